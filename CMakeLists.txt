@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(pycudadbg VERSION 0.1.0 LANGUAGES CXX)
+
+option(PYCUDADBG_TESTS "Build the unit tests" OFF)
+option(PYCUDADBG_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${PYCUDADBG_WERROR}>:-Werror>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# The program finds its files relative to itself, so the build tree is laid out as an installation is.
+set(PYCUDADBG_LIBRARY_DIR lib/pycudadbg)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${PYCUDADBG_LIBRARY_DIR})
+
+include(cmake/Dependencies.cmake)
+include(cmake/Licences.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(core)
+add_subdirectory(gdb)
+add_subdirectory(cli)
+if(PYCUDADBG_TESTS)
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,17 @@
+add_library(cli STATIC
+  driver.cpp
+  json_output.cpp
+  line_editor.cpp
+  options.cpp
+  run.cpp
+  terminal.cpp
+  text_output.cpp
+)
+target_link_libraries(cli PUBLIC gdb PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json editline)
+target_compile_definitions(cli PRIVATE PYCUDADBG_VERSION="${PROJECT_VERSION}")
+
+add_executable(pycudadbg main.cpp)
+target_link_libraries(pycudadbg PRIVATE cli)
+target_link_options(pycudadbg PRIVATE -static-libstdc++ -static-libgcc)
+add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit)
+install(TARGETS pycudadbg RUNTIME DESTINATION bin)

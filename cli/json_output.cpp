@@ -1,0 +1,118 @@
+#include "cli/json_output.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+namespace pycudadbg::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema_version = 1;
+
+const char* name_of(core::Language language) {
+    switch (language) {
+        case core::Language::cuda: return "cuda";
+        case core::Language::native: return "native";
+        case core::Language::python: return "python";
+    }
+    return "";
+}
+
+const char* name_of(gdb::StopReason reason) {
+    switch (reason) {
+        case gdb::StopReason::entry: return "entry";
+        case gdb::StopReason::breakpoint: return "breakpoint";
+        case gdb::StopReason::step: return "step";
+        case gdb::StopReason::interrupt: return "interrupt";
+        case gdb::StopReason::signal: return "signal";
+        case gdb::StopReason::cuda_fault: return "cuda-fault";
+    }
+    return "";
+}
+
+Json frame_record(const core::Frame& frame) {
+    Json record = {{"language", name_of(frame.language)}, {"function", frame.function}};
+    if (!frame.file.empty()) record["file"] = frame.file.native();
+    if (frame.line > 0) record["line"] = frame.line;
+    if (frame.library) record["library"] = frame.library->path().native();
+    record["user"] = frame.user;
+    return record;
+}
+
+Json with_thread(Json record, const gdb::View& view) {
+    record["pid"] = core::number(view.pid);
+    record["tid"] = core::number(view.os_thread);
+    if (view.gpu) record["cuda"] = {{"block", view.gpu->block}, {"thread", view.gpu->thread}};
+    return record;
+}
+
+Json with_stack(Json record, const gdb::View& view) {
+    record = with_thread(std::move(record), view);
+    record["frames"] = Json::array();
+    for (const core::Frame& frame : view.stack.frames) record["frames"].push_back(frame_record(frame));
+    for (const core::Seam& seam : view.stack.seams) {
+        record["seams"].push_back({{"before", seam.before_frame}, {"gap", seam.is_gap}, {"text", seam.text}});
+    }
+    return record;
+}
+
+Json record_for(const gdb::Stopped& stopped) {
+    Json record = {{"type", "stop"}, {"reason", name_of(stopped.reason)}};
+    if (stopped.breakpoint) record["breakpoint"] = *stopped.breakpoint;
+    if (!stopped.signal.empty()) record["signal"] = stopped.signal;
+    if (!stopped.detail.empty()) record["detail"] = stopped.detail;
+    return with_stack(std::move(record), stopped.view);
+}
+
+Json record_for(const gdb::Exited& exited) {
+    Json record = {{"type", "exit"}, {"status", exited.status.code}};
+    if (exited.status.signal != 0) record["signal"] = core::signal_name(exited.status.signal);
+    return record;
+}
+
+Json record_for(const gdb::StackShown& shown) { return with_stack({{"type", "stack"}}, shown.view); }
+
+Json record_for(const gdb::FocusMoved& moved) {
+    Json record = with_thread({{"type", "focus"}}, moved.view);
+    record["index"] = moved.view.selected;
+    record["frame"] = frame_record(moved.view.stack.frames.at(moved.view.selected));
+    return record;
+}
+
+Json record_for(const gdb::Value& value) {
+    return {{"type", "value"}, {"expression", value.expression}, {"value", value.text}};
+}
+
+Json record_for(const gdb::Message& message) { return {{"type", "message"}, {"text", message.text}}; }
+
+Json record_for(const core::Finding& finding) {
+    return {{"type", "finding"},
+            {"status", finding.status == core::Finding::Status::error ? "error" : "warning"},
+            {"code", finding.code},
+            {"cause", finding.cause},
+            {"remedy", finding.remedy}};
+}
+
+Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
+Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
+
+void write_record(int descriptor, const Json& record) {
+    if (!record.is_null())
+        core::write_all(descriptor, record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+}  // namespace
+
+JsonOutput::JsonOutput(const core::Path& path)
+    : file_(path == "-" ? core::Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) : core::create_output_file(path)) {
+    write_record(file_.get(), {{"type", "start"}, {"schema", schema_version}, {"version", PYCUDADBG_VERSION}});
+}
+
+void JsonOutput::show(const gdb::Event& event) const {
+    write_record(file_.get(), std::visit([](const auto& each) { return record_for(each); }, event));
+}
+
+}  // namespace pycudadbg::cli

@@ -1,0 +1,28 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli/run.hpp"
+#include "core/process/signals.hpp"
+
+namespace {
+
+// If one were closed, a socket or pipe of ours would take its number, and the program would inherit that.
+void open_missing_standard_streams() {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+        if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+    }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): each command catches its own
+    using namespace pycudadbg;
+    open_missing_standard_streams();
+    core::Signals::block({SIGPIPE});
+
+    const auto request = cli::parse_command_line({argv + 1, argv + argc});
+    if (const auto* options = std::get_if<cli::RunOptions>(&request)) return cli::run(*options);
+    return std::get<cli::Finished>(request).status;
+}

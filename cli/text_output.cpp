@@ -1,0 +1,133 @@
+#include "cli/text_output.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::cli {
+namespace {
+
+using Ink = core::TextStyle::Ink;
+using gdb::StopReason;
+
+constexpr int context_lines = 2;
+constexpr std::size_t longest_source_line = 400;
+
+bool wants_colour(int descriptor) {
+    const auto environment = core::Environment::current();
+    return isatty(descriptor) != 0 && environment.get("NO_COLOR").empty() && environment.get("TERM") != "dumb";
+}
+
+std::string printable_lines(std::string_view text) {
+    std::string result;
+    for (const auto line : core::split(text, '\n')) result += core::printable(line) + '\n';
+    return result;
+}
+
+std::string whereabouts(const gdb::View& view) {
+    if (!view.gpu) return fmt::format("thread {}", core::number(view.thread));
+    return fmt::format("block ({}) thread ({})", core::join(view.gpu->block, ","), core::join(view.gpu->thread, ","));
+}
+
+std::string headline(const gdb::Stopped& stopped) {
+    switch (stopped.reason) {
+        case StopReason::entry: return "Stopped before the program's first line";
+        case StopReason::breakpoint: return fmt::format("Breakpoint {}", stopped.breakpoint.value_or(0));
+        case StopReason::step: return "Stepped";
+        case StopReason::interrupt: return "Interrupted";
+        case StopReason::signal: return stopped.signal;
+        case StopReason::cuda_fault: return "GPU fault";
+    }
+    return {};
+}
+
+}  // namespace
+
+TextOutput::TextOutput(int descriptor, bool is_prompt) : descriptor_(descriptor), is_prompt_(is_prompt) {
+    std::error_code ignored;
+    style_ = {wants_colour(descriptor), std::filesystem::current_path(ignored)};
+}
+
+void TextOutput::show(const gdb::Event& event) const {
+    core::write_all(descriptor_, std::visit([this](const auto& each) { return this->text(each); }, event));
+}
+
+std::string TextOutput::text(const gdb::Stopped& stopped) const {
+    const gdb::View& view = stopped.view;
+    if (stopped.reason == StopReason::entry) {
+        return headline(stopped) + ". Try `break FILE:LINE` and `continue`, or `help`.\n";
+    }
+    const std::string detail = core::printable(stopped.detail);
+    if (stopped.reason == StopReason::step && is_prompt_) {
+        return (detail.empty() ? "" : "It " + detail + ".\n") + selected_frame(view) + source_around(view);
+    }
+    const bool is_fault = stopped.reason == StopReason::signal || stopped.reason == StopReason::cuda_fault;
+    // The terminal has just echoed ^C.
+    return fmt::format("{}{}{}, {}\n{}{}", stopped.reason == StopReason::interrupt ? "\n" : "",
+                       style_.paint(is_fault ? Ink::red : Ink::bold, headline(stopped)),
+                       detail.empty() ? "" : " (" + detail + ")", whereabouts(view), text(gdb::StackShown{view}),
+                       source_around(view));
+}
+
+std::string TextOutput::text(const gdb::Exited& exited) const {
+    if (exited.was_quit || (!is_prompt_ && exited.status.signal == 0)) return {};
+    return fmt::format("The program {}.\n", core::describe(exited.status));
+}
+
+std::string TextOutput::text(const gdb::StackShown& shown) const {
+    return core::format_stack(shown.view.stack, shown.view.selected, shown.with_glue, style_);
+}
+
+std::string TextOutput::text(const gdb::FocusMoved& moved) const {
+    const std::string thread = moved.is_new_thread ? fmt::format("Now in {}\n", whereabouts(moved.view)) : "";
+    return thread + selected_frame(moved.view) + source_around(moved.view);
+}
+
+std::string TextOutput::text(const gdb::SourceShown& shown) const {
+    const auto lines = core::read_source_lines(shown.file);
+    if (!lines || std::ssize(*lines) < std::max(shown.first_line, 1)) {
+        const std::string why = lines ? fmt::format("has {} lines", lines->size()) : "cannot be read";
+        return style_.paint(Ink::dim, fmt::format("[{} {}]", style_.path(shown.file), why)) + '\n';
+    }
+    std::string result;
+    for (int number = std::max(shown.first_line, 1); number <= shown.last_line && number <= std::ssize(*lines);
+         ++number) {
+        const std::string_view line = (*lines)[static_cast<std::size_t>(number - 1)];
+        const std::string code =
+            core::printable(line.substr(0, longest_source_line)) + (line.size() > longest_source_line ? "..." : "");
+        const bool is_current = number == shown.current_line;
+        result +=
+            fmt::format("{} {}  {}\n", is_current ? "->" : "  ", style_.paint(Ink::dim, fmt::format("{:4}", number)),
+                        is_current ? style_.paint(Ink::bold, code) : code);
+    }
+    return result;
+}
+
+std::string TextOutput::text(const gdb::Value& value) const {
+    return fmt::format("{} = {}", style_.paint(Ink::cyan, core::printable(value.expression)),
+                       value.text.empty() ? "\n" : printable_lines(value.text));
+}
+
+std::string TextOutput::text(const core::Finding& finding) const {
+    const bool is_error = finding.status == core::Finding::Status::error;
+    return fmt::format("{} {} {}\n{}",
+                       is_error ? style_.paint(Ink::red, "error:") : style_.paint(Ink::yellow, "warning:"),
+                       core::printable(finding.cause), style_.paint(Ink::dim, fmt::format("[{}]", finding.code)),
+                       finding.remedy.empty() ? "" : "  " + core::printable(finding.remedy) + '\n');
+}
+
+std::string TextOutput::text(const gdb::Message& message) { return printable_lines(message.text); }
+
+std::string TextOutput::selected_frame(const gdb::View& view) const {
+    return view.stack.frames.empty() ? "" : core::format_frame(view.stack.frames[view.selected], view.selected, style_);
+}
+
+std::string TextOutput::source_around(const gdb::View& view) const {
+    if (view.stack.frames.empty()) return {};
+    const core::Frame& frame = view.stack.frames[view.selected];
+    if (!frame.file.is_absolute() || frame.line == 0) return {};
+    return text(gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line});
+}
+
+}  // namespace pycudadbg::cli

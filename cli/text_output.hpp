@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/stack/printer.hpp"
+#include "gdb/events.hpp"
+
+namespace pycudadbg::cli {
+
+// Shows events to a person.
+class TextOutput {
+public:
+    // At a prompt a step shows only where it ended; in a batch every stop has its stack.
+    TextOutput(int descriptor, bool is_prompt);
+
+    void show(const gdb::Event& event) const;
+
+private:
+    [[nodiscard]] std::string text(const gdb::Stopped& stopped) const;
+    [[nodiscard]] std::string text(const gdb::Exited& exited) const;
+    [[nodiscard]] std::string text(const gdb::StackShown& shown) const;
+    [[nodiscard]] std::string text(const gdb::FocusMoved& moved) const;
+    [[nodiscard]] std::string text(const gdb::SourceShown& shown) const;
+    [[nodiscard]] std::string text(const gdb::Value& value) const;
+    [[nodiscard]] std::string text(const core::Finding& finding) const;
+    static std::string text(const gdb::Message& message);
+    static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
+
+    [[nodiscard]] std::string selected_frame(const gdb::View& view) const;
+    [[nodiscard]] std::string source_around(const gdb::View& view) const;
+
+    int descriptor_;
+    bool is_prompt_;
+    core::TextStyle style_;
+};
+
+}  // namespace pycudadbg::cli

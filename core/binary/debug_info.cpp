@@ -1,0 +1,92 @@
+#include "core/binary/debug_info.hpp"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+namespace pycudadbg::core {
+namespace {
+
+std::vector<Dwarf_Die> compile_units(Dwarf* dwarf) {
+    std::vector<Dwarf_Die> units;
+    Dwarf_CU* unit = nullptr;
+    for (Dwarf_Die die; dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
+        units.push_back(die);
+    }
+    return units;
+}
+
+Path source_path(Dwarf_Die& unit, const char* name) {
+    Dwarf_Attribute attribute;
+    const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+    return (Path(folder != nullptr ? folder : "") / name).lexically_normal();
+}
+
+}  // namespace
+
+Dwarf* DebugInfo::dwarf() const {
+    if (!dwarf_) dwarf_.reset(dwarf_begin_elf(file_->handle(), DWARF_C_READ, nullptr), dwarf_end);
+    return dwarf_.get();
+}
+
+const std::vector<Path>& DebugInfo::sources() const {
+    if (sources_) return *sources_;
+    std::set<std::string> names;
+    for (Dwarf_Die& unit : compile_units(dwarf())) {
+        Dwarf_Files* files = nullptr;
+        std::size_t count = 0;
+        if (dwarf_getsrcfiles(&unit, &files, &count) != 0) continue;
+        for (std::size_t i = 0; i < count; ++i) {
+            if (const char* name = dwarf_filesrc(files, i, nullptr, nullptr)) names.insert(source_path(unit, name));
+        }
+    }
+    return sources_.emplace(names.begin(), names.end());
+}
+
+bool DebugInfo::has_source(const Path& tail) const {
+    const std::string name = tail.filename();
+    const auto is_named_in = [&](std::string_view section) {
+        const auto bytes = file_->section(section).bytes;
+        return !bytes.empty() && memmem(bytes.data(), bytes.size(), name.c_str(), name.size() + 1) != nullptr;
+    };
+    if (!is_named_in(".debug_line_str") && !is_named_in(".debug_line")) return false;
+    return std::ranges::any_of(sources(), [&](const Path& source) { return has_tail(source, tail); });
+}
+
+bool DebugInfo::was_built_here() const {
+    if (!built_here_) {
+        auto units = compile_units(dwarf());
+        built_here_ = std::ranges::any_of(units, [](Dwarf_Die& unit) {
+            const char* name = dwarf_diename(&unit);
+            if (name == nullptr) return false;
+            const Path source = source_path(unit, name);
+            return source.is_absolute() && is_file(source);
+        });
+    }
+    return *built_here_;
+}
+
+std::optional<int> DebugInfo::function_line(std::uint64_t address) const {
+    for (Dwarf_Die& unit : compile_units(dwarf())) {
+        if (dwarf_haspc(&unit, address) != 1) continue;
+        struct Search {
+            std::uint64_t address;
+            std::optional<int> line;
+        } search{address, std::nullopt};
+        const auto visit = [](Dwarf_Die* function, void* context) -> int {
+            auto& state = *static_cast<Search*>(context);
+            int line = 0;
+            if (dwarf_haspc(function, state.address) != 1 || dwarf_decl_line(function, &line) != 0) return DWARF_CB_OK;
+            state.line = line;
+            return DWARF_CB_ABORT;
+        };
+        dwarf_getfuncs(&unit, visit, &search, 0);
+        return search.line;
+    }
+    return std::nullopt;
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/binary/elf_file.hpp"
+
+struct Dwarf;
+
+namespace pycudadbg::core {
+
+// The little of a file's DWARF that is needed to decide whether a debugger should read the rest.
+class DebugInfo {
+public:
+    explicit DebugInfo(std::shared_ptr<const ElfFile> file) : file_(std::move(file)) {}
+
+    [[nodiscard]] const ElfFile& file() const { return *file_; }
+
+    // Every source and header in the line tables.
+    [[nodiscard]] const std::vector<Path>& sources() const;
+
+    // Quick when the answer is no, as it is for nearly every library.
+    [[nodiscard]] bool has_source(const Path& tail) const;
+
+    // Whether its sources are still where it was compiled from.
+    [[nodiscard]] bool was_built_here() const;
+
+    // The line that declares the function at this address, which has no load bias.
+    [[nodiscard]] std::optional<int> function_line(std::uint64_t address) const;
+
+private:
+    [[nodiscard]] Dwarf* dwarf() const;
+
+    std::shared_ptr<const ElfFile> file_;
+    mutable std::shared_ptr<Dwarf> dwarf_;
+    mutable std::optional<std::vector<Path>> sources_;
+    mutable std::optional<bool> built_here_;
+};
+
+}  // namespace pycudadbg::core

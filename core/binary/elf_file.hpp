@@ -1,0 +1,64 @@
+#pragma once
+
+#include <elf.h>
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/files.hpp"
+
+struct Elf;
+struct Elf_Scn;
+
+namespace pycudadbg::core {
+
+// A mapped ELF file for this processor. It stays readable after the file is rebuilt or deleted.
+class ElfFile {
+public:
+    struct Section {
+        std::uint64_t address = 0;
+        std::string_view bytes;  // Decompressed. Empty if there is no such section.
+    };
+
+    struct DebugLink {
+        std::string name;
+        std::uint32_t checksum = 0;
+    };
+
+    // Null if it is not such a file.
+    static std::shared_ptr<const ElfFile> open(const Path& path);
+    static std::shared_ptr<const ElfFile> from_image(const Path& name, std::string image);
+
+    [[nodiscard]] const Path& path() const { return path_; }
+    [[nodiscard]] Elf* handle() const { return elf_.get(); }
+    [[nodiscard]] std::string_view image() const;
+
+    // False once path() holds something else than image().
+    [[nodiscard]] bool is_on_disk() const;
+
+    [[nodiscard]] bool has_section(std::string_view name) const { return sections_.contains(name); }
+    [[nodiscard]] Section section(std::string_view name) const;
+    [[nodiscard]] std::vector<Elf64_Phdr> load_segments() const;
+
+    [[nodiscard]] bool has_debug_info() const { return has_section(".debug_info"); }
+
+    // In hexadecimal. Empty if it has none.
+    [[nodiscard]] std::string build_id() const;
+    [[nodiscard]] std::optional<DebugLink> debug_link() const;
+
+private:
+    bool adopt(Elf* elf);
+
+    Path path_;
+    std::optional<std::filesystem::file_time_type> modified_;
+    std::string owned_image_;
+    std::shared_ptr<Elf> elf_;
+    std::map<std::string_view, Elf_Scn*> sections_;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,81 @@
+#include "core/binary/function_name.hpp"
+
+#include <cxxabi.h>
+
+#include <cctype>
+#include <cstdlib>
+#include <memory>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr std::string_view anonymous = "(anonymous namespace)";
+constexpr std::string_view operator_word = "operator";
+
+// The length of the bracketed group that starts `text`.
+std::size_t group_length(std::string_view text) {
+    int brackets = 0;
+    int angles = 0;
+    for (std::size_t i = 0; i < text.size(); ++i) {
+        const char letter = text[i];
+        if (letter == '(' || letter == '[' || letter == '{') ++brackets;
+        if (letter == ')' || letter == ']' || letter == '}') --brackets;
+        // Inside other brackets, an angle may be a comparison.
+        if (brackets == 0 && letter == '<') ++angles;
+        if (brackets == 0 && letter == '>') --angles;
+        if (brackets <= 0 && angles <= 0) return i + 1;
+    }
+    return text.size();
+}
+
+// The length of the operator's name that starts `text`, or 0.
+std::size_t operator_length(std::string_view text) {
+    if (!text.starts_with(operator_word) || text.size() == operator_word.size()) return 0;
+    const std::size_t start = operator_word.size();
+    if (text.substr(start).starts_with("()")) return start + 2;
+    if (std::isalnum(static_cast<unsigned char>(text[start])) != 0 || text[start] == '_') return 0;
+    const auto end =
+        text[start] == ' ' ? text.find_first_of("(<", start) : text.find_first_not_of("+-*/%^&|~!=<>[],", start);
+    return std::min(end, text.size());
+}
+
+}  // namespace
+
+std::string demangle(std::string_view symbol) {
+    std::string name(symbol);
+    if (!symbol.starts_with("_Z")) return name;
+    const std::unique_ptr<char, decltype(&std::free)> readable(
+        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
+    return readable ? readable.get() : name;
+}
+
+std::string short_function_name(std::string_view signature) {
+    std::string name;
+    for (std::string_view rest = signature; !rest.empty();) {
+        const bool starts_component = name.empty() || name.ends_with(':');
+        std::size_t length = 1;
+        if (rest.starts_with(anonymous)) {
+            length = anonymous.size();
+            name += anonymous;
+        } else if (starts_component && operator_length(rest) > 0) {
+            length = operator_length(rest);
+            name += rest.substr(0, length);
+        } else if (contains("(<[{", rest.substr(0, 1))) {
+            length = group_length(rest);
+            if (contains(rest.substr(0, length), "lambda") && starts_component) name += "{lambda}";
+        } else if (rest.starts_with(" const") && !name.empty()) {
+            length = std::string_view(" const").size();
+        } else if (rest.front() == ' ') {
+            // What came before was a return type, if a name follows.
+            if (rest.size() > 1 && (!contains("<[&", rest.substr(1, 1)))) name.clear();
+        } else if (rest.front() != '&') {
+            name += rest.front();
+        }
+        rest.remove_prefix(length);
+    }
+    return name.empty() ? std::string(signature) : name;
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,105 @@
+#include "core/binary/library.hpp"
+
+#include <algorithm>
+
+#include "core/binary/function_name.hpp"
+#include "core/binary/symbol_table.hpp"
+#include "core/process/memory.hpp"
+#include "core/process/proc.hpp"
+#include "runtime/processor.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+std::uint64_t page_start(std::uint64_t value) { return value - value % processor::page_size; }
+
+std::optional<std::uint64_t> load_bias_of(const ElfFile& file, const Mapping& code) {
+    for (const auto& segment : file.load_segments()) {
+        const bool holds_it =
+            page_start(segment.p_offset) <= code.file_offset && code.file_offset < segment.p_offset + segment.p_filesz;
+        if (holds_it && (segment.p_flags & PF_X) != 0) {
+            return code.range.begin.value - code.file_offset - (segment.p_vaddr - segment.p_offset);
+        }
+    }
+    return std::nullopt;
+}
+
+std::shared_ptr<const ElfFile> mapped_file(ProcessId pid, const Mapping& mapping) {
+    if (mapping.name != "[vdso]") return mapping.name.starts_with('/') ? ElfFile::open(mapping.name) : nullptr;
+    auto image = load_bytes(ProcessMemory(pid), mapping.range.begin, mapping.range.end - mapping.range.begin);
+    return image ? ElfFile::from_image(mapping.name, std::move(*image)) : nullptr;
+}
+
+}  // namespace
+
+Library::Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, Twins& twins)
+    : file_(std::move(file)), load_bias_(load_bias) {
+    if (const auto segments = file_->load_segments(); !segments.empty()) {
+        range_ = {{load_bias + page_start(segments.front().p_vaddr)},
+                  {load_bias + segments.back().p_vaddr + segments.back().p_memsz}};
+    }
+    if (auto debug_file = twins.debug_file_for(file_)) {
+        has_named_symbols_ = twins.was_named_by_user(*debug_file);
+        debug_info_.emplace(std::move(debug_file));
+    }
+}
+
+std::optional<Address> Library::find_export(std::string_view name) const {
+    const auto address = exported_address(*file_, name);
+    if (!address) return std::nullopt;
+    return Address{load_bias_ + *address};
+}
+
+const std::string& Library::function_at(Address address) const {
+    const auto [entry, is_new] = names_.try_emplace(address);
+    if (is_new) {
+        entry->second = short_function_name(demangle(function_symbol_at(symbol_file(), address.value - load_bias_)));
+    }
+    return entry->second;
+}
+
+bool Library::is_kernel_launcher_at(Address address) const {
+    return file_->has_section(".nv_fatbin") &&
+           is_kernel_launcher(symbol_file(), function_symbol_at(symbol_file(), address.value - load_bias_));
+}
+
+LibraryPointer Libraries::add(const Path& path, std::uint64_t load_bias) {
+    auto file = ElfFile::open(path);
+    return file ? insert(std::move(file), load_bias) : nullptr;
+}
+
+LibraryPointer Libraries::remove(std::uint64_t load_bias) {
+    const auto found =
+        std::ranges::find_if(by_end_, [&](const auto& entry) { return entry.second->load_bias() == load_bias; });
+    return found == by_end_.end() ? nullptr : by_end_.extract(found).mapped();
+}
+
+LibraryPointer Libraries::at(Address address) const {
+    const auto found = by_end_.upper_bound(address);
+    return found != by_end_.end() && found->second->range().contains(address) ? found->second : nullptr;
+}
+
+void Libraries::discover() {
+    for (const Mapping& mapping : read_mappings(pid_)) {
+        if (!mapping.executable || at(mapping.range.begin)) continue;
+        auto file = mapped_file(pid_, mapping);
+        if (const auto bias = file ? load_bias_of(*file, mapping) : std::nullopt) insert(std::move(file), *bias);
+    }
+}
+
+std::vector<LibraryPointer> Libraries::loaded() const {
+    std::vector<LibraryPointer> libraries;
+    libraries.reserve(by_end_.size());
+    for (const auto& entry : by_end_) libraries.push_back(entry.second);
+    return libraries;
+}
+
+LibraryPointer Libraries::insert(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias) {
+    const auto library = std::make_shared<const Library>(std::move(file), load_bias, twins_);
+    // discover() may have seen it between its mapping and its report.
+    const auto [entry, is_new] = by_end_.try_emplace(library->range().end, library);
+    if (is_new) ever_loaded_.push_back(library);
+    return entry->second;
+}
+
+}  // namespace pycudadbg::core

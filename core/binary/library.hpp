@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/binary/debug_info.hpp"
+#include "core/binary/elf_file.hpp"
+#include "core/binary/twins.hpp"
+#include "core/ids.hpp"
+
+namespace pycudadbg::core {
+
+// An ELF file as one process has mapped it. The interpreter's executable is one too.
+class Library {
+public:
+    Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, Twins& twins);
+
+    [[nodiscard]] const ElfFile& file() const { return *file_; }
+    [[nodiscard]] const Path& path() const { return file_->path(); }
+    [[nodiscard]] std::uint64_t load_bias() const { return load_bias_; }
+    [[nodiscard]] AddressRange range() const { return range_; }
+
+    // Whether it is one of those that pycudadbg puts into the program.
+    [[nodiscard]] bool is_runtime() const { return path().filename().native().starts_with("libpycudadbg-"); }
+
+    // Its own or its twin's. Null if there is none.
+    [[nodiscard]] const DebugInfo* debug_info() const { return debug_info_ ? &*debug_info_ : nullptr; }
+    [[nodiscard]] bool has_named_symbols() const { return has_named_symbols_; }
+
+    // The file with the most symbols.
+    [[nodiscard]] const ElfFile& symbol_file() const { return debug_info_ ? debug_info_->file() : *file_; }
+
+    [[nodiscard]] std::optional<Address> find_export(std::string_view name) const;
+
+    // The short name, or empty.
+    [[nodiscard]] const std::string& function_at(Address address) const;
+    [[nodiscard]] bool is_kernel_launcher_at(Address address) const;
+
+private:
+    std::shared_ptr<const ElfFile> file_;
+    std::uint64_t load_bias_;
+    AddressRange range_;
+    std::optional<DebugInfo> debug_info_;
+    bool has_named_symbols_ = false;
+    mutable std::map<Address, std::string> names_;
+};
+
+using LibraryPointer = std::shared_ptr<const Library>;
+
+// The libraries of one process.
+class Libraries {
+public:
+    Libraries(ProcessId pid, Twins& twins) : pid_(pid), twins_(twins) {}
+
+    // Each returns null if there is no such library.
+    LibraryPointer add(const Path& path, std::uint64_t load_bias);
+    LibraryPointer remove(std::uint64_t load_bias);
+    [[nodiscard]] LibraryPointer at(Address address) const;
+
+    // Adds whatever the process has mapped that is not known yet.
+    void discover();
+
+    // Copies, as libraries come and go whenever the event loop runs.
+    [[nodiscard]] std::vector<LibraryPointer> loaded() const;
+    [[nodiscard]] std::vector<LibraryPointer> ever_loaded() const { return ever_loaded_; }
+
+private:
+    LibraryPointer insert(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias);
+
+    ProcessId pid_;
+    Twins& twins_;
+    std::map<Address, LibraryPointer> by_end_;
+    std::vector<LibraryPointer> ever_loaded_;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,111 @@
+#include "core/binary/symbol_table.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "core/binary/function_name.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+class Table {
+public:
+    static Table exported(const ElfFile& file) { return {file, ".dynsym", ".dynstr"}; }
+    static Table fullest(const ElfFile& file) {
+        return file.has_section(".symtab") ? Table(file, ".symtab", ".strtab") : exported(file);
+    }
+
+    [[nodiscard]] std::span<const Elf64_Sym> symbols() const { return symbols_; }
+
+    [[nodiscard]] std::string_view name(const Elf64_Sym& symbol) const {
+        const auto rest = names_.substr(std::min<std::size_t>(symbol.st_name, names_.size()));
+        return rest.substr(0, rest.find('\0'));
+    }
+
+    [[nodiscard]] bool mentions(std::string_view text) const {
+        return !names_.empty() && memmem(names_.data(), names_.size(), text.data(), text.size()) != nullptr;
+    }
+
+private:
+    Table(const ElfFile& file, std::string_view symbols, std::string_view names) : names_(file.section(names).bytes) {
+        const auto bytes = file.section(symbols).bytes;
+        symbols_ = {reinterpret_cast<const Elf64_Sym*>(bytes.data()), bytes.size() / sizeof(Elf64_Sym)};
+    }
+
+    std::string_view names_;
+    std::span<const Elf64_Sym> symbols_;
+};
+
+bool is_defined(const Elf64_Sym& symbol) { return symbol.st_shndx != SHN_UNDEF; }
+
+bool is_function(const Elf64_Sym& symbol) {
+    const auto type = ELF64_ST_TYPE(symbol.st_info);
+    return is_defined(symbol) && (type == STT_FUNC || type == STT_GNU_IFUNC);
+}
+
+std::string_view last_component(std::string_view name) {
+    const auto scope = name.rfind("::");
+    return scope == std::string_view::npos ? name : name.substr(scope + 2);
+}
+
+std::string as_mangled(std::string_view identifier) {
+    return std::to_string(identifier.size()) + std::string(identifier);
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> exported_address(const ElfFile& file, std::string_view name) {
+    const auto table = Table::exported(file);
+    if (!table.mentions(name)) return std::nullopt;
+    for (const auto& symbol : table.symbols()) {
+        if (is_defined(symbol) && table.name(symbol) == name) return symbol.st_value;
+    }
+    return std::nullopt;
+}
+
+std::string_view function_symbol_at(const ElfFile& file, std::uint64_t address) {
+    const auto table = Table::fullest(file);
+    std::string_view best;
+    for (const auto& symbol : table.symbols()) {
+        if (address - symbol.st_value >= symbol.st_size || !is_function(symbol)) continue;
+        // Among aliases the shortest is the public one: "raise" rather than "__GI_raise".
+        const auto name = table.name(symbol).substr(0, table.name(symbol).find('@'));
+        if (best.empty() || name.size() < best.size()) best = name;
+    }
+    return best;
+}
+
+std::vector<std::string> functions_named_like(const ElfFile& file, std::string_view name) {
+    const auto table = Table::fullest(file);
+    const auto identifier = last_component(name);
+    std::vector<std::string> names;
+    if (!table.mentions(identifier)) return names;
+
+    const std::string mangled = as_mangled(identifier);
+    for (const auto& symbol : table.symbols()) {
+        if (!is_function(symbol) || (table.name(symbol) != identifier && !contains(table.name(symbol), mangled))) {
+            continue;
+        }
+        std::string found = short_function_name(demangle(table.name(symbol)));
+        if (last_component(found) == identifier) names.push_back(std::move(found));
+    }
+    return names;
+}
+
+bool is_kernel_launcher(const ElfFile& file, std::string_view symbol) {
+    const std::string kernel = symbol.starts_with("_Z") ? std::string(symbol) : "_Z" + as_mangled(symbol);
+    return Table::fullest(file).mentions("__device_stub_" + kernel);
+}
+
+std::vector<std::string> compiled_file_names(const ElfFile& file) {
+    const auto table = Table::fullest(file);
+    std::vector<std::string> names;
+    for (const auto& symbol : table.symbols()) {
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FILE) names.push_back(Path(table.name(symbol)).filename());
+    }
+    return names;
+}
+
+}  // namespace pycudadbg::core

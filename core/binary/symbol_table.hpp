@@ -1,0 +1,29 @@
+// Questions for an ELF file's symbols. Each is one pass over the mapped table, which for the largest
+// of PyTorch's libraries takes milliseconds: far less than building an index.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/binary/elf_file.hpp"
+
+namespace pycudadbg::core {
+
+// Addresses here are the file's own, without the load bias.
+std::optional<std::uint64_t> exported_address(const ElfFile& file, std::string_view name);
+
+// The mangled name, or empty.
+std::string_view function_symbol_at(const ElfFile& file, std::uint64_t address);
+
+// The short names of the functions whose last component is that of `name`.
+std::vector<std::string> functions_named_like(const ElfFile& file, std::string_view name);
+
+// True for the host function that nvcc writes under a kernel's name to launch it.
+bool is_kernel_launcher(const ElfFile& file, std::string_view symbol);
+
+// The base names of compiled sources, which an unstripped file has even without debug info.
+std::vector<std::string> compiled_file_names(const ElfFile& file);
+
+}  // namespace pycudadbg::core

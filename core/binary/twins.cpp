@@ -1,0 +1,129 @@
+#include "core/binary/twins.hpp"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "core/python/installed.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+std::uint32_t checksum(std::string_view bytes) {
+    return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+bool is_twin(const ElfFile& library, const ElfFile& candidate) {
+    if (const std::string id = library.build_id(); !id.empty()) return id == candidate.build_id();
+    const auto link = library.debug_link();
+    if (link && link->name == candidate.path().filename()) return link->checksum == checksum(candidate.image());
+    const auto code = library.section(".text");
+    const auto candidate_code = candidate.section(".text");
+    return !code.bytes.empty() && code.address == candidate_code.address && code.bytes == candidate_code.bytes;
+}
+
+// Whether its name says that it should have been the twin.
+bool is_meant_for(const ElfFile& library, const ElfFile& candidate) {
+    const Path name = candidate.path().filename();
+    const auto link = library.debug_link();
+    const Path wanted = library.path().filename();
+    if (link && name == link->name) return true;
+    if (name != wanted && name.stem() != wanted) return false;
+    // Many packages have a _C.so, so a namesake says nothing about a library in another package.
+    const auto package = installed_package_folder(library.path());
+    return !package || *package == library.path() ||
+           contains(candidate.path().native(), package->filename().native() + '/');
+}
+
+Finding mismatch(const ElfFile& library, const ElfFile& candidate) {
+    const auto id = [](const ElfFile& file) { return file.build_id().empty() ? "none" : file.build_id(); };
+    return warning("module.symbols-mismatch",
+                   fmt::format("{} (build id {}) is not from the same build as {} (build id {}), so it is not used",
+                               candidate.path().string(), id(candidate), library.path().string(), id(library)),
+                   "install the library from the build that made these symbols, or name its own with --symbols");
+}
+
+}  // namespace
+
+Twins::Twins(const std::vector<Path>& symbol_files, Path project, FindingSink report)
+    : project_(std::move(project)), report_(std::move(report)) {
+    for (const Path& path : symbol_files) {
+        auto file = ElfFile::open(resolved(path));
+        if (!file) {
+            throw Failure(error("module.not-found",
+                                fmt::format("--symbols {} {}", path.string(),
+                                            is_file(path) ? "is not an x86-64 ELF file" : "does not exist"),
+                                "name the unstripped library, or the file made by `objcopy --only-keep-debug`"));
+        }
+        if (!file->has_debug_info()) {
+            throw Failure(error("module.no-debug-info", fmt::format("--symbols {} has no debug info", path.string()),
+                                "name a copy that was compiled with -g and not stripped"));
+        }
+        named_.push_back(std::move(file));
+    }
+}
+
+std::shared_ptr<const ElfFile> Twins::debug_file_for(const std::shared_ptr<const ElfFile>& library) {
+    if (library->has_debug_info()) return library;
+    const Files candidates = candidates_for(*library);
+    for (const auto& candidate : candidates) {
+        if (!is_twin(*library, *candidate)) continue;
+        accounted_for_.insert(candidate->path());
+        return candidate;
+    }
+    for (const auto& candidate : candidates) {
+        if (is_meant_for(*library, *candidate) && accounted_for_.insert(candidate->path()).second) {
+            report_(mismatch(*library, *candidate));
+        }
+    }
+    return nullptr;
+}
+
+bool Twins::was_named_by_user(const ElfFile& twin) const {
+    return std::ranges::any_of(named_, [&](const auto& file) { return file.get() == &twin; });
+}
+
+void Twins::report_unused() const {
+    for (const auto& file : named_) {
+        if (accounted_for_.contains(file->path())) continue;
+        report_(warning(
+            "module.symbols-mismatch",
+            fmt::format("--symbols {} matches no library that was loaded without debug info", file->path().string()),
+            "check that the program loads the library from the same build (`readelf -n` shows build ids)"));
+    }
+}
+
+Twins::Files Twins::candidates_for(const ElfFile& library) {
+    std::vector<Path> paths;
+    if (const auto link = library.debug_link()) {
+        const Path folder = library.path().parent_path();
+        paths = {folder / link->name, folder / ".debug" / link->name};
+    }
+    if (const std::string id = library.build_id(); id.size() > 2) {
+        paths.push_back(Path("/usr/lib/debug/.build-id") / id.substr(0, 2) / (id.substr(2) + ".debug"));
+    }
+
+    Files candidates = named_;
+    for (const Path& path : paths) {
+        if (auto file = ElfFile::open(path); file && file->has_debug_info()) candidates.push_back(std::move(file));
+    }
+    std::ranges::copy(built_files(), std::back_inserter(candidates));
+    return candidates;
+}
+
+const Twins::Files& Twins::built_files() {
+    if (built_) return *built_;
+    Files files;
+    for_each_file_under(project_ / "build", [&](const Path& path) {
+        const Path extension = path.extension();
+        if (extension != ".so" && extension != ".debug" && extension != ".dbg" && !contains(path.native(), ".so.")) {
+            return;
+        }
+        if (auto file = ElfFile::open(path); file && file->has_debug_info()) files.push_back(std::move(file));
+    });
+    return built_.emplace(std::move(files));
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,107 @@
+#include "core/binary/unwinder.hpp"
+
+#include <elfutils/libdwfl.h>
+
+namespace pycudadbg::core {
+namespace {
+
+// Enough for a stack overflow: 8 MiB of the smallest frames.
+constexpr std::size_t frame_limit = 1'000'000;
+constexpr pid_t any_thread = 1;
+
+struct Walk {
+    processor::Registers registers;
+    const Memory& memory;
+    const Libraries& libraries;
+    MachineStack stack{};
+};
+
+int provide_elf(Dwfl_Module* /*module*/, void** library, const char* /*name*/, Dwarf_Addr /*base*/, char** /*path*/,
+                Elf** elf) {
+    *elf = elf_begin(-1, ELF_C_READ_MMAP, static_cast<const Library*>(*library)->file().handle());
+    return -1;
+}
+
+// The standard finder may ask a debuginfod server, and hangs if that is silent.
+int provide_no_debug_file(Dwfl_Module* /*module*/, void** /*library*/, const char* /*name*/, Dwarf_Addr /*base*/,
+                          const char* /*path*/, const char* /*link*/, GElf_Word /*checksum*/, char** /*found*/) {
+    return -1;
+}
+
+constexpr Dwfl_Callbacks file_callbacks{.find_elf = provide_elf,
+                                        .find_debuginfo = provide_no_debug_file,
+                                        .section_address = nullptr,
+                                        .debuginfo_path = nullptr};
+
+constexpr Dwfl_Thread_Callbacks thread_callbacks{
+    .next_thread = [](Dwfl* /*session*/, void* /*walk*/, void** /*thread*/) -> pid_t { return 0; },
+    .get_thread =
+        [](Dwfl* /*session*/, pid_t /*thread*/, void* walk, void** thread) {
+            *thread = walk;
+            return true;
+        },
+    .memory_read =
+        [](Dwfl* /*session*/, Dwarf_Addr address, Dwarf_Word* out, void* walk) {
+            return static_cast<Walk*>(walk)->memory.read({address}, std::as_writable_bytes(std::span{out, 1}));
+        },
+    .set_initial_registers =
+        [](Dwfl_Thread* thread, void* walk) {
+            const auto& registers = static_cast<Walk*>(walk)->registers;
+            return dwfl_thread_state_registers(thread, 0, registers.size(), registers.data());
+        },
+    .detach = nullptr,
+    .thread_detach = nullptr};
+
+void push(MachineStack& stack, MachineFrame frame) {
+    if (!stack.frames.empty()) stack.frames.back().stack.end = frame.stack.begin;
+    frame.stack.end = frame.stack.begin;
+    stack.frames.push_back(std::move(frame));
+}
+
+int take_frame(Dwfl_Frame* state, void* context) {
+    auto& walk = *static_cast<Walk*>(context);
+    MachineFrame frame;
+    bool is_activation = false;
+    if (!dwfl_frame_pc(state, &frame.pc.value, &is_activation) ||
+        dwfl_frame_reg(state, processor::stack_pointer, &frame.stack.begin.value) != 0) {
+        return DWARF_CB_ABORT;
+    }
+    frame.is_return_address = !is_activation;
+    frame.library = walk.libraries.at(frame.code());
+
+    // Past code with no unwind table, libdwfl follows frame pointers that may not exist.
+    const bool is_lost = !frame.library;
+    push(walk.stack, std::move(frame));
+    return is_lost || walk.stack.frames.size() == frame_limit ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+}  // namespace
+
+MachineStack unwind(const processor::Registers& registers, const Memory& memory, const Libraries& libraries) {
+    Walk walk{registers, memory, libraries};
+    const Address pc{registers[processor::program_counter]};
+    if (!load<std::byte>(memory, pc)) {
+        push(walk.stack, {.pc = pc, .stack = {{registers[processor::stack_pointer]}, {}}, .library = nullptr});
+        walk.registers = processor::before_call(
+            registers, [&](std::uint64_t at) { return load<std::uint64_t>(memory, {at}).value_or(0); });
+    }
+
+    const auto loaded = libraries.loaded();
+    const std::unique_ptr<Dwfl, decltype(&dwfl_end)> session(dwfl_begin(&file_callbacks), &dwfl_end);
+    for (const auto& library : loaded) {
+        const AddressRange range = library->range();
+        Dwfl_Module* module = dwfl_report_module(session.get(), "", range.begin.value, range.end.value);
+        void** slot = nullptr;
+        dwfl_module_info(module, &slot, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+        if (slot != nullptr) *slot = const_cast<Library*>(library.get());  // NOLINT(*-const-cast): only read
+    }
+    dwfl_report_end(session.get(), nullptr, nullptr);
+
+    walk.stack.complete =
+        !loaded.empty() &&
+        dwfl_attach_state(session.get(), loaded.front()->file().handle(), any_thread, &thread_callbacks, &walk) &&
+        dwfl_getthread_frames(session.get(), any_thread, take_frame, &walk) == 0;
+    return std::move(walk.stack);
+}
+
+}  // namespace pycudadbg::core

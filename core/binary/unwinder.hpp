@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "core/binary/library.hpp"
+#include "core/process/memory.hpp"
+#include "runtime/processor.hpp"
+
+namespace pycudadbg::core {
+
+// One activation record. Inlined calls have none of their own.
+struct MachineFrame {
+    Address pc;
+    bool is_return_address = false;
+    AddressRange stack;      // The part of the thread's stack that it occupies.
+    LibraryPointer library;  // Null in generated code, or after a wild jump.
+
+    // A return address can be the first byte of the next function.
+    [[nodiscard]] Address code() const { return {pc.value - (is_return_address ? 1 : 0)}; }
+};
+
+struct MachineStack {
+    std::vector<MachineFrame> frames;  // Innermost first.
+    bool complete = false;
+};
+
+MachineStack unwind(const processor::Registers& registers, const Memory& memory, const Libraries& libraries);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,120 @@
+#include "core/doctor/debuggers.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <variant>
+
+#include "core/process/child.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr std::chrono::seconds start_limit{20};
+
+// Links to the driver's libraries alone, as their folder may hold others that the debugger must not see.
+std::string driver_folder(const std::string& library_path, PrivateFolder& folder) {
+    for (const auto entry : split(library_path, ':')) {
+        if (!is_file(Path(entry) / "libcuda.so.1")) continue;
+        const Path links = folder.reserve("driver").parent_path();
+        for (const Path& library : list_folder(resolved(entry))) {
+            const std::string name = library.filename();
+            if (name.starts_with("libcuda") || name.starts_with("libnvidia")) {
+                std::filesystem::create_symlink(library, links / name);
+            }
+        }
+        return links;
+    }
+    return {};
+}
+
+Environment clean_environment(const Environment& program_environment, PrivateFolder& folder) {
+    // cuda-gdb and the driver must agree on the devices, and meet in the same temporary folder.
+    Environment clean =
+        program_environment.only({"HOME", "USER", "TMPDIR", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"});
+    clean.set("PATH", Environment::current().get("PATH"));
+    clean.set("LC_ALL", "C.UTF-8");
+    if (auto driver = driver_folder(program_environment.get("LD_LIBRARY_PATH"), folder); !driver.empty()) {
+        clean.set("LD_LIBRARY_PATH", std::move(driver));
+    }
+    return clean;
+}
+
+std::optional<Path> locate(const std::string& name) {
+    Environment search = Environment::current();
+    if (name == "cuda-gdb") {
+        if (const std::string home = search.get("CUDA_HOME"); !home.empty()) search.append("PATH", home + "/bin");
+        search.append("PATH", "/usr/local/cuda/bin");
+    }
+    return search.find_program(name, std::filesystem::current_path());
+}
+
+// The debugger, or what went wrong.
+std::variant<DebuggerProgram, std::string> try_start(const Path& path, const Environment& environment) {
+    try {
+        const Captured run = run_and_capture({path, {"--version"}, environment}, start_limit);
+        if (!run.status) return fmt::format("it did not answer --version in {} s", start_limit.count());
+        if (run.status->code != 0) return fmt::format("it {}: {}", describe(*run.status), trim(run.output));
+        if (!contains(run.output, "GNU gdb")) return "its --version is not that of a gdb";
+        return DebuggerProgram{path, contains(run.output, "cuda-gdb"), environment};
+    } catch (const std::system_error& problem) {
+        return problem.code().message();
+    }
+}
+
+std::variant<DebuggerProgram, Finding> find(const std::string& name, Environment environment) {
+    const auto path = locate(name);
+    if (!path) {
+        return error("debugger.not-found", fmt::format("cannot find {}", name),
+                     "install gdb (`apt install gdb`) or cuda-gdb (part of the CUDA toolkit), or name one with "
+                     "--debugger PATH");
+    }
+    auto outcome = try_start(*path, environment);
+    if (const auto* debugger = std::get_if<DebuggerProgram>(&outcome)) return *debugger;
+
+    // One from a cluster's module system may need the library path after all.
+    if (const std::string libraries = Environment::current().get("LD_LIBRARY_PATH"); !libraries.empty()) {
+        environment.set("LD_LIBRARY_PATH", libraries);
+        auto second = try_start(*path, environment);
+        if (const auto* debugger = std::get_if<DebuggerProgram>(&second)) return *debugger;
+    }
+    return error("debugger.will-not-start",
+                 fmt::format("{} does not start: {}", path->string(), std::get<std::string>(outcome)),
+                 "install what it lacks, or choose another with --debugger");
+}
+
+}  // namespace
+
+bool has_gpu() { return access("/dev/nvidiactl", F_OK) == 0 || access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0; }
+
+DebuggerProgram choose_debugger(const std::string& choice, const Environment& program_environment,
+                                PrivateFolder& folder, const FindingSink& report) {
+    std::vector<std::string> names{choice};
+    if (choice == "auto") names = {"gdb", "cuda-gdb"};
+    if (has_gpu()) std::ranges::reverse(names);
+
+    const Environment environment = clean_environment(program_environment, folder);
+    std::vector<Finding> problems;
+    for (const std::string& name : names) {
+        auto outcome = find(name, environment);
+        if (const auto* debugger = std::get_if<DebuggerProgram>(&outcome)) {
+            for (Finding& problem : problems) {
+                problem.status = Finding::Status::warning;
+                problem.cause += fmt::format("; using {}", debugger->path.string());
+                report(problem);
+            }
+            return *debugger;
+        }
+        // An absent first choice is ordinary; a broken one is worth knowing about.
+        auto& problem = std::get<Finding>(outcome);
+        if (problem.code != "debugger.not-found" || (problems.empty() && name == names.back())) {
+            if (names.size() > 1 && problem.code == "debugger.not-found") problem.cause = "cannot find gdb or cuda-gdb";
+            problems.push_back(std::move(problem));
+        }
+    }
+    throw Failure(problems.front());
+}
+
+}  // namespace pycudadbg::core

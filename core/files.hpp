@@ -1,0 +1,78 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace pycudadbg::core {
+
+using Path = std::filesystem::path;
+
+// Owns a file descriptor.
+class Descriptor {
+public:
+    Descriptor() = default;
+    explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
+    Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(descriptor_, other.descriptor_);
+        return *this;
+    }
+    ~Descriptor();
+
+    [[nodiscard]] int get() const { return descriptor_; }
+    explicit operator bool() const { return descriptor_ >= 0; }
+
+private:
+    int descriptor_ = -1;
+};
+
+struct Pipe {
+    Pipe();
+    Descriptor reader;
+    Descriptor writer;
+};
+
+// Throws std::system_error with errno if `result` is negative.
+int checked(int result, const char* operation);
+
+// Creates or empties a file, or fails with a finding.
+Descriptor create_output_file(const Path& path);
+
+// Writes the parts one after another, or fails with a finding.
+void write_file(const Path& path, std::initializer_list<std::string_view> parts);
+
+// False if the other side is gone or the disk is full.
+bool write_all(int descriptor, std::string_view bytes);
+
+// What one read gives. Nothing at the end of the file; empty if it would block.
+std::optional<std::string> read_some(int descriptor);
+
+// Nothing if the file cannot be read or is over 64 MiB.
+std::optional<std::string> read_file(const Path& path);
+
+// A source file's lines as a compiler counts them, with any kind of line end and no byte order mark.
+std::optional<std::vector<std::string>> read_source_lines(const Path& path);
+
+bool is_file(const Path& path);
+bool is_folder(const Path& path);
+
+// Absolute, with links resolved as far as the path exists.
+Path resolved(const Path& path);
+
+bool is_inside(const Path& path, const Path& folder);
+
+// True if `tail` is the last few components of `path`, or an absolute name of the same file.
+bool has_tail(const Path& path, const Path& tail);
+
+// Empty if the folder cannot be read.
+std::vector<Path> list_folder(const Path& folder);
+
+// Visits at most 200,000 entries, and skips hidden folders and installed packages.
+void for_each_file_under(const Path& folder, const std::function<void(const Path&)>& visit);
+
+}  // namespace pycudadbg::core

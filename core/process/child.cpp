@@ -1,0 +1,150 @@
+#include "core/process/child.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Boost.Process 1.81 uses these without including them.
+#include <boost/optional.hpp>
+#include <boost/type_traits.hpp>
+// clang-format would sort them after it.
+#include <boost/asio/io_context.hpp>
+#include <boost/process/v2/default_launcher.hpp>
+#include <boost/process/v2/process.hpp>
+#include <csignal>
+#include <cstring>
+
+#include "core/process/event_loop.hpp"
+#include "core/process/signals.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using Launcher = boost::process::v2::posix::default_launcher;
+
+// A Boost.Process initialiser: the launcher calls these members around fork and exec.
+struct Preparation {
+    const Command& command;
+    const Child::Setup& setup;
+    const char* const* environment;
+    pid_t parent = getpid();
+
+    template <class... Ignored>
+    boost::system::error_code on_setup(Launcher& launcher, Ignored&&... /*unused*/) const {
+        launcher.env = environment;
+        if (!setup.inherit_descriptors) return {};
+        // All our own descriptors close on exec, so the rest were given to us.
+        for (const Path& entry : list_folder("/proc/self/fd")) {
+            const int descriptor = parse_number<int>(entry.filename().native()).value_or(0);
+            if (descriptor > STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0) {
+                launcher.fd_whitelist.push_back(descriptor);
+            }
+        }
+        return {};
+    }
+
+    template <class... Ignored>
+    boost::system::error_code on_exec_setup(Launcher& /*launcher*/, Ignored&&... /*unused*/) const {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent) _exit(EXIT_FAILURE);
+        bool ready = !setup.group || setpgid(0, number(*setup.group)) == 0;
+        for (const auto& [theirs, ours] : setup.streams) ready = ready && dup2(ours, theirs) >= 0;
+        ready = ready && chdir(command.folder.c_str()) == 0;
+        if (!ready) return {errno, boost::system::system_category()};
+        Signals::unblock_all();
+        return {};
+    }
+
+    // Boost would call exit(), and so run our exit handlers in the child.
+    template <class... Ignored>
+    void on_exec_error(Launcher& /*launcher*/, Ignored&&... /*unused*/) const {
+        _exit(EXIT_FAILURE);
+    }
+};
+
+}  // namespace
+
+std::string signal_name(int signal) {
+    static const std::map<int, const char*> names = {
+        {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+        {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+        {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"}, {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
+        {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"}, {SIGTERM, "SIGTERM"}, {SIGSYS, "SIGSYS"}};
+    const auto found = names.find(signal);
+    return found != names.end() ? found->second : "signal " + std::to_string(signal);
+}
+
+std::string describe(ExitStatus status) {
+    if (status.signal != 0) return "was killed by " + signal_name(status.signal);
+    return "exited with status " + std::to_string(status.code);
+}
+
+Child::Child(const Command& command, const Setup& setup) {
+    const auto assignments = command.environment.assignments();
+    std::vector<const char*> environment(assignments.size() + 1);
+    std::ranges::transform(assignments, environment.begin(), &std::string::c_str);
+
+    boost::asio::io_context io;
+    boost::system::error_code problem;
+    Launcher launcher;
+    auto process = launcher(io.get_executor(), problem, command.program, command.arguments,
+                            Preparation{command, setup, environment.data()});
+    pid_ = ProcessId{launcher.pid};
+    if (problem) {
+        if (launcher.pid > 0) reap(0);
+        throw std::system_error(problem.value(), std::generic_category());
+    }
+    // Boost's handle neither reaps what it kills nor tells a signal from an exit code.
+    process.detach();
+}
+
+Child::~Child() { kill_and_wait(); }
+
+void Child::signal(int signal) const {
+    if (!status_) kill(number(pid_), signal);
+}
+
+std::optional<ExitStatus> Child::try_wait() {
+    reap(WNOHANG);
+    return status_;
+}
+
+ExitStatus Child::kill_and_wait() {
+    signal(SIGKILL);
+    reap(0);
+    return status_.value_or(ExitStatus{});
+}
+
+void Child::reap(int options) {
+    int raw = 0;
+    if (status_ || TEMP_FAILURE_RETRY(waitpid(number(pid_), &raw, options)) <= 0) return;
+    status_ = WIFSIGNALED(raw) ? ExitStatus{128 + WTERMSIG(raw), WTERMSIG(raw)} : ExitStatus{WEXITSTATUS(raw), 0};
+}
+
+Captured run_and_capture(const Command& command, std::chrono::milliseconds limit) {
+    const Descriptor nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null"));
+    Pipe pipe;
+    Child child(command, {.streams = {{0, nothing.get()}, {1, pipe.writer.get()}, {2, pipe.writer.get()}}});
+    pipe.writer = {};
+
+    Captured captured;
+    EventLoop loop;
+    EventLoop::Watch reading;
+    reading = loop.on_readable(pipe.reader.get(), [&] {
+        if (const auto chunk = read_some(pipe.reader.get())) {
+            captured.output += *chunk;
+        } else {
+            reading.reset();
+        }
+    });
+    if (loop.run_until([&] { return !reading; }, limit)) {
+        // A process closes its streams a moment before it can be reaped.
+        const auto tick = loop.every(std::chrono::milliseconds(1), [] {});
+        loop.run_until([&] { return (captured.status = child.try_wait()).has_value(); }, limit);
+    }
+    return captured;
+}
+
+}  // namespace pycudadbg::core

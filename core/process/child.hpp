@@ -1,0 +1,70 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/files.hpp"
+#include "core/ids.hpp"
+#include "core/process/environment.hpp"
+
+namespace pycudadbg::core {
+
+struct Command {
+    Path program;
+    std::vector<std::string> arguments{};
+    Environment environment{};
+    Path folder = "/";
+};
+
+struct ExitStatus {
+    int code = 0;    // As a shell reports it: 128 + signal if one ended the process.
+    int signal = 0;  // 0 if it exited by itself.
+};
+
+// "exited with status 1", "was killed by SIGSEGV".
+std::string describe(ExitStatus status);
+std::string signal_name(int signal);
+
+// Owns a child process. It is killed when its owner goes, and by the kernel if the launcher dies.
+class Child {
+public:
+    static constexpr ProcessId new_group{0};
+
+    struct Setup {
+        std::map<int, int> streams{};      // From the child's descriptor to the one of ours that it gets.
+        std::optional<ProcessId> group{};  // The process group to join. By default, ours.
+        bool inherit_descriptors = false;  // Those that we were started with, as for `<(...)`.
+    };
+
+    // Throws std::system_error if the program cannot be executed.
+    Child(const Command& command, const Setup& setup);
+    Child(const Child&) = delete;
+    Child& operator=(const Child&) = delete;
+    ~Child();
+
+    [[nodiscard]] ProcessId pid() const { return pid_; }
+
+    // Does nothing once the child is reaped, so a reused id is never signalled.
+    void signal(int signal) const;
+
+    std::optional<ExitStatus> try_wait();
+    ExitStatus kill_and_wait();
+
+private:
+    void reap(int options);
+
+    ProcessId pid_{};
+    std::optional<ExitStatus> status_;
+};
+
+struct Captured {
+    std::optional<ExitStatus> status;  // Nothing if the time ran out.
+    std::string output;                // Both streams.
+};
+
+Captured run_and_capture(const Command& command, std::chrono::milliseconds limit);
+
+}  // namespace pycudadbg::core

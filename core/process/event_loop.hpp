@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+
+namespace pycudadbg::core {
+
+// The launcher's one thread waits here. Callbacks only take note of what happened: they never wait
+// in turn, so nothing is re-entered.
+class EventLoop {
+public:
+    // Its callback is not called once this is gone. It must not outlive its loop or descriptor.
+    using Watch = std::shared_ptr<void>;
+
+    EventLoop();
+    ~EventLoop();
+    EventLoop(const EventLoop&) = delete;
+    EventLoop& operator=(const EventLoop&) = delete;
+
+    // Makes the descriptor non-blocking.
+    [[nodiscard]] Watch on_readable(int descriptor, std::function<void()> callback);
+    [[nodiscard]] Watch every(std::chrono::milliseconds period, std::function<void()> callback);
+
+    // Waits until one thing has happened.
+    void run_once();
+
+    // False if the time ran out first.
+    bool run_until(const std::function<bool()>& done, std::chrono::milliseconds limit);
+
+private:
+    struct Context;
+    std::unique_ptr<Context> context_;
+};
+
+}  // namespace pycudadbg::core

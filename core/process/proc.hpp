@@ -1,0 +1,37 @@
+// What /proc says about a process. A process can vanish at any moment, so all of it may be empty.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/files.hpp"
+#include "core/ids.hpp"
+
+namespace pycudadbg::core {
+
+Path proc_path(ProcessId pid, std::string_view entry);
+
+// A line of /proc/PID/status, such as "TracerPid".
+std::string status_field(ProcessId pid, std::string_view name);
+
+// The state letter of each thread: R, S, D, t (stopped by a debugger), Z and so on.
+std::string thread_states(ProcessId pid);
+
+// Whether it has threads, and a debugger has stopped all that are alive.
+bool is_held_by_debugger(ProcessId pid);
+
+// Processor time used so far, in clock ticks.
+std::uint64_t processor_ticks(ProcessId pid);
+
+struct Mapping {
+    AddressRange range;
+    bool executable = false;
+    std::uint64_t file_offset = 0;
+    std::string name;  // A path, "[vdso]" or the like, or empty.
+};
+
+std::vector<Mapping> parse_mappings(std::string_view maps);
+std::vector<Mapping> read_mappings(ProcessId pid);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,94 @@
+#include "core/process/runtime_link.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "core/finding.hpp"
+#include "core/process/proc.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+// The build tree, `cmake --install` and the wheel all have this layout.
+Path installed_library(std::string_view name) {
+    Path path = resolved("/proc/self/exe").parent_path().parent_path() / "lib/pycudadbg" / name;
+    if (!is_file(path)) {
+        throw Failure(error("install.incomplete", fmt::format("{} is missing", path.string()),
+                            "install pycudadbg again; to run it from elsewhere, link to it rather than copy it"));
+    }
+    return path;
+}
+
+// The name that the loader was given is relative to the program, not to us.
+Path as_seen_from_here(ProcessId pid, std::string_view name) {
+    constexpr std::string_view itself = "/proc/self/";
+    if (name.starts_with(itself)) return proc_path(pid, name.substr(itself.size()));
+    return resolved(proc_path(pid, "cwd") / name);
+}
+
+}  // namespace
+
+void RuntimeReport::answer(protocol::Answer answer) const {
+    send(connection.get(), &answer, sizeof answer, MSG_NOSIGNAL);
+}
+
+RuntimeLink::RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report)
+    : loop_(loop),
+      on_report_(std::move(on_report)),
+      socket_path_(folder.path() / "socket"),
+      startup_hook_(folder.plain_name_for(installed_library("libpycudadbg-runtime.so"))),
+      loader_watch_(folder.plain_name_for(installed_library("libpycudadbg-audit.so"))),
+      listener_(checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "socket")) {
+    sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+    socket_path_.native().copy(address.sun_path, sizeof address.sun_path - 1);
+    checked(bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
+    checked(listen(listener_.get(), SOMAXCONN), "listen");
+    listening_ = loop_.on_readable(listener_.get(), [this] { accept_caller(); });
+}
+
+void RuntimeLink::inject_into(Environment& environment) const {
+    environment.append("LD_PRELOAD", startup_hook_.native());
+    environment.append("LD_AUDIT", loader_watch_.native());
+    environment.set(protocol::socket_variable, socket_path_);
+}
+
+void RuntimeLink::accept_caller() {
+    Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    const int key = connection.get();
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(key, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) return;
+
+    // The caller can be stopped between connecting and sending, so we must not wait for it here.
+    Caller& caller = callers_[key] = {.connection = std::move(connection), .pid = ProcessId{peer.pid}};
+    caller.watch = loop_.on_readable(key, [this, key] { hear_caller(key); });
+}
+
+void RuntimeLink::hear_caller(int connection) {
+    struct {
+        protocol::Report report;
+        std::array<char, protocol::longest_library_name + 1> library{};
+    } message;
+    const protocol::Report& report = message.report;
+    const auto size = recv(connection, &message, sizeof report + protocol::longest_library_name, MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) return;
+
+    const ProcessId pid = callers_.at(connection).pid;
+    // The loop still holds the watch on this descriptor, so the report gets a copy of its own.
+    Descriptor copy(fcntl(connection, F_DUPFD_CLOEXEC, 0));
+    callers_.erase(connection);
+    if (size < static_cast<ssize_t>(sizeof report) || report.version != protocol::version) return;
+
+    on_report_({.pid = pid,
+                .topic = report.topic,
+                .load_bias = report.load_bias,
+                .library = as_seen_from_here(pid, message.library.data()),
+                .connection = std::move(copy)});
+}
+
+}  // namespace pycudadbg::core

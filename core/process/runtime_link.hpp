@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "core/files.hpp"
+#include "core/ids.hpp"
+#include "core/process/environment.hpp"
+#include "core/process/event_loop.hpp"
+#include "core/process/private_folder.hpp"
+#include "runtime/protocol.hpp"
+
+namespace pycudadbg::core {
+
+// A report from the runtime. The thread that sent it waits until it is answered or destroyed.
+struct RuntimeReport {
+    ProcessId pid{};
+    protocol::Topic topic{};
+    std::uint64_t load_bias = 0;
+    Path library;
+    Descriptor connection;
+
+    void answer(protocol::Answer answer) const;
+};
+
+// The launcher's side of the runtime: puts it into a program, and hears from it.
+class RuntimeLink {
+public:
+    RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report);
+
+    void inject_into(Environment& environment) const;
+
+private:
+    struct Caller {
+        Descriptor connection;
+        ProcessId pid{};
+        EventLoop::Watch watch{};
+    };
+
+    void accept_caller();
+    void hear_caller(int connection);
+
+    EventLoop& loop_;
+    std::function<void(RuntimeReport)> on_report_;
+    Path socket_path_;
+    Path startup_hook_;
+    Path loader_watch_;
+    Descriptor listener_;
+    EventLoop::Watch listening_;
+    std::map<int, Caller> callers_;
+};
+
+}  // namespace pycudadbg::core

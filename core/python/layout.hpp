@@ -1,0 +1,69 @@
+// Where CPython keeps what a stack reader needs. Readers ask the layout, never the version number.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/process/memory.hpp"
+
+namespace pycudadbg::core {
+
+struct PythonLayout {
+    // Each call of the eval loop leaves a record on the C stack. Its address says exactly which
+    // native frame runs which Python frames, with no need for the interpreter's symbols.
+    enum class Loops {
+        cframe_per_frame,  // A chain of CFrames, one for each running frame.
+        cframe_per_group,  // A chain of CFrames, each pointing at its newest frame.
+        entry_frames,      // A shim frame in the frame chain itself.
+    };
+    enum class Lines { byte_pairs, location_entries };
+    using Offset = std::uint64_t;
+
+    Loops loops = Loops::entry_frames;
+    Lines lines = Lines::location_entries;
+
+    Offset runtime_interpreters = 0;
+    Offset interpreter_next = 0;
+    Offset interpreter_threads = 0;
+
+    Offset thread_next = 0;
+    Offset thread_pthread = 0;
+    Offset thread_frame = 0;   // Unused with cframe_per_group.
+    Offset thread_cframe = 0;  // Unused with entry_frames.
+    Offset cframe_previous = 0;
+    Offset cframe_frame = 0;
+
+    Offset frame_previous = 0;
+    Offset frame_code = 0;
+    Offset frame_position = 0;  // An index with byte_pairs, else a pointer into the bytecode.
+    Offset frame_state = 0;     // f_state with byte_pairs, else owner.
+    std::uint64_t code_tag_bits = 0;
+
+    Offset code_file = 0;
+    Offset code_name = 0;
+    Offset code_line_table = 0;
+    Offset code_first_line = 0;
+    Offset code_bytecode = 0;
+    Offset code_first_traceable = 0;
+
+    // Free-threaded builds keep a copy of the bytecode for each thread. Elsewhere these are 0.
+    Offset frame_bytecode_copy = 0;
+    Offset code_bytecode_copies = 0;
+
+    Offset bytes_size = 16;
+    Offset bytes_data = 32;
+    Offset string_length = 16;
+    Offset string_state = 32;
+    Offset string_ascii_data = 0;
+    Offset string_wide_data = 0;
+    unsigned string_kind_bit = 2;
+};
+
+inline constexpr int oldest_python_minor = 10;
+inline constexpr int newest_python_minor = 14;
+
+// From a table up to 3.12, and then from the offsets that `runtime` itself publishes. Nothing for an
+// unknown version.
+std::optional<PythonLayout> python_layout(int minor, const Memory& memory, Address runtime);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,56 @@
+#include "core/python/objects.hpp"
+
+#include <cstring>
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr std::uint64_t longest_string = 1U << 16U;
+constexpr std::uint64_t longest_bytes = 16U << 20U;
+
+void append_utf8(std::string& text, char32_t point) {
+    const bool is_escaped_byte = point >= 0xdc80 && point <= 0xdcff;
+    if (point < 0x80 || is_escaped_byte) {
+        text += static_cast<char>(point & 0xffU);
+        return;
+    }
+    const unsigned followers = 1 + (point >= 0x800 ? 1 : 0) + (point >= 0x10000 ? 1 : 0);
+    text += static_cast<char>((0xff80U >> followers) | (point >> (6 * followers)));
+    for (unsigned i = followers; i-- > 0;) text += static_cast<char>(0x80U | ((point >> (6 * i)) & 0x3fU));
+}
+
+}  // namespace
+
+std::optional<std::string> read_python_string(const Memory& memory, const PythonLayout& layout, Address object) {
+    const auto length = load<std::uint64_t>(memory, object + layout.string_length);
+    const auto state = load<std::uint32_t>(memory, object + layout.string_state);
+    if (!length || !state || *length > longest_string) return std::nullopt;
+
+    const unsigned flags = *state >> layout.string_kind_bit;
+    const std::size_t width = flags & 0b111U;
+    const bool is_compact = (flags & 0b1000U) != 0;
+    const bool is_ascii = (flags & 0b10000U) != 0;
+    if (width != 1 && width != 2 && width != 4) return std::nullopt;
+
+    // An instance of a subclass of str points to its characters from where they would start.
+    const Address tail = object + (is_compact && is_ascii ? layout.string_ascii_data : layout.string_wide_data);
+    const auto characters = is_compact ? tail : load<Address>(memory, tail);
+    const auto bytes = characters ? load_bytes(memory, *characters, *length * width) : std::nullopt;
+    if (!bytes) return std::nullopt;
+
+    std::string text;
+    for (std::size_t at = 0; at < bytes->size(); at += width) {
+        char32_t point = 0;
+        std::memcpy(&point, &(*bytes)[at], width);
+        append_utf8(text, point);
+    }
+    return text;
+}
+
+std::optional<std::string> read_python_bytes(const Memory& memory, const PythonLayout& layout, Address object) {
+    const auto size = load<std::uint64_t>(memory, object + layout.bytes_size);
+    if (!size || *size > longest_bytes) return std::nullopt;
+    return load_bytes(memory, object + layout.bytes_data, *size);
+}
+
+}  // namespace pycudadbg::core

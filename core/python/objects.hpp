@@ -1,0 +1,16 @@
+// Python objects, read from memory that may be corrupt.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/python/layout.hpp"
+
+namespace pycudadbg::core {
+
+// As UTF-8. Escaped surrogates become the bytes they stand for, as in a file name.
+std::optional<std::string> read_python_string(const Memory& memory, const PythonLayout& layout, Address object);
+
+std::optional<std::string> read_python_bytes(const Memory& memory, const PythonLayout& layout, Address object);
+
+}  // namespace pycudadbg::core

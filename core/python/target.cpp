@@ -1,0 +1,83 @@
+#include "core/python/target.hpp"
+
+#include <fmt/core.h>
+
+#include "core/finding.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+std::optional<Path> default_interpreter(const Environment& environment, const Path& folder) {
+    const Path here = std::filesystem::current_path();
+    for (const Path& prefix : {Path(environment.get("VIRTUAL_ENV")), Path(environment.get("CONDA_PREFIX")),
+                               folder / ".venv", here / ".venv"}) {
+        if (prefix.empty()) continue;
+        if (auto python = environment.find_program(prefix / "bin/python", here)) return python;
+    }
+    return environment.find_program("python3", here);
+}
+
+void require_script(const std::string& script, const Path& folder) {
+    const Path path = folder / script;
+    if (std::error_code ignored; script == "-" || std::filesystem::exists(path, ignored)) return;
+
+    std::vector<std::string> neighbours;
+    for (const Path& entry : list_folder(path.parent_path())) neighbours.push_back(entry.filename());
+    const auto similar = nearest(path.filename().native(), neighbours);
+    throw Failure(error("launch.script-not-found", fmt::format("{} does not exist", path.string()),
+                        similar ? fmt::format("did you mean {}?", Path(script).replace_filename(*similar).string())
+                                : "check the path; for a module use `-m NAME`, and for a command `-- COMMAND`"));
+}
+
+// The interpreter's folder comes first if the user chose it, and otherwise only makes up for a venv
+// that was not activated.
+Path find_command(const std::string& name, const std::string& interpreter_choice, const Environment& environment,
+                  const Path& folder) {
+    const auto interpreter = interpreter_choice.empty() ? default_interpreter(environment, folder)
+                                                        : choose_interpreter(interpreter_choice, environment, folder);
+    const auto on_path = environment.find_program(name, folder);
+    const auto beside = interpreter && !contains(name, "/")
+                            ? environment.find_program(interpreter->parent_path() / name, folder)
+                            : std::nullopt;
+    if (beside && (!on_path || !interpreter_choice.empty())) return *beside;
+    if (on_path) return *on_path;
+    throw Failure(error("launch.command-not-found", fmt::format("there is no executable named {}", name),
+                        "activate the environment that has it, or give its path"));
+}
+
+}  // namespace
+
+Path choose_interpreter(const std::string& choice, const Environment& environment, const Path& folder) {
+    const auto python = choice.empty() ? default_interpreter(environment, folder)
+                                       : environment.find_program(choice, std::filesystem::current_path());
+    if (python) return *python;
+    throw Failure(error("python.not-found",
+                        choice.empty() ? "no environment is active, there is no .venv, and python3 is not on PATH"
+                                       : fmt::format("--python {} is not an executable file", choice),
+                        "name the interpreter itself, as in `--python .venv/bin/python`"));
+}
+
+Command command_for(const Target& target, const std::string& interpreter_choice, const Environment& environment,
+                    const Path& folder) {
+    if (!is_folder(folder)) {
+        throw Failure(error("launch.folder-not-found", fmt::format("{} is not a folder", folder.string()),
+                            "give --cwd a folder that exists"));
+    }
+    Command command{.program = {}, .arguments = target.words, .environment = environment, .folder = folder};
+    if (target.kind == Target::Kind::command) {
+        command.program = find_command(target.words.front(), interpreter_choice, environment, folder);
+        command.arguments.erase(command.arguments.begin());
+        return command;
+    }
+
+    command.program = choose_interpreter(interpreter_choice, environment, folder);
+    if (target.kind == Target::Kind::script) {
+        require_script(target.words.front(), folder);
+    } else {
+        command.arguments.insert(command.arguments.begin(), target.kind == Target::Kind::module ? "-m" : "-c");
+    }
+    return command;
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/process/child.hpp"
+
+namespace pycudadbg::core {
+
+// What to run, as the user spelled it.
+struct Target {
+    enum class Kind { script, module, code, command };
+
+    Kind kind = Kind::script;
+    std::vector<std::string> words;  // The script, module, code or command, then its arguments.
+};
+
+// `choice` if it is not empty; else the active venv or conda environment, ./.venv, then python3 on PATH.
+Path choose_interpreter(const std::string& choice, const Environment& environment, const Path& folder);
+
+// Fails with a finding if the folder, interpreter, script or command is missing.
+Command command_for(const Target& target, const std::string& interpreter_choice, const Environment& environment,
+                    const Path& folder);
+
+}  // namespace pycudadbg::core

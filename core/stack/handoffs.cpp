@@ -1,0 +1,38 @@
+#include "core/stack/handoffs.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+
+Launch launch_in_progress(std::span<const Frame> native, std::string_view kernel) {
+    static constexpr auto launch_calls =
+        std::to_array<std::string_view>({"LaunchKernel", "LaunchCooperativeKernel", "GraphLaunch"});
+    auto launch = Launch::none;
+    for (const Frame& frame : native) {
+        if (launch != Launch::none && frame.function == kernel) return Launch::of_this_kernel;
+        if (contains_any(frame.function, launch_calls) || is_launch_stub(frame.function)) {
+            launch = Launch::of_some_kernel;
+        }
+    }
+    return launch;
+}
+
+bool is_autograd_worker(std::span<const Frame> native) {
+    return std::ranges::any_of(native, [](const Frame& frame) {
+        return frame.function.starts_with("torch::autograd::") && frame.function.ends_with("thread_init");
+    });
+}
+
+bool is_waiting_for_autograd(const PythonStack& stack) {
+    if (stack.loops.empty()) return false;
+    const PythonFrame& innermost = stack.loops.front().frames.front();
+    return contains(innermost.file, "/torch/autograd/") &&
+           (innermost.function.ends_with("backward") || innermost.function == "grad");
+}
+
+bool is_launch_stub(std::string_view function) { return contains(function, "__device_stub_"); }
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,23 @@
+// Work that one thread hands to another, recognised from their frames.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "core/python/frames.hpp"
+#include "core/stack/stack.hpp"
+
+namespace pycudadbg::core {
+
+enum class Launch { none, of_some_kernel, of_this_kernel };
+
+// Whether the thread is inside a kernel launch.
+Launch launch_in_progress(std::span<const Frame> native, std::string_view kernel);
+
+bool is_autograd_worker(std::span<const Frame> native);
+bool is_waiting_for_autograd(const PythonStack& stack);
+
+// The host function that nvcc writes for a kernel is in the user's file, but is not the user's code.
+bool is_launch_stub(std::string_view function);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,51 @@
+#include "core/stack/merge.hpp"
+
+#include <algorithm>
+
+namespace pycudadbg::core {
+namespace {
+
+void add_python_frames(Stack& stack, const EvalLoop& loop) {
+    for (const PythonFrame& frame : loop.frames) {
+        stack.frames.push_back(
+            {.language = Language::python, .function = frame.function, .file = frame.file, .line = frame.line});
+    }
+}
+
+}  // namespace
+
+std::size_t first_user_frame(const Stack& stack) {
+    const auto found = std::ranges::find_if(stack.frames, &Frame::user);
+    return found == stack.frames.end() ? 0 : static_cast<std::size_t>(found - stack.frames.begin());
+}
+
+Stack merge(const ThreadFrames& thread) {
+    Stack stack;
+    const auto& loops = thread.python.loops;
+    auto loop = loops.begin();
+    for (const Frame& frame : thread.native) {
+        while (loop != loops.end() && frame.extent.contains(loop->anchor)) add_python_frames(stack, *loop++);
+        stack.frames.push_back(frame);
+    }
+
+    if (!thread.native_complete) add_gap(stack, "the native stack cannot be followed further");
+    if (loop != loops.end()) {
+        add_gap(stack, "the Python frames below are on this thread, but their place among the others is not known");
+        while (loop != loops.end()) add_python_frames(stack, *loop++);
+    }
+    if (!thread.python.complete) add_gap(stack, "some Python frames could not be read");
+    return stack;
+}
+
+void append(Stack& inner, Stack outer) {
+    for (Seam& seam : outer.seams) {
+        seam.before_frame += inner.frames.size();
+        inner.seams.push_back(std::move(seam));
+    }
+    std::ranges::move(outer.frames, std::back_inserter(inner.frames));
+}
+
+void add_seam(Stack& stack, std::string text) { stack.seams.push_back({stack.frames.size(), std::move(text), false}); }
+void add_gap(Stack& stack, std::string text) { stack.seams.push_back({stack.frames.size(), std::move(text), true}); }
+
+}  // namespace pycudadbg::core

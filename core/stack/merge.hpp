@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/python/frames.hpp"
+#include "core/stack/stack.hpp"
+
+namespace pycudadbg::core {
+
+struct ThreadFrames {
+    std::vector<Frame> native;
+    bool native_complete = true;
+    PythonStack python;
+};
+
+// Puts each eval loop's Python frames where that loop is on the native stack. Those that cannot be
+// placed for certain come last, behind a seam that says why.
+Stack merge(const ThreadFrames& thread);
+
+// Continues `inner` with the stack that caused it: a kernel's launcher, or the caller of backward().
+void append(Stack& inner, Stack outer);
+
+void add_seam(Stack& stack, std::string text);
+void add_gap(Stack& stack, std::string text);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,146 @@
+#include "core/stack/printer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using Ink = TextStyle::Ink;
+
+constexpr std::size_t repeats_shown = 3;
+constexpr std::size_t origins_named = 3;
+
+std::string language_label(Language language, const TextStyle& style) {
+    switch (language) {
+        case Language::cuda: return style.paint(Ink::green, "cuda  ");
+        case Language::native: return style.paint(Ink::blue, "c++   ");
+        case Language::python: return style.paint(Ink::yellow, "python");
+    }
+    return {};
+}
+
+std::string place(const Frame& frame, const TextStyle& style) {
+    if (frame.file.empty()) return frame.library ? " in " + printable(frame.library->path().filename().native()) : "";
+    const std::string line = frame.line > 0 ? fmt::format(":{}", frame.line) : "";
+    return " at " + style.paint(Ink::cyan, style.path(frame.file) + line);
+}
+
+// "libtorch_cpu" for libtorch_cpu.so.2, and a Python file's name.
+std::string origin(const Frame& frame) {
+    if (!frame.library) return frame.file.filename();
+    const std::string name = frame.library->path().filename();
+    return name.substr(0, std::min(name.find(".so"), name.find(".cpython")));
+}
+
+std::string aside(std::string_view text, const TextStyle& style) {
+    return fmt::format("{:7}{}\n", "", style.paint(Ink::dim, printable(text)));
+}
+
+std::string folded_glue(std::span<const Frame> frames, const TextStyle& style) {
+    std::vector<std::string> origins;
+    for (const Frame& frame : frames) {
+        std::string name = origin(frame);
+        if (name.empty() || std::ranges::find(origins, name) != origins.end()) continue;
+        origins.push_back(origins.size() < origins_named ? std::move(name) : "...");
+        if (origins.size() > origins_named) break;
+    }
+    const std::string from = origins.empty() ? "" : fmt::format(" ({})", join(origins, ", "));
+    return aside(fmt::format("... {} glue frame{}{}", frames.size(), frames.size() == 1 ? "" : "s", from), style);
+}
+
+bool is_same_place(const Frame& one, const Frame& other) {
+    return one.line == other.line && one.function == other.function && one.file == other.file;
+}
+
+class StackPrinter {
+public:
+    StackPrinter(const Stack& stack, std::optional<std::size_t> selected, bool with_glue, const TextStyle& style)
+        : stack_(stack),
+          selected_(selected),
+          with_glue_(with_glue || std::ranges::none_of(stack.frames, &Frame::user)),
+          folds_repeats_(!with_glue),
+          style_(style) {}
+
+    std::string print() {
+        std::size_t at = 0;
+        for (const Seam& seam : stack_.seams) {
+            print_frames(std::exchange(at, seam.before_frame), seam.before_frame);
+            text_ += aside(fmt::format("[{}]", seam.text), style_);
+        }
+        print_frames(at, stack_.frames.size());
+        return std::move(text_);
+    }
+
+private:
+    // Frame 0 is where the program is, so it is shown whoever's it is.
+    [[nodiscard]] bool is_shown(std::size_t index) const {
+        return with_glue_ || index == 0 || index == selected_ || stack_.frames[index].user;
+    }
+
+    [[nodiscard]] std::size_t next_shown(std::size_t index, std::size_t end) const {
+        while (index < end && !is_shown(index)) ++index;
+        return index;
+    }
+
+    void print_frames(std::size_t at, std::size_t end) {
+        std::size_t run = 0;  // How many shown frames in a row have been the same as `previous`.
+        std::size_t previous = at;
+        for (std::size_t shown = 0; (shown = next_shown(at, end)) < end; at = shown + 1) {
+            const bool repeats = folds_repeats_ && shown != selected_ &&
+                                 is_same_place(stack_.frames[shown], stack_.frames[std::exchange(previous, shown)]);
+            if (!repeats) print_repeats(std::exchange(run, 0));
+            if (++run > repeats_shown) continue;
+            print_glue(at, shown);
+            std::string line = format_frame(stack_.frames[shown], shown, style_);
+            if (shown == selected_) line.front() = '>';
+            text_ += line;
+        }
+        print_repeats(run);
+        print_glue(at, end);
+    }
+
+    void print_glue(std::size_t begin, std::size_t end) {
+        if (begin < end) text_ += folded_glue(std::span(stack_.frames).subspan(begin, end - begin), style_);
+    }
+
+    void print_repeats(std::size_t run) {
+        if (run > repeats_shown) text_ += aside(fmt::format("... {} more of the same", run - repeats_shown), style_);
+    }
+
+    const Stack& stack_;
+    std::optional<std::size_t> selected_;
+    bool with_glue_;
+    bool folds_repeats_;
+    const TextStyle& style_;
+    std::string text_;
+};
+
+}  // namespace
+
+std::string TextStyle::paint(Ink ink, std::string_view text) const {
+    return colour ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(ink), text) : std::string(text);
+}
+
+std::string TextStyle::path(const Path& file) const {
+    return printable((is_inside(file, folder) ? file.lexically_relative(folder) : file).native());
+}
+
+std::string describe(const Frame& frame, const TextStyle& style) {
+    const std::string name = frame.function.empty() ? fmt::format("{:#x}", frame.pc.value) : printable(frame.function);
+    return (frame.user ? style.paint(Ink::bold, name) : name) + place(frame, style);
+}
+
+std::string format_frame(const Frame& frame, std::size_t number, const TextStyle& style) {
+    return fmt::format("  #{:<3} {} {}\n", number, language_label(frame.language, style), describe(frame, style));
+}
+
+std::string format_stack(const Stack& stack, std::optional<std::size_t> selected, bool with_glue,
+                         const TextStyle& style) {
+    return StackPrinter(stack, selected, with_glue, style).print();
+}
+
+}  // namespace pycudadbg::core

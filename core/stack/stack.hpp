@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/binary/library.hpp"
+#include "core/ids.hpp"
+
+namespace pycudadbg::core {
+
+enum class Language { cuda, native, python };
+
+struct Frame {
+    Language language = Language::native;
+    std::string function{};
+    Path file{};  // Empty if it is not known.
+    int line = 0;
+    bool user = false;  // The rest is glue.
+
+    // Native frames only.
+    LibraryPointer library{};
+    Address pc{};
+    AddressRange extent{};  // Its part of the thread's stack, shared with the calls inlined into it.
+
+    // How the debugger that reported it knows it. Thread 0 is the GPU thread in focus.
+    int debugger_thread = 0;
+    std::optional<int> debugger_level{};
+};
+
+// A place where the frames on either side are not simply callee and caller.
+struct Seam {
+    std::size_t before_frame = 0;
+    std::string text;
+    bool is_gap = false;  // Frames are missing here, or their order is unknown.
+};
+
+struct Stack {
+    std::vector<Frame> frames;  // Innermost first.
+    std::vector<Seam> seams;
+};
+
+// The innermost frame that is the user's, else 0.
+std::size_t first_user_frame(const Stack& stack);
+
+}  // namespace pycudadbg::core

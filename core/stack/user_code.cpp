@@ -1,0 +1,129 @@
+#include "core/stack/user_code.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/process/environment.hpp"
+#include "core/python/installed.hpp"
+#include "core/stack/handoffs.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr auto system_folders = std::to_array<std::string_view>(
+    {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/", "/usr/local/cuda", "/usr/local/include/"});
+
+// These are glue even when a copy lies inside the project.
+constexpr auto foreign_folders = std::to_array<std::string_view>(
+    {"/site-packages/", "/dist-packages/", "/lib/python3.", "/include/python3.", "/include/pybind11/",
+     "/include/nanobind/", "/nanobind/src/", "/torch/include/", "/libtorch/include/", "/include/c++/", "/lib/gcc/",
+     "/lib/clang/", "/sysroot/", "-linux/include/", "/tmpxft_", ".cudafe1."});
+
+// For a library with no debug info, names are all there is to go by.
+constexpr auto foreign_names = std::to_array<std::string_view>(
+    {"std::", "pybind11::", "nanobind::", "at::", "c10::", "torch::", "cuda", "libcudart", "__"});
+
+bool is_foreign(const Path& file) {
+    return starts_with_any(file.native(), system_folders) || contains_any(file.native(), foreign_folders);
+}
+
+bool is_interpreter(const Library& library) {
+    return contains(library.path().native(), "/lib-dynload/") || library.find_export("Py_IsInitialized");
+}
+
+}  // namespace
+
+Path find_project(const Path& folder) {
+    const Path home = Environment::current().get("HOME");
+    for (Path at = folder; at != at.root_path() && at != home; at = at.parent_path()) {
+        std::error_code ignored;
+        if (is_file(at / "pyproject.toml") || is_file(at / "setup.py") ||
+            std::filesystem::exists(at / ".git", ignored)) {
+            return at;
+        }
+    }
+    return folder;
+}
+
+bool UserCode::owns(const Library& library) const {
+    const Path& path = library.path();
+    if (library.is_runtime()) return false;
+    if (library.has_named_symbols() || is_named(path)) return true;
+    const bool is_system = starts_with_any(path.native(), system_folders) && !installed_package_folder(path);
+    if (is_system) return false;
+
+    const DebugInfo* debug_info = library.debug_info();
+    const bool is_candidate = is_in_project(path) || was_installed_from_here(path) ||
+                              (debug_info != nullptr && !is_interpreter(library) && debug_info->was_built_here());
+    return is_candidate && !is_interpreter(library);
+}
+
+bool UserCode::owns_source(const Path& file) const { return is_named(file) || is_in_project(file); }
+
+void UserCode::mark(Stack& stack, const Libraries& libraries) const {
+    std::map<std::tuple<const Library*, std::string, std::string>, bool> verdicts;  // Recursion repeats frames.
+    bool calls_stub = false;
+    for (Frame& frame : stack.frames) {
+        const auto [verdict, is_new] =
+            verdicts.try_emplace({frame.library.get(), frame.file, frame.file.empty() ? frame.function : ""});
+        if (is_new) {
+            verdict->second =
+                frame.language == Language::python ? owns_python(frame.file, libraries) : owns_compiled(frame);
+        }
+        const bool is_stub = is_launch_stub(frame.function);
+        const bool is_launcher = calls_stub && frame.library && frame.library->is_kernel_launcher_at(frame.pc);
+        frame.user = verdict->second && !is_stub && !is_launcher;
+        calls_stub = is_stub;
+    }
+}
+
+bool UserCode::is_named(const Path& file) const {
+    const auto matches = [&](const std::string& glob) {
+        return fnmatch(glob.c_str(), file.c_str(), 0) == 0 || fnmatch(("*/" + glob).c_str(), file.c_str(), 0) == 0;
+    };
+    return std::ranges::any_of(globs_, matches) ||
+           std::ranges::any_of(claimed_, [&](const Path& tail) { return has_tail(file, tail); });
+}
+
+bool UserCode::is_in_project(const Path& file) const {
+    if (!file.is_absolute() || is_foreign(file)) return false;
+    // An environment inside the project, or in a home folder used as one, is not part of it.
+    for (Path folder = resolved(file).parent_path(); is_inside(folder, project_) || folder == project_;
+         folder = folder.parent_path()) {
+        if (folder == project_) return true;
+        if (is_folder(folder / "conda-meta") || is_file(folder / "pyvenv.cfg")) return false;
+    }
+    return false;
+}
+
+bool UserCode::was_installed_from_here(const Path& file) const {
+    const auto package = installed_package_folder(file);
+    if (!package) return false;
+    const Path site = package->parent_path();
+    const auto [entry, is_new] = local_installs_.try_emplace(site);
+    if (is_new) entry->second = locally_installed_files(site);
+    return entry->second.contains(file);
+}
+
+bool UserCode::owns_compiled(const Frame& frame) const {
+    if (frame.file.empty()) {
+        return frame.library && frame.library->debug_info() == nullptr && owns(*frame.library) &&
+               !starts_with_any(frame.function, foreign_names);
+    }
+    if (owns_source(frame.file)) return true;
+    if (is_foreign(frame.file)) return false;
+    return frame.library ? owns(*frame.library) : is_file(frame.file);  // A kernel has no library.
+}
+
+bool UserCode::owns_python(const Path& file, const Libraries& libraries) const {
+    if (file == "<string>" || file == "<stdin>" || owns_source(file) || was_installed_from_here(file)) return true;
+    const auto package = installed_package_folder(file);
+    return package && std::ranges::any_of(libraries.loaded(), [&](const LibraryPointer& library) {
+               return is_inside(library->path(), resolved(*package)) && owns(*library);
+           });
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/binary/library.hpp"
+#include "core/stack/stack.hpp"
+
+namespace pycudadbg::core {
+
+// The nearest folder, from `folder` up, that has a pyproject.toml, a setup.py or .git; else `folder`.
+Path find_project(const Path& folder);
+
+// Tells the user's code from glue: the interpreter, binding layers, toolkits and other packages.
+class UserCode {
+public:
+    UserCode(Path project, std::vector<std::string> globs) : project_(std::move(project)), globs_(std::move(globs)) {}
+
+    [[nodiscard]] const Path& project() const { return project_; }
+
+    // The script, or a file that holds a breakpoint, is the user's wherever it is.
+    void claim(const Path& tail) { claimed_.insert(tail); }
+
+    [[nodiscard]] bool owns(const Library& library) const;
+    [[nodiscard]] bool owns_source(const Path& file) const;
+
+    // Sets `user` on each frame.
+    void mark(Stack& stack, const Libraries& libraries) const;
+
+private:
+    [[nodiscard]] bool is_named(const Path& file) const;
+    [[nodiscard]] bool is_in_project(const Path& file) const;
+    [[nodiscard]] bool was_installed_from_here(const Path& file) const;
+    [[nodiscard]] bool owns_compiled(const Frame& frame) const;
+    [[nodiscard]] bool owns_python(const Path& file, const Libraries& libraries) const;
+
+    Path project_;
+    std::vector<std::string> globs_;
+    std::set<Path> claimed_;
+    mutable std::map<Path, std::set<Path>> local_installs_;  // By site-packages folder.
+};
+
+}  // namespace pycudadbg::core

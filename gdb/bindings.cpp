@@ -1,0 +1,177 @@
+#include "gdb/bindings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "core/text.hpp"
+#include "gdb/cuda.hpp"
+#include "gdb/stand_ins.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+// MI lists a breakpoint's places apart only when there are several, or one that is special.
+std::span<const MiValue> places_of(const MiValue& description) {
+    if (!description["locations"].empty()) return description["locations"].items;
+    return {&description, 1};
+}
+
+bool rejects_condition(const MiValue& place) { return place["enabled"].text.starts_with('N'); }
+
+}  // namespace
+
+void Bindings::catch_up() {
+    std::erase_if(bound_, [&](const auto& entry) {
+        if (breakpoints_.all().contains(entry.first)) return false;
+        // A watchpoint deletes itself when its variable goes.
+        debugger_.try_execute(fmt::format("-break-delete {}", core::join(entry.second.debugger_numbers, " ")));
+        return true;
+    });
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        if (!bound_.contains(number)) {
+            if (!breakpoint.command.empty() || breakpoint.was_dropped) continue;
+            bound_[number] = insert(breakpoint.location);
+        }
+        update(bound_[number], breakpoint);
+    }
+    if (bound_.empty()) return;
+    const Reply table = debugger_.execute("-break-list");
+    for (const MiValue& description : table.results["BreakpointTable"]["body"].items) observe(description);
+}
+
+Bindings::Bound Bindings::insert(const Location& location) {
+    std::set<std::string> spellings{location.file};
+    if (debugger_.program().is_cuda) spellings.insert(device_spelling(location.file));
+
+    Bound bound;
+    for (const std::string& file : spellings) {
+        const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
+        const std::string place =
+            location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
+        const Reply reply = debugger_.execute(fmt::format("-break-insert -f{} {}", source, place));
+        bound.debugger_numbers.push_back(reply.results["bkpt"]["number"].integer().value_or(0));
+    }
+    return bound;
+}
+
+void Bindings::update(Bound& bound, const Breakpoint& breakpoint) {
+    const std::string& condition = breakpoint.location.condition;
+    for (const int number : bound.debugger_numbers) {
+        // Given apart and by force, a condition that makes sense only in a kernel does not keep the
+        // breakpoint from binding before that kernel is loaded.
+        if (bound.condition != condition) {
+            debugger_.execute(fmt::format("-break-condition --force {} {}", number, mi_quote(condition)));
+        }
+        if (bound.enabled != breakpoint.enabled) {
+            debugger_.try_execute(fmt::format("-break-{} {}", breakpoint.enabled ? "enable" : "disable", number));
+        }
+    }
+    bound.condition = condition;
+    bound.enabled = breakpoint.enabled;
+}
+
+void Bindings::observe(const MiValue& description) {
+    const int debugger_number = description["number"].integer().value_or(0);
+    Breakpoint* breakpoint = owner_of(debugger_number);
+    if (breakpoint == nullptr) return;
+    const int times = description["times"].integer().value_or(0);
+    if (std::exchange(times_[debugger_number], times) < times) just_hit_.insert(debugger_number);
+
+    std::vector<const MiValue*> places;
+    for (const MiValue& place : places_of(description)) {
+        if (place["addr"].text.starts_with("0x") && !is_stand_in(*breakpoint, place)) places.push_back(&place);
+    }
+    if (places.empty()) return;
+
+    const auto is_on_device = [&](const MiValue* place) { return !libraries_.at((*place)["addr"].address()); };
+    const auto is_as_asked = [&](const MiValue* place) {
+        return breakpoint->location.line == 0 || (*place)["line"].integer() == breakpoint->location.line;
+    };
+    const bool on_device = std::ranges::any_of(places, is_on_device);
+    const bool as_asked = std::ranges::any_of(places, is_as_asked);
+    // nvcc gives each device function a dummy host body, so there only a hit proves a move.
+    const bool may_be_dummy = !on_device && is_cuda_source((*places.front())["fullname"].text);
+    if (may_be_dummy && (!as_asked || breakpoint->location.line == 0 || rejects_condition(*places.front()))) return;
+
+    breakpoint->binding =
+        std::max(breakpoint->binding, on_device ? Breakpoint::Binding::device : Breakpoint::Binding::host);
+    if (!as_asked && !on_device) note_move(*breakpoint, *places.front());
+    if (std::ranges::all_of(places, [](const MiValue* place) { return rejects_condition(*place); })) {
+        note_bad_condition(*breakpoint);
+    }
+}
+
+const Breakpoint& Bindings::adopt(const MiValue& description, std::string_view command) {
+    const Breakpoint& breakpoint = breakpoints_.add({.location = {}, .command = std::string(command)});
+    bound_[breakpoint.number] = {.debugger_numbers = {description["number"].integer().value_or(0)}};
+    return breakpoint;
+}
+
+std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame) {
+    just_hit_.insert(debugger_number);
+    std::set<int> numbers;
+    for (const int hit : std::exchange(just_hit_, {})) {
+        const Breakpoint* breakpoint = owner_of(hit);
+        if (breakpoint != nullptr && !is_stand_in(*breakpoint, frame)) numbers.insert(breakpoint->number);
+    }
+    const Breakpoint* named = owner_of(debugger_number);
+    if (numbers.empty()) return std::nullopt;
+    const int shown = named != nullptr && numbers.contains(named->number) ? named->number : *numbers.begin();
+
+    for (const int number : numbers) {
+        Breakpoint& breakpoint = breakpoints_.at(number);
+        ++breakpoint.hits;
+        if (number == shown && breakpoint.command.empty() && !frame["fullname"].empty()) {
+            user_code_.claim(from_device_spelling(frame["fullname"].text));
+            note_move(breakpoint, frame);
+        }
+        if (breakpoint.temporary) breakpoints_.remove(number);
+    }
+    return shown;
+}
+
+void Bindings::ignore(int number, int count) {
+    for (const int debugger_number : bound_[number].debugger_numbers) {
+        debugger_.execute(fmt::format("-break-after {} {}", debugger_number, count));
+    }
+}
+
+Breakpoint* Bindings::owner_of(int debugger_number) {
+    for (const auto& [number, bound] : bound_) {
+        if (std::ranges::count(bound.debugger_numbers, debugger_number) > 0 && breakpoints_.all().contains(number)) {
+            return &breakpoints_.at(number);
+        }
+    }
+    return nullptr;
+}
+
+bool Bindings::is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const {
+    const core::Address address = place["addr"].address();
+    const auto library = libraries_.at(address);
+    return library && breakpoint.command.empty() &&
+           stands_in_for_device_code(breakpoint.location, *library, address, place["fullname"].text,
+                                     place["line"].integer().value_or(0));
+}
+
+void Bindings::note_move(Breakpoint& breakpoint, const MiValue& place) {
+    const int wanted = breakpoint.location.line;
+    const auto line = place["line"].integer();
+    if (wanted == 0 || !line || *line == wanted || std::exchange(breakpoint.moved_to, line) == line) return;
+    report_(core::warning(
+        "breakpoint.moved",
+        fmt::format("{} moved to line {}, as line {} has no code to stop at", describe(breakpoint), *line, wanted),
+        "if it should have, the library is optimised or older than its source: rebuild it with -O0"));
+}
+
+void Bindings::note_bad_condition(Breakpoint& breakpoint) {
+    if (std::exchange(breakpoint.has_bad_condition, true)) return;
+    report_(core::warning(
+        "breakpoint.bad-condition",
+        fmt::format("{} will not stop, as `{}` is not a valid expression there", describe(breakpoint),
+                    breakpoint.location.condition),
+        fmt::format("check its names and syntax; `condition {} EXPRESSION` replaces it", breakpoint.number)));
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,113 @@
+#include "gdb/breakpoints.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.hpp"
+#include "gdb/debugger.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+constexpr auto source_extensions =
+    std::to_array<std::string_view>({".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl"});
+
+bool has_source_extension(const core::Path& file) {
+    return is_compiled_source(file) || file.extension() == ".py" || file.extension() == ".pyx";
+}
+
+core::Refusal invalid(std::string_view text, std::string_view reason) {
+    return core::Refusal(core::error("breakpoint.invalid", fmt::format("cannot break at `{}`: {}", text, reason),
+                                     "write FILE:LINE or a function's name, then optionally ` if CONDITION`"));
+}
+
+// Where the first " if " or " if(" is.
+std::size_t find_condition(std::string_view text) {
+    const auto found = std::min(text.find(" if "), text.find(" if("));
+    return found == std::string_view::npos && text.ends_with(" if") ? text.size() - 3 : found;
+}
+
+// The colon that ends a file's name. A path may hold colons and " if ", and so may a condition.
+std::size_t find_file_end(std::string_view text) {
+    for (auto colon = text.find(':'); colon != std::string_view::npos; colon = text.find(':', colon + 1)) {
+        const auto before = text.substr(0, colon);
+        const auto after = text.substr(colon + 1);
+        if (after.starts_with(':') || before.ends_with(':')) continue;
+        const bool has_line = core::parse_number<std::int64_t>(after.substr(0, find_condition(after))).has_value();
+        if (has_source_extension(before) || (has_line && find_condition(before) == std::string_view::npos)) {
+            return colon;
+        }
+    }
+    return std::string_view::npos;
+}
+
+}  // namespace
+
+bool is_compiled_source(const core::Path& file) {
+    return std::ranges::count(source_extensions, file.extension().native()) > 0;
+}
+
+Location parse_location(std::string_view text, const core::Path& folder) {
+    text = core::trim(text);
+    Location location;
+    std::string_view place = text;
+    if (const auto colon = find_file_end(text); colon != std::string_view::npos) {
+        const auto file = text.substr(0, colon);
+        const bool is_from_here = file.starts_with("./") || file.starts_with("../");
+        location.file = (is_from_here ? folder / file : core::Path(file)).lexically_normal();
+        if (file.empty()) throw invalid(text, "the file is missing");
+        place.remove_prefix(colon + 1);
+    }
+    if (const auto condition = find_condition(place); condition != std::string_view::npos) {
+        location.condition = core::trim(place.substr(condition + 3));
+        if (location.condition.empty()) throw invalid(text, "the condition is missing");
+        place = place.substr(0, condition);
+    }
+    place = core::trim(place);
+
+    if (place.empty() || has_source_extension(place)) throw invalid(text, "the line or function is missing");
+    if (place.find_first_of("0123456789+-*") == 0) {
+        location.line = core::parse_number<int>(place).value_or(0);
+        if (location.line <= 0) throw invalid(text, fmt::format("{} is not a line number", place));
+        if (location.file.empty()) throw invalid(text, "the file is missing");
+    } else {
+        location.function = place;
+    }
+    return location;
+}
+
+std::string describe(const Location& location) {
+    const std::string place = location.line > 0 ? std::to_string(location.line) : location.function;
+    return location.file.empty() ? place : location.file.string() + ':' + place;
+}
+
+std::string describe(const Breakpoint& breakpoint) {
+    return fmt::format("breakpoint {} ({})", breakpoint.number,
+                       breakpoint.command.empty() ? describe(breakpoint.location) : breakpoint.command);
+}
+
+Breakpoint& Breakpoints::add(Breakpoint breakpoint) {
+    breakpoint.number = ++last_number_;
+    return breakpoints_[last_number_] = std::move(breakpoint);
+}
+
+void Breakpoints::remove(int number) { breakpoints_.erase(at(number).number); }
+
+void Breakpoints::drop_all() {
+    for (auto& [number, breakpoint] : breakpoints_) {
+        if (breakpoint.enabled) breakpoint.was_dropped = true;
+        breakpoint.enabled = false;
+    }
+}
+
+Breakpoint& Breakpoints::at(int number) {
+    const auto found = breakpoints_.find(number);
+    if (found == breakpoints_.end()) {
+        throw refusal(fmt::format("there is no breakpoint {}", number), "`info breakpoints` lists them");
+    }
+    return found->second;
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,206 @@
+#include "gdb/commands.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "core/text.hpp"
+#include "gdb/command_handlers.hpp"
+
+namespace pycudadbg::gdb {
+
+int handlers::number_argument(std::string_view text, int least, std::optional<int> fallback) {
+    const auto number = text.empty() ? fallback : core::parse_number<int>(text);
+    if (!number || *number < least) throw refusal(fmt::format("expected a number from {} up, not `{}`", least, text));
+    return *number;
+}
+
+namespace {
+
+using namespace handlers;
+
+void resume(CommandContext& context, std::string_view arguments) {
+    if (!arguments.empty()) throw refusal("`continue` takes no count", "`ignore N COUNT` skips hits of a breakpoint");
+    context.job.session().resume();
+}
+
+template <StepKind kind>
+void step(CommandContext& context, std::string_view arguments) {
+    context.job.session().step(kind, number_argument(arguments, 1, 1));
+}
+
+void quit(CommandContext& context, std::string_view /*arguments*/) { context.job.quit(); }
+
+// These would take the process from under the session.
+void refuse_target_change(CommandContext& /*context*/, std::string_view /*arguments*/) {
+    throw refusal("the program is already started, and pycudadbg keeps it until it ends",
+                  "`continue` runs it and `quit` ends it");
+}
+
+// These would read our next commands as their own lines.
+void refuse_block(CommandContext& /*context*/, std::string_view /*arguments*/) {
+    throw refusal("commands of several lines cannot be typed here", "put them in a file, and `source` it");
+}
+
+void refuse_screen(CommandContext& /*context*/, std::string_view /*arguments*/) {
+    throw refusal("the debugger has no terminal of its own", "`list` shows the source");
+}
+
+void python(CommandContext& context, std::string_view arguments) {
+    if (arguments.empty()) refuse_block(context, arguments);
+    context.job.session().pass_through(fmt::format("python {}", arguments));
+}
+
+Handler help;
+
+struct Command {
+    std::string_view name;  // Its part before the bar is the shortest abbreviation, as in gdb.
+    Handler* handler;
+    std::string_view usage{};  // Without one it is an alias, and is not listed.
+    std::string_view summary{};
+    bool repeats = false;
+};
+
+constexpr auto commands = std::to_array<Command>({
+    {"b|reak", set_breakpoint, "break LOCATION [if CONDITION]",
+     "Stop at FILE:LINE, a line of this file, or a function"},
+    {"tb|reak", set_temporary_breakpoint, "tbreak LOCATION", "Stop there once"},
+    {"d|elete", delete_breakpoints, "delete [N...]", "Delete breakpoints, or all of them"},
+    {"dis|able", disable_breakpoints, "disable [N...]", "Switch breakpoints off"},
+    {"en|able", enable_breakpoints, "enable [N...]", "Switch them on again"},
+    {"cond|ition", set_condition, "condition N [CONDITION]", "Change or remove a breakpoint's condition"},
+    {"ig|nore", ignore_hits, "ignore N COUNT", "Skip a breakpoint's next hits"},
+    {"i|nfo b|reakpoints", list_breakpoints, "info breakpoints", "List the breakpoints"},
+    {"c|ontinue", resume, "continue", "Run to the next stop; Ctrl-C interrupts", true},
+    {"s|tep", step<StepKind::step>, "step [COUNT]", "Run one line, into your functions", true},
+    {"n|ext", step<StepKind::next>, "next [COUNT]", "Run one line, over calls", true},
+    {"fin|ish", step<StepKind::finish>, "finish", "Run until the selected frame returns", true},
+    {"bt", backtrace, "bt [all]", "Show the stack; with `all`, the glue frames too"},
+    {"up", up, "up [COUNT]", "Select your next frame outwards", true},
+    {"dow|n", down, "down [COUNT]", "Select your next frame inwards", true},
+    {"f|rame", frame, "frame [N]", "Select any frame by its number"},
+    {"p|rint", print, "print[/FORMAT] EXPRESSION", "Evaluate in the selected C++ or kernel frame"},
+    {"i|nfo lo|cals", list_locals, "info locals", "Show its arguments and local variables"},
+    {"i|nfo ar|gs", list_arguments, "info args", "Show its arguments"},
+    {"l|ist", list_source, "list [[FILE:]LINE]", "Show the source; again for more", true},
+    {"i|nfo th|reads", list_threads, "info threads", "List the threads and where each is"},
+    {"t|hread", thread, "thread [N]", "Select a host thread"},
+    {"cuda", cuda, "cuda block X,Y,Z thread X,Y,Z", "Select a GPU thread"},
+    {"h|elp", help, "help [COMMAND]", "Show this list, or the debugger's help on one of its commands"},
+    {"q|uit", quit, "quit", "End the program and leave"},
+    {"ba|cktrace", backtrace},
+    {"whe|re", backtrace},
+    {"exit", quit},
+    {"k|ill", quit},
+    {"py|thon", python},
+    {"r|un", refuse_target_change},
+    {"start|i", refuse_target_change},
+    {"at|tach", refuse_target_change},
+    {"det|ach", refuse_target_change},
+    {"disc|onnect", refuse_target_change},
+    {"tar|get", refuse_target_change},
+    {"fil|e", refuse_target_change},
+    {"cor|e-file", refuse_target_change},
+    {"comm|ands", refuse_block},
+    {"def|ine", refuse_block},
+    {"doc|ument", refuse_block},
+    {"if", refuse_block},
+    {"while", refuse_block},
+    {"pi", refuse_block},
+    {"python-|interactive", refuse_block},
+    {"gu|ile", refuse_block},
+    {"compi|le", refuse_block},
+    {"ed|it", refuse_screen},
+    {"la|yout", refuse_screen},
+    {"tui", refuse_screen},
+});
+
+std::string full_name(std::string_view pattern) { return core::replace_all(std::string(pattern), "|", ""); }
+
+// The arguments, if `line` starts with this command.
+std::optional<std::string_view> arguments_for(const Command& command, std::string_view line) {
+    for (const auto pattern : core::split(command.name, ' ')) {
+        line = core::trim(line);
+        const auto* end = std::ranges::find_if_not(
+            line, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '-' || letter == '_'; });
+        const std::string_view word(line.begin(), end);
+        const bool is_long_enough = word.size() >= std::min(pattern.find('|'), pattern.size());
+        if (!is_long_enough || !full_name(pattern).starts_with(word)) return std::nullopt;
+        line.remove_prefix(word.size());
+    }
+    return core::trim(line);
+}
+
+const Command* find_command(std::string_view line) {
+    const auto* found = std::ranges::find_if(
+        commands, [&](const Command& command) { return arguments_for(command, line).has_value(); });
+    return found == commands.end() ? nullptr : found;
+}
+
+void help(CommandContext& context, std::string_view arguments) {
+    const Command* asked = find_command(arguments);
+    if (!arguments.empty() && (asked == nullptr || asked->usage.empty())) {
+        return context.job.session().pass_through(fmt::format("help {}", arguments));
+    }
+    std::string text;
+    for (const Command& command : commands) {
+        if (!command.usage.empty() && (asked == nullptr || asked == &command)) {
+            text += fmt::format("  {:<31}{}\n", command.usage, command.summary);
+        }
+    }
+    if (asked == nullptr) text += "gdb's abbreviations work. Any other line goes to the debugger as it is.\n";
+    context.show(Message{text});
+}
+
+}  // namespace
+
+void Commands::execute(std::string_view line) {
+    line = core::trim(line);
+    if (line.empty() || line.starts_with('#')) return;
+    const Command* command = find_command(line);
+    if (command == nullptr || command->handler != list_source) listing_ = {};
+    try {
+        if (command != nullptr) {
+            command->handler(context_, arguments_for(*command, line).value_or(""));
+        } else {
+            context_.job.session().pass_through(line);
+        }
+    } catch (const core::Refusal& refused) {
+        show_(refused.finding());
+    }
+}
+
+std::string Commands::repetition(std::string_view line) {
+    const Command* command = find_command(line);
+    if (command == nullptr || !command->repeats) return {};
+    return command->handler == list_source ? "list" : std::string(line);
+}
+
+std::vector<std::string> Commands::complete(std::string_view line) {
+    std::vector<std::string> lines;
+    for (const Command& command : commands) {
+        std::string name = full_name(command.name);
+        if (!command.usage.empty() && name.starts_with(line)) lines.push_back(std::move(name));
+    }
+    if (!lines.empty()) return lines;
+
+    const Command* command = find_command(line);
+    const auto takes_file = std::array{set_breakpoint, set_temporary_breakpoint, list_source};
+    if (command != nullptr && std::ranges::count(takes_file, command->handler) > 0) {
+        const std::string_view typed = arguments_for(*command, line).value_or("");
+        for (const core::Path& source : context_.job.sources()) {
+            const std::string name = source.filename();
+            if (name.starts_with(typed)) lines.push_back(fmt::format("{}{}:", line, name.substr(typed.size())));
+        }
+    }
+    if (!lines.empty()) return lines;
+    try {
+        return context_.job.session().complete(line);
+    } catch (const core::Refusal&) {
+        return {};
+    }
+}
+
+}  // namespace pycudadbg::gdb

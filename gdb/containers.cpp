@@ -1,0 +1,122 @@
+#include "gdb/containers.hpp"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+// The same limit as gdb's own. An uninitialised container can claim any size.
+constexpr std::int64_t most_elements = 200;
+
+bool has_container(std::string_view raw) {
+    return core::contains(raw, "_M_dataplus") || core::contains(raw, "_M_start");
+}
+
+// The top-level parts of "{a = 1, b = {2, 3}}".
+std::vector<std::string_view> members_of(std::string_view raw) {
+    std::vector<std::string_view> members;
+    std::size_t start = 1;
+    int depth = 0;
+    char quote = 0;
+    for (std::size_t at = 1; at + 1 < raw.size(); ++at) {
+        const char letter = raw[at];
+        if (quote != 0) {
+            if (letter == '\\') ++at;
+            if (letter == quote) quote = 0;
+        } else if (letter == '"' || letter == '\'') {
+            quote = letter;
+        } else if (core::contains("{<(", {&letter, 1})) {
+            ++depth;
+        } else if (core::contains("}>)", {&letter, 1})) {
+            --depth;
+        } else if (letter == ',' && depth == 0) {
+            members.push_back(core::trim(raw.substr(start, at - start)));
+            start = at + 1;
+        }
+    }
+    members.push_back(core::trim(raw.substr(start, raw.size() - 1 - start)));
+    return members;
+}
+
+class Rewriter {
+public:
+    explicit Rewriter(const Evaluator& evaluate) : evaluate_(evaluate) {}
+
+    std::string value(const std::string& expression, std::string_view raw) {
+        if (!has_container(raw) || !raw.starts_with('{') || !raw.ends_with('}')) return std::string(raw);
+        if (auto text = string(expression)) return *text;
+        if (auto text = vector(expression)) return *text;
+        return aggregate(expression, raw);
+    }
+
+private:
+    std::optional<std::int64_t> integer(const std::string& expression) {
+        return core::parse_number<std::int64_t>(evaluate_(expression).value_or(""));
+    }
+
+    std::optional<std::string> string(const std::string& object) {
+        const std::string characters = object + "._M_dataplus._M_p";
+        const auto pointer = evaluate_(characters);
+        if (!pointer) return std::nullopt;
+        // The old ABI keeps no length here, but its text ends in a NUL.
+        const auto length = integer(object + "._M_string_length");
+        if (!length) return pointer->substr(std::min(pointer->find_first_of("\"<"), pointer->size()));
+        if (*length == 0) return "\"\"";
+        const auto text = evaluate_(fmt::format("*{}@{}", characters, std::min(*length, most_elements)));
+        return text ? *text + (*length > most_elements ? "..." : "") : "<unreadable string>";
+    }
+
+    std::optional<std::string> vector(const std::string& object) {
+        const std::string start = object + "._M_impl._M_start";
+        const auto distance_to = [&](std::string_view end) {
+            // The casts fail for the iterators of a deque or a vector<bool>, which are left as they are.
+            return integer(
+                fmt::format("((long){}._M_impl.{} - (long){}) / (long)sizeof(*{})", object, end, start, start));
+        };
+        const auto length = distance_to("_M_finish");
+        const auto capacity = distance_to("_M_end_of_storage");
+        if (!length || !capacity) return std::nullopt;
+
+        const std::string heading = fmt::format("std::vector of length {}, capacity {}", *length, *capacity);
+        if (*length <= 0) return heading;
+        std::vector<std::string> elements;
+        for (std::int64_t i = 0; i < *length; ++i) {
+            const std::string element = fmt::format("{}[{}]", start, i);
+            const auto raw = --budget_ >= 0 ? evaluate_(element) : std::nullopt;
+            elements.push_back(raw ? value(element, *raw) : "...");
+            if (!raw) break;
+        }
+        return fmt::format("{} = {{{}}}", heading, core::join(elements, ", "));
+    }
+
+    std::string aggregate(const std::string& object, std::string_view raw) {
+        std::vector<std::string> members;
+        for (const auto member : members_of(raw)) {
+            const auto equals = member.starts_with('{') ? std::string_view::npos : member.find(" = ");
+            if (equals == std::string_view::npos) {
+                members.push_back(value(fmt::format("{}[{}]", object, members.size()), member));
+                continue;
+            }
+            const auto name = member.substr(0, equals);
+            const bool is_base_class = name.starts_with('<');
+            const std::string path = is_base_class ? object : fmt::format("{}.{}", object, name);
+            members.push_back(fmt::format("{} = {}", name, value(path, member.substr(equals + 3))));
+        }
+        return fmt::format("{{{}}}", core::join(members, ", "));
+    }
+
+    const Evaluator& evaluate_;
+    std::int64_t budget_ = most_elements;
+};
+
+}  // namespace
+
+std::string with_readable_containers(const std::string& expression, std::string_view raw, const Evaluator& evaluate) {
+    return Rewriter(evaluate).value('(' + expression + ')', raw);
+}
+
+}  // namespace pycudadbg::gdb

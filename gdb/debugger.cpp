@@ -1,0 +1,190 @@
+#include "gdb/debugger.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/doctor/ptrace.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+using Awaited = Watchdog::Awaited;
+using Kind = MiRecord::Kind;
+
+constexpr std::chrono::seconds exit_grace{2};
+constexpr std::size_t last_words_kept = 600;
+
+core::Command command_line(const core::DebuggerProgram& program, core::ProcessId target) {
+    core::Command command{program.path, {"-nx", "-q", "--interpreter=mi3"}, program.environment};
+    for (const char* setting : {
+             // Finding neither the interpreter nor the dynamic loader, it reads no symbols by itself,
+             // and does not stop the program at each library load.
+             "set sysroot /nonexistent",
+             "set auto-solib-add off",
+             "set auto-load off",
+             "set confirm off",
+         }) {
+        command.arguments.insert(command.arguments.end(), {"-iex", setting});
+    }
+    // cuda-gdb crashes on -target-attach.
+    command.arguments.insert(command.arguments.end(), {"-p", std::to_string(core::number(target))});
+    return command;
+}
+
+std::string in_console(std::string_view command) { return "-interpreter-exec console " + mi_quote(command); }
+
+Reply successful(Reply reply) {
+    if (reply.error) throw refusal(*reply.error);
+    return reply;
+}
+
+}  // namespace
+
+core::Refusal refusal(std::string cause, std::string remedy) {
+    return core::Refusal(core::error("command.failed", std::move(cause), std::move(remedy)));
+}
+
+Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log)
+    : loop_(loop),
+      settings_(settings),
+      log_(log),
+      child_(command_line(settings.program, target),
+             {.streams = {{0, commands_.reader.get()}, {1, output_.writer.get()}, {2, output_.writer.get()}},
+              .group = core::Child::new_group}),  // Out of the terminal's reach.
+      watchdog_(child_.pid(), target, settings.patience),
+      reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
+      ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
+    commands_.reader = {};
+    output_.writer = {};
+    log_.note(fmt::format("{} (process {}) attaches to process {}", program().path.string(), core::number(child_.pid()),
+                          core::number(target)));
+
+    // It reads no command until it has attached, or failed to.
+    const Reply threads = try_execute("-thread-list-ids");
+    if (threads.results["thread-ids"].empty()) {
+        throw core::Failure(core::explain_refused_attach(target, core::trim(last_words_)));
+    }
+    unasked_.clear();
+    last_words_.clear();
+}
+
+Debugger::~Debugger() {
+    // At the end of its input it detaches and tidies up. Child kills it if that takes too long.
+    commands_.writer = {};
+    if (!is_hung_ && !reply_) loop_.run_until([this] { return !reading_; }, exit_grace);
+}
+
+Reply Debugger::execute(std::string_view command) { return successful(try_execute(command)); }
+Reply Debugger::try_execute(std::string_view command) { return exchange(command, Awaited::answer); }
+Reply Debugger::console(std::string_view command) { return successful(try_console(command)); }
+Reply Debugger::try_console(std::string_view command) { return try_execute(in_console(command)); }
+
+Reply Debugger::console_for_user(std::string_view command) {
+    return successful(exchange(in_console(command), Awaited::program));
+}
+
+std::optional<std::string> Debugger::evaluate(std::string_view expression) {
+    const Reply reply = try_execute("-data-evaluate-expression " + mi_quote(expression));
+    if (reply.error) return std::nullopt;
+    return reply.results["value"].text;
+}
+
+std::optional<MiRecord> Debugger::next_record() {
+    if (unasked_.empty()) {
+        require_alive();
+        return std::nullopt;
+    }
+    MiRecord record = std::move(unasked_.front());
+    unasked_.pop_front();
+    if (record.kind == Kind::execution) is_running_ = false;
+    return record;
+}
+
+void Debugger::cancel_command() const { child_.signal(SIGINT); }
+
+Reply Debugger::exchange(std::string_view command, Awaited awaited) {
+    require_alive();
+    log_.sent(command);
+    reply_.emplace();
+    awaited_ = awaited;
+    watchdog_.saw_progress();
+    core::write_all(commands_.writer.get(), fmt::format("{}{}\n", mi_token, command));
+    while (!answer_) {
+        require_alive();
+        loop_.run_once();
+    }
+    return *std::exchange(answer_, std::nullopt);
+}
+
+void Debugger::read_output() {
+    const auto bytes = core::read_some(output_.reader.get());
+    if (!bytes) {
+        reading_.reset();
+        return;
+    }
+    watchdog_.saw_progress();
+    log_.received(*bytes);
+    for (MiRecord& record : parser_.feed(*bytes)) take(std::move(record));
+}
+
+void Debugger::take(MiRecord record) {
+    const bool is_complaint = record.kind == Kind::log || record.kind == Kind::stray;
+    if (is_complaint) {
+        last_words_ += record.text;
+        last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), last_words_kept));
+    }
+
+    if (record.kind == Kind::execution) {
+        if (record.text != "stopped") return;
+        is_stop_due_ = false;
+        awaited_ = reply_ ? awaited_ : Awaited::nothing;
+        unasked_.push_back(std::move(record));
+    } else if (!reply_) {
+        if (is_complaint || record.text == "breakpoint-modified") unasked_.push_back(std::move(record));
+    } else if (record.kind == Kind::notification) {
+        reply_->notifications.push_back(std::move(record));
+    } else if (record.kind != Kind::result) {
+        reply_->output += record.text;
+    } else if (record.has_token) {
+        if (record.text == "error") reply_->error = record.results["msg"].text;
+        if (record.text == "running") {
+            is_running_ = true;
+            last_words_.clear();
+        }
+        awaited_ = record.text == "running" ? Awaited::program : Awaited::nothing;
+        reply_->results = std::move(record.results);
+        answer_ = std::exchange(reply_, std::nullopt);
+    }
+}
+
+void Debugger::watch_for_hang() {
+    const bool is_overdue = is_stop_due_ && awaited_ != Awaited::nothing;
+    is_hung_ = is_hung_ || watchdog_.is_hung(is_overdue ? Awaited::answer : awaited_);
+    // A child of the debugger can hold the pipe open after it.
+    if (reading_ && child_.try_wait()) {
+        read_output();
+        reading_.reset();
+    }
+}
+
+void Debugger::require_alive() {
+    const std::string name = program().path.filename();
+    constexpr std::string_view report_it = "run again with `--log FILE`, and attach that file to a bug report";
+    if (is_hung_) {
+        throw core::Failure(
+            core::error("debugger.hung", fmt::format("{} has stopped responding", name),
+                        fmt::format("if it is only slow, raise PYCUDADBG_DEBUGGER_TIMEOUT (now {} s); otherwise {}",
+                                    settings_.patience.count(), report_it)));
+    }
+    if (reading_) return;
+    const std::string ending = core::describe(child_.kill_and_wait());
+    const auto words = core::trim(last_words_);
+    throw core::Failure(core::error(
+        "debugger.died", fmt::format("{} {}{}{}", name, ending, words.empty() ? "" : "; it last said: ", words),
+        std::string(report_it)));
+}
+
+}  // namespace pycudadbg::gdb

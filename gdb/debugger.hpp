@@ -1,0 +1,98 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/doctor/debuggers.hpp"
+#include "core/process/child.hpp"
+#include "core/process/event_loop.hpp"
+#include "gdb/exchange_log.hpp"
+#include "gdb/mi.hpp"
+#include "gdb/watchdog.hpp"
+
+namespace pycudadbg::gdb {
+
+struct DebuggerSettings {
+    core::DebuggerProgram program;
+    std::chrono::seconds patience{};
+};
+
+struct Reply {
+    MiValue results;
+    std::string output;  // What it printed.
+    std::vector<MiRecord> notifications;
+    std::optional<std::string> error;
+};
+
+// One gdb or cuda-gdb, attached to one process. It takes a command at a time, and runs the event loop
+// until that is answered. If the debugger dies or hangs, whatever is called next throws core::Failure.
+class Debugger {
+public:
+    // Returns with the process stopped, or fails with the reason why it could not be attached.
+    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log);
+    Debugger(const Debugger&) = delete;
+    Debugger& operator=(const Debugger&) = delete;
+    ~Debugger();
+
+    [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
+
+    // An error reply is thrown as core::Refusal.
+    Reply execute(std::string_view command);
+    Reply try_execute(std::string_view command);
+    Reply console(std::string_view command);
+    Reply try_console(std::string_view command);
+
+    // A console command from the user, which may run for as long as it likes.
+    Reply console_for_user(std::string_view command);
+
+    // The value as text, or nothing if there is an error.
+    std::optional<std::string> evaluate(std::string_view expression);
+
+    // True from a command that resumes the program until its stop has been taken with next_record().
+    [[nodiscard]] bool is_running() const { return is_running_; }
+
+    // What came unasked: stops, and notifications and warnings while the program ran.
+    std::optional<MiRecord> next_record();
+    [[nodiscard]] bool has_news() const { return !unasked_.empty() || !reading_ || is_hung_; }
+
+    // These may be called from the event loop's callbacks.
+    [[nodiscard]] bool is_serving_user() const { return reply_ && awaited_ == Watchdog::Awaited::program; }
+    void cancel_command() const;
+    void expect_stop() { is_stop_due_ = true; }
+
+private:
+    Reply exchange(std::string_view command, Watchdog::Awaited awaited);
+    void read_output();
+    void take(MiRecord record);
+    void watch_for_hang();
+    void require_alive();
+
+    core::EventLoop& loop_;
+    const DebuggerSettings& settings_;
+    ExchangeLog& log_;
+    core::Pipe commands_;
+    core::Pipe output_;
+    core::Child child_;
+    MiParser parser_;
+    Watchdog watchdog_;
+
+    std::optional<Reply> reply_;  // Being collected.
+    std::optional<Reply> answer_;
+    std::deque<MiRecord> unasked_;
+    std::string last_words_;
+    Watchdog::Awaited awaited_ = Watchdog::Awaited::nothing;
+    bool is_running_ = false;
+    bool is_stop_due_ = false;
+    bool is_hung_ = false;
+
+    core::EventLoop::Watch reading_;
+    core::EventLoop::Watch ticking_;
+};
+
+// A request that cannot be met as the program stands.
+core::Refusal refusal(std::string cause, std::string remedy = {});
+
+}  // namespace pycudadbg::gdb

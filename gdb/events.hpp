@@ -1,0 +1,78 @@
+// What a job tells its front end.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "core/finding.hpp"
+#include "core/process/child.hpp"
+#include "core/stack/stack.hpp"
+#include "gdb/cuda.hpp"
+
+namespace pycudadbg::gdb {
+
+// The debugger's own number for a host thread.
+enum class ThreadNumber : int {};
+
+struct View {
+    core::ProcessId pid{};
+    ThreadNumber thread{1};
+    core::OsThreadId os_thread{};
+    std::optional<GpuThread> gpu;
+    core::Stack stack;
+    std::size_t selected = 0;
+};
+
+enum class StopReason { entry, breakpoint, step, interrupt, signal, cuda_fault };
+
+// An event's references hold only while the listener runs.
+struct Stopped {
+    const View& view;
+    StopReason reason;
+    std::optional<int> breakpoint{};
+    std::string signal{};
+    std::string detail{};  // What the signal means, a watchpoint's change, or what a function returned.
+};
+
+// Sent just before the program runs.
+struct Resuming {};
+
+struct Exited {
+    core::ExitStatus status;
+    bool was_quit = false;
+};
+
+struct StackShown {
+    const View& view;
+    bool with_glue = false;
+};
+
+struct FocusMoved {
+    const View& view;
+    bool is_new_thread = false;
+};
+
+struct SourceShown {
+    core::Path file;
+    int first_line = 0;
+    int last_line = 0;
+    int current_line = 0;
+};
+
+struct Value {
+    std::string expression;
+    std::string text;
+};
+
+// Whole lines, which may hold anything.
+struct Message {
+    std::string text;
+};
+
+using Event =
+    std::variant<Stopped, Resuming, Exited, StackShown, FocusMoved, SourceShown, Value, Message, core::Finding>;
+using Listener = std::function<void(const Event&)>;
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,28 @@
+#include "gdb/exchange_log.hpp"
+
+#include <fmt/core.h>
+
+namespace pycudadbg::gdb {
+
+ExchangeLog::ExchangeLog(const core::Path& path) {
+    if (!path.empty()) file_ = core::create_output_file(path);
+}
+
+void ExchangeLog::received(std::string_view bytes) {
+    if (!file_) return;
+    for (const char byte : bytes) {
+        if (byte == '\n') {
+            write('<', std::exchange(partial_line_, {}));
+        } else {
+            partial_line_ += byte;
+        }
+    }
+}
+
+void ExchangeLog::write(char direction, std::string_view line) {
+    if (!file_) return;
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
+    core::write_all(file_.get(), fmt::format("{:8.3f} {} {}\n", elapsed.count(), direction, line));
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+
+#include "gdb/events.hpp"
+#include "gdb/stacks.hpp"
+
+namespace pycudadbg::gdb {
+
+// What the user is looking at during a stop: a host or GPU thread, its stack, and a frame of that.
+class Focus {
+public:
+    Focus(core::ProcessId pid, Threads& threads, Stacks& stacks, Symbols& symbols)
+        : threads_(threads), stacks_(stacks), symbols_(symbols) {
+        view_.pid = pid;
+        view_.os_thread = core::OsThreadId{core::number(pid)};
+    }
+
+    [[nodiscard]] const View& view() const { return view_; }
+
+    // Throws core::Refusal before the program has a stack.
+    [[nodiscard]] const core::Frame& frame() const;
+
+    // At each stop. With `gpu`, the debugger's focus must be there.
+    void start_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
+
+    // A kernel runs on for some instructions after a fault, so frame 0 is not where it happened.
+    void blame(core::Frame faulting_frame);
+
+    void select_frame(std::size_t index);
+    // Outwards if positive. Glue is skipped while there is a frame of the user's beyond it.
+    void move(int frames);
+    void select_thread(ThreadNumber thread);
+    void switch_gpu_thread(std::string_view request);
+
+    // Reads the stack again, after something that may have changed it.
+    void refresh();
+
+    // Selects the frame in the debugger, with its library's debug info loaded.
+    void activate();
+
+    // cuda-gdb gets off a kernel's breakpoint only if the focus is on the GPU.
+    void restore_for_resume();
+
+private:
+    void show(ThreadNumber thread, const std::optional<GpuThread>& gpu);
+
+    Threads& threads_;
+    Stacks& stacks_;
+    Symbols& symbols_;
+    View view_;
+    std::optional<GpuThread> last_gpu_thread_;
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,30 @@
+#include "gdb/interrupter.hpp"
+
+#include <csignal>
+
+#include "core/process/proc.hpp"
+
+namespace pycudadbg::gdb {
+
+void Interrupter::interrupt() {
+    if (debugger_.is_serving_user() && core::is_held_by_debugger(pid_)) {
+        debugger_.cancel_command();
+        return;
+    }
+    pending_ = Pending::wanted;
+    debugger_.expect_stop();
+    kill(core::number(pid_), SIGSTOP);
+}
+
+void Interrupter::freeze() {
+    if (pending_ == Pending::none) pending_ = Pending::unwanted;
+    kill(core::number(pid_), SIGSTOP);
+}
+
+bool Interrupter::take_signal() { return std::exchange(pending_, Pending::none) != Pending::unwanted; }
+
+void Interrupter::settle() {
+    if (pending_ == Pending::wanted) pending_ = Pending::unwanted;
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "gdb/debugger.hpp"
+
+namespace pycudadbg::gdb {
+
+// Stops the program with SIGSTOP, which unlike gdb's SIGINT it cannot block.
+class Interrupter {
+public:
+    Interrupter(Debugger& debugger, core::ProcessId pid) : debugger_(debugger), pid_(pid) {}
+
+    // For the user: stops the program, or whatever command of theirs is under way.
+    void interrupt();
+
+    // Holds the program until the session next advances, and then lets it go on.
+    void freeze();
+
+    // At a SIGSTOP: whether the user should see it.
+    bool take_signal();
+
+    // The user has a stop, so a SIGSTOP still on its way is no longer wanted.
+    void settle();
+
+private:
+    enum class Pending { none, wanted, unwanted };
+
+    Debugger& debugger_;
+    core::ProcessId pid_;
+    Pending pending_ = Pending::none;
+};
+
+}  // namespace pycudadbg::gdb

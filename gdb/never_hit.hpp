@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "core/binary/library.hpp"
+#include "core/finding.hpp"
+#include "core/stack/user_code.hpp"
+#include "gdb/breakpoints.hpp"
+
+namespace pycudadbg::gdb {
+
+// What is known of a run once it is over.
+struct RunHistory {
+    std::vector<core::LibraryPointer> libraries;
+    bool had_cuda_debugger = false;
+    bool was_cut_short = false;
+    int other_pythons = 0;  // Started by the program, and not debugged.
+};
+
+core::Finding explain_never_hit(const Breakpoint& breakpoint, const RunHistory& history,
+                                const core::UserCode& user_code);
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,288 @@
+#include "gdb/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/process/proc.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+void configure(Debugger& debugger) {
+    for (const char* command : {
+             // The program gets its signals as it would alone, and only fatal ones stop it. SIGURG is left
+             // as it is: cuda-gdb uses it.
+             "handle SIGHUP SIGINT SIGQUIT SIGTERM SIGPIPE SIGUSR1 SIGUSR2 SIGCONT SIGXCPU SIGXFSZ SIGPWR SIGTTIN "
+             "SIGTTOU nostop noprint pass",
+             "handle SIGSTOP stop nopass",
+             "handle SIGTSTP nostop noprint nopass",  // The launcher gets this too, and acts on it.
+             "catch exec",
+             "set charset UTF-8",
+             "set print frame-arguments none",
+             "set print thread-events off",
+             "set print static-members off",
+             "set unwindonsignal on",
+             "set width unlimited",
+             "set backtrace past-main on",
+         }) {
+        debugger.console(command);
+    }
+    std::string real_time = "handle";
+    for (int signal = 32; signal <= 64; ++signal) real_time += fmt::format(" SIG{}", signal);
+    debugger.console(real_time + " nostop noprint pass");
+}
+
+ThreadNumber thread_of(const MiValue& stop) { return ThreadNumber{stop["thread-id"].integer().value_or(1)}; }
+
+std::optional<int> breakpoint_of(const MiValue& stop) {
+    for (const MiValue* number : {&stop["bkptno"], &stop["wpt"]["number"], &stop["hw-rwpt"]["number"],
+                                  &stop["hw-awpt"]["number"], &stop["wpnum"]}) {
+        if (!number->empty()) return number->integer();
+    }
+    return std::nullopt;
+}
+
+std::string watched_change(const MiValue& stop) {
+    if (!stop["wpnum"].empty()) return "its variable has gone out of scope";
+    const MiValue& value = stop["value"];
+    if (value["old"].empty()) return value["value"].text + value["new"].text;
+    return fmt::format("{} became {}", value["old"].text, value["new"].text);
+}
+
+}  // namespace
+
+Session::Session(const SessionContext& context, core::ProcessId pid)
+    : context_(context),
+      pid_(pid),
+      libraries_(pid, context.twins),
+      debugger_(context.loop, context.debugger, pid, context.log),
+      threads_(debugger_),
+      symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder),
+      bindings_(debugger_, context.breakpoints, libraries_, context.user_code, context.listener),
+      stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, pid, context.launches_block),
+      focus_(pid, threads_, stacks_, symbols_),
+      stepper_(debugger_, threads_),
+      values_(debugger_, focus_, symbols_),
+      interrupter_(debugger_, pid) {}
+
+void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
+    configure(debugger_);
+    libraries_.discover();
+    if (const auto problem = stacks_.find_python()) context_.listener(*problem);
+
+    auto answer = protocol::Answer::proceed;
+    for (const auto& library : libraries_.loaded()) answer = std::max(answer, symbols_.library_opened(library));
+    apply_breakpoints();
+    start.answer(answer);
+    if (stop_at_entry) {
+        announce({focus_.view(), StopReason::entry});
+    } else {
+        resume();
+    }
+}
+
+bool Session::has_news() const { return debugger_.has_news() || (state_ == State::stopped && has_died()); }
+
+void Session::advance() {
+    try {
+        while (state_ != State::ended) {
+            const auto record = debugger_.next_record();
+            if (!record) break;
+            on_record(*record);
+        }
+    } catch (const core::Refusal& problem) {
+        // A program that is killed takes the debugger's commands down with it. Otherwise it is
+        // stopped, and what to do about that is the user's choice.
+        state_ = State::stopped;
+        if (!has_died()) {
+            context_.listener(problem.finding());
+            announce({focus_.view(), StopReason::interrupt});
+        }
+    }
+    if (state_ == State::stopped && has_died()) state_ = State::ended;
+}
+
+protocol::Answer Session::on_library(const core::RuntimeReport& report) {
+    if (report.topic == protocol::Topic::library_closed) {
+        const auto library = libraries_.remove(report.load_bias);
+        return library ? symbols_.library_closed(library) : protocol::Answer::proceed;
+    }
+    const auto library = libraries_.add(report.library, report.load_bias);
+    return library ? symbols_.library_opened(library) : protocol::Answer::proceed;
+}
+
+void Session::resume() {
+    stepper_.cancel();
+    focus_.restore_for_resume();
+    context_.listener(Resuming{});
+    debugger_.execute("-exec-continue");
+    state_ = State::running;
+}
+
+void Session::step(StepKind kind, int count) {
+    stepper_.plan(kind, count, focus_.view());
+    symbols_.load_runtime_libraries();
+    values_.load_pretty_printers();
+    context_.listener(Resuming{});
+    stepper_.set_off(focus_.view());
+    state_ = State::running;
+}
+
+void Session::apply_breakpoints() {
+    symbols_.catch_up();
+    bindings_.catch_up();
+}
+
+std::vector<ThreadSummary> Session::list_threads() {
+    std::vector<ThreadSummary> summaries;
+    for (const ThreadNumber thread : threads_.all()) {
+        const core::Stack stack = stacks_.of(thread);
+        ThreadSummary& summary = summaries.emplace_back(ThreadSummary{thread, threads_.identity(thread), {}});
+        if (!stack.frames.empty()) summary.frame = stack.frames[core::first_user_frame(stack)];
+    }
+    return summaries;
+}
+
+std::vector<std::string> Session::complete(std::string_view line) {
+    if (!focus_.view().stack.frames.empty()) focus_.activate();
+    const Reply reply = debugger_.try_execute("-complete " + mi_quote(line));
+    std::vector<std::string> matches;
+    for (const MiValue& match : reply.results["matches"].items) matches.push_back(match.text);
+    return matches;
+}
+
+void Session::pass_through(std::string_view command) {
+    symbols_.load_runtime_libraries();
+    values_.load_pretty_printers();
+    stacks_.prepare_all_threads();
+    if (!focus_.view().stack.frames.empty()) focus_.activate();
+
+    const Reply reply = debugger_.console_for_user(command);
+    std::string made;
+    for (const MiRecord& notification : reply.notifications) {
+        if (notification.text != "breakpoint-created") continue;
+        made += fmt::format("Set {}.\n", describe(bindings_.adopt(notification.results["bkpt"], command)));
+    }
+    // The debugger's own words would give the new breakpoint its number, which is not ours.
+    if (!made.empty() || !reply.output.empty()) context_.listener(Message{made.empty() ? reply.output : made});
+
+    if (debugger_.is_running()) {
+        context_.listener(Resuming{});
+        state_ = State::running;
+    } else {
+        focus_.refresh();
+    }
+}
+
+void Session::on_record(const MiRecord& record) {
+    if (record.kind == MiRecord::Kind::execution) {
+        on_stop(record.results);
+    } else if (record.kind == MiRecord::Kind::notification) {
+        bindings_.observe(record.results["bkpt"]);
+    } else if (const auto text = core::trim(record.text); !text.empty() && text != "warning:") {
+        context_.listener(Message{fmt::format("{}: {}\n", debugger_.program().path.filename().string(), text)});
+    }
+}
+
+void Session::on_stop(const MiValue& stop) {
+    const std::string& reason = stop["reason"].text;
+    if (reason.starts_with("exited") || reason == "exec") {
+        // After an exec the debugger lets go, and the new program's start-up hook asks for another.
+        state_ = State::ended;
+    } else if (is_gpu_fault(stop)) {
+        on_gpu_fault(stop);
+    } else if (reason == "signal-received") {
+        on_signal(stop);
+    } else if (const auto number = breakpoint_of(stop)) {
+        on_breakpoint(stop, *number);
+    } else {
+        on_step(stop);
+    }
+}
+
+void Session::on_signal(const MiValue& stop) {
+    const std::string& signal = stop["signal-name"].text;
+    if (state_ == State::stopped) return;  // In a function that `print` called, and has unwound.
+    if (is_runtime_trap(stop)) {
+        apply_breakpoints();
+        return go_on_quietly();
+    }
+    if (signal == "SIGSTOP") {
+        if (!interrupter_.take_signal()) return go_on_quietly();
+        const auto gpu = gpu_thread_in(stop);
+        look_at(stop, gpu ? gpu : threads_.select_running_kernel());
+        return announce({focus_.view(), StopReason::interrupt});
+    }
+
+    look_at(stop, gpu_thread_in(stop));
+    // faulthandler and PyTorch's workers handle a fault by raising it again.
+    const auto& frames = focus_.view().stack.frames;
+    if (last_fault_ && last_fault_->signal == signal &&
+        std::ranges::count(frames, last_fault_->pc, &core::Frame::pc) > 0) {
+        stepper_.cancel();
+        return go_on_quietly();
+    }
+    if (signal != "SIGTRAP") last_fault_ = {signal, stop["frame"]["addr"].address()};
+    announce({focus_.view(), StopReason::signal, {}, signal, stop["signal-meaning"].text});
+}
+
+void Session::on_gpu_fault(const MiValue& stop) {
+    const auto gpu = gpu_thread_in(stop);
+    std::optional<core::Frame> culprit;
+    if (gpu && !stop["pc"].empty()) {
+        const Reply line = debugger_.try_console(fmt::format("info line *{:#x}", stop["pc"].address().value));
+        culprit = faulting_frame(stop, line.output);
+    }
+    look_at(stop, gpu);
+    if (culprit) focus_.blame(std::move(*culprit));
+    announce({focus_.view(), StopReason::cuda_fault, {}, stop["signal-name"].text, stop["signal-meaning"].text});
+}
+
+void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
+    const auto number = bindings_.take_hit(debugger_number, stop["frame"]);
+    if (!number) return go_on_quietly();
+    look_at(stop, gpu_thread_in(stop));
+    announce({focus_.view(), StopReason::breakpoint, number, {}, watched_change(stop)});
+}
+
+void Session::on_step(const MiValue& stop) {
+    if (!stop["return-value"].empty() && stepper_.is_finishing_origin()) returned_value_ = stop["return-value"].text;
+    look_at(stop, gpu_thread_in(stop));
+    if (stepper_.carry_on(focus_.view())) return;
+    const std::string detail = returned_value_.empty() ? "" : fmt::format("returned {}", Values::bare(returned_value_));
+    announce({focus_.view(), StopReason::step, {}, {}, detail});
+}
+
+void Session::look_at(const MiValue& stop, const std::optional<GpuThread>& gpu) {
+    symbols_.load_users_libraries();
+    focus_.start_at(thread_of(stop), gpu);
+}
+
+void Session::go_on_quietly() {
+    if (const auto thread = stepper_.thread()) {
+        focus_.start_at(*thread, std::nullopt);
+        if (!stepper_.set_off(focus_.view())) announce({focus_.view(), StopReason::step});
+    } else {
+        debugger_.execute("-exec-continue");
+    }
+}
+
+void Session::announce(const Stopped& stopped) {
+    state_ = State::stopped;
+    stepper_.cancel();
+    interrupter_.settle();
+    returned_value_.clear();
+    context_.listener(stopped);
+    apply_breakpoints();
+}
+
+bool Session::is_runtime_trap(const MiValue& stop) const {
+    const auto library = libraries_.at(stop["frame"]["addr"].address());
+    return stop["signal-name"].text == "SIGTRAP" && library && library->is_runtime();
+}
+
+bool Session::has_died() const { return !core::contains(core::thread_states(pid_), "t"); }
+
+}  // namespace pycudadbg::gdb

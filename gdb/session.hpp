@@ -1,0 +1,110 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/process/runtime_link.hpp"
+#include "gdb/bindings.hpp"
+#include "gdb/debugger.hpp"
+#include "gdb/events.hpp"
+#include "gdb/focus.hpp"
+#include "gdb/interrupter.hpp"
+#include "gdb/stepper.hpp"
+#include "gdb/values.hpp"
+
+namespace pycudadbg::gdb {
+
+// What a job shares among its sessions.
+struct SessionContext {
+    core::EventLoop& loop;
+    const DebuggerSettings& debugger;
+    ExchangeLog& log;
+    core::PrivateFolder& folder;
+    core::Twins& twins;
+    core::UserCode& user_code;
+    Breakpoints& breakpoints;
+    const Listener& listener;
+    bool launches_block = false;
+};
+
+struct ThreadSummary {
+    ThreadNumber number{};
+    ThreadIdentity identity;
+    std::optional<core::Frame> frame;  // The user's innermost, else the innermost.
+};
+
+// One debugger on one process. It owns the parts that do the work, and decides what each stop means.
+class Session {
+public:
+    enum class State { running, stopped, ended };
+
+    // The process must be waiting in the runtime's start-up hook.
+    Session(const SessionContext& context, core::ProcessId pid);
+
+    // Answers the start-up hook.
+    void begin(const core::RuntimeReport& start, bool stop_at_entry);
+
+    [[nodiscard]] core::ProcessId pid() const { return pid_; }
+    [[nodiscard]] State state() const { return state_; }
+    [[nodiscard]] const core::Libraries& libraries() const { return libraries_; }
+    [[nodiscard]] bool has_news() const;
+
+    // Handles what the debugger has reported, and does not wait for more.
+    void advance();
+
+    // These may be called from the event loop's callbacks.
+    protocol::Answer on_library(const core::RuntimeReport& report);
+    [[nodiscard]] bool is_serving_user() const { return debugger_.is_serving_user(); }
+    Interrupter& interrupter() { return interrupter_; }
+
+    // The rest need a stop.
+    void resume();
+    void step(StepKind kind, int count);
+    void apply_breakpoints();
+    void ignore_breakpoint(int number, int count) { bindings_.ignore(number, count); }
+    Focus& focus() { return focus_; }
+    Values& values() { return values_; }
+    std::vector<ThreadSummary> list_threads();
+    std::vector<std::string> complete(std::string_view line);
+
+    // Hands a command to the debugger as it is.
+    void pass_through(std::string_view command);
+
+private:
+    struct Fault {
+        std::string signal;
+        core::Address pc;
+    };
+
+    void on_record(const MiRecord& record);
+    void on_stop(const MiValue& stop);
+    void on_signal(const MiValue& stop);
+    void on_gpu_fault(const MiValue& stop);
+    void on_breakpoint(const MiValue& stop, int debugger_number);
+    void on_step(const MiValue& stop);
+    void look_at(const MiValue& stop, const std::optional<GpuThread>& gpu);
+    void go_on_quietly();
+    void announce(const Stopped& stopped);
+    [[nodiscard]] bool is_runtime_trap(const MiValue& stop) const;
+    [[nodiscard]] bool has_died() const;
+
+    SessionContext context_;
+    core::ProcessId pid_;
+    core::Libraries libraries_;
+    Debugger debugger_;
+    Threads threads_;
+    Symbols symbols_;
+    Bindings bindings_;
+    Stacks stacks_;
+    Focus focus_;
+    Stepper stepper_;
+    Values values_;
+    Interrupter interrupter_;
+
+    State state_ = State::stopped;
+    std::optional<Fault> last_fault_;
+    std::string returned_value_;
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,132 @@
+#include "gdb/stacks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/stack/handoffs.hpp"
+#include "core/text.hpp"
+#include "gdb/native_frames.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+// Beyond this, as in a stack overflow, frames have names but no lines.
+constexpr std::size_t deepest_listed_frame = 20'000;
+
+}  // namespace
+
+std::optional<core::Finding> Stacks::find_python() {
+    auto outcome = core::find_python_runtime(libraries_, core::ProcessMemory(pid_));
+    if (auto* finding = std::get_if<core::Finding>(&outcome)) return std::move(*finding);
+    python_ = std::get<core::PythonRuntime>(outcome);
+    return std::nullopt;
+}
+
+core::Stack Stacks::of(ThreadNumber thread) {
+    core::Stack stack = host_stack(thread, core::ProcessMemory(pid_));
+    user_code_.mark(stack, libraries_);
+    return stack;
+}
+
+core::Stack Stacks::of_kernel() {
+    core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
+    add_launcher(stack, core::ProcessMemory(pid_));
+    user_code_.mark(stack, libraries_);
+    return stack;
+}
+
+void Stacks::prepare_all_threads() {
+    const core::ProcessMemory memory(pid_);
+    for (const ThreadNumber thread : threads_.all()) load_unwind_tables(unwind(thread, memory));
+}
+
+core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memory) {
+    const auto registers = threads_.registers(thread);
+    auto machine = core::unwind(registers, memory, libraries_);
+    if (machine.complete) return machine;
+    libraries_.discover();  // Code can be mapped without the loader.
+    return core::unwind(registers, memory, libraries_);
+}
+
+void Stacks::load_unwind_tables(const core::MachineStack& machine) {
+    for (const auto& frame : machine.frames) {
+        if (frame.library) symbols_.load_unwind_table(frame.library);
+    }
+}
+
+core::PythonStack Stacks::python_stack(ThreadNumber thread, const core::Memory& memory) {
+    core::PythonStack whole;
+    if (!python_) return whole;
+    const auto states = core::read_thread_states(*python_, memory);
+    const auto [first, last] = states.equal_range(threads_.pthread(thread));
+    for (auto state = first; state != last; ++state) {
+        core::PythonStack part = core::read_python_stack(python_->layout, memory, state->second);
+        whole.complete = whole.complete && part.complete;
+        std::ranges::move(part.loops, std::back_inserter(whole.loops));
+    }
+    // Several interpreters' loops take turns on one native stack.
+    if (std::distance(first, last) > 1) std::ranges::stable_sort(whole.loops, {}, &core::EvalLoop::anchor);
+    return whole;
+}
+
+core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const core::Memory& memory) {
+    const core::MachineStack machine = unwind(thread, memory);
+    // Without them gdb invents frames, and cuda-gdb allocates memory until it fails.
+    load_unwind_tables(machine);
+
+    // Where our own unwinding is lost, the debugger must not be left to run on.
+    const std::size_t depth =
+        machine.complete ? deepest_listed_frame : std::min(deepest_listed_frame, 2 * machine.frames.size() + 16);
+    const Reply reply = debugger_.try_execute(fmt::format("-stack-list-frames 0 {}", depth));
+    return {native_frames(machine.frames, reply.results["stack"].items, thread), machine.complete,
+            python_stack(thread, memory)};
+}
+
+core::Stack Stacks::host_stack(ThreadNumber thread, const core::Memory& memory) {
+    const core::ThreadFrames frames = thread_frames(thread, memory);
+    core::Stack stack = core::merge(frames);
+    if (core::is_autograd_worker(frames.native)) add_backward_caller(stack, memory);
+    return stack;
+}
+
+void Stacks::add_backward_caller(core::Stack& stack, const core::Memory& memory) {
+    std::vector<ThreadNumber> callers;
+    for (const ThreadNumber thread : threads_.all()) {
+        const bool is_this_one = core::number(thread) == stack.frames.back().debugger_thread;
+        if (!is_this_one && core::is_waiting_for_autograd(python_stack(thread, memory))) callers.push_back(thread);
+    }
+    if (callers.size() == 1) {
+        core::add_seam(stack,
+                       fmt::format("for the backward pass that thread {} is waiting on", core::join(callers, ", ")));
+        core::append(stack, core::merge(thread_frames(callers.front(), memory)));
+    } else if (callers.size() > 1) {
+        core::add_gap(stack, fmt::format("threads {} are all waiting on backward passes; this is for one of them",
+                                         core::join(callers, ", ")));
+    }
+}
+
+void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
+    if (!launches_block_) {
+        core::add_gap(stack, "launches do not block, so the code that launched this kernel has moved on");
+        return;
+    }
+    const std::string kernel = stack.frames.empty() ? "" : stack.frames.back().function;
+    std::map<core::Launch, std::vector<ThreadNumber>> threads;
+    for (const ThreadNumber thread : threads_.all()) {
+        threads[core::launch_in_progress(native_frames(unwind(thread, memory).frames, {}, thread), kernel)].push_back(
+            thread);
+    }
+    const auto& certain = threads[core::Launch::of_this_kernel];
+    const auto& launchers = certain.empty() ? threads[core::Launch::of_some_kernel] : certain;
+    if (launchers.size() == 1) {
+        core::append(stack, host_stack(launchers.front(), memory));
+    } else if (launchers.empty()) {
+        core::add_gap(stack, "no thread is in a launch, so the code that launched this kernel is not known");
+    } else {
+        core::add_gap(stack, fmt::format("threads {} are all in launches; one of them launched this kernel",
+                                         core::join(launchers, ", ")));
+    }
+}
+
+}  // namespace pycudadbg::gdb

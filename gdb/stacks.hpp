@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "core/binary/unwinder.hpp"
+#include "core/python/frames.hpp"
+#include "core/stack/merge.hpp"
+#include "core/stack/user_code.hpp"
+#include "gdb/symbols.hpp"
+#include "gdb/threads.hpp"
+
+namespace pycudadbg::gdb {
+
+// Reads the mixed stacks of a stopped process. Reading changes what the debugger has selected.
+class Stacks {
+public:
+    Stacks(Debugger& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
+           const core::UserCode& user_code, core::ProcessId pid, bool launches_block)
+        : debugger_(debugger),
+          threads_(threads),
+          symbols_(symbols),
+          libraries_(libraries),
+          user_code_(user_code),
+          pid_(pid),
+          launches_block_(launches_block) {}
+
+    // The reason, if Python's frames cannot be read.
+    std::optional<core::Finding> find_python();
+
+    core::Stack of(ThreadNumber thread);
+
+    // The debugger's focus must be on a kernel, and is left on the host.
+    core::Stack of_kernel();
+
+    // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
+    void prepare_all_threads();
+
+private:
+    core::MachineStack unwind(ThreadNumber thread, const core::Memory& memory);
+    void load_unwind_tables(const core::MachineStack& machine);
+    core::PythonStack python_stack(ThreadNumber thread, const core::Memory& memory);
+    core::ThreadFrames thread_frames(ThreadNumber thread, const core::Memory& memory);
+    core::Stack host_stack(ThreadNumber thread, const core::Memory& memory);
+    void add_backward_caller(core::Stack& stack, const core::Memory& memory);
+    void add_launcher(core::Stack& stack, const core::Memory& memory);
+
+    Debugger& debugger_;
+    Threads& threads_;
+    Symbols& symbols_;
+    core::Libraries& libraries_;
+    const core::UserCode& user_code_;
+    core::ProcessId pid_;
+    bool launches_block_;
+    std::optional<core::PythonRuntime> python_;
+};
+
+}  // namespace pycudadbg::gdb

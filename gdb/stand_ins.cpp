@@ -1,0 +1,26 @@
+#include "gdb/stand_ins.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::gdb {
+
+bool stands_in_for_device_code(const Location& wanted, const core::Library& library, core::Address address,
+                               const core::Path& file, int line) {
+    if (!library.file().has_section(".nv_fatbin")) return false;
+    if (library.is_kernel_launcher_at(address)) return true;
+    if (wanted.line == 0 || wanted.line == line || library.debug_info() == nullptr) return false;
+
+    const auto function_line = library.debug_info()->function_line(address.value - library.load_bias());
+    if (!function_line || *function_line <= wanted.line) return false;
+
+    // It slid into a later function. From a comment just above that one, this is an ordinary move;
+    // past a closing brace, it has left a function that has no host code.
+    const auto source = core::read_source_lines(file);
+    if (!source || std::ssize(*source) < *function_line) return true;
+    return std::any_of(source->begin() + wanted.line - 1, source->begin() + *function_line - 1,
+                       [](const std::string& text) { return core::contains(text, "}"); });
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,129 @@
+#include "gdb/symbols.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/binary/function_name.hpp"
+#include "core/binary/symbol_table.hpp"
+#include "core/binary/unwind_copy.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::gdb {
+
+using core::LibraryPointer;
+using protocol::Answer;
+
+bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code) {
+    if (library.is_runtime()) return false;
+    const core::DebugInfo* debug_info = library.debug_info();
+    if (!location.file.empty()) return debug_info != nullptr && debug_info->has_source(location.file);
+    if (location.function.empty()) return false;
+
+    // Only debug info knows inlined functions, so gdb does the looking.
+    const bool is_users = user_code.owns(library);
+    if (is_users && debug_info != nullptr) return true;
+
+    // In glue the name must be whole: `add` is no reason to spend seconds reading PyTorch for at::add.
+    const std::string wanted = core::short_function_name(location.function);
+    return std::ranges::any_of(core::functions_named_like(library.symbol_file(), wanted), [&](const std::string& name) {
+        return core::replace_all(name, "(anonymous namespace)::", "") == wanted ||
+               (is_users && name.ends_with("::" + wanted));
+    });
+}
+
+Answer Symbols::library_opened(const LibraryPointer& library) {
+    const auto needs_it = [&](const auto& entry) {
+        return !entry.second.was_dropped && may_hold(*library, entry.second.location, user_code_);
+    };
+    if (!is_needed_driver(*library) && std::ranges::none_of(breakpoints_.all(), needs_it)) return Answer::proceed;
+    wanted_.insert(library);
+    return is_needed_driver(*library) ? Answer::stop_twice : Answer::stop;
+}
+
+Answer Symbols::library_closed(const LibraryPointer& library) {
+    wanted_.erase(library);
+    if (!given_.contains(library)) return Answer::proceed;
+    closed_.insert(library);
+    return Answer::stop;
+}
+
+void Symbols::catch_up() {
+    for (const auto& library : std::exchange(closed_, {})) {
+        const Given given = given_.extract(library).mapped();
+        remove_file(given.symbols);
+        remove_file(given.unwind_copy);
+    }
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        if (breakpoint.was_dropped || !searched_for_.insert(number).second) continue;
+        for (const auto& library : libraries_.loaded()) {
+            if (may_hold(*library, breakpoint.location, user_code_)) wanted_.insert(library);
+        }
+    }
+    for (const auto& library : std::exchange(wanted_, {})) load_in_full(library);
+}
+
+void Symbols::load_users_libraries() {
+    for (const auto& library : libraries_.loaded()) {
+        if (judged_.insert(library).second && user_code_.owns(*library)) load_in_full(library);
+    }
+}
+
+void Symbols::load_runtime_libraries() {
+    static constexpr auto names = std::to_array<std::string_view>({"libc.so", "libc-2.", "libgcc_s.", "libstdc++."});
+    for (const auto& library : libraries_.loaded()) {
+        if (core::starts_with_any(library->path().filename().native(), names)) load(library, Detail::names);
+    }
+}
+
+void Symbols::load_in_full(const LibraryPointer& library) { load(library, Detail::full); }
+
+void Symbols::load_unwind_table(const LibraryPointer& library) {
+    Given& given = given_[library];
+    if (std::exchange(given.can_unwind, true)) return;
+    // Not under the library's own name, by which cuda-gdb would take it for the driver.
+    given.unwind_copy = folder_.reserve("unwind-" + library->path().filename().native());
+    core::write_unwind_copy(library->file(), given.unwind_copy);
+    add_file(given.unwind_copy, *library, "");
+}
+
+bool Symbols::has_debug_info_of(const LibraryPointer& library) const {
+    const auto found = given_.find(library);
+    return found != given_.end() && found->second.detail == Detail::full && library->debug_info() != nullptr;
+}
+
+void Symbols::load(const LibraryPointer& library, Detail detail) {
+    Given& given = given_[library];
+    if (given.detail >= detail) return;
+    remove_file(given.symbols);
+    given.detail = detail;
+
+    const core::ElfFile& file = detail == Detail::full ? library->symbol_file() : library->file();
+    if (file.is_on_disk()) {
+        given.symbols = folder_.plain_name_for(file.path());
+    } else {
+        // It was rebuilt after the program loaded it, so what is at its path would mislead.
+        given.symbols = folder_.reserve(file.path());
+        core::write_file(given.symbols, {file.image()});
+    }
+    add_file(given.symbols, *library, detail == Detail::names ? "-readnever" : "");
+
+    // A twin from `objcopy --only-keep-debug` has no unwind table.
+    if (given.unwind_copy.empty()) given.can_unwind = file.has_section(".eh_frame");
+    load_unwind_table(library);
+}
+
+void Symbols::add_file(const core::Path& file, const core::Library& library, std::string_view options) {
+    debugger_.console(fmt::format("add-symbol-file {} -o {:#x} {}", file.string(), library.load_bias(), options));
+}
+
+void Symbols::remove_file(const core::Path& file) {
+    if (!file.empty()) debugger_.console("remove-symbol-file " + file.string());
+}
+
+bool Symbols::is_needed_driver(const core::Library& library) const {
+    return debugger_.program().is_cuda && library.path().filename().native().starts_with("libcuda.so");
+}
+
+}  // namespace pycudadbg::gdb

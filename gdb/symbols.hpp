@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "core/binary/library.hpp"
+#include "core/process/private_folder.hpp"
+#include "core/stack/user_code.hpp"
+#include "gdb/breakpoints.hpp"
+#include "gdb/debugger.hpp"
+#include "runtime/protocol.hpp"
+
+namespace pycudadbg::gdb {
+
+// Whether a breakpoint at this location may have code in the library.
+bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code);
+
+// Decides how much of each library the debugger reads, and gives it that. It reads nothing else.
+class Symbols {
+public:
+    Symbols(Debugger& debugger, core::Libraries& libraries, const Breakpoints& breakpoints,
+            const core::UserCode& user_code, core::PrivateFolder& folder)
+        : debugger_(debugger),
+          libraries_(libraries),
+          breakpoints_(breakpoints),
+          user_code_(user_code),
+          folder_(folder) {}
+
+    // These two only take note, and say whether the program must stop for catch_up().
+    protocol::Answer library_opened(const core::LibraryPointer& library);
+    protocol::Answer library_closed(const core::LibraryPointer& library);
+
+    // Loads what the breakpoints and cuda-gdb need, and forgets closed libraries.
+    void catch_up();
+
+    void load_users_libraries();
+
+    // The C and C++ run-time libraries, by name only. gdb needs them to step over a throw, and to call functions.
+    void load_runtime_libraries();
+
+    void load_in_full(const core::LibraryPointer& library);
+    void load_unwind_table(const core::LibraryPointer& library);
+
+    [[nodiscard]] bool has_debug_info_of(const core::LibraryPointer& library) const;
+
+private:
+    enum class Detail { none, names, full };
+
+    struct Given {
+        Detail detail = Detail::none;
+        bool can_unwind = false;
+        core::Path symbols;
+        core::Path unwind_copy;
+    };
+
+    void load(const core::LibraryPointer& library, Detail detail);
+    void add_file(const core::Path& file, const core::Library& library, std::string_view options);
+    void remove_file(const core::Path& file);
+    [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
+
+    Debugger& debugger_;
+    core::Libraries& libraries_;
+    const Breakpoints& breakpoints_;
+    const core::UserCode& user_code_;
+    core::PrivateFolder& folder_;
+
+    std::map<core::LibraryPointer, Given> given_;
+    std::set<core::LibraryPointer> wanted_;
+    std::set<core::LibraryPointer> closed_;
+    std::set<core::LibraryPointer> judged_;  // Already asked whether they are the user's.
+    std::set<int> searched_for_;             // Breakpoints that the loaded libraries were searched for.
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,89 @@
+#include "gdb/threads.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::gdb {
+
+std::vector<ThreadNumber> Threads::all() {
+    const Reply reply = debugger_.execute("-thread-list-ids");
+    std::vector<ThreadNumber> threads;
+    for (const MiValue& id : reply.results["thread-ids"].items)
+        threads.push_back(ThreadNumber{id.integer().value_or(0)});
+    std::ranges::sort(threads);
+    return threads;
+}
+
+void Threads::select(ThreadNumber thread) { debugger_.execute(fmt::format("-thread-select {}", core::number(thread))); }
+
+void Threads::select(const GpuThread& thread) { switch_gpu_focus(coordinates(thread)); }
+
+std::optional<GpuThread> Threads::switch_gpu_focus(std::string_view request) {
+    std::string command = "-cuda-focus-switch";
+    for (const auto word : core::split(request, ' ')) {
+        if (!word.empty()) command += ' ' + mi_quote(word);
+    }
+    return gpu_thread_in(debugger_.execute(command).results);
+}
+
+std::optional<GpuThread> Threads::select_running_kernel() {
+    if (!debugger_.program().is_cuda) return std::nullopt;
+    const Reply kernels = debugger_.try_execute("-cuda-info-kernels");
+    for (const MiValue& kernel : kernels.results["InfoCudaKernelsTable"]["body"].items) {
+        if (kernel["status"].text != "Active") continue;
+        return gpu_thread_in(
+            debugger_.try_execute("-cuda-focus-switch kernel " + mi_quote(kernel["kernel"].text)).results);
+    }
+    return std::nullopt;
+}
+
+void Threads::select(const core::Frame& frame, const std::optional<GpuThread>& gpu) {
+    if (!frame.debugger_level) throw refusal("the debugger cannot reach that frame", "select another with `frame N`");
+    if (frame.language == core::Language::cuda && gpu) {
+        select(*gpu);
+    } else {
+        select(ThreadNumber{frame.debugger_thread});
+    }
+    debugger_.execute(fmt::format("-stack-select-frame {}", *frame.debugger_level));
+}
+
+ThreadIdentity Threads::identity(ThreadNumber thread) {
+    select(thread);
+    const Reply reply = debugger_.execute(fmt::format("-thread-info {}", core::number(thread)));
+    const auto& threads = reply.results["threads"].items;
+    if (threads.empty()) return {};
+    // "process 41", "LWP 43" or "Thread 0x7f00 (LWP 43)"
+    std::string_view target = threads.front()["target-id"].text;
+    target = target.substr(0, target.rfind(')'));
+    return {core::OsThreadId{core::parse_number<int>(target.substr(target.rfind(' ') + 1)).value_or(0)},
+            threads.front()["name"].text};
+}
+
+processor::Registers Threads::registers(ThreadNumber thread) {
+    select(thread);
+    if (register_numbers_.empty()) {
+        const Reply reply = debugger_.execute("-data-list-register-names");
+        const auto& names = reply.results["register-names"].items;
+        for (const auto name : processor::register_names) {
+            register_numbers_ += fmt::format(" {}", std::ranges::find(names, name, &MiValue::text) - names.begin());
+        }
+    }
+    const Reply reply = debugger_.execute("-data-list-register-values x" + register_numbers_);
+    const auto& values = reply.results["register-values"].items;
+    processor::Registers registers{};
+    for (std::size_t i = 0; i < std::min(values.size(), registers.size()); ++i) {
+        registers[i] = values[i]["value"].address().value;
+    }
+    return registers;
+}
+
+core::Address Threads::pthread(ThreadNumber thread) {
+    select(thread);
+    const auto value = debugger_.evaluate(processor::pthread_self_expression);
+    return {core::parse_number<std::uint64_t>(value.value_or("")).value_or(0)};
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/stack/stack.hpp"
+#include "gdb/cuda.hpp"
+#include "gdb/debugger.hpp"
+#include "gdb/events.hpp"
+#include "runtime/processor.hpp"
+
+namespace pycudadbg::gdb {
+
+struct ThreadIdentity {
+    core::OsThreadId id{};
+    std::string name;
+};
+
+// The debugger's threads, and which of them it has selected.
+class Threads {
+public:
+    explicit Threads(Debugger& debugger) : debugger_(debugger) {}
+
+    std::vector<ThreadNumber> all();
+
+    void select(ThreadNumber thread);
+    void select(const GpuThread& thread);
+
+    // `request` is what follows `cuda`. Nothing if the focus stayed where it was.
+    std::optional<GpuThread> switch_gpu_focus(std::string_view request);
+
+    // Moves the focus to a kernel, if one is running.
+    std::optional<GpuThread> select_running_kernel();
+
+    // `gpu` is the thread that a kernel frame belongs to.
+    void select(const core::Frame& frame, const std::optional<GpuThread>& gpu);
+
+    // Each of these selects the thread.
+    ThreadIdentity identity(ThreadNumber thread);
+    processor::Registers registers(ThreadNumber thread);
+    core::Address pthread(ThreadNumber thread);
+
+private:
+    Debugger& debugger_;
+    std::string register_numbers_;
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,86 @@
+#include "runtime/channel.hpp"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include <cerrno>
+
+#include "runtime/processor.hpp"
+
+namespace pycudadbg::runtime {
+namespace {
+
+using protocol::Answer;
+
+sockaddr_un launcher_address{};
+
+long word(const void* pointer) { return reinterpret_cast<long>(pointer); }
+
+long call(long number, long first = 0, long second = 0, long third = 0, long fourth = 0, long fifth = 0) {
+    long result = -EINTR;
+    while (result == -EINTR) result = processor::system_call(number, first, second, third, fourth, fifth);
+    return result;
+}
+
+std::size_t length_of(const char* text) {
+    std::size_t length = 0;
+    while (text[length] != '\0') ++length;
+    return length;
+}
+
+// The value, if this is an assignment to `name`.
+const char* value_of(const char* assignment, const char* name) {
+    for (; *name != '\0'; ++name, ++assignment) {
+        if (*assignment != *name) return nullptr;
+    }
+    return *assignment == '=' ? assignment + 1 : nullptr;
+}
+
+Answer converse(long connection, protocol::Report report, const char* library) {
+    ucred launcher{};
+    socklen_t size = sizeof launcher;
+    if (call(SYS_connect, connection, word(&launcher_address), sizeof launcher_address) != 0 ||
+        call(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, word(&launcher), word(&size)) != 0 ||
+        launcher.uid != call(SYS_geteuid)) {
+        return Answer::ignored;
+    }
+    // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
+    if (report.topic == protocol::Topic::python_started) call(SYS_prctl, PR_SET_PTRACER, launcher.pid);
+
+    // NOLINTNEXTLINE(*-const-cast): sendmsg only reads it
+    std::array<iovec, 2> parts{{{&report, sizeof report}, {const_cast<char*>(library), length_of(library)}}};
+    const msghdr message{nullptr, 0, parts.data(), parts.size(), nullptr, 0, 0};
+    Answer answer = Answer::ignored;
+    if (call(SYS_sendmsg, connection, word(&message), MSG_NOSIGNAL) > 0) {
+        call(SYS_read, connection, word(&answer), sizeof answer);
+    }
+    return answer;
+}
+
+}  // namespace
+
+bool find_launcher(const char* const* environment) {
+    for (; environment != nullptr && *environment != nullptr; ++environment) {
+        const char* path = value_of(*environment, protocol::socket_variable);
+        if (path == nullptr || length_of(path) >= sizeof launcher_address.sun_path) continue;
+        launcher_address.sun_family = AF_UNIX;
+        for (char* copy = launcher_address.sun_path; *path != '\0';) *copy++ = *path++;
+        return true;
+    }
+    return false;
+}
+
+bool report(protocol::Topic topic, std::uint64_t load_bias, const char* library) {
+    const long connection = call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+    if (connection < 0) return true;  // The program is out of descriptors, perhaps only for now.
+    const Answer answer = converse(connection, {.topic = topic, .load_bias = load_bias}, library);
+    call(SYS_close, connection);
+
+    if (answer == Answer::stop || answer == Answer::stop_twice) processor::trap();
+    if (answer == Answer::stop_twice) processor::trap();
+    return answer != Answer::ignored;
+}
+
+}  // namespace pycudadbg::runtime

@@ -1,0 +1,17 @@
+// The runtime's side of the socket. It uses no libc: an audit library that did would bring a second
+// copy into the process, whose thread-local storage crowds out libgomp's on older systems.
+#pragma once
+
+#include "runtime/protocol.hpp"
+
+namespace pycudadbg::runtime {
+
+// Remembers the launcher's socket, which the program may later drop from its environment.
+// False if this process was not started by a launcher.
+bool find_launcher(const char* const* environment);
+
+// Sends the report, waits for the answer and obeys it. False if this process is not debugged or the
+// launcher is gone.
+bool report(protocol::Topic topic, std::uint64_t load_bias = 0, const char* library = "");
+
+}  // namespace pycudadbg::runtime

@@ -1,0 +1,53 @@
+// Everything that depends on the processor.
+#pragma once
+
+#include <elf.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#ifndef __x86_64__
+#error "pycudadbg supports x86-64 only"
+#endif
+
+namespace pycudadbg::processor {
+
+inline constexpr std::uint16_t elf_machine = EM_X86_64;
+inline constexpr std::uint64_t page_size = 4096;
+
+// gdb's names for the registers that unwinding needs, indexed by DWARF number.
+inline constexpr std::array<std::string_view, 17> register_names = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
+                                                                    "rbp", "rsp", "r8",  "r9",  "r10", "r11",
+                                                                    "r12", "r13", "r14", "r15", "rip"};
+inline constexpr std::size_t stack_pointer = 7;
+inline constexpr std::size_t program_counter = 16;
+using Registers = std::array<std::uint64_t, register_names.size()>;
+
+// A gdb expression for pthread_self(), by which CPython knows its threads.
+inline constexpr std::string_view pthread_self_expression = "$fs_base";
+
+// Undoes a call that went to an address with no code. `load` reads a word of the program's memory.
+template <class Load>
+Registers before_call(Registers registers, Load load) {
+    registers[program_counter] = load(registers[stack_pointer]);
+    registers[stack_pointer] += sizeof(std::uint64_t);
+    return registers;
+}
+
+// The kernel's result: an error is a negative errno.
+inline long system_call(long number, long first, long second, long third, long fourth, long fifth) {
+    register long r10 asm("r10") = fourth;
+    register long r8 asm("r8") = fifth;
+    asm volatile("syscall"
+                 : "+a"(number)
+                 : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8)
+                 : "rcx", "r11", "memory");
+    return number;
+}
+
+// Stops in the debugger with SIGTRAP, whatever the thread's signal mask.
+inline void trap() { asm volatile("int3"); }
+
+}  // namespace pycudadbg::processor

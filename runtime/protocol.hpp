@@ -1,0 +1,31 @@
+// What the runtime and the launcher say to each other. Each exchange is one connection to the
+// launcher's socket, so no descriptor of ours stays open in the program.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace pycudadbg::protocol {
+
+inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
+inline constexpr std::uint32_t version = 1;
+
+enum class Topic : std::uint32_t { python_started, library_opened, library_closed };
+
+inline constexpr std::size_t longest_library_name = 4096;
+
+// The library's name follows in the same message, as the loader spells it.
+struct Report {
+    std::uint32_t version = protocol::version;
+    Topic topic = Topic::python_started;
+    std::uint64_t load_bias = 0;
+};
+
+enum class Answer : std::uint8_t {
+    ignored,     // This process is not debugged: it need not report again.
+    proceed,     // Nothing needs doing.
+    stop,        // Trap into the debugger, which has work to do.
+    stop_twice,  // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
+};
+
+}  // namespace pycudadbg::protocol
