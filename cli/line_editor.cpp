@@ -86,6 +86,7 @@ LineEditor::~LineEditor() = default;
 LineEditor::Outcome LineEditor::read(const std::function<bool()>& should_abandon) {
     should_abandon_ = should_abandon;
     was_abandoned_ = false;
+    el_set(editor_.get(), EL_PREP_TERM, 1);  // Or keys typed as the prompt appears would be cooked.
     int length = 0;
     const char* text = el_gets(editor_.get(), &length);
     if (text == nullptr || was_abandoned_) core::write_all(fileno(screen_.get()), "\n");

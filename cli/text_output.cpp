@@ -59,8 +59,11 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
         return headline(stopped) + ". Try `break FILE:LINE` and `continue`, or `help`.\n";
     }
     const std::string detail = core::printable(stopped.detail);
-    if (stopped.reason == StopReason::step && is_prompt_) {
-        return (detail.empty() ? "" : "It " + detail + ".\n") + selected_frame(view) + source_around(view);
+    if (stopped.reason == StopReason::step) {
+        const std::string where =
+            is_prompt_ ? selected_frame(view)
+                       : fmt::format("{}, {}\n{}", headline(stopped), whereabouts(view), text(gdb::StackShown{view}));
+        return where + source_around(view) + (detail.empty() ? "" : "It " + detail + '\n');
     }
     const bool is_fault = stopped.reason == StopReason::signal || stopped.reason == StopReason::cuda_fault;
     // The terminal has just echoed ^C.

@@ -150,7 +150,8 @@ Breakpoint* Bindings::owner_of(int debugger_number) {
 bool Bindings::is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const {
     const core::Address address = place["addr"].address();
     const auto library = libraries_.at(address);
-    return library && breakpoint.command.empty() &&
+    if (!library || !breakpoint.command.empty()) return false;
+    return is_import_stub(*library, address) ||
            stands_in_for_device_code(breakpoint.location, *library, address, place["fullname"].text,
                                      place["line"].integer().value_or(0));
 }

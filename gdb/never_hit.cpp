@@ -148,7 +148,7 @@ private:
             if (library->debug_info() == nullptr || !user_code_.owns(*library)) continue;
             std::ranges::copy(library->debug_info()->sources(), std::back_inserter(known));
         }
-        std::ranges::copy(project_files_, std::back_inserter(known));
+        std::ranges::copy_if(project_files_, std::back_inserter(known), is_compiled_source);
         std::vector<std::string> names(known.size());
         std::ranges::transform(known, names.begin(), &Path::filename);
 

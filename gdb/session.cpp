@@ -34,6 +34,11 @@ void configure(Debugger& debugger) {
     debugger.console(real_time + " nostop noprint pass");
 }
 
+// gdb 13 says the second whenever a breakpoint is hit in a PLT entry.
+bool is_worth_showing(std::string_view warning) {
+    return !warning.empty() && warning != "warning:" && !core::contains(warning, "location number not found");
+}
+
 ThreadNumber thread_of(const MiValue& stop) { return ThreadNumber{stop["thread-id"].integer().value_or(1)}; }
 
 std::optional<int> breakpoint_of(const MiValue& stop) {
@@ -122,8 +127,8 @@ void Session::resume() {
 }
 
 void Session::step(StepKind kind, int count) {
-    stepper_.plan(kind, count, focus_.view());
     symbols_.load_runtime_libraries();
+    stepper_.plan(kind, count, focus_.view());
     values_.load_pretty_printers();
     context_.listener(Resuming{});
     stepper_.set_off(focus_.view());
@@ -181,7 +186,7 @@ void Session::on_record(const MiRecord& record) {
         on_stop(record.results);
     } else if (record.kind == MiRecord::Kind::notification) {
         bindings_.observe(record.results["bkpt"]);
-    } else if (const auto text = core::trim(record.text); !text.empty() && text != "warning:") {
+    } else if (const auto text = core::trim(record.text); is_worth_showing(text)) {
         context_.listener(Message{fmt::format("{}: {}\n", debugger_.program().path.filename().string(), text)});
     }
 }

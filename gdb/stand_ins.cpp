@@ -1,10 +1,18 @@
 #include "gdb/stand_ins.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/text.hpp"
 
 namespace pycudadbg::gdb {
+
+bool is_import_stub(const core::Library& library, core::Address address) {
+    return std::ranges::any_of(std::array{".plt", ".plt.sec", ".plt.got"}, [&](std::string_view name) {
+        const auto section = library.file().section(name);
+        return address.value - library.load_bias() - section.address < section.bytes.size();
+    });
+}
 
 bool stands_in_for_device_code(const Location& wanted, const core::Library& library, core::Address address,
                                const core::Path& file, int line) {

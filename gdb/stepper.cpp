@@ -1,5 +1,7 @@
 #include "gdb/stepper.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace pycudadbg::gdb {
@@ -39,7 +41,21 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
         throw refusal("a kernel has no caller on the GPU to return to",
                       "set a breakpoint on the line after its launch, then `continue`");
     }
+    cancel();
     plan_ = {kind, count, frames[index]};
+    if (frames[index].language != Language::native) return;
+
+    // A throw skips the return that gdb waits for, and Debian's libgcc does not tell it where that lands.
+    const Reply reply = debugger_.try_execute(
+        fmt::format("-break-insert -p {} --function __cxa_begin_catch", frames[index].debugger_thread));
+    catch_breakpoint_ = reply.results["bkpt"]["number"].integer();
+}
+
+void Stepper::cancel() {
+    plan_.reset();
+    if (const auto number = std::exchange(catch_breakpoint_, std::nullopt)) {
+        debugger_.try_execute(fmt::format("-break-delete {}", *number));
+    }
 }
 
 bool Stepper::carry_on(const View& view) {

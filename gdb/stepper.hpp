@@ -26,7 +26,7 @@ public:
         return plan_ && plan_->kind == StepKind::finish && !plan_->is_mid_line;
     }
 
-    void cancel() { plan_.reset(); }
+    void cancel();
 
     // The host thread that is being stepped.
     [[nodiscard]] std::optional<ThreadNumber> thread() const;
@@ -45,6 +45,7 @@ private:
     Debugger& debugger_;
     Threads& threads_;
     std::optional<Plan> plan_;
+    std::optional<int> catch_breakpoint_;
 };
 
 }  // namespace pycudadbg::gdb

@@ -85,7 +85,7 @@ void Symbols::load_unwind_table(const LibraryPointer& library) {
     // Not under the library's own name, by which cuda-gdb would take it for the driver.
     given.unwind_copy = folder_.reserve("unwind-" + library->path().filename().native());
     core::write_unwind_copy(library->file(), given.unwind_copy);
-    add_file(given.unwind_copy, *library, "");
+    if (const auto copy = core::ElfFile::open(given.unwind_copy)) add_file(given.unwind_copy, *copy, *library, "");
 }
 
 bool Symbols::has_debug_info_of(const LibraryPointer& library) const {
@@ -107,15 +107,23 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
         given.symbols = folder_.reserve(file.path());
         core::write_file(given.symbols, {file.image()});
     }
-    add_file(given.symbols, *library, detail == Detail::names ? "-readnever" : "");
+    add_file(given.symbols, file, *library, detail == Detail::names ? " -readnever" : "");
 
-    // A twin from `objcopy --only-keep-debug` has no unwind table.
-    if (given.unwind_copy.empty()) given.can_unwind = file.has_section(".eh_frame");
+    // -readnever skips the unwind table too, and a twin from `objcopy --only-keep-debug` has none.
+    given.can_unwind = !given.unwind_copy.empty() || (detail == Detail::full && file.has_section(".eh_frame"));
     load_unwind_table(library);
 }
 
-void Symbols::add_file(const core::Path& file, const core::Library& library, std::string_view options) {
-    debugger_.console(fmt::format("add-symbol-file {} -o {:#x} {}", file.string(), library.load_bias(), options));
+// With -o, gdb would bind the breakpoints once at the file's own addresses and then move them, which
+// takes twice as long and can leave them in the wrong place.
+void Symbols::add_file(const core::Path& path, const core::ElfFile& file, const core::Library& library,
+                       std::string_view options) {
+    std::string command = fmt::format("add-symbol-file {}{}", path.string(), options);
+    for (const auto& [name, address] : file.loaded_sections()) {
+        if (core::PrivateFolder::is_plain(name))
+            command += fmt::format(" -s {} {:#x}", name, library.load_bias() + address);
+    }
+    debugger_.console(command);
 }
 
 void Symbols::remove_file(const core::Path& file) {

@@ -36,7 +36,7 @@ public:
 
     void load_users_libraries();
 
-    // The C and C++ run-time libraries, by name only. gdb needs them to step over a throw, and to call functions.
+    // The C and C++ run-time libraries, by name only. gdb needs them to see a throw, and to call functions.
     void load_runtime_libraries();
 
     void load_in_full(const core::LibraryPointer& library);
@@ -55,7 +55,8 @@ private:
     };
 
     void load(const core::LibraryPointer& library, Detail detail);
-    void add_file(const core::Path& file, const core::Library& library, std::string_view options);
+    void add_file(const core::Path& path, const core::ElfFile& file, const core::Library& library,
+                  std::string_view options);
     void remove_file(const core::Path& file);
     [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
 

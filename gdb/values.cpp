@@ -35,7 +35,7 @@ Value Values::evaluate(std::string_view expression, std::string_view format) {
     symbols_.load_runtime_libraries();
     focus_.activate();
     // `print` evaluates it once, and names the result for later use: "$3 = 1024".
-    const std::string output = debugger_.console_for_user(fmt::format("print{} -- {}", format, expression)).output;
+    const std::string output = debugger_.console_for_user(fmt::format("print -- {} {}", format, expression)).output;
     const auto start = output.starts_with('$') ? 0 : output.find("\n$");
     const auto equals = output.find(" = ", start);
     if (equals == std::string::npos) return {std::string(expression), "void"};

@@ -39,8 +39,10 @@ bool ElfFile::adopt(Elf* elf) {
     if (elf_getshdrstrndx(elf, &names) != 0) return true;
     for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
         const Elf64_Shdr* entry = elf64_getshdr(section);
-        if (entry == nullptr || entry->sh_type == SHT_NOBITS) continue;
-        if (const char* name = elf_strptr(elf, names, entry->sh_name)) sections_.emplace(name, section);
+        const char* name = entry == nullptr ? nullptr : elf_strptr(elf, names, entry->sh_name);
+        if (name == nullptr || *name == '\0') continue;
+        if (entry->sh_type != SHT_NOBITS) sections_.emplace(name, section);
+        if ((entry->sh_flags & SHF_ALLOC) != 0) loaded_sections_.emplace_back(name, entry->sh_addr);
     }
     return true;
 }

@@ -43,6 +43,8 @@ public:
 
     [[nodiscard]] bool has_section(std::string_view name) const { return sections_.contains(name); }
     [[nodiscard]] Section section(std::string_view name) const;
+    // The name and address of each section that takes up memory.
+    [[nodiscard]] const auto& loaded_sections() const { return loaded_sections_; }
     [[nodiscard]] std::vector<Elf64_Phdr> load_segments() const;
 
     [[nodiscard]] bool has_debug_info() const { return has_section(".debug_info"); }
@@ -59,6 +61,7 @@ private:
     std::string owned_image_;
     std::shared_ptr<Elf> elf_;
     std::map<std::string_view, Elf_Scn*> sections_;
+    std::vector<std::pair<std::string_view, std::uint64_t>> loaded_sections_;
 };
 
 }  // namespace pycudadbg::core

@@ -12,12 +12,12 @@
 namespace pycudadbg::core {
 namespace {
 
-bool is_plain(char letter) {
+bool is_plain_letter(char letter) {
     return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') ||
            std::string_view("/._+-").find(letter) != std::string_view::npos;
 }
 
-bool is_plain_path(const Path& path) { return path.is_absolute() && std::ranges::all_of(path.native(), is_plain); }
+bool is_plain_path(const Path& path) { return path.is_absolute() && PrivateFolder::is_plain(path.native()); }
 
 }  // namespace
 
@@ -37,11 +37,13 @@ PrivateFolder::PrivateFolder() {
 
 PrivateFolder::~PrivateFolder() { remove(); }
 
+bool PrivateFolder::is_plain(std::string_view text) { return std::ranges::all_of(text, is_plain_letter); }
+
 Path PrivateFolder::reserve(const Path& name) {
     const Path folder = path_ / std::to_string(++reserved_);
     std::filesystem::create_directory(folder);
     std::string plain = name.filename();
-    std::ranges::replace_if(plain, std::not_fn(is_plain), '_');
+    std::ranges::replace_if(plain, std::not_fn(is_plain_letter), '_');
     return folder / plain;
 }
 

@@ -15,6 +15,9 @@ public:
 
     [[nodiscard]] const Path& path() const { return path_; }
 
+    // Whether the text needs no quoting anywhere.
+    static bool is_plain(std::string_view text);
+
     // A path in a new subfolder that needs no quoting, and keeps as much of `name` as it can.
     Path reserve(const Path& name);
 

@@ -14,6 +14,7 @@ namespace {
 using Loops = PythonLayout::Loops;
 
 constexpr std::size_t longest_chain = 1'000'000;
+constexpr std::uint64_t largest_thread_state = 512;
 constexpr int owned_by_generator = 1;
 constexpr int first_shim_owner = 3;
 
@@ -22,10 +23,10 @@ struct Chain {
     bool complete = false;
 };
 
-// Follows a linked list that may be unreadable, cyclic or endless.
-Chain follow(const Memory& memory, std::optional<Address> at, std::uint64_t link) {
+// Follows a linked list that may be unreadable, cyclic or endless, up to a null or a node in `ends`.
+Chain follow(const Memory& memory, std::optional<Address> at, std::uint64_t link, AddressRange ends = {}) {
     Chain chain;
-    for (std::set<Address> seen; at && *at; at = load<Address>(memory, *at + link)) {
+    for (std::set<Address> seen; at && *at && !ends.contains(*at); at = load<Address>(memory, *at + link)) {
         if (chain.nodes.size() == longest_chain || !seen.insert(*at).second) return chain;
         chain.nodes.push_back(*at);
     }
@@ -53,13 +54,16 @@ private:
     };
 
     void read_with_cframe_per_frame(Address thread) {
-        for (const Address frame : frames_from(thread + layout_.thread_frame)) {
-            // generator.throw() links in the frames that delegate to it, which no loop is running.
-            const bool is_running = field<std::int8_t>(frame + layout_.frame_state) >= 0;
+        const auto frames = frames_from(thread + layout_.thread_frame);
+        const auto cframes = cframes_of(thread);
+        for (const Address frame : frames) {
+            // generator.throw() links in the frames that delegate to it, which no loop is running. They
+            // have their stack depth saved, as a running frame has only while it is being traced.
+            const bool is_running =
+                frames.size() == cframes.size() || field<std::int32_t>(frame + layout_.frame_state) < 0;
             if (is_running || stack_.loops.empty()) stack_.loops.emplace_back();
             add(frame, field<std::int32_t>(frame + layout_.frame_position));
         }
-        const auto cframes = cframes_of(thread);
         if (cframes.size() != stack_.loops.size()) return;
         for (std::size_t i = 0; i < cframes.size(); ++i) stack_.loops[i].anchor = cframes[i];
     }
@@ -91,13 +95,12 @@ private:
     std::vector<Address> frames_from(Address head) { return nodes(head, layout_.frame_previous); }
 
     std::vector<Address> cframes_of(Address thread) {
-        auto cframes = nodes(thread + layout_.thread_cframe, layout_.cframe_previous);
-        if (!cframes.empty()) cframes.pop_back();  // The root is part of the thread state.
-        return cframes;
+        // The root is part of the thread state, and 3.10 leaves its link uninitialised.
+        return nodes(thread + layout_.thread_cframe, layout_.cframe_previous, {thread, thread + largest_thread_state});
     }
 
-    std::vector<Address> nodes(Address head, std::uint64_t link) {
-        Chain chain = follow(memory_, load<Address>(memory_, head), link);
+    std::vector<Address> nodes(Address head, std::uint64_t link, AddressRange ends = {}) {
+        Chain chain = follow(memory_, load<Address>(memory_, head), link, ends);
         stack_.complete = stack_.complete && chain.complete;
         return std::move(chain.nodes);
     }

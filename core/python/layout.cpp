@@ -20,7 +20,7 @@ constexpr Layout python_3_10{
     .frame_previous = 24,
     .frame_code = 32,
     .frame_position = 96,
-    .frame_state = 108,
+    .frame_state = 80,
     .code_file = 104,
     .code_name = 112,
     .code_line_table = 120,

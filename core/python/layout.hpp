@@ -36,7 +36,7 @@ struct PythonLayout {
     Offset frame_previous = 0;
     Offset frame_code = 0;
     Offset frame_position = 0;  // An index with byte_pairs, else a pointer into the bytecode.
-    Offset frame_state = 0;     // f_state with byte_pairs, else owner.
+    Offset frame_state = 0;     // f_stackdepth with byte_pairs, else owner.
     std::uint64_t code_tag_bits = 0;
 
     Offset code_file = 0;

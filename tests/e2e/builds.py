@@ -1,0 +1,108 @@
+"""Compiles the programs that the tests debug. Results are kept, by their sources and command."""
+
+import fcntl
+import functools
+import hashlib
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import tools
+
+PROGRAMS = tools.ROOT / "tests/programs"
+EXAMPLE = tools.ROOT / "templates/pybind11-cuda"
+DEBUG = ("-g", "-O0")
+
+
+def line(mark):
+    """The file name and line that hold the comment `// @mark`."""
+    for path in PROGRAMS.glob("*.[ch]*"):
+        for number, text in enumerate(path.read_text().splitlines(), 1):
+            if re.search(rf"// @{mark}$", text):
+                return path.name, number
+    raise LookupError(mark)
+
+
+def at(mark):
+    return "{}:{}".format(*line(mark))
+
+
+def cached(name, command, sources=PROGRAMS):
+    """Runs `command` with `-o`, unless an earlier run has made the same file."""
+    command = [str(word) for word in command]
+    digest = hashlib.sha256(repr(command).encode())
+    for path in sorted(sources.glob("*.[ch]*")):
+        if path.suffix == ".hpp" or str(path) in command:
+            digest.update(path.read_bytes())
+    result = tools.TOOLS / "built" / digest.hexdigest()[:16] / name
+    result.parent.mkdir(parents=True, exist_ok=True)
+    with (result.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not result.exists():
+            draft = result.with_suffix(".draft")
+            subprocess.run([*command, "-o", draft], check=True)
+            draft.rename(result)
+    return result
+
+
+@functools.cache
+def python_include(python):
+    return tools.output(python, "-c", "import sysconfig; print(sysconfig.get_path('include'))")
+
+
+def sample_command(source, flags=DEBUG, python=None):
+    """With no `python`, it is built for the stable ABI, which every version loads."""
+    abi = [] if python else ["-DPy_LIMITED_API=0x030A0000"]
+    include = python_include(python or sys.executable)
+    return ["g++", "-std=c++17", "-shared", "-fPIC", "-pthread", *flags, *abi, f"-I{include}", source]
+
+
+def sample(flags=DEBUG, python=None):
+    return cached("sample.so", sample_command(PROGRAMS / "sample.cpp", flags, python))
+
+
+def sample_in(folder, name="sample.cpp", content=None):
+    """Builds the sample from a copy of its source in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(PROGRAMS / "sample.hpp", folder)
+    (folder / name).write_bytes(content or (PROGRAMS / "sample.cpp").read_bytes())
+    subprocess.run([*sample_command(folder / name), "-o", folder / "sample.so"], check=True)
+
+
+def plain():
+    return cached("libplain.so", ["g++", "-shared", "-fPIC", *DEBUG, PROGRAMS / "plain.cpp"])
+
+
+def nvcc_command(source, flags):
+    architecture = ["-arch=native"] if tools.HAS_GPU else []
+    return [tools.program("nvcc"), "-shared", "-Xcompiler", "-fPIC", *architecture, *flags, source]
+
+
+def kernels(flags=("-g", "-G")):
+    return cached("libkernels.so", nvcc_command(PROGRAMS / "kernels.cu", flags))
+
+
+@functools.cache
+def torch_flags():
+    script = (
+        "import torch; from torch.utils import cpp_extension as e;"
+        "print(*['-isystem' + p for p in e.include_paths()], *['-L' + p for p in e.library_paths()],"
+        "f'-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}', f'-DTORCH_IS={torch.__version__}', sep='\\n')"
+    )
+    return tools.output(tools.torch_python(), "-c", script).splitlines()
+
+
+def torch_op():
+    command = ["g++", "-std=c++20", "-shared", "-fPIC", *DEBUG, PROGRAMS / "torch_op.cpp", *torch_flags()]
+    return cached("libtorch_op.so", [*command, "-lc10", "-ltorch_cpu"])
+
+
+def example_in(folder: Path, python):
+    """Copies the bundled example and builds it as scripts/demo does."""
+    shutil.copytree(EXAMPLE, folder)
+    build = folder / "build"
+    options = ["-DCMAKE_BUILD_TYPE=Debug", f"-DPython_EXECUTABLE={python}", f"-DWITH_CUDA={int(tools.HAS_GPU)}"]
+    subprocess.run(["cmake", "-S", folder, "-B", build, *options], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["cmake", "--build", build, "-j2"], check=True, stdout=subprocess.DEVNULL)

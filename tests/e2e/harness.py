@@ -1,0 +1,232 @@
+"""Runs pycudadbg in a project folder, with or without a terminal, and waits on what it does."""
+
+import contextlib
+import fcntl
+import json
+import os
+import pty
+import re
+import select
+import shlex
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import tools
+
+DEADLINE = int(os.environ.get("PYCUDADBG_TEST_DEADLINE", "120"))
+PROMPT = r"\(pycudadbg\) "
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    records: list
+
+    def of(self, kind):
+        return [record for record in self.records if record["type"] == kind]
+
+    @property
+    def stops(self):
+        return self.of("stop")
+
+    @property
+    def values(self):
+        return [(record["expression"], record["value"]) for record in self.of("value")]
+
+    @property
+    def codes(self):
+        return [record["code"] for record in self.of("finding")]
+
+    def finding(self, code):
+        (found,) = [record for record in self.of("finding") if record["code"] == code]
+        return f"{found['cause']}\n{found['remedy']}"
+
+
+def user_frames(record):
+    return [(frame["language"], frame["function"]) for frame in record["frames"] if frame["user"]]
+
+
+def place(frame):
+    return Path(frame["file"]).name, frame["line"]
+
+
+def user_place(record):
+    return place(next(frame for frame in record["frames"] if frame["user"]))
+
+
+def commands(*lines):
+    return [word for line in lines for word in ("-x", line)]
+
+
+def children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def child_named(pid, part):
+    (found,) = [child for child in children(pid) if part in Path(f"/proc/{child}/comm").read_text()]
+    return found
+
+
+@contextlib.contextmanager
+def ending(*pids):
+    """Fails unless each process has ended by the time that the block has."""
+    handles = [os.pidfd_open(pid) for pid in pids]
+    yield
+    for pid, handle in zip(pids, handles, strict=True):
+        has_ended = select.select([handle], [], [], DEADLINE)[0]
+        os.close(handle)
+        assert has_ended, f"process {pid} is still there"
+
+
+class Reader:
+    """Collects a stream's text, and waits for patterns in it."""
+
+    def __init__(self, descriptor):
+        self.descriptor = descriptor
+        self.received = b""
+        self.position = 0
+
+    @property
+    def text(self):
+        return self.received.decode(errors="replace")
+
+    def expect(self, pattern):
+        deadline = time.monotonic() + DEADLINE
+        while not (match := re.compile(pattern).search(self.text, self.position)):
+            is_ready = select.select([self.descriptor], [], [], max(0, deadline - time.monotonic()))[0]
+            chunk = os.read(self.descriptor, 65536) if is_ready else b""
+            assert chunk, f"{pattern!r} never came after:\n{self.text}"
+            self.received += chunk
+        self.position = match.end()
+        return match
+
+
+class Background(Reader):
+    """A batch run, whose stdout can be waited on."""
+
+    def __init__(self, project, arguments, **options):
+        self.project = project
+        self.process = subprocess.Popen(
+            project.command(arguments),
+            **{
+                "cwd": project.folder,
+                "env": project.environment,
+                "stdin": subprocess.PIPE,
+                "stdout": subprocess.PIPE,
+                "stderr": subprocess.PIPE,
+                "start_new_session": True,
+                **options,
+            },
+        )
+        self.pid = self.process.pid
+        project.cleanup.callback(self.process.kill)
+        super().__init__(self.process.stdout.fileno())
+
+    def finish(self, stdin=b""):
+        stdout, stderr = self.process.communicate(stdin, timeout=DEADLINE)
+        text = stderr.decode(errors="replace")
+        print(text[-6000:], file=sys.stderr)
+        return Result(self.process.returncode, self.text + stdout.decode(errors="replace"), text, self.project.records())
+
+
+class Terminal(Reader):
+    """A run on a terminal of its own, under a shell that reports its status and then waits."""
+
+    def __init__(self, project, arguments, job_control=False):
+        master, self.device = pty.openpty()
+        super().__init__(master)
+        fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
+        self.original_modes = self.modes()
+        report = 'echo "status=$?."; read -r next'
+        script = f"trap : INT; {shlex.join(project.command(arguments))}; {report}"
+        self.shell = subprocess.Popen(
+            ["setsid", "--ctty", "bash", "-mc" if job_control else "-c", f"{script}; fg; {report}"],
+            cwd=project.folder,
+            env=project.environment,
+            stdin=self.device,
+            stdout=self.device,
+            stderr=self.device,
+        )
+        project.cleanup.callback(self.close)
+
+    def close(self):
+        print(self.text[-6000:], file=sys.stderr)
+        with contextlib.suppress(OSError):
+            for child in children(self.shell.pid):
+                os.kill(child, signal.SIGKILL)
+        self.shell.kill()
+        self.shell.wait()
+        os.close(self.descriptor)
+        os.close(self.device)
+
+    @property
+    def pid(self):
+        return child_named(self.shell.pid, "pycudadbg")
+
+    def modes(self):
+        return termios.tcgetattr(self.device)
+
+    def type(self, keys):
+        os.write(self.descriptor, keys.encode())
+
+    def enter(self, line):
+        self.expect(PROMPT)
+        self.type(line + "\n")
+
+    def status(self):
+        return int(self.expect(r"status=(\d+)\.").group(1))
+
+
+class Project:
+    def __init__(self, root, cleanup):
+        self.root = root
+        self.folder = root / "project"
+        self.folder.mkdir()
+        self.cleanup = cleanup
+        self.python = sys.executable
+        self.debugger = "auto"
+        self.json = root / "events.jsonl"
+        self.log = root / "debugger.log"
+        self.environment = {
+            name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "CONDA_PREFIX")
+        } | {"NO_COLOR": "1", "TERM": "xterm", "XDG_STATE_HOME": str(root / "state"), "PYTHONUNBUFFERED": "1"}
+
+    def write(self, name, text, executable=False):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        if executable:
+            path.chmod(0o755)
+        return path
+
+    def add(self, library, name=None):
+        path = self.folder / (name or library.name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(library.read_bytes())
+        return path
+
+    def command(self, arguments):
+        interpreter = ["--python", self.python] if self.python else []
+        options = ["--debugger", self.debugger, *interpreter, "--json", self.json, "--log", self.log]
+        return [str(word) for word in (tools.PYCUDADBG, "run", *options, *arguments)]
+
+    def records(self):
+        return [json.loads(line) for line in self.json.read_bytes().splitlines()] if self.json.exists() else []
+
+    def start(self, *arguments, **options):
+        return Background(self, arguments, **options)
+
+    def run(self, *arguments, stdin=b"", **options):
+        return self.start(*arguments, **options).finish(stdin)
+
+    def on_terminal(self, *arguments, **options):
+        return Terminal(self, arguments, **options)

@@ -1,0 +1,136 @@
+"""Where breakpoints stop, and what is said when they do not."""
+
+import builds
+import pytest
+import tools
+from builds import at, line
+from harness import commands, place, user_frames, user_place
+
+ADDS = "import sample\nfor i in range(5): sample.add(i, 10)"
+NO_DEBUG_INFO = ("-O2",)
+
+
+@pytest.mark.usefixtures("each_debugger")
+@pytest.mark.parametrize(
+    "where",
+    [at("add"), f"programs/{at('add')}", f"{builds.PROGRAMS}/{at('add')}", "arithmetic::add", "arithmetic::add(long, long)"],
+    ids=["name", "tail", "path", "function", "signature"],
+)
+def test_ways_to_name_a_place(project, where):
+    result = project.run("-b", where, "-c", ADDS)
+    (stop,) = result.stops
+    assert (stop["reason"], stop["breakpoint"], place(stop["frames"][0])) == ("breakpoint", 1, line("add"))
+    assert user_frames(stop) == [
+        ("native", "arithmetic::add"),
+        ("native", "(anonymous namespace)::add"),
+        ("python", "<module>"),
+    ]
+    assert (result.status, result.codes) == (0, [])
+
+
+def test_a_header(project):
+    assert user_place(project.run("-b", at("twice"), "-c", "import sample; sample.steps()").stops[0]) == line("twice")
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_conditions_can_be_given_changed_and_removed(project):
+    script = commands("p left", "condition 1 left == 3", "c", "p left", "condition 1", "c", "p left")
+    result = project.run("-b", f'{at("add")} if left == 1 && "a:1"[0] == \'a\'', *script, "-c", ADDS)
+    assert [value for _, value in result.values] == ["1", "3", "4"]
+
+
+def test_managing_breakpoints_at_a_stop(project):
+    script = commands(
+        f"tbreak {line('add_return')[1]}", "disable 1", "c", "p sum", "enable 1", "ignore 1 2", "c", "p left",
+        "info breakpoints", "delete 7", "delete", "info b", "c",
+    )
+    result = project.run("-b", at("add"), *script, "-c", ADDS)
+    assert result.values == [("sum", "10"), ("left", "3")]
+    assert [record["text"] for record in result.of("message")][-2:] == [f"  1  {at('add')}, hit 2 times\n", "No breakpoints.\n"]
+    assert "no breakpoint 7" in result.finding("command.failed")
+    assert len(result.stops) == 3
+
+
+def test_two_at_one_place_are_both_hit(project):
+    assert project.run("-b", at("add"), "-b", "arithmetic::add", "-c", ADDS).codes == []
+
+
+def test_a_function_in_a_system_library(project):
+    result = project.run("-b", "getppid", "-c", "import os; os.getppid()")
+    assert "getppid" in result.stops[0]["frames"][0]["function"]
+    assert user_frames(result.stops[0])[-1] == ("python", "<module>")
+
+
+def test_a_watchpoint_and_a_catchpoint_get_our_numbers(project):
+    script = commands("catch throw", "continue", "bt", "delete 2", "frame 2", "watch -l values._M_impl._M_finish", "continue")
+    result = project.run("-b", at("step_2"), *script, "-c", "import sample; sample.steps()")
+    assert [stop["breakpoint"] for stop in result.stops] == [1, 2, 3]
+    assert user_frames(result.stops[1])[0] == ("native", "(anonymous namespace)::fail")
+    assert " became " in result.stops[2]["detail"]
+    assert user_place(result.stops[2]) == line("step_caught")
+
+
+def test_one_that_moved_says_where_to(project):
+    result = project.run("-b", at("comment"), "-c", ADDS)
+    assert f"moved to line {line('after_comment')[1]}" in result.finding("breakpoint.moved")
+    assert user_place(result.stops[0]) == line("after_comment")
+
+
+def test_a_bad_condition_is_reported_when_the_code_loads(project):
+    result = project.run("-b", f"{at('add')} if lefft == 1", "-c", ADDS)
+    assert result.codes == ["breakpoint.bad-condition", "breakpoint.never-hit"]
+    assert result.stops == []
+
+
+@pytest.mark.parametrize(
+    ("where", "code", "words"),
+    [
+        (at("segfault"), ADDS, "that line never ran"),
+        (f"{at('add')} if left == 99", ADDS, "never ran with the condition true"),
+        (at("add"), "pass", "sample.so, which was never loaded"),
+        ("arithmetic::add", "pass", "sample.so, which was never loaded"),
+        ("smaple.cpp:3", ADDS, f"did you mean {builds.PROGRAMS}/sample.cpp?"),
+        ("wrong/sample.cpp:3", ADDS, f"did you mean {builds.PROGRAMS}/sample.cpp?"),
+        ("sample.cpp:9999", ADDS, "the file has only"),
+        ("no_such_function", ADDS, "no loaded library has a function of that name"),
+    ],
+)
+def test_one_that_was_never_hit_is_explained(project, where, code, words):
+    assert words in project.run("-b", where, "-c", code).finding("breakpoint.never-hit")
+
+
+@pytest.mark.parametrize("flags", [NO_DEBUG_INFO, (*NO_DEBUG_INFO, "-s")], ids=["unstripped", "stripped"])
+def test_a_library_without_debug_info_is_named(project, flags):
+    library = project.add(builds.sample(flags))
+    assert f"{library} has no debug info" in project.run("-b", at("add"), "-c", ADDS).finding("breakpoint.never-hit")
+
+
+def test_one_that_a_batch_dropped_is_explained(project):
+    result = project.run("-b", at("add"), "-b", at("add_return"), "-c", ADDS)
+    assert "--batch dropped it" in result.finding("breakpoint.never-hit")
+
+
+def test_commands_that_never_ran_are_reported(project):
+    result = project.run("-b", at("add"), *commands("delete", "continue", "bt"), "-c", ADDS)
+    assert "`bt`" in result.finding("command.never-ran")
+
+
+class TestKernelLinesUnderGdb:
+    """Kernels need no GPU to be compiled, and their breakpoints must not stop in host code."""
+
+    CODE = "import ctypes; ctypes.CDLL('./libkernels.so').transform(0, None)"
+
+    @pytest.mark.parametrize("where", [at("kernel"), at("halve"), at("square"), "transform_kernel"])
+    @pytest.mark.parametrize(("flags", "words"), [(("-g",), "without -G"), (("-g", "-G"), "gdb cannot stop in a kernel")])
+    def test_they_are_explained(self, project, where, flags, words):
+        project.debugger = tools.program("gdb")
+        project.add(builds.kernels(flags))
+        result = project.run("-b", where, "-c", self.CODE)
+        assert (result.stops, result.codes) == ([], ["breakpoint.never-hit"])
+        assert words in result.finding("breakpoint.never-hit")
+
+    @pytest.mark.usefixtures("each_debugger")
+    def test_host_code_in_the_same_file_stops(self, project):
+        project.add(builds.kernels())
+        result = project.run("-b", at("host_function"), "-x", "print value", "-c", self.CODE)
+        assert (result.values, result.codes) == ([("value", "-1")], [])

@@ -1,0 +1,178 @@
+"""Kernels, on a real GPU."""
+
+
+import subprocess
+
+import builds
+import pytest
+import tools
+from builds import at, line
+from harness import commands, place, user_frames, user_place
+
+pytestmark = pytest.mark.gpu
+
+SCRIPT = """
+import ctypes, sys
+
+def launch(mode):
+    print("result", ctypes.CDLL("./libkernels.so").transform(mode, None))
+
+launch(int(sys.argv[1]))
+"""
+STACK = [("cuda", "transform_kernel"), ("native", "transform"), ("python", "launch"), ("python", "<module>")]
+
+
+@pytest.fixture(autouse=True)
+def kernels(project):
+    project.add(builds.kernels())
+    project.write("main.py", SCRIPT)
+
+
+def test_a_kernel_stop_has_all_three_languages_and_their_values(project):
+    script = commands("cuda block 2,0,0 thread 7,0,0", "info locals", "up", "print count", "down", "print index")
+    result = project.run("-b", at("kernel"), *script, "main.py", "0")
+    (stop,) = result.stops
+    assert user_frames(stop) == STACK
+    assert [place(frame) for frame in stop["frames"] if frame["user"]][:2] == [line("kernel"), line("launch")]
+    assert result.of("focus")[0]["cuda"] == {"block": [2, 0, 0], "thread": [7, 0, 0]}
+    assert ("value", "135") in result.values
+    assert result.values[-2:] == [("count", "256"), ("index", "135")]
+    assert (result.status, result.stdout, result.codes) == (0, "result 0\n", [])
+
+
+def test_a_condition_picks_one_gpu_thread(project):
+    where = f"{at('kernel')} if blockIdx.x == 3 && threadIdx.x == 7"
+    result = project.run("-b", where, *commands("print index", "continue"), "main.py", "0")
+    (stop,) = result.stops
+    assert stop["cuda"] == {"block": [3, 0, 0], "thread": [7, 0, 0]}
+    assert (result.values, result.codes) == ([("index", "199")], [])
+
+
+@pytest.mark.parametrize(
+    ("where", "function"), [("transform_kernel", "transform_kernel"), ("square", "square"), (at("halve"), "halve")]
+)
+def test_the_first_stop_is_on_the_gpu_not_in_a_host_stand_in(project, where, function):
+    result = project.run("-b", where, "main.py", "0")
+    (stop,) = result.stops
+    assert user_frames(stop)[0] == ("cuda", function)
+    assert user_frames(stop)[-4:] == STACK
+    assert result.codes == []
+
+
+def test_stepping_in_a_kernel(project):
+    script = commands("delete", "next", "step", "finish", "finish")
+    result = project.run("-b", at("kernel"), *script, "main.py", "0")
+    assert [user_place(stop) for stop in result.stops[:3]] == [line("kernel"), line("kernel_call"), line("square")]
+    assert user_frames(result.stops[3]) == STACK
+    assert "no caller on the GPU" in result.finding("command.failed")
+    assert result.stdout == "result 0\n"
+
+
+def test_a_breakpoint_set_at_a_host_stop_binds_in_the_kernel(project):
+    script = commands(f"break {at('kernel_end')} if index == 3", "continue", "thread 1", "print count", "continue")
+    result = project.run("-b", at("launch"), *script, "main.py", "0")
+    assert [user_place(stop) for stop in result.stops] == [line("launch"), line("kernel_end")]
+    assert (result.values, result.codes, result.status) == ([("count", "256")], [], 0)
+
+
+def test_a_fault_stops_at_its_true_line(project):
+    result = project.run("main.py", "1")
+    (stop,) = result.stops
+    assert (stop["reason"], stop["detail"]) == ("cuda-fault", "Warp Illegal Address")
+    assert user_place(stop) == line("fault")
+    assert user_frames(stop) == STACK
+    assert result.status != 0
+
+
+def test_a_failed_assert_stops_in_the_thread_that_failed(project):
+    result = project.run("main.py", "2")
+    assert result.stops[0]["reason"] == "cuda-fault"
+    assert result.stops[0]["cuda"] == {"block": [1, 0, 0], "thread": [6, 0, 0]}
+    assert user_place(result.stops[0]) == line("assert")
+    assert user_frames(result.stops[0]) == STACK
+
+
+def test_without_blocking_no_launcher_is_claimed(project):
+    (stop,) = project.run("--no-blocking", "-b", at("kernel"), "main.py", "0").stops
+    assert user_frames(stop) == STACK[:1]
+    assert "launches do not block" in stop["seams"][0]["text"]
+
+
+def test_a_kernel_built_without_device_debug_is_explained(project):
+    project.add(builds.kernels(("-g",)))
+    result = project.run("-b", at("kernel"), "-b", at("halve"), "main.py", "0")
+    assert result.stops == []
+    assert [record["cause"].endswith("without -G") for record in result.of("finding")] == [True, True]
+
+
+@pytest.mark.parametrize("name", ["桌面/核.cu", "a b/it is.cu"])
+def test_kernel_sources_under_any_name(project, name):
+    source = project.add(builds.PROGRAMS / "kernels.cu", name)
+    subprocess.run([*builds.nvcc_command(source, ("-g", "-G")), "-o", project.folder / "libkernels.so"], check=True)
+    result = project.run("-b", f"{name}:{line('kernel')[1]}", *commands("delete", "continue"), "main.py", "1")
+    assert [(stop["frames"][0]["language"], stop["frames"][0]["file"]) for stop in result.stops] == [
+        ("cuda", str(source))
+    ] * 2
+    assert "halve(value);" in result.stderr
+
+
+def test_ctrl_c_finds_a_spinning_kernel(project):
+    project.write(
+        "spin.py",
+        """
+        import ctypes, mmap, threading
+        flag = ctypes.c_int.from_buffer(mmap.mmap(-1, 4096))
+        def announce():
+            while not flag.value: pass
+            print("spinning")
+        threading.Thread(target=announce).start()
+        ctypes.CDLL("./libkernels.so").transform(3, ctypes.byref(flag))
+        """,
+    )
+    terminal = project.on_terminal("spin.py")
+    terminal.enter("continue")
+    terminal.expect("spinning")
+    terminal.type("\x03")
+    terminal.expect(rf"cuda +transform_kernel at .*{at('endless')}")
+    terminal.expect(r"python <module> at spin.py:7")
+    terminal.enter("quit")
+    assert terminal.status() == 0
+
+
+def test_a_backward_pass_leads_from_the_kernel_to_its_python_caller(project):
+    project.python = tools.torch_python()
+    project.add(builds.torch_op())
+    project.write(
+        "train.py",
+        """
+        import ctypes, torch
+        ctypes.CDLL("./libkernels.so", ctypes.RTLD_GLOBAL)
+        torch.ops.load_library("libtorch_op.so")
+        def train_step(x):
+            loss = torch.ops.sample.twice(x).sum()
+            loss.backward()
+        train_step(torch.ones(4, device="cuda", requires_grad=True))
+        """,
+    )
+    result = project.run("-b", f"{at('kernel')} if index == 0", "-x", "continue", "train.py")
+    forward, backward = result.stops
+    assert [place(frame) for frame in forward["frames"] if frame["user"]][-2:] == [("train.py", 5), ("train.py", 7)]
+    assert [place(frame) for frame in backward["frames"] if frame["user"]] == [
+        *map(line, ["kernel", "launch", "doubled", "backward"]),
+        ("train.py", 6),
+        ("train.py", 7),
+    ]
+    assert (result.status, result.codes) == (0, [])
+
+
+def test_the_bundled_example_from_a_chinese_folder(project):
+    folder = project.root / "桌面"
+    builds.example_in(folder, project.python)
+    script = commands("cuda block 3,0,0 thread 7,0,0", "print value")
+    result = project.run("--cwd", folder, "-b", "scale.cu:9", *script, "example.py")
+    assert result.stops[0]["frames"][0]["file"] == str(folder / "scale.cu")
+    assert [function for _, function in user_frames(result.stops[0])] == [
+        "scale_kernel", "scale_on_gpu", "scale", "train_step", "main", "<module>"
+    ]
+    assert result.values == [("value", "775")]
+    assert "from the GPU" in result.stdout

@@ -1,0 +1,196 @@
+"""Which symbols are read, and from where."""
+
+import json
+import re
+import subprocess
+import sys
+
+import builds
+import pytest
+import tools
+from builds import at, line
+from harness import commands, place, user_frames, user_place
+
+ADDS = "import sample; sample.add(1, 2)"
+OTHER_BUILD = ("-g", "-O1")
+
+
+def files_read_in_full(project):
+    paths = re.findall(r'> .*"add-symbol-file (\S+) -s ', project.log.read_text(errors="replace"))
+    names = {path.rsplit("/", 1)[1] for path in paths}
+    return {name for name in names if not name.startswith(("unwind-", "libcuda.so"))}
+
+
+def strip(project):
+    """Strips the sample, and returns a file of its debug info alone."""
+    library, debug = project.folder / "sample.so", project.root / "sample.so.debug"
+    subprocess.run(["objcopy", "--only-keep-debug", "--compress-debug-sections", library, debug], check=True)
+    subprocess.run(["strip", library], check=True)
+    return debug
+
+
+def check_stops_with_symbols(project, *options):
+    result = project.run(*options, "-b", at("add"), *commands("print right", "finish"), "-c", ADDS)
+    assert [user_place(stop) for stop in result.stops] == [line("add"), line("call_add")]
+    assert (result.values, result.codes) == ([("right", "2")], [])
+
+
+def test_a_ctypes_library_stops_even_in_its_constructor(project):
+    project.add(builds.plain())
+    code = "import ctypes; ctypes.CDLL('./libplain.so').triple(2)"
+    result = project.run("-b", at("constructor"), "-b", at("triple"), "-x", "continue", "-c", code)
+    assert [user_place(stop) for stop in result.stops] == [line("constructor"), line("triple")]
+    assert user_frames(result.stops[0])[-1] == ("python", "<module>")
+
+
+def test_a_library_loaded_only_as_a_dependency(project):
+    project.add(builds.plain(), "deep/libplain.so")
+    link = ["-Wl,--no-as-needed,-rpath,$ORIGIN/deep", "-Ldeep", "-lplain"]
+    subprocess.run(["g++", "-shared", *link, "-o", "libouter.so"], cwd=project.folder, check=True)
+    result = project.run("-b", at("triple"), "-x", "p tripled", "-c", "import ctypes; ctypes.CDLL('./libouter.so').triple(2)")
+    assert result.values == [("tripled", "6")]
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_a_library_that_is_closed_and_opened_again(project):
+    project.add(builds.plain())
+    project.write(
+        "main.py",
+        """
+        import _ctypes, ctypes
+        for value in (1, 2):
+            library = ctypes.CDLL("./libplain.so")
+            library.triple(value)
+            _ctypes.dlclose(library._handle)
+            import ssl
+        """,
+    )
+    result = project.run("-b", at("triple"), *commands("p tripled", "c", "p tripled", "c"), "main.py")
+    assert (result.values, result.status, result.codes) == ([("tripled", "3"), ("tripled", "6")], 0, [])
+
+
+def test_nothing_is_read_for_a_program_that_never_stops(project):
+    assert project.run("-c", ADDS).status == 0
+    assert files_read_in_full(project) == set()
+
+
+@pytest.mark.usefixtures("each_debugger")
+@pytest.mark.parametrize("where", ["option", "debug link", "build folder"])
+def test_a_stripped_library_gets_its_twins_symbols(project, where):
+    debug = strip(project)
+    if where == "debug link":
+        linked = project.add(debug, ".debug/sample.dbg")
+        subprocess.run(["objcopy", f"--add-gnu-debuglink={linked}", project.folder / "sample.so"], check=True)
+    if where == "build folder":
+        project.add(builds.sample(), "build/lib.linux/sample.so")
+    check_stops_with_symbols(project, *(["--symbols", debug] if where == "option" else []))
+
+
+def test_a_twin_with_no_build_id_is_matched_by_its_code(project):
+    twin = builds.sample((*builds.DEBUG, "-Wl,--build-id=none"))
+    project.add(twin)
+    strip(project)
+    check_stops_with_symbols(project, "--symbols", twin)
+
+
+@pytest.mark.parametrize("where", ["option", "build folder", "another name"])
+def test_a_twin_from_another_build_is_refused(project, where):
+    strip(project)
+    name = {"option": "old/sample.so", "build folder": "build/sample.so", "another name": "old/other.so"}[where]
+    twin = project.add(builds.sample(OTHER_BUILD), name)
+    result = project.run(*([] if where == "build folder" else ["--symbols", twin]), "-b", at("add"), "-c", ADDS)
+    assert str(twin) in result.finding("module.symbols-mismatch")
+    assert result.stops == []
+
+
+def test_a_library_rebuilt_during_the_run_keeps_the_symbols_it_was_loaded_with(project):
+    project.add(builds.sample(OTHER_BUILD), "new.so")
+    result = project.run("-c", "import os, sample; os.replace('new.so', 'sample.so'); sample.crash(0)")
+    assert user_place(result.stops[0]) == line("segfault")
+
+
+class TestInstalledPackages:
+    @pytest.fixture
+    def site(self, project):
+        (project.folder / "sample.so").unlink()
+        site = project.folder / ".venv/lib/python3.12/site-packages"
+        project.environment["PYTHONPATH"] = str(site)
+        project.write(site / "mine/__init__.py", "from . import sample\ndef work(): sample.add(1, 2)")
+        project.write(site / "theirs.py", "def call(function): function()")
+        project.write("main.py", "import mine, theirs\ntheirs.call(mine.work)")
+        return site
+
+    def python_functions(self, result):
+        return [function for language, function in user_frames(result.stops[0]) if language == "python"]
+
+    def test_one_built_here_is_the_users_with_its_python(self, project, site):
+        project.add(builds.sample(), site / "mine/sample.so")
+        assert self.python_functions(project.run("-b", at("add"), "main.py")) == ["work", "<module>"]
+
+    def test_another_can_be_named_as_the_users(self, project, site):
+        project.add(builds.sample(), site / "mine/sample.so")
+        result = project.run("--user-code", "their*.py", "-b", at("add"), "main.py")
+        assert self.python_functions(result) == ["work", "call", "<module>"]
+
+    def test_a_release_build_from_a_local_folder_is_named_when_it_lacks_debug_info(self, project, site):
+        library = project.add(builds.sample(("-O2", "-s")), site / "mine/sample.so")
+        project.write(site / "mine-1.dist-info/direct_url.json", json.dumps({"url": project.folder.as_uri()}))
+        project.write(site / "mine-1.dist-info/RECORD", "mine/__init__.py,sha256=x,1\r\nmine/sample.so,,\r\n")
+        assert f"{library} has no debug info" in project.run("-b", at("add"), "main.py").finding("breakpoint.never-hit")
+
+
+class TestPyTorch:
+    @pytest.fixture(autouse=True)
+    def operator(self, project):
+        project.python = tools.torch_python()
+        project.add(builds.torch_op())
+
+    def test_only_the_users_library_is_read(self, project):
+        project.write(
+            "train.py",
+            """
+            import torch
+            torch.ops.load_library("libtorch_op.so")
+            torch.ops.sample.twice(torch.ones(3, requires_grad=True)).sum().backward()
+            """,
+        )
+        result = project.run("-b", at("doubled"), *commands("print count", "up", "info args", "continue"), "train.py")
+        assert [[place(frame) for frame in stop["frames"] if frame["user"]][1] for stop in result.stops] == [
+            line("forward"),
+            line("backward"),
+        ]
+        assert [user_frames(stop)[-1] for stop in result.stops] == [("python", "<module>")] * 2
+        assert (result.values[0], result.codes) == (("count", "3"), [])
+        assert files_read_in_full(project) == {"libtorch_op.so"}
+
+    def test_an_autograd_thread_leads_to_the_caller_of_backward(self, project):
+        # Past 60 nested passes PyTorch uses a thread of its own, as it always does for a GPU.
+        project.write(
+            "train.py",
+            """
+            import torch
+            torch.ops.load_library("libtorch_op.so")
+            def nest(depth):
+                with torch.enable_grad():
+                    x = torch.ops.sample.twice(torch.ones(1, requires_grad=True))
+                    x.register_hook(lambda _: nest(depth - 1) if depth else None)
+                    x.sum().backward()
+            nest(61)
+            """,
+        )
+        (stop,) = project.run("-b", at("backward"), "train.py").stops
+        assert stop["tid"] != stop["pid"]
+        assert "backward pass that thread 1" in stop["seams"][0]["text"]
+        places = [place(frame) for frame in stop["frames"] if frame["user"]]
+        assert (places[:2], places[-1]) == ([line("backward"), ("train.py", 7)], ("train.py", 8))
+
+
+def test_the_bundled_example_on_its_cpu_path(project):
+    folder = project.root / "桌面"
+    builds.example_in(folder, sys.executable)
+    options = ["--env", "CUDA_VISIBLE_DEVICES=", "--cwd", folder, "-b", "module.cpp:9 if index == 775"]
+    result = project.run(*options, "-x", "print value", "example.py")
+    assert [function for _, function in user_frames(result.stops[0])] == [
+        "scale_on_cpu", "scale", "train_step", "main", "<module>"
+    ]
+    assert result.values == [("value", "775")]

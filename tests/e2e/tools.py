@@ -1,0 +1,58 @@
+"""Finds what the tests need. Outside CI, a missing tool skips a test and says why."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PYCUDADBG = Path(os.environ.get("PYCUDADBG", ROOT / "build/bin/pycudadbg")).absolute()
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TOOLS = Path(os.environ.get("PYCUDADBG_TOOLS", CACHE / "pycudadbg-dev"))
+HAS_GPU = Path("/dev/nvidiactl").exists()
+
+
+def missing(what):
+    reason = f"{what} is not installed; scripts/setup gets it where micromamba is present"
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def output(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def works(*command):
+    return subprocess.run(command, check=False, capture_output=True).returncode == 0
+
+
+def find(name, environment=None):
+    installed = TOOLS / (environment or name) / "bin" / name
+    found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
+    return str(installed) if installed.exists() else found
+
+
+def program(name):
+    return find(name) or missing(name)
+
+
+@functools.cache
+def python(version):
+    path = find(f"python{version}")
+    if not path or not works(path, "-c", ""):
+        missing(f"Python {version}")
+    return output(path, "-c", "import sys; print(sys.executable)")
+
+
+@functools.cache
+def torch_python():
+    has_torch = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('torch'))"
+    for path in (sys.executable, TOOLS / "torch/bin/python"):
+        if Path(path).exists() and works(path, "-c", has_torch):
+            return str(path)
+    return missing("PyTorch")
