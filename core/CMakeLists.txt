@@ -5,6 +5,7 @@ add_library(core STATIC
   binary/function_name.cpp
   binary/library.cpp
   binary/symbol_table.cpp
+  binary/thread_locals.cpp
   binary/twins.cpp
   binary/unwind_copy.cpp
   binary/unwinder.cpp

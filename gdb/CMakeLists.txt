@@ -19,6 +19,7 @@ add_library(gdb STATIC
   stand_ins.cpp
   stepper.cpp
   symbols.cpp
+  thread_locals.cpp
   threads.cpp
   values.cpp
   watchdog.cpp

@@ -26,6 +26,8 @@ core::Command command_line(const core::DebuggerProgram& program, core::ProcessId
              "set auto-solib-add off",
              "set auto-load off",
              "set confirm off",
+             // With no executable, gdb crashes on a thread-local variable if it has found this library.
+             "set libthread-db-search-path /nonexistent",
          }) {
         command.arguments.insert(command.arguments.end(), {"-iex", setting});
     }

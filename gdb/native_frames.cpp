@@ -24,7 +24,9 @@ core::Frame described_frame(const core::MachineFrame& machine, const MiValue& li
     frame.debugger_level = listed["level"].integer();
     // With no source line, gdb names a frame after the nearest symbol, however far away that is.
     if (listed["fullname"].empty()) return frame;
-    frame.function = core::short_function_name(listed["func"].text);
+    // gdb calls a lambda "operator()" alone, where its symbol says whose it is.
+    const std::string name = core::short_function_name(listed["func"].text);
+    if (!frame.function.ends_with("::" + name)) frame.function = name;
     frame.file = core::Path(listed["fullname"].text).lexically_normal();
     frame.line = listed["line"].integer().value_or(0);
     return frame;

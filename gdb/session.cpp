@@ -69,7 +69,7 @@ Session::Session(const SessionContext& context, core::ProcessId pid)
       stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, pid, context.launches_block),
       focus_(pid, threads_, stacks_, symbols_),
       stepper_(debugger_, threads_),
-      values_(debugger_, focus_, symbols_),
+      values_(debugger_, focus_, symbols_, libraries_),
       interrupter_(debugger_, pid) {}
 
 void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {

@@ -93,6 +93,13 @@ bool Symbols::has_debug_info_of(const LibraryPointer& library) const {
     return found != given_.end() && found->second.detail == Detail::full && library->debug_info() != nullptr;
 }
 
+LibraryPointer Symbols::library_given_as(const core::Path& path) const {
+    for (const auto& [library, given] : given_) {
+        if (!path.empty() && (given.symbols == path || library->symbol_file().path() == path)) return library;
+    }
+    return nullptr;
+}
+
 void Symbols::load(const LibraryPointer& library, Detail detail) {
     Given& given = given_[library];
     if (given.detail >= detail) return;

@@ -44,6 +44,9 @@ public:
 
     [[nodiscard]] bool has_debug_info_of(const core::LibraryPointer& library) const;
 
+    // The library whose symbols the debugger knows by this path, or null.
+    [[nodiscard]] core::LibraryPointer library_given_as(const core::Path& path) const;
+
 private:
     enum class Detail { none, names, full };
 

@@ -82,7 +82,11 @@ processor::Registers Threads::registers(ThreadNumber thread) {
 
 core::Address Threads::pthread(ThreadNumber thread) {
     select(thread);
-    const auto value = debugger_.evaluate(processor::pthread_self_expression);
+    return selected_pthread(debugger_);
+}
+
+core::Address selected_pthread(Debugger& debugger) {
+    const auto value = debugger.evaluate(processor::pthread_self_expression);
     return {core::parse_number<std::uint64_t>(value.value_or("")).value_or(0)};
 }
 

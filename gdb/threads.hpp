@@ -17,6 +17,9 @@ struct ThreadIdentity {
     std::string name;
 };
 
+// pthread_self() of the host thread that the debugger has selected.
+core::Address selected_pthread(Debugger& debugger);
+
 // The debugger's threads, and which of them it has selected.
 class Threads {
 public:

@@ -31,11 +31,12 @@ std::string in_hex(std::string_view bytes) {
 }  // namespace
 
 Value Values::evaluate(std::string_view expression, std::string_view format) {
-    prepare();
     symbols_.load_runtime_libraries();
-    focus_.activate();
+    prepare();
+    const bool on_host = focus_.frame().language == core::Language::native;
+    const std::string resolved = on_host ? thread_locals_.resolve(expression) : std::string(expression);
     // `print` evaluates it once, and names the result for later use: "$3 = 1024".
-    const std::string output = debugger_.console_for_user(fmt::format("print -- {} {}", format, expression)).output;
+    const std::string output = debugger_.console_for_user(fmt::format("print -- {} {}", format, resolved)).output;
     const auto start = output.starts_with('$') ? 0 : output.find("\n$");
     const auto equals = output.find(" = ", start);
     if (equals == std::string::npos) return {std::string(expression), "void"};
@@ -61,7 +62,14 @@ std::vector<Value> Values::variables(bool with_locals) {
         const std::string& name = variable["name"].text;
         // An expression can name only the innermost of several variables with one name.
         const bool is_hidden = std::ranges::count(values, name, &Value::expression) > 0;
-        values.push_back({name, is_hidden ? variable["value"].text : readable(name, variable["value"].text)});
+        const std::string& shown = variable["value"].text;
+        if (is_hidden) {
+            values.push_back({name, shown});
+        } else if (shown.starts_with("<error") && core::contains(shown, "thread-local")) {
+            values.push_back(thread_local_variable(name));
+        } else {
+            values.push_back({name, readable(name, shown)});
+        }
     }
     return values;
 }
@@ -99,6 +107,14 @@ void Values::prepare() {
     }
     load_pretty_printers();
     focus_.activate();
+}
+
+Value Values::thread_local_variable(const std::string& name) {
+    try {
+        return evaluate(name, "");
+    } catch (const core::Refusal& problem) {
+        return {name, fmt::format("<{}>", problem.what())};
+    }
 }
 
 std::string Values::readable(const std::string& expression, std::string_view shown) {

@@ -6,14 +6,18 @@
 
 #include "gdb/events.hpp"
 #include "gdb/focus.hpp"
+#include "gdb/thread_locals.hpp"
 
 namespace pycudadbg::gdb {
 
 // The values of the frame in focus.
 class Values {
 public:
-    Values(Debugger& debugger, Focus& focus, Symbols& symbols)
-        : debugger_(debugger), focus_(focus), symbols_(symbols) {}
+    Values(Debugger& debugger, Focus& focus, Symbols& symbols, const core::Libraries& libraries)
+        : debugger_(debugger),
+          focus_(focus),
+          symbols_(symbols),
+          thread_locals_(debugger, symbols, libraries, focus.view().pid) {}
 
     // `format` is empty, or as gdb's "/x".
     Value evaluate(std::string_view expression, std::string_view format);
@@ -28,11 +32,13 @@ public:
 
 private:
     void prepare();
+    Value thread_local_variable(const std::string& name);
     std::string readable(const std::string& expression, std::string_view shown);
 
     Debugger& debugger_;
     Focus& focus_;
     Symbols& symbols_;
+    ThreadLocals thread_locals_;
     std::optional<bool> has_pretty_printers_;
 };
 

@@ -28,7 +28,11 @@ using Registers = std::array<std::uint64_t, register_names.size()>;
 // A gdb expression for pthread_self(), by which CPython knows its threads.
 inline constexpr std::string_view pthread_self_expression = "$fs_base";
 
-// Undoes a call that went to an address with no code. `load` reads a word of the program's memory.
+// Where thread-local storage is, from pthread_self().
+inline constexpr std::uint64_t thread_local_table_offset = 8;
+inline std::uint64_t static_thread_locals(std::uint64_t pthread, std::uint64_t offset) { return pthread - offset; }
+
+// The registers in the caller of a function that has no frame of its own. `load` reads a word of the program's memory.
 template <class Load>
 Registers before_call(Registers registers, Load load) {
     registers[program_counter] = load(registers[stack_pointer]);

@@ -79,6 +79,13 @@ LibraryPointer Libraries::at(Address address) const {
     return found != by_end_.end() && found->second->range().contains(address) ? found->second : nullptr;
 }
 
+std::optional<Address> Libraries::find_export(std::string_view name) const {
+    for (const auto& entry : by_end_) {
+        if (const auto address = entry.second->find_export(name)) return address;
+    }
+    return std::nullopt;
+}
+
 void Libraries::discover() {
     for (const Mapping& mapping : read_mappings(pid_)) {
         if (!mapping.executable || at(mapping.range.begin)) continue;

@@ -59,6 +59,8 @@ public:
     LibraryPointer remove(std::uint64_t load_bias);
     [[nodiscard]] LibraryPointer at(Address address) const;
 
+    [[nodiscard]] std::optional<Address> find_export(std::string_view name) const;
+
     // Adds whatever the process has mapped that is not known yet.
     void discover();
 

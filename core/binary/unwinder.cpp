@@ -75,18 +75,8 @@ int take_frame(Dwfl_Frame* state, void* context) {
     return is_lost || walk.stack.frames.size() == frame_limit ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
-}  // namespace
-
-MachineStack unwind(const processor::Registers& registers, const Memory& memory, const Libraries& libraries) {
-    Walk walk{registers, memory, libraries};
-    const Address pc{registers[processor::program_counter]};
-    if (!load<std::byte>(memory, pc)) {
-        push(walk.stack, {.pc = pc, .stack = {{registers[processor::stack_pointer]}, {}}, .library = nullptr});
-        walk.registers = processor::before_call(
-            registers, [&](std::uint64_t at) { return load<std::uint64_t>(memory, {at}).value_or(0); });
-    }
-
-    const auto loaded = libraries.loaded();
+MachineStack follow(Walk walk) {
+    const auto loaded = walk.libraries.loaded();
     const std::unique_ptr<Dwfl, decltype(&dwfl_end)> session(dwfl_begin(&file_callbacks), &dwfl_end);
     for (const auto& library : loaded) {
         const AddressRange range = library->range();
@@ -102,6 +92,19 @@ MachineStack unwind(const processor::Registers& registers, const Memory& memory,
         dwfl_attach_state(session.get(), loaded.front()->file().handle(), any_thread, &thread_callbacks, &walk) &&
         dwfl_getthread_frames(session.get(), any_thread, take_frame, &walk) == 0;
     return std::move(walk.stack);
+}
+
+}  // namespace
+
+MachineStack unwind(const processor::Registers& registers, const Memory& memory, const Libraries& libraries) {
+    MachineStack stack = follow({registers, memory, libraries});
+    if (stack.complete || stack.frames.size() != 1) return stack;
+
+    // A call through a null pointer, and clone() as it returns, have no unwind table but no frame either.
+    // That reading is trusted only if it leads all the way to the start of the thread.
+    const auto word_at = [&](std::uint64_t address) { return load<std::uint64_t>(memory, {address}).value_or(0); };
+    MachineStack frameless = follow({processor::before_call(registers, word_at), memory, libraries, stack});
+    return frameless.complete && frameless.frames.size() > 2 ? frameless : stack;
 }
 
 }  // namespace pycudadbg::core

@@ -42,10 +42,17 @@ def test_print_evaluates_once_and_can_assign(project):
 
 def test_a_thread_local_variable(project):
     code = "import sample; sample.add(1, 2); sample.add(1, 2)"
-    script = commands("continue", "print calls_on_this_thread", "next", "bt")
+    script = commands("continue", "print calls_on_this_thread", "print 1 + arithmetic::calls_on_this_thread", "print calls_on_this_thread = 5")
     result = project.run("-b", at("add_return"), *script, "-c", code)
-    assert (result.values, result.codes) == ([("calls_on_this_thread", "2")], [])
-    assert user_frames(result.of("stack")[0])[-1] == ("python", "<module>")
+    assert ([value for _, value in result.values], result.codes) == (["2", "3", "5"], [])
+
+
+def test_each_thread_has_its_own_thread_locals(project):
+    code = "import sample; sample.call(lambda _: sample.add(1, 2) + sample.add(1, 2) and sample.in_native_thread())"
+    script = commands("p calls_on_this_thread", "thread 1", "p arithmetic::calls_on_this_thread", "up 2", "info locals")
+    result = project.run("-b", f"{at('add_return')} if left == 5", *script, "-c", code)
+    assert [value for _, value in result.values[:2]] == ["1", "2"]
+    assert ("marker", "42") in result.values
 
 
 def test_step_enters_the_users_functions_and_no_others(project):

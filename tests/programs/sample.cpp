@@ -39,7 +39,7 @@ PyObject* add(PyObject* /*module*/, PyObject* arguments) {
 }
 
 PyObject* call(PyObject* /*module*/, PyObject* callback) {
-    const int marker = 42;
+    static thread_local int marker = 42;
     PyObject* result = PyObject_CallFunction(callback, "i", marker);  // @call_back
     return result;                                                    // @called_back
 }

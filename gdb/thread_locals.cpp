@@ -1,0 +1,68 @@
+#include "gdb/thread_locals.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "core/binary/thread_locals.hpp"
+#include "core/text.hpp"
+#include "gdb/threads.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+bool is_in_word(char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '$';
+}
+
+// A quoted text, a qualified name, a number, or else one character.
+std::string_view first_token(std::string_view text) {
+    std::size_t end = 1;
+    if (text.front() == '"' || text.front() == '\'') {
+        while (end < text.size() && text[end] != text.front()) end += text[end] == '\\' ? 2 : 1;
+        return text.substr(0, end + 1);
+    }
+    while (is_in_word(text.front()) && end < text.size() &&
+           (is_in_word(text[end]) || text.substr(end).starts_with("::"))) {
+        end += is_in_word(text[end]) ? 1 : 2;
+    }
+    return text.substr(0, end);
+}
+
+std::string_view between(std::string_view text, std::string_view before, std::string_view after) {
+    const auto start = text.find(before);
+    if (start == std::string_view::npos) return {};
+    text.remove_prefix(start + before.size());
+    return text.substr(0, text.find(after));
+}
+
+}  // namespace
+
+std::string ThreadLocals::resolve(std::string_view expression) {
+    std::string resolved;
+    while (!expression.empty()) {
+        const auto token = first_token(expression);
+        const bool is_name = std::isalpha(static_cast<unsigned char>(token.front())) != 0 || token.front() == '_';
+        const bool is_member = core::trim(resolved).ends_with('.') || core::trim(resolved).ends_with("->");
+        resolved += is_name && !is_member ? resolve_name(token) : std::string(token);
+        expression.remove_prefix(token.size());
+    }
+    return resolved;
+}
+
+std::string ThreadLocals::resolve_name(std::string_view name) {
+    const std::string answer = debugger_.try_console(fmt::format("info address {}", name)).output;
+    const auto offset = core::parse_number<std::uint64_t>(between(answer, "thread-local variable at offset ", " "), 16);
+    const auto library = symbols_.library_given_as(between(answer, "storage for `", "'"));
+    if (!offset || !library) return std::string(name);
+
+    const auto block =
+        core::thread_local_block(*library, selected_pthread(debugger_), libraries_, core::ProcessMemory(pid_));
+    if (!block) {
+        throw refusal(fmt::format("{} is thread-local, and this thread's copy cannot be found", name),
+                      "it is made when the thread first uses it, and can be found only with glibc 2.34 or later");
+    }
+    return fmt::format("(*(__typeof__(&{})) {:#x})", name, block->value + *offset);
+}
+
+}  // namespace pycudadbg::gdb

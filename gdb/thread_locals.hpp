@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "gdb/symbols.hpp"
+
+namespace pycudadbg::gdb {
+
+// gdb finds a thread-local variable only in a library that it loaded by itself, so we find them for it.
+class ThreadLocals {
+public:
+    ThreadLocals(Debugger& debugger, const Symbols& symbols, const core::Libraries& libraries, core::ProcessId pid)
+        : debugger_(debugger), symbols_(symbols), libraries_(libraries), pid_(pid) {}
+
+    // The expression with each such variable of the selected host frame replaced by what is at its address.
+    std::string resolve(std::string_view expression);
+
+private:
+    std::string resolve_name(std::string_view name);
+
+    Debugger& debugger_;
+    const Symbols& symbols_;
+    const core::Libraries& libraries_;
+    core::ProcessId pid_;
+};
+
+}  // namespace pycudadbg::gdb

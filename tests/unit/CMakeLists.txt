@@ -1,0 +1,13 @@
+require_package(GTest)
+
+add_executable(unit-tests
+  binary_test.cpp
+  language_test.cpp
+  mi_test.cpp
+  python_test.cpp
+  stack_test.cpp
+  text_test.cpp
+)
+target_link_libraries(unit-tests PRIVATE gdb GTest::gtest_main)
+target_compile_options(unit-tests PRIVATE -O0)
+target_compile_definitions(unit-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -1,0 +1,96 @@
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <random>
+
+#include "core/binary/fat_binary.hpp"
+#include "core/binary/function_name.hpp"
+#include "core/binary/symbol_table.hpp"
+#include "core/binary/unwind_copy.hpp"
+#include "core/process/private_folder.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+TEST(FunctionName, IsTheQualifiedNameAlone) {
+    const std::vector<std::pair<const char*, const char*>> cases = {
+        {"main", "main"},
+        {"void renderCUDA<3u>(uint2 const*, float*)", "renderCUDA"},
+        {"(anonymous namespace)::add(long, long)", "(anonymous namespace)::add"},
+        {"std::vector<int, std::allocator<int> >::operator[](unsigned long) const", "std::vector::operator[]"},
+        {"bool operator< <int>(A<int>, A<int>)", "operator<"},
+        {"A::operator bool() const &", "A::operator bool"},
+        {"operator new(unsigned long)", "operator new"},
+        {"f(int)::{lambda(int)#1}::operator()(int) const", "f::{lambda}::operator()"},
+        {"A::get() const::{lambda()#1}::operator()() const", "A::get::{lambda}::operator()"},
+        {"std::pair<int, int> const& pick<(1>0)>(int) [clone .cold]", "pick"},
+        {"name[abi:cxx11](int)", "name"},
+        {"operators::apply(int)", "operators::apply"},
+    };
+    for (const auto& [signature, name] : cases) EXPECT_EQ(short_function_name(signature), name) << signature;
+}
+
+template <class T>
+void put(std::string& bytes, std::size_t offset, T value) {
+    std::memcpy(&bytes[offset], &value, sizeof value);
+}
+
+std::string container_with(std::uint64_t flags) {
+    std::string bytes(16 + 64 + 8, '\0');
+    put(bytes, 0, 0xBA55ED50U);
+    put(bytes, 6, std::uint16_t{16});
+    put(bytes, 8, std::uint64_t{64 + 8});
+    put(bytes, 16 + 4, 64U);
+    put(bytes, 16 + 8, std::uint64_t{8});
+    put(bytes, 16 + 40, flags);
+    return bytes;
+}
+
+TEST(FatBinary, IsDebuggableIfAnyPartIs) {
+    EXPECT_EQ(classify_fat_binary(""), DeviceCode::none);
+    EXPECT_EQ(classify_fat_binary(container_with(0x8011)), DeviceCode::optimized);
+    EXPECT_EQ(classify_fat_binary(container_with(0x11) + std::string(8, '\0') + container_with(0x8013)),
+              DeviceCode::debuggable);
+}
+
+TEST(FatBinary, ACutOffOneClaimsNothing) {
+    const std::string whole = container_with(0x2);
+    for (std::size_t size = 0; size < whole.size(); ++size) {
+        EXPECT_EQ(classify_fat_binary(whole.substr(0, size)), DeviceCode::none) << size;
+    }
+}
+
+TEST(UnwindCopy, HasTheTableAtItsAddressAndNoSymbols) {
+    PrivateFolder folder;
+    const auto original = ElfFile::open("/proc/self/exe");
+    const Path path = folder.reserve("copy");
+    write_unwind_copy(*original, path);
+
+    const auto copy = ElfFile::open(path);
+    ASSERT_NE(copy, nullptr);
+    EXPECT_EQ(copy->section(".eh_frame").address, original->section(".eh_frame").address);
+    EXPECT_TRUE(copy->section(".eh_frame").bytes == original->section(".eh_frame").bytes);
+    EXPECT_EQ(functions_named_like(*original, "write_unwind_copy").at(0), "pycudadbg::core::write_unwind_copy");
+    EXPECT_TRUE(functions_named_like(*copy, "write_unwind_copy").empty());
+}
+
+TEST(ElfFile, ADamagedOneIsRefusedOrReadWithinItsBounds) {
+    const std::string whole(ElfFile::open("/bin/true")->image());
+    std::mt19937 random(2);
+    int readable = 0;
+    for (int round = 0; round < 300; ++round) {
+        std::string image = whole;
+        // The section headers are at the end.
+        for (int i = 0; i < 8; ++i) image[image.size() - 1 - random() % 2000] = static_cast<char>(random());
+        const auto file = ElfFile::from_image("damaged", round % 10 == 0 ? image.substr(0, random() % 200) : image);
+        if (!file) continue;
+        ++readable;
+        EXPECT_LE(file->section(".text").bytes.size(), whole.size());
+        EXPECT_EQ(exported_address(*file, "no_such_symbol"), std::nullopt);
+        EXPECT_LT(function_symbol_at(*file, random() % 0x8000).size(), whole.size());
+    }
+    EXPECT_GT(readable, 200);
+}
+
+}  // namespace
+}  // namespace pycudadbg::core

@@ -1,0 +1,71 @@
+#include "core/text.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "core/doctor/ptrace.hpp"
+#include "core/files.hpp"
+#include "core/process/proc.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+TEST(Printable, KeepsTextAndEscapesWhatATerminalWouldObey) {
+    EXPECT_EQ(printable("桌面/é\t😀"), "桌面/é\t😀");
+    EXPECT_EQ(printable("a\nb\x1b[2J\r\x7f"), "a\\nb\\x1b[2J\\x0d\\x7f");
+    EXPECT_EQ(printable("\xc2\x9b"), "\\xc2\\x9b");           // CSI as one character.
+    EXPECT_EQ(printable("\xe0\x80\x9b"), "\\xe0\\x80\\x9b");  // An overlong escape.
+    EXPECT_EQ(printable("\xe6\xa1"), "\\xe6\\xa1");
+}
+
+TEST(Printable, AnyBytesGiveTextThatNeedsNoMoreEscaping) {
+    std::mt19937 random(1);
+    for (int round = 0; round < 2000; ++round) {
+        std::string bytes(random() % 12, '\0');
+        for (char& byte : bytes) byte = static_cast<char>(random());
+        const std::string text = printable(bytes);
+        EXPECT_EQ(printable(text), text);
+        EXPECT_EQ(text.find_first_of(std::string_view("\x1b\n\r\0", 4)), std::string::npos);
+    }
+}
+
+TEST(Nearest, SuggestsOnlyWhatIsClose) {
+    const std::vector<std::string> names = {"backward.cu", "forward.cu", "main.cpp"};
+    EXPECT_EQ(nearest("foward.cu", names), "forward.cu");
+    EXPECT_EQ(nearest("rasterizer.h", names), std::nullopt);
+}
+
+TEST(Paths, ATailIsWholeComponents) {
+    EXPECT_TRUE(has_tail("/p/src/a.cpp", "src/a.cpp"));
+    EXPECT_TRUE(has_tail("/p/src/a.cpp", "/p/x/../src/a.cpp"));
+    EXPECT_FALSE(has_tail("/p/src/a.cpp", "rc/a.cpp"));
+    EXPECT_FALSE(has_tail("/p/src/a.cpp", "/src/a.cpp"));
+    EXPECT_FALSE(is_inside("/project2/a", "/project"));
+}
+
+TEST(Mappings, NamesKeepTheirSpacesAndNewlines) {
+    const auto mappings = parse_mappings(
+        "7f00-7f80 r-xp 00001000 fe:00 42          /a b/c\\012d.so\n"
+        "8000-9000 rw-p 00000000 00:00 0 \n");
+    ASSERT_EQ(mappings.size(), 2U);
+    EXPECT_EQ(mappings[0].name, "/a b/c\nd.so");
+    EXPECT_EQ(mappings[0].range, (AddressRange{{0x7f00}, {0x7f80}}));
+    EXPECT_EQ(mappings[0].file_offset, 0x1000U);
+    EXPECT_TRUE(mappings[0].executable);
+    EXPECT_EQ(mappings[1].name, "");
+}
+
+TEST(Ptrace, OnlyTheStrictScopesStopALaunch) {
+    const auto code = [](int scope, bool has_capability) {
+        return obstacle_to_launch({scope, has_capability}).value_or(Finding{}).code;
+    };
+    EXPECT_EQ(code(0, false), "");
+    EXPECT_EQ(code(1, false), "");
+    EXPECT_EQ(code(2, true), "");
+    EXPECT_EQ(code(2, false), "ptrace.yama-admin-only");
+    EXPECT_EQ(code(3, true), "ptrace.yama-disabled");
+}
+
+}  // namespace
+}  // namespace pycudadbg::core
