@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <span>
 
-#include "core/text.hpp"
 #include "gdb/cuda.hpp"
 #include "gdb/stand_ins.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
+
+constexpr core::Address largest_kernel_offset{0xffff'ffff};
 
 // MI lists a breakpoint's places apart only when there are several, or one that is special.
 std::span<const MiValue> places_of(const MiValue& description) {
@@ -24,43 +25,31 @@ bool rejects_condition(const MiValue& place) { return place["enabled"].text.star
 
 void Bindings::catch_up() {
     std::erase_if(bound_, [&](const auto& entry) {
-        if (breakpoints_.all().contains(entry.first)) return false;
-        // A watchpoint deletes itself when its variable goes.
-        debugger_.try_execute(fmt::format("-break-delete {}", core::join(entry.second.debugger_numbers, " ")));
-        return true;
+        const bool is_gone = !breakpoints_.all().contains(entry.first);
+        if (is_gone) remove(entry.second);
+        return is_gone;
     });
-    for (const auto& [number, breakpoint] : breakpoints_.all()) {
-        if (!bound_.contains(number)) {
-            if (!breakpoint.command.empty() || breakpoint.was_dropped) continue;
-            bound_[number] = insert(breakpoint.location);
-        }
-        update(bound_[number], breakpoint);
-    }
+    for (const auto& [number, breakpoint] : breakpoints_.all()) update(breakpoint);
     if (bound_.empty()) return;
     const Reply table = debugger_.execute("-break-list");
     for (const MiValue& description : table.results["BreakpointTable"]["body"].items) observe(description);
 }
 
-Bindings::Bound Bindings::insert(const Location& location) {
-    std::set<std::string> spellings{location.file};
-    if (debugger_.program().is_cuda) spellings.insert(device_spelling(location.file));
-
-    Bound bound;
-    for (const std::string& file : spellings) {
-        const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
-        const std::string place =
-            location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
-        const Reply reply = debugger_.execute(fmt::format("-break-insert -f{} {}", source, place));
-        bound.debugger_numbers.push_back(reply.results["bkpt"]["number"].integer().value_or(0));
-    }
-    return bound;
-}
-
-void Bindings::update(Bound& bound, const Breakpoint& breakpoint) {
+void Bindings::update(const Breakpoint& breakpoint) {
     const std::string& condition = breakpoint.location.condition;
+    if (breakpoint.was_dropped && !bound_.contains(breakpoint.number)) return;
+    Bound& bound = bound_[breakpoint.number];
+
+    // gdb leaves a pending breakpoint unbound, without a word, if its condition is wrong where it would
+    // bind; and giving it the condition separately gets it disabled at the next unrelated library. One
+    // that is made anew once its code is there has neither fault.
+    const bool may_be_stuck = !condition.empty() && !bound.has_places;
+    if (breakpoint.command.empty() &&
+        (bound.debugger_numbers.empty() || bound.condition != condition || may_be_stuck)) {
+        remove(bound);
+        bound = insert(breakpoint.location, bound.hits_to_ignore);
+    }
     for (const int number : bound.debugger_numbers) {
-        // Given apart and by force, a condition that makes sense only in a kernel does not keep the
-        // breakpoint from binding before that kernel is loaded.
         if (bound.condition != condition) {
             debugger_.execute(fmt::format("-break-condition --force {} {}", number, mi_quote(condition)));
         }
@@ -72,6 +61,30 @@ void Bindings::update(Bound& bound, const Breakpoint& breakpoint) {
     bound.enabled = breakpoint.enabled;
 }
 
+Bindings::Bound Bindings::insert(const Location& location, int hits_to_ignore) {
+    std::set<std::string> spellings{location.file};
+    if (debugger_.program().is_cuda) spellings.insert(device_spelling(location.file));
+
+    // Forced, as a kernel's condition makes no sense in the host code that stands in for it.
+    std::string options = location.condition.empty() ? "" : " --force-condition -c " + mi_quote(location.condition);
+    options +=
+        location.line > 0 ? fmt::format(" --line {}", location.line) : " --function " + mi_quote(location.function);
+
+    Bound bound{.debugger_numbers = {}, .condition = location.condition, .hits_to_ignore = hits_to_ignore};
+    for (const std::string& file : spellings) {
+        const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
+        const Reply reply =
+            debugger_.execute(fmt::format("-break-insert -f -i {}{}{}", hits_to_ignore, source, options));
+        bound.debugger_numbers.push_back(reply.results["bkpt"]["number"].integer().value_or(0));
+    }
+    return bound;
+}
+
+void Bindings::remove(const Bound& bound) {
+    // A watchpoint deletes itself when its variable goes, so this may fail.
+    for (const int number : bound.debugger_numbers) debugger_.try_execute(fmt::format("-break-delete {}", number));
+}
+
 void Bindings::observe(const MiValue& description) {
     const int debugger_number = description["number"].integer().value_or(0);
     Breakpoint* breakpoint = owner_of(debugger_number);
@@ -79,9 +92,13 @@ void Bindings::observe(const MiValue& description) {
     const int times = description["times"].integer().value_or(0);
     if (std::exchange(times_[debugger_number], times) < times) just_hit_.insert(debugger_number);
 
+    Bound& bound = bound_[breakpoint->number];
+    if (times > 0) bound.hits_to_ignore = description["ignore"].integer().value_or(0);
     std::vector<const MiValue*> places;
     for (const MiValue& place : places_of(description)) {
-        if (place["addr"].text.starts_with("0x") && !is_stand_in(*breakpoint, place)) places.push_back(&place);
+        if (!place["addr"].text.starts_with("0x")) continue;
+        bound.has_places = true;
+        if (!is_stand_in(*breakpoint, place)) places.push_back(&place);
     }
     if (places.empty()) return;
 
@@ -98,9 +115,12 @@ void Bindings::observe(const MiValue& description) {
     breakpoint->binding =
         std::max(breakpoint->binding, on_device ? Breakpoint::Binding::device : Breakpoint::Binding::host);
     if (!as_asked && !on_device) note_move(*breakpoint, *places.front());
-    if (std::ranges::all_of(places, [](const MiValue* place) { return rejects_condition(*place); })) {
-        note_bad_condition(*breakpoint);
-    }
+    // Until the GPU loads a kernel, its address is only an offset, and no condition is valid there.
+    const auto rejects = [&](const MiValue* place) {
+        return rejects_condition(*place) &&
+               (!is_on_device(place) || (*place)["addr"].address() > largest_kernel_offset);
+    };
+    if (std::ranges::all_of(places, rejects)) note_bad_condition(*breakpoint);
 }
 
 const Breakpoint& Bindings::adopt(const MiValue& description, std::string_view command) {
@@ -133,6 +153,7 @@ std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame)
 }
 
 void Bindings::ignore(int number, int count) {
+    bound_[number].hits_to_ignore = count;
     for (const int debugger_number : bound_[number].debugger_numbers) {
         debugger_.execute(fmt::format("-break-after {} {}", debugger_number, count));
     }

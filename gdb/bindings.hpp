@@ -42,10 +42,13 @@ private:
         std::vector<int> debugger_numbers;  // Two, if host and device code spell the file differently.
         bool enabled = true;
         std::string condition{};
+        int hits_to_ignore = 0;
+        bool has_places = false;
     };
 
-    Bound insert(const Location& location);
-    void update(Bound& bound, const Breakpoint& breakpoint);
+    void update(const Breakpoint& breakpoint);
+    Bound insert(const Location& location, int hits_to_ignore);
+    void remove(const Bound& bound);
     [[nodiscard]] Breakpoint* owner_of(int debugger_number);
     [[nodiscard]] bool is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const;
     void note_move(Breakpoint& breakpoint, const MiValue& place);

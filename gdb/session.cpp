@@ -29,12 +29,14 @@ void configure(Debugger& debugger) {
          }) {
         debugger.console(command);
     }
+    // Kernels that are not loaded yet are all at address 0, and would lend their names to null pointers.
+    if (debugger.program().is_cuda) debugger.console("set print symbol off");
     std::string real_time = "handle";
     for (int signal = 32; signal <= 64; ++signal) real_time += fmt::format(" SIG{}", signal);
     debugger.console(real_time + " nostop noprint pass");
 }
 
-// gdb 13 says the second whenever a breakpoint is hit in a PLT entry.
+// gdb 13 cannot number a breakpoint's place in a PLT entry, and says so at every hit.
 bool is_worth_showing(std::string_view warning) {
     return !warning.empty() && warning != "warning:" && !core::contains(warning, "location number not found");
 }

@@ -5,6 +5,12 @@ include(CheckLanguage)
 check_language(CUDA)
 include(CMakeDependentOption)
 cmake_dependent_option(WITH_CUDA "Build the kernel" ON CMAKE_CUDA_COMPILER OFF)
+if(WITH_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES native)
+  endif()
+  enable_language(CUDA)
+endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
@@ -17,10 +23,6 @@ target_compile_features(scaling PRIVATE cxx_std_17)
 set_target_properties(scaling PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 if(WITH_CUDA)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES native)
-  endif()
-  enable_language(CUDA)
   target_sources(scaling PRIVATE scale.cu)
   target_compile_definitions(scaling PRIVATE WITH_CUDA)
   # A Debug build has -g alone, which covers only host code.

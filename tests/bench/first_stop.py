@@ -119,7 +119,9 @@ def compare(scenario, python, runs):
     for name, rows in samples.items():
         seconds, megabytes = zip(*rows, strict=True)
         medians.append((statistics.median(seconds), statistics.median(megabytes)))
-        print(f"  {name:15} {medians[-1][0]:6.2f} s ({min(seconds):.2f} to {max(seconds):.2f}) {medians[-1][1]:6.0f} MB")
+        print(
+            f"  {name:15} {medians[-1][0]:6.2f} s ({min(seconds):.2f} to {max(seconds):.2f}) {medians[-1][1]:6.0f} MB"
+        )
     alone, plain, ours = medians
     print(
         f"  pycudadbg is {plain[0] / ours[0]:.1f}x faster than plain {DEBUGGER} in 1/{plain[1] / ours[1]:.1f} of its"

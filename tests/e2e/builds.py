@@ -89,7 +89,8 @@ def torch_flags():
     script = (
         "import torch; from torch.utils import cpp_extension as e;"
         "print(*['-isystem' + p for p in e.include_paths()], *['-L' + p for p in e.library_paths()],"
-        "f'-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}', f'-DTORCH_IS={torch.__version__}', sep='\\n')"
+        "f'-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}',"
+        "f'-DTORCH_IS={torch.__version__}', sep='\\n')"  # So that another version is another build.
     )
     return tools.output(tools.torch_python(), "-c", script).splitlines()
 

@@ -135,7 +135,9 @@ class Background(Reader):
         stdout, stderr = self.process.communicate(stdin, timeout=DEADLINE)
         text = stderr.decode(errors="replace")
         print(text[-6000:], file=sys.stderr)
-        return Result(self.process.returncode, self.text + stdout.decode(errors="replace"), text, self.project.records())
+        return Result(
+            self.process.returncode, self.text + stdout.decode(errors="replace"), text, self.project.records()
+        )
 
 
 class Terminal(Reader):

@@ -58,7 +58,8 @@ def test_bad_input(project, arguments, code, words):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status"), [([], 2), (["frobnicate"], 2), (["run"], 125), (["run", "-u", "x.py"], 125), (["run", "-m"], 125)]
+    ("arguments", "status"),
+    [([], 2), (["frobnicate"], 2), (["run"], 125), (["run", "-u", "x.py"], 125), (["run", "-m"], 125)],
 )
 def test_misuse(arguments, status):
     result = subprocess.run([tools.PYCUDADBG, *arguments], capture_output=True, text=True, check=False)

@@ -13,7 +13,13 @@ NO_DEBUG_INFO = ("-O2",)
 @pytest.mark.usefixtures("each_debugger")
 @pytest.mark.parametrize(
     "where",
-    [at("add"), f"programs/{at('add')}", f"{builds.PROGRAMS}/{at('add')}", "arithmetic::add", "arithmetic::add(long, long)"],
+    [
+        at("add"),
+        f"programs/{at('add')}",
+        f"{builds.PROGRAMS}/{at('add')}",
+        "arithmetic::add",
+        "arithmetic::add(long, long)",
+    ],
     ids=["name", "tail", "path", "function", "signature"],
 )
 def test_ways_to_name_a_place(project, where):
@@ -35,18 +41,40 @@ def test_a_header(project):
 @pytest.mark.usefixtures("each_debugger")
 def test_conditions_can_be_given_changed_and_removed(project):
     script = commands("p left", "condition 1 left == 3", "c", "p left", "condition 1", "c", "p left")
-    result = project.run("-b", f'{at("add")} if left == 1 && "a:1"[0] == \'a\'', *script, "-c", ADDS)
+    result = project.run("-b", f"{at('add')} if left == 1 && \"a:1\"[0] == 'a'", *script, "-c", ADDS)
     assert [value for _, value in result.values] == ["1", "3", "4"]
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_a_condition_waits_for_its_library_while_others_load(project):
+    project.add(builds.plain())
+    code = f"import ctypes; ctypes.CDLL('./libplain.so').triple(1)\n{ADDS}"
+    result = project.run("-b", at("triple"), "-b", f"{at('add')} if left == 3", *commands("c", "p left"), "-c", code)
+    assert (result.values, result.codes) == ([("left", "3")], [])
 
 
 def test_managing_breakpoints_at_a_stop(project):
     script = commands(
-        f"tbreak {line('add_return')[1]}", "disable 1", "c", "p sum", "enable 1", "ignore 1 2", "c", "p left",
-        "info breakpoints", "delete 7", "delete", "info b", "c",
+        f"tbreak {line('add_return')[1]}",
+        "disable 1",
+        "c",
+        "p sum",
+        "enable 1",
+        "ignore 1 2",
+        "c",
+        "p left",
+        "info breakpoints",
+        "delete 7",
+        "delete",
+        "info b",
+        "c",
     )
     result = project.run("-b", at("add"), *script, "-c", ADDS)
     assert result.values == [("sum", "10"), ("left", "3")]
-    assert [record["text"] for record in result.of("message")][-2:] == [f"  1  {at('add')}, hit 2 times\n", "No breakpoints.\n"]
+    assert [record["text"] for record in result.of("message")][-2:] == [
+        f"  1  {at('add')}, hit 2 times\n",
+        "No breakpoints.\n",
+    ]
     assert "no breakpoint 7" in result.finding("command.failed")
     assert len(result.stops) == 3
 
@@ -62,7 +90,9 @@ def test_a_function_in_a_system_library(project):
 
 
 def test_a_watchpoint_and_a_catchpoint_get_our_numbers(project):
-    script = commands("catch throw", "continue", "bt", "delete 2", "frame 2", "watch -l values._M_impl._M_finish", "continue")
+    script = commands(
+        "catch throw", "continue", "bt", "delete 2", "frame 2", "watch -l values._M_impl._M_finish", "continue"
+    )
     result = project.run("-b", at("step_2"), *script, "-c", "import sample; sample.steps()")
     assert [stop["breakpoint"] for stop in result.stops] == [1, 2, 3]
     assert user_frames(result.stops[1])[0] == ("native", "(anonymous namespace)::fail")
@@ -121,7 +151,9 @@ class TestKernelLinesUnderGdb:
     CODE = "import ctypes; ctypes.CDLL('./libkernels.so').transform(0, None)"
 
     @pytest.mark.parametrize("where", [at("kernel"), at("halve"), at("square"), "transform_kernel"])
-    @pytest.mark.parametrize(("flags", "words"), [(("-g",), "without -G"), (("-g", "-G"), "gdb cannot stop in a kernel")])
+    @pytest.mark.parametrize(
+        ("flags", "words"), [(("-g",), "without -G"), (("-g", "-G"), "gdb cannot stop in a kernel")]
+    )
     def test_they_are_explained(self, project, where, flags, words):
         project.debugger = tools.program("gdb")
         project.add(builds.kernels(flags))

@@ -1,6 +1,5 @@
 """Kernels, on a real GPU."""
 
-
 import subprocess
 
 import builds
@@ -57,6 +56,34 @@ def test_the_first_stop_is_on_the_gpu_not_in_a_host_stand_in(project, where, fun
     assert user_frames(stop)[0] == ("cuda", function)
     assert user_frames(stop)[-4:] == STACK
     assert result.codes == []
+
+
+def test_a_wrong_condition_in_a_kernel_is_reported(project):
+    result = project.run("-b", f"{at('kernel')} if indx == 3", "main.py", "0")
+    assert (result.stops, result.codes) == ([], ["breakpoint.bad-condition", "breakpoint.never-hit"])
+
+
+def test_a_condition_in_a_header_that_has_only_device_code(project):
+    project.write("only.cuh", "__device__ __forceinline__ int next(int n) {\n    return n + 1;\n}")
+    source = project.write(
+        "user.cu",
+        """
+        #include "only.cuh"
+        __global__ void kernel(int* out) { if (next(threadIdx.x) == 99) *out = 1; }
+        extern "C" void launch() { kernel<<<1, 8>>>(nullptr); cudaDeviceSynchronize(); }
+        """,
+    )
+    subprocess.run([*builds.nvcc_command(source, ("-g", "-G")), "-o", project.folder / "libuser.so"], check=True)
+    code = "from ctypes import CDLL; CDLL('./libkernels.so').transform(0, None); CDLL('./libuser.so').launch()"
+    result = project.run("-b", "only.cuh:2 if n == 5", "-x", "print n", "-c", code)
+    assert user_frames(result.stops[0])[:3] == [("cuda", "next"), ("cuda", "kernel"), ("native", "launch")]
+    assert (result.values, result.codes) == ([("n", "5")], [])
+
+
+def test_stepping_off_the_end_of_a_kernel_ends_cleanly(project):
+    result = project.run("-b", at("kernel_end"), *commands("delete", *["next"] * 3), "main.py", "0")
+    assert [stop["reason"] for stop in result.stops] == ["breakpoint", "step", "step", "step"]
+    assert (result.stdout, result.codes) == ("result 0\n", [])
 
 
 def test_stepping_in_a_kernel(project):
@@ -172,7 +199,12 @@ def test_the_bundled_example_from_a_chinese_folder(project):
     result = project.run("--cwd", folder, "-b", "scale.cu:9", *script, "example.py")
     assert result.stops[0]["frames"][0]["file"] == str(folder / "scale.cu")
     assert [function for _, function in user_frames(result.stops[0])] == [
-        "scale_kernel", "scale_on_gpu", "scale", "train_step", "main", "<module>"
+        "scale_kernel",
+        "scale_on_gpu",
+        "scale",
+        "train_step",
+        "main",
+        "<module>",
     ]
     assert result.values == [("value", "775")]
     assert "from the GPU" in result.stdout

@@ -42,7 +42,12 @@ def test_print_evaluates_once_and_can_assign(project):
 
 def test_a_thread_local_variable(project):
     code = "import sample; sample.add(1, 2); sample.add(1, 2)"
-    script = commands("continue", "print calls_on_this_thread", "print 1 + arithmetic::calls_on_this_thread", "print calls_on_this_thread = 5")
+    script = commands(
+        "continue",
+        "print calls_on_this_thread",
+        "print 1 + arithmetic::calls_on_this_thread",
+        "print calls_on_this_thread = 5",
+    )
     result = project.run("-b", at("add_return"), *script, "-c", code)
     assert ([value for _, value in result.values], result.codes) == (["2", "3", "5"], [])
 
@@ -59,7 +64,12 @@ def test_step_enters_the_users_functions_and_no_others(project):
     result = project.run("-b", at("step_1"), *commands("step", "step", "step", "finish", "next"), "-c", STEPS)
     twice = line("twice")
     assert [place(stop["frames"][0]) for stop in result.stops] == [
-        line("step_1"), line("step_2"), (twice[0], twice[1] - 1), twice, line("step_2"), line("step_throw"),
+        line("step_1"),
+        line("step_2"),
+        (twice[0], twice[1] - 1),
+        twice,
+        line("step_2"),
+        line("step_throw"),
     ]
     assert result.stops[4]["detail"] == "returned 4"
 
@@ -87,7 +97,8 @@ def test_threads_can_be_listed_and_selected(project):
     result = project.run("-b", at("add"), *script, "-c", "import sample; sample.in_native_thread()")
     first, second = result.of("message")[0]["text"].splitlines()
     assert "in_native_thread at" in first
-    assert second.startswith("* 2") and "arithmetic::add at" in second
+    assert second.startswith("* 2")
+    assert "arithmetic::add at" in second
     assert result.of("stack")[0]["tid"] == result.stops[0]["pid"]
     assert user_frames(result.of("stack")[0])[-1] == ("python", "<module>")
     assert "no thread 9" in result.finding("command.failed")

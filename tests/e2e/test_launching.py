@@ -13,7 +13,7 @@ from builds import at
 from harness import commands, user_frames
 
 ADDS = "import sample; sample.add(1, 2)"
-AWKWARD = ["--help", "-b", "", "a b", "桌面", "it's \"quoted\"", "two\nlines", "$HOME", "[a,b]", "--"]
+AWKWARD = ["--help", "-b", "", "a b", "桌面", 'it\'s "quoted"', "two\nlines", "$HOME", "[a,b]", "--"]
 TEST_MODULE = """
 import unittest, sample
 class Case(unittest.TestCase):
@@ -53,7 +53,13 @@ def test_descriptors_and_signal_state_are_as_without_the_debugger(project):
 
 @pytest.mark.parametrize(
     "target",
-    [["-m", "pytest", "-q"], ["-mpytest"], ["-m", "unittest"], ["--", "pytest"], ["--", "sh", "-c", "exec $0 -m pytest", sys.executable]],
+    [
+        ["-m", "pytest", "-q"],
+        ["-mpytest"],
+        ["-m", "unittest"],
+        ["--", "pytest"],
+        ["--", "sh", "-c", "exec $0 -m pytest", sys.executable],
+    ],
     ids=lambda target: target[-1].replace("/", "_")[-12:],
 )
 def test_test_runners(project, target):
@@ -90,7 +96,9 @@ def test_the_active_conda_environment_is_used(project):
 
 
 def test_a_shim_script_on_the_path_as_pyenv_has(project):
-    shim = project.write("shims/python3", f'#!/usr/bin/env bash\nhere=$(dirname "$0")\nexec {sys.executable} "$@"', True)
+    shim = project.write(
+        "shims/python3", f'#!/usr/bin/env bash\nhere=$(dirname "$0")\nexec {sys.executable} "$@"', True
+    )
     project.environment["PATH"] = f"{shim.parent}:{os.environ['PATH']}"
     project.python = None
     assert len(project.run("-b", at("add"), "-c", ADDS).stops) == 1

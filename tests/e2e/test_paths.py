@@ -5,7 +5,7 @@ import pytest
 from builds import line
 from harness import commands
 
-NAMES = ["桌面", "a b", "it's \"q\" \\ $(x) if 1:2", "x\nshell touch pwned\n\x1b[31m"]
+NAMES = ["桌面", "a b", 'it\'s "q" \\ $(x) if 1:2', "x\nshell touch pwned\n\x1b[31m"]
 
 
 @pytest.mark.usefixtures("each_debugger")

@@ -15,7 +15,9 @@ SCENARIOS = 14
 
 
 def python_frames(stop):
-    return [[frame["function"], frame["file"], frame["line"]] for frame in stop["frames"] if frame["language"] == "python"]
+    return [
+        [frame["function"], frame["file"], frame["line"]] for frame in stop["frames"] if frame["language"] == "python"
+    ]
 
 
 def check_every_kind_of_frame(project):
@@ -64,7 +66,9 @@ def test_each_debugger_gives_the_same(project):
 def test_another_version_gets_native_debugging_and_a_note(project):
     project.python = tools.python("3.9")
     project.add(builds.plain())
-    result = project.run("-b", "triple", "-x", "print value", "-c", "import ctypes; ctypes.CDLL('./libplain.so').triple(4)")
+    result = project.run(
+        "-b", "triple", "-x", "print value", "-c", "import ctypes; ctypes.CDLL('./libplain.so').triple(4)"
+    )
     assert user_frames(result.stops[0]) == [("native", "triple")]
     assert result.values == [("value", "4")]
     assert "older than 3.10" in result.finding("python.unsupported-version")

@@ -47,7 +47,9 @@ def test_a_library_loaded_only_as_a_dependency(project):
     project.add(builds.plain(), "deep/libplain.so")
     link = ["-Wl,--no-as-needed,-rpath,$ORIGIN/deep", "-Ldeep", "-lplain"]
     subprocess.run(["g++", "-shared", *link, "-o", "libouter.so"], cwd=project.folder, check=True)
-    result = project.run("-b", at("triple"), "-x", "p tripled", "-c", "import ctypes; ctypes.CDLL('./libouter.so').triple(2)")
+    result = project.run(
+        "-b", at("triple"), "-x", "p tripled", "-c", "import ctypes; ctypes.CDLL('./libouter.so').triple(2)"
+    )
     assert result.values == [("tripled", "6")]
 
 
@@ -191,6 +193,10 @@ def test_the_bundled_example_on_its_cpu_path(project):
     options = ["--env", "CUDA_VISIBLE_DEVICES=", "--cwd", folder, "-b", "module.cpp:9 if index == 775"]
     result = project.run(*options, "-x", "print value", "example.py")
     assert [function for _, function in user_frames(result.stops[0])] == [
-        "scale_on_cpu", "scale", "train_step", "main", "<module>"
+        "scale_on_cpu",
+        "scale",
+        "train_step",
+        "main",
+        "<module>",
     ]
     assert result.values == [("value", "775")]

@@ -1,0 +1,29 @@
+"""The manual says what the program does."""
+
+import re
+
+import tools
+
+
+def read(name):
+    return (tools.ROOT / name).read_text()
+
+
+def test_each_finding_code_is_documented_and_no_other():
+    sources = [path.read_text() for room in ("cli", "gdb", "core") for path in (tools.ROOT / room).rglob("*.cpp")]
+    used = set(re.findall(r'(?:error|warning)\(\s*"([a-z]+\.[a-z-]+)"', "".join(sources)))
+    assert used == set(re.findall(r"^\| `([a-z]+\.[a-z-]+)`", read("docs/findings.md"), re.MULTILINE))
+
+
+def test_the_reference_has_the_options_of_help():
+    offered = re.findall(r"^  (?:-\w,)?(--[a-z-]+)", tools.output(tools.PYCUDADBG, "run", "--help"), re.MULTILINE)
+    assert sorted(offered) == sorted(
+        re.findall(r"^\| (?:`-\w`, )?`(--[a-z-]+)", read("docs/reference.md"), re.MULTILINE)
+    )
+
+
+def test_the_reference_has_the_commands_of_the_prompt(project):
+    result = project.run("-b", "arithmetic::add", "-x", "help", "-c", "import sample; sample.add(1, 2)")
+    names = re.findall(r"^  (info \w+|[a-z]+)", result.of("message")[0]["text"], re.MULTILINE)
+    assert len(names) > 20
+    assert [name for name in names if f"`{name}" not in read("docs/reference.md")] == []
