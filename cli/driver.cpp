@@ -48,8 +48,8 @@ void Driver::act_on_stop() {
 void Driver::prompt() {
     is_line_cancelled_ = false;
     is_editing_ = true;
-    const auto outcome = editor_->read(  // NOLINT(bugprone-unchecked-optional-access): the caller checked
-        [this] { return is_line_cancelled_ || is_suspend_due_ || ending_signal_ || job_.has_news(); });
+    const auto outcome =
+        editor_->read([this] { return is_line_cancelled_ || is_suspend_due_ || ending_signal_ || job_.has_news(); });
     is_editing_ = false;
 
     if (outcome.kind == LineEditor::Outcome::Kind::end_of_input) job_.quit();

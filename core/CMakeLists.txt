@@ -34,4 +34,5 @@ add_library(core STATIC
   stack/user_code.cpp
   text.cpp
 )
+set_source_files_properties(fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(core PUBLIC fmt_headers PRIVATE boost_process elfutils ${CMAKE_DL_LIBS})

@@ -39,7 +39,7 @@ core::Command command_line(const core::DebuggerProgram& program, core::ProcessId
 std::string in_console(std::string_view command) { return "-interpreter-exec console " + mi_quote(command); }
 
 Reply successful(Reply reply) {
-    if (reply.error) throw refusal(*reply.error);
+    if (reply.error) throw refusal(core::replace_all(*reply.error, "\n", " "));
     return reply;
 }
 
@@ -183,7 +183,7 @@ void Debugger::require_alive() {
     }
     if (reading_) return;
     const std::string ending = core::describe(child_.kill_and_wait());
-    const auto words = core::trim(last_words_);
+    const std::string words = core::replace_all(std::string(core::trim(last_words_)), "\n", " ");
     throw core::Failure(core::error(
         "debugger.died", fmt::format("{} {}{}{}", name, ending, words.empty() ? "" : "; it last said: ", words),
         std::string(report_it)));

@@ -61,7 +61,7 @@ public:
     // These may be called from the event loop's callbacks.
     [[nodiscard]] bool is_serving_user() const { return reply_ && awaited_ == Watchdog::Awaited::program; }
     void cancel_command() const;
-    void expect_stop() { is_stop_due_ = true; }
+    void expect_stop(bool is_due) { is_stop_due_ = is_due; }
 
 private:
     Reply exchange(std::string_view command, Watchdog::Awaited awaited);

@@ -12,7 +12,7 @@ void Interrupter::interrupt() {
         return;
     }
     pending_ = Pending::wanted;
-    debugger_.expect_stop();
+    debugger_.expect_stop(true);
     kill(core::number(pid_), SIGSTOP);
 }
 
@@ -24,6 +24,7 @@ void Interrupter::freeze() {
 bool Interrupter::take_signal() { return std::exchange(pending_, Pending::none) != Pending::unwanted; }
 
 void Interrupter::settle() {
+    debugger_.expect_stop(false);
     if (pending_ == Pending::wanted) pending_ = Pending::unwanted;
 }
 

@@ -103,7 +103,8 @@ Job::State Job::state() const {
 }
 
 void Job::interrupt() {
-    if (session_) session_->interrupter().interrupt();
+    if (session_ && (session_->state() == State::running || session_->is_serving_user()))
+        session_->interrupter().interrupt();
 }
 
 void Job::freeze() {

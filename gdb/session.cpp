@@ -12,28 +12,28 @@ namespace {
 
 void configure(Debugger& debugger) {
     for (const char* command : {
-             // The program gets its signals as it would alone, and only fatal ones stop it. SIGURG is left
-             // as it is: cuda-gdb uses it.
-             "handle SIGHUP SIGINT SIGQUIT SIGTERM SIGPIPE SIGUSR1 SIGUSR2 SIGCONT SIGXCPU SIGXFSZ SIGPWR SIGTTIN "
-             "SIGTTOU nostop noprint pass",
              "handle SIGSTOP stop nopass",
              "handle SIGTSTP nostop noprint nopass",  // The launcher gets this too, and acts on it.
              "catch exec",
-             "set charset UTF-8",
              "set print frame-arguments none",
              "set print thread-events off",
              "set print static-members off",
-             "set unwindonsignal on",
              "set width unlimited",
              "set backtrace past-main on",
          }) {
         debugger.console(command);
     }
+    if (debugger.try_console("set unwind-on-signal on").error)
+        debugger.console("set unwindonsignal on");  // Before gdb 15.
     // Kernels that are not loaded yet are all at address 0, and would lend their names to null pointers.
     if (debugger.program().is_cuda) debugger.console("set print symbol off");
-    std::string real_time = "handle";
-    for (int signal = 32; signal <= 64; ++signal) real_time += fmt::format(" SIG{}", signal);
-    debugger.console(real_time + " nostop noprint pass");
+
+    // The program gets its signals as it would alone, and only fatal ones stop it. gdb already passes the
+    // rest quietly; of those, cuda-gdb needs SIGURG left as it is.
+    std::string passed =
+        "SIGHUP SIGINT SIGQUIT SIGTERM SIGPIPE SIGUSR1 SIGUSR2 SIGCONT SIGXCPU SIGXFSZ SIGPWR SIGTTIN SIGTTOU";
+    for (int real_time = 32; real_time <= 64; ++real_time) passed += fmt::format(" SIG{}", real_time);
+    debugger.console(fmt::format("handle {} nostop noprint pass", passed));
 }
 
 // gdb 13 cannot number a breakpoint's place in a PLT entry, and says so at every hit.
@@ -219,11 +219,13 @@ void Session::on_signal(const MiValue& stop) {
     if (signal == "SIGSTOP") {
         if (!interrupter_.take_signal()) return go_on_quietly();
         const auto gpu = gpu_thread_in(stop);
-        look_at(stop, gpu ? gpu : threads_.select_running_kernel());
+        // Which thread took the signal is chance.
+        const ThreadNumber thread = stepper_.thread().value_or(threads_.all().at(0));
+        look_at(thread, gpu ? gpu : threads_.select_running_kernel());
         return announce({focus_.view(), StopReason::interrupt});
     }
 
-    look_at(stop, gpu_thread_in(stop));
+    look_at(thread_of(stop), gpu_thread_in(stop));
     // faulthandler and PyTorch's workers handle a fault by raising it again.
     const auto& frames = focus_.view().stack.frames;
     if (last_fault_ && last_fault_->signal == signal &&
@@ -242,7 +244,7 @@ void Session::on_gpu_fault(const MiValue& stop) {
         const Reply line = debugger_.try_console(fmt::format("info line *{:#x}", stop["pc"].address().value));
         culprit = faulting_frame(stop, line.output);
     }
-    look_at(stop, gpu);
+    look_at(thread_of(stop), gpu);
     if (culprit) focus_.blame(std::move(*culprit));
     announce({focus_.view(), StopReason::cuda_fault, {}, stop["signal-name"].text, stop["signal-meaning"].text});
 }
@@ -250,26 +252,26 @@ void Session::on_gpu_fault(const MiValue& stop) {
 void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
     const auto number = bindings_.take_hit(debugger_number, stop["frame"]);
     if (!number) return go_on_quietly();
-    look_at(stop, gpu_thread_in(stop));
+    look_at(thread_of(stop), gpu_thread_in(stop));
     announce({focus_.view(), StopReason::breakpoint, number, {}, watched_change(stop)});
 }
 
 void Session::on_step(const MiValue& stop) {
     if (!stop["return-value"].empty() && stepper_.is_finishing_origin()) returned_value_ = stop["return-value"].text;
-    look_at(stop, gpu_thread_in(stop));
+    look_at(thread_of(stop), gpu_thread_in(stop));
     if (stepper_.carry_on(focus_.view())) return;
     const std::string detail = returned_value_.empty() ? "" : fmt::format("returned {}", Values::bare(returned_value_));
     announce({focus_.view(), StopReason::step, {}, {}, detail});
 }
 
-void Session::look_at(const MiValue& stop, const std::optional<GpuThread>& gpu) {
+void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     symbols_.load_users_libraries();
-    focus_.start_at(thread_of(stop), gpu);
+    focus_.start_at(thread, gpu);
 }
 
 void Session::go_on_quietly() {
     if (const auto thread = stepper_.thread()) {
-        focus_.start_at(*thread, std::nullopt);
+        look_at(*thread, std::nullopt);
         if (!stepper_.set_off(focus_.view())) announce({focus_.view(), StopReason::step});
     } else {
         debugger_.execute("-exec-continue");

@@ -83,7 +83,7 @@ private:
     void on_gpu_fault(const MiValue& stop);
     void on_breakpoint(const MiValue& stop, int debugger_number);
     void on_step(const MiValue& stop);
-    void look_at(const MiValue& stop, const std::optional<GpuThread>& gpu);
+    void look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
     void go_on_quietly();
     void announce(const Stopped& stopped);
     [[nodiscard]] bool is_runtime_trap(const MiValue& stop) const;

@@ -73,7 +73,7 @@ std::optional<int> DebugInfo::function_line(std::uint64_t address) const {
     for (Dwarf_Die& unit : compile_units(dwarf())) {
         if (dwarf_haspc(&unit, address) != 1) continue;
         struct Search {
-            std::uint64_t address;
+            std::uint64_t address = 0;
             std::optional<int> line;
         } search{address, std::nullopt};
         const auto visit = [](Dwarf_Die* function, void* context) -> int {

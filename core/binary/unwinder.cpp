@@ -10,7 +10,7 @@ constexpr std::size_t frame_limit = 1'000'000;
 constexpr pid_t any_thread = 1;
 
 struct Walk {
-    processor::Registers registers;
+    processor::Registers registers{};
     const Memory& memory;
     const Libraries& libraries;
     MachineStack stack{};

@@ -28,7 +28,7 @@ using Launcher = boost::process::v2::posix::default_launcher;
 struct Preparation {
     const Command& command;
     const Child::Setup& setup;
-    const char* const* environment;
+    const char* const* environment = nullptr;
     pid_t parent = getpid();
 
     template <class... Ignored>

@@ -50,7 +50,7 @@ void arm(const std::shared_ptr<Source>& source) {
 }
 
 template <class Source>
-EventLoop::Watch start(std::shared_ptr<Source> source, std::function<void()> callback) {
+EventLoop::Watch start(std::shared_ptr<Source> source, std::function<void()>&& callback) {
     source->callback = std::move(callback);
     arm(source);
     return source;

@@ -79,6 +79,16 @@ def test_ctrl_c_gives_the_prompt_and_kills_no_worker(project):
     assert terminal.status() == 0
 
 
+def test_ctrl_c_abandons_an_expression_that_never_ends(project):
+    terminal = project.on_terminal("-b", at("add"), "-c", ADDS)
+    terminal.enter("print spin(0, 0)")
+    terminal.expect("spinning")
+    terminal.type("\x03")
+    terminal.expect("abandoned")
+    terminal.enter("print right")
+    terminal.expect("right = 40")
+
+
 def test_the_programs_own_modes_are_kept_across_a_stop_and_not_left_behind(project):
     code = "import sample, termios, tty; tty.setraw(0); raw = termios.tcgetattr(0); sample.add(1, 2);"
     terminal = project.on_terminal("-b", at("add"), "-c", code + "print('same', raw == termios.tcgetattr(0))")
