@@ -99,20 +99,20 @@ Json record_for(const core::Finding& finding) {
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
 Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
 
-void write_record(int descriptor, const Json& record) {
-    if (!record.is_null())
-        core::write_all(descriptor, record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+void write_record(core::OutputFile& file, const Json& record) {
+    if (!record.is_null()) file.write(record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 
 }  // namespace
 
 JsonOutput::JsonOutput(const core::Path& path)
-    : file_(path == "-" ? core::Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) : core::create_output_file(path)) {
-    write_record(file_.get(), {{"type", "start"}, {"schema", schema_version}, {"version", PYCUDADBG_VERSION}});
+    : file_(path == "-" ? core::Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) : core::create_output_file(path),
+            path) {
+    write_record(file_, {{"type", "start"}, {"schema", schema_version}, {"version", PYCUDADBG_VERSION}});
 }
 
-void JsonOutput::show(const gdb::Event& event) const {
-    write_record(file_.get(), std::visit([](const auto& each) { return record_for(each); }, event));
+void JsonOutput::show(const gdb::Event& event) {
+    write_record(file_, std::visit([](const auto& each) { return record_for(each); }, event));
 }
 
 }  // namespace pycudadbg::cli

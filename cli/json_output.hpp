@@ -11,10 +11,11 @@ public:
     // "-" is stdout.
     explicit JsonOutput(const core::Path& path);
 
-    void show(const gdb::Event& event) const;
+    void show(const gdb::Event& event);
+    [[nodiscard]] const std::optional<core::Finding>& failure() const { return file_.failure(); }
 
 private:
-    core::Descriptor file_;
+    core::OutputFile file_;
 };
 
 }  // namespace pycudadbg::cli

@@ -62,6 +62,7 @@ public:
                              "run again with `--log FILE`, and attach that file to a bug report"));
         }
         show(exit_);
+        if (json_ && json_->failure()) text_.show(*json_->failure());
         return exit_.status.code;
     }
 

@@ -9,21 +9,16 @@
 #include <array>
 #include <cstring>
 
-#include "core/finding.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
 
 namespace fs = std::filesystem;
 
-namespace {
-
 Finding cannot_write(const Path& path) {
     return error("output.cannot-write", fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)),
                  "check that its folder exists, is yours to write to, and has room");
 }
-
-}  // namespace
 
 Descriptor::~Descriptor() {
     if (descriptor_ >= 0) close(descriptor_);
@@ -45,6 +40,11 @@ Descriptor create_output_file(const Path& path) {
     Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
     if (!file) throw Failure(cannot_write(path));
     return file;
+}
+
+void OutputFile::write(std::string_view bytes) {
+    // A reader that has had enough, such as `head`, is no failure.
+    if (!failure_ && !write_all(descriptor_.get(), bytes) && errno != EPIPE) failure_ = cannot_write(name_);
 }
 
 void write_file(const Path& path, std::initializer_list<std::string_view> parts) {

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/finding.hpp"
+
 namespace pycudadbg::core {
 
 using Path = std::filesystem::path;
@@ -40,8 +42,26 @@ struct Pipe {
 // Throws std::system_error with errno if `result` is negative.
 int checked(int result, const char* operation);
 
+// For errno, as it stands.
+Finding cannot_write(const Path& path);
+
 // Creates or empties a file, or fails with a finding.
 Descriptor create_output_file(const Path& path);
+
+// A file that is written as a job goes on. A full disk must not end the job, so the failure is kept for later.
+class OutputFile {
+public:
+    OutputFile(Descriptor descriptor, Path name) : descriptor_(std::move(descriptor)), name_(std::move(name)) {}
+    explicit OutputFile(const Path& path) : OutputFile(create_output_file(path), path) {}
+
+    void write(std::string_view bytes);
+    [[nodiscard]] const std::optional<Finding>& failure() const { return failure_; }
+
+private:
+    Descriptor descriptor_;
+    Path name_;
+    std::optional<Finding> failure_;
+};
 
 // Writes the parts one after another, or fails with a finding.
 void write_file(const Path& path, std::initializer_list<std::string_view> parts);

@@ -129,6 +129,14 @@ const Breakpoint& Bindings::adopt(const MiValue& description, std::string_view c
     return breakpoint;
 }
 
+std::optional<Breakpoint> Bindings::forget(int debugger_number) {
+    const Breakpoint* owner = owner_of(debugger_number);
+    if (owner == nullptr) return std::nullopt;
+    Breakpoint breakpoint = *owner;
+    breakpoints_.remove(breakpoint.number);
+    return breakpoint;
+}
+
 std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame) {
     just_hit_.insert(debugger_number);
     std::set<int> numbers;
@@ -154,6 +162,7 @@ std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame)
 
 void Bindings::ignore(int number, int count) {
     bound_[number].hits_to_ignore = count;
+    breakpoints_.at(number).ignores_hits = count > 0;
     for (const int debugger_number : bound_[number].debugger_numbers) {
         debugger_.execute(fmt::format("-break-after {} {}", debugger_number, count));
     }
@@ -180,7 +189,8 @@ bool Bindings::is_stand_in(const Breakpoint& breakpoint, const MiValue& place) c
 void Bindings::note_move(Breakpoint& breakpoint, const MiValue& place) {
     const int wanted = breakpoint.location.line;
     const auto line = place["line"].integer();
-    if (wanted == 0 || !line || *line == wanted || std::exchange(breakpoint.moved_to, line) == line) return;
+    if (wanted == 0 || !line || *line == wanted || breakpoint.moved_to) return;
+    breakpoint.moved_to = line;
     report_(core::warning(
         "breakpoint.moved",
         fmt::format("{} moved to line {}, as line {} has no code to stop at", describe(breakpoint), *line, wanted),

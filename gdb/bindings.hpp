@@ -32,6 +32,9 @@ public:
     // Makes one that the debugger made at the user's command, such as a watchpoint, the job's.
     const Breakpoint& adopt(const MiValue& description, std::string_view command);
 
+    // The debugger has deleted one at the user's command. Gives what it was.
+    std::optional<Breakpoint> forget(int debugger_number);
+
     // Counts the stop as a hit, and gives the breakpoint. Nothing if only stand-ins were hit.
     std::optional<int> take_hit(int debugger_number, const MiValue& frame);
 

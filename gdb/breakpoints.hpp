@@ -42,6 +42,7 @@ struct Breakpoint {
     Binding binding = Binding::none;  // Whether it has ever had code.
     std::optional<int> moved_to{};
     bool has_bad_condition = false;
+    bool ignores_hits = false;
     bool was_dropped = false;  // By --batch, when its commands ran out.
 };
 

@@ -31,6 +31,14 @@ void step(CommandContext& context, std::string_view arguments) {
     context.job.session().step(kind, number_argument(arguments, 1, 1));
 }
 
+void until(CommandContext& context, std::string_view arguments) {
+    context.job.session().run_until(fmt::format("until {}", arguments));
+}
+
+void advance(CommandContext& context, std::string_view arguments) {
+    context.job.session().run_until(fmt::format("advance {}", arguments));
+}
+
 void quit(CommandContext& context, std::string_view /*arguments*/) { context.job.quit(); }
 
 // These would take the process from under the session.
@@ -42,6 +50,15 @@ void refuse_target_change(CommandContext& /*context*/, std::string_view /*argume
 // These would read our next commands as their own lines.
 void refuse_block(CommandContext& /*context*/, std::string_view /*arguments*/) {
     throw refusal("commands of several lines cannot be typed here", "put them in a file, and `source` it");
+}
+
+// What the debugger prints while the program runs is its own account of each stop, and is not shown.
+void refuse_automatic_output(CommandContext& /*context*/, std::string_view /*arguments*/) {
+    throw refusal("the debugger cannot print by itself here", "set a breakpoint, and use `print`");
+}
+
+void refuse_library_catch(CommandContext& /*context*/, std::string_view /*arguments*/) {
+    throw refusal("the debugger does not see libraries load", "set a breakpoint in the library, or on dlopen");
 }
 
 void refuse_screen(CommandContext& /*context*/, std::string_view /*arguments*/) {
@@ -93,7 +110,13 @@ constexpr auto commands = std::to_array<Command>({
     {"ba|cktrace", backtrace},
     {"whe|re", backtrace},
     {"exit", quit},
-    {"k|ill", quit},
+    {"u|ntil", until, "", "", true},
+    {"adv|ance", advance},
+    {"disp|lay", refuse_automatic_output},
+    {"dp|rintf", refuse_automatic_output},
+    {"cat|ch lo|ad", refuse_library_catch},
+    {"cat|ch un|load", refuse_library_catch},
+    {"k|ill", refuse_target_change},
     {"py|thon", python},
     {"r|un", refuse_target_change},
     {"start|i", refuse_target_change},

@@ -18,7 +18,8 @@ constexpr std::chrono::seconds exit_grace{2};
 constexpr std::size_t last_words_kept = 600;
 
 core::Command command_line(const core::DebuggerProgram& program, core::ProcessId target) {
-    core::Command command{program.path, {"-nx", "-q", "--interpreter=mi3"}, program.environment};
+    // In our folder, which is what relative paths in debug info and in the user's commands are taken from.
+    core::Command command{program.path, {"-nx", "-q", "--interpreter=mi3"}, program.environment, "."};
     for (const char* setting : {
              // Finding neither the interpreter nor the dynamic loader, it reads no symbols by itself,
              // and does not stop the program at each library load.
@@ -55,7 +56,7 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
       log_(log),
       child_(command_line(settings.program, target),
              {.streams = {{0, commands_.reader.get()}, {1, output_.writer.get()}, {2, output_.writer.get()}},
-              .group = core::Child::new_group}),  // Out of the terminal's reach.
+              .own_session = true}),
       watchdog_(child_.pid(), target, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
@@ -133,6 +134,10 @@ void Debugger::read_output() {
 }
 
 void Debugger::take(MiRecord record) {
+    // From gdb 15, these words are the only sign that the program has stopped.
+    if (!reply_ && record.kind == Kind::console && record.text.starts_with("Command aborted, thread exited")) {
+        record = {Kind::execution, false, "stopped", {.items = {{"reason", "thread-exited"}}}};
+    }
     const bool is_complaint = record.kind == Kind::log || record.kind == Kind::stray;
     if (is_complaint) {
         last_words_ += record.text;

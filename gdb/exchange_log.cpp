@@ -5,7 +5,7 @@
 namespace pycudadbg::gdb {
 
 ExchangeLog::ExchangeLog(const core::Path& path) {
-    if (!path.empty()) file_ = core::create_output_file(path);
+    if (!path.empty()) file_.emplace(path);
 }
 
 void ExchangeLog::received(std::string_view bytes) {
@@ -22,7 +22,7 @@ void ExchangeLog::received(std::string_view bytes) {
 void ExchangeLog::write(char direction, std::string_view line) {
     if (!file_) return;
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
-    core::write_all(file_.get(), fmt::format("{:8.3f} {} {}\n", elapsed.count(), direction, line));
+    file_->write(fmt::format("{:8.3f} {} {}\n", elapsed.count(), direction, line));
 }
 
 }  // namespace pycudadbg::gdb

@@ -16,10 +16,12 @@ public:
     void note(std::string_view line) { write('#', line); }
     void received(std::string_view bytes);
 
+    [[nodiscard]] std::optional<core::Finding> failure() const { return file_ ? file_->failure() : std::nullopt; }
+
 private:
     void write(char direction, std::string_view line);
 
-    core::Descriptor file_;
+    std::optional<core::OutputFile> file_;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::string partial_line_;
 };

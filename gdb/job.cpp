@@ -244,6 +244,7 @@ void Job::conclude(const Exited& exited) {
             if (was_wanted && breakpoint.hits == 0) publish(explain_never_hit(breakpoint, history_, user_code_));
         }
     }
+    if (const auto failure = log_.failure()) publish(*failure);
     publish(exited);
 }
 

@@ -27,6 +27,7 @@ core::Frame described_frame(const core::MachineFrame& machine, const MiValue& li
     // gdb calls a lambda "operator()" alone, where its symbol says whose it is.
     const std::string name = core::short_function_name(listed["func"].text);
     if (!frame.function.ends_with("::" + name)) frame.function = name;
+    // gdb has made it absolute, unless it is relative in the debug info and is not there.
     frame.file = core::Path(listed["fullname"].text).lexically_normal();
     frame.line = listed["line"].integer().value_or(0);
     return frame;

@@ -43,6 +43,14 @@ public:
             return never_loaded(fmt::format("it is in {}, which was never loaded", library->string()));
         }
         if (auto reason = misspelt_file()) return *reason;
+        const auto has_namesake = [&](const Library& candidate) {
+            return user_code_.owns(candidate) && !source_in(candidate, location_.file.filename()).empty();
+        };
+        if (const Library* library = find(has_namesake)) {
+            return {fmt::format("no loaded library was built from that path, but {} was built from {}",
+                                library->path().string(), source_in(*library, location_.file.filename()).string()),
+                    "if that is the same file, give only its name"};
+        }
         if (const Library* library = find([&](const Library& candidate) { return is_blind(candidate); })) {
             return lacks_debug_info(fmt::format("no debug info mentions it, and your library {} has no debug info",
                                                 library->path().string()));
@@ -71,6 +79,19 @@ private:
         return library.debug_info() != nullptr && library.debug_info()->has_source(location_.file);
     }
 
+    // The first source of the library that ends in `tail`, or empty.
+    static Path source_in(const Library& library, const Path& tail) {
+        if (tail.empty() || library.debug_info() == nullptr || !library.debug_info()->has_source(tail)) return {};
+        return *std::ranges::find_if(library.debug_info()->sources(),
+                                     [&](const Path& source) { return core::has_tail(source, tail); });
+    }
+
+    [[nodiscard]] bool is_older_than_source(const Library& library) const {
+        std::error_code missing;
+        const auto edited = std::filesystem::last_write_time(source_in(library, location_.file), missing);
+        return !missing && edited > std::filesystem::last_write_time(library.path(), missing) && !missing;
+    }
+
     [[nodiscard]] bool is_blind(const Library& library) const {
         return library.debug_info() == nullptr && user_code_.owns(library);
     }
@@ -90,6 +111,12 @@ private:
         if (breakpoint_.was_dropped) {
             return {"it had not been reached when the commands ran out and --batch dropped it", "add `-x continue`"};
         }
+        if (breakpoint_.ignores_hits) return {"it was not reached more often than `ignore` skips", "ignore fewer hits"};
+        if (const Library* library = find([&](const Library& candidate) { return is_older_than_source(candidate); })) {
+            return {fmt::format("the file was changed after {} was built, so its lines may have moved",
+                                library->path().string()),
+                    "rebuild it"};
+        }
         const std::string_view what = location_.line > 0 ? "that line" : "that function";
         const std::string_view when = history_.was_cut_short ? "had not run yet" : "never ran";
         return {fmt::format("{} {}{}", what, when, location_.condition.empty() ? "" : " with the condition true"),
@@ -100,8 +127,9 @@ private:
         const auto device_code = core::classify_fat_binary(library.file().section(".nv_fatbin").bytes);
         const bool may_be_on_device =
             device_code != core::DeviceCode::none && (location_.file.empty() || location_.file.extension() != ".cpp");
-        if (const auto length = source_length(library); length && *length < location_.line) {
-            return {fmt::format("the file has only {} lines", *length), "check the line number"};
+        const auto lines = core::read_source_lines(source_in(library, location_.file));
+        if (lines && std::ssize(*lines) < location_.line) {
+            return {fmt::format("the file has only {} lines", lines->size()), "check the line number"};
         }
         if (may_be_on_device && device_code == core::DeviceCode::optimized) {
             return {fmt::format("it is not in host code, and the kernels of {} were built without -G",
@@ -112,18 +140,13 @@ private:
             return {"it is not in host code, and gdb cannot stop in a kernel",
                     "on a machine with a GPU, use `--debugger cuda-gdb`"};
         }
-        if (may_be_on_device || breakpoint_.was_dropped) return never_ran();
+        if (may_be_on_device || breakpoint_.was_dropped || is_older_than_source(library)) return never_ran();
+        if (location_.line == 0) {
+            return {fmt::format("the debugger found no such function in {}", library.path().string()),
+                    "check its name and signature; after -gsplit-dwarf, the .dwo files must still be there"};
+        }
         return {fmt::format("{} has no code there", library.path().string()),
                 "choose another line; if this one should have code, rebuild with -O0"};
-    }
-
-    [[nodiscard]] std::optional<int> source_length(const Library& library) const {
-        if (location_.file.empty()) return std::nullopt;
-        for (const Path& source : library.debug_info()->sources()) {
-            if (!core::has_tail(source, location_.file)) continue;
-            if (const auto lines = core::read_source_lines(source)) return static_cast<int>(lines->size());
-        }
-        return std::nullopt;
     }
 
     [[nodiscard]] std::optional<Path> unloaded_library() const {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
@@ -25,6 +26,7 @@ void configure(Debugger& debugger) {
     }
     if (debugger.try_console("set unwind-on-signal on").error)
         debugger.console("set unwindonsignal on");  // Before gdb 15.
+
     // Kernels that are not loaded yet are all at address 0, and would lend their names to null pointers.
     if (debugger.program().is_cuda) debugger.console("set print symbol off");
 
@@ -36,9 +38,14 @@ void configure(Debugger& debugger) {
     debugger.console(fmt::format("handle {} nostop noprint pass", passed));
 }
 
-// gdb 13 cannot number a breakpoint's place in a PLT entry, and says so at every hit.
 bool is_worth_showing(std::string_view warning) {
-    return !warning.empty() && warning != "warning:" && !core::contains(warning, "location number not found");
+    static constexpr auto noise = std::to_array<std::string_view>({
+        "location number not found",      // gdb 13, at every hit in a PLT entry.
+        "sysroot", "dynamic linker",      // After an exec: it is meant to find no files.
+        "\t",                             // "19\tfile.cpp: No such file", which we say ourselves.
+        "Error in re-setting breakpoint"  // A kernel's condition, until that kernel is loaded.
+    });
+    return !warning.empty() && warning != "warning:" && !core::contains_any(warning, noise);
 }
 
 ThreadNumber thread_of(const MiValue& stop) { return ThreadNumber{stop["thread-id"].integer().value_or(1)}; }
@@ -108,7 +115,10 @@ void Session::advance() {
             announce({focus_.view(), StopReason::interrupt});
         }
     }
-    if (state_ == State::stopped && has_died()) state_ = State::ended;
+    if (state_ == State::stopped && has_died()) {
+        debugger_.try_execute("-list-features");  // It looks the same if the debugger has died; then this fails.
+        state_ = State::ended;
+    }
 }
 
 protocol::Answer Session::on_library(const core::RuntimeReport& report) {
@@ -135,6 +145,11 @@ void Session::step(StepKind kind, int count) {
     context_.listener(Resuming{});
     stepper_.set_off(focus_.view());
     state_ = State::running;
+}
+
+void Session::run_until(std::string_view command) {
+    pass_through(command);
+    if (state_ == State::running) stepper_.follow(command, focus_.view());
 }
 
 void Session::apply_breakpoints() {
@@ -167,13 +182,17 @@ void Session::pass_through(std::string_view command) {
     if (!focus_.view().stack.frames.empty()) focus_.activate();
 
     const Reply reply = debugger_.console_for_user(command);
-    std::string made;
+    std::string changes;
     for (const MiRecord& notification : reply.notifications) {
-        if (notification.text != "breakpoint-created") continue;
-        made += fmt::format("Set {}.\n", describe(bindings_.adopt(notification.results["bkpt"], command)));
+        if (notification.text == "breakpoint-created") {
+            changes += fmt::format("Set {}.\n", describe(bindings_.adopt(notification.results["bkpt"], command)));
+        } else if (notification.text == "breakpoint-deleted") {
+            const auto deleted = bindings_.forget(notification.results["id"].integer().value_or(0));
+            if (deleted) changes += fmt::format("Deleted {}.\n", describe(*deleted));
+        }
     }
-    // The debugger's own words would give the new breakpoint its number, which is not ours.
-    if (!made.empty() || !reply.output.empty()) context_.listener(Message{made.empty() ? reply.output : made});
+    // The debugger's own words would give breakpoints its numbers, which are not ours.
+    if (!changes.empty() || !reply.output.empty()) context_.listener(Message{changes.empty() ? reply.output : changes});
 
     if (debugger_.is_running()) {
         context_.listener(Resuming{});
@@ -198,6 +217,9 @@ void Session::on_stop(const MiValue& stop) {
     if (reason.starts_with("exited") || reason == "exec") {
         // After an exec the debugger lets go, and the new program's start-up hook asks for another.
         state_ = State::ended;
+    } else if (reason == "thread-exited") {
+        threads_.select(threads_.all().at(0));
+        go_on_quietly();
     } else if (is_gpu_fault(stop)) {
         on_gpu_fault(stop);
     } else if (reason == "signal-received") {
@@ -228,7 +250,9 @@ void Session::on_signal(const MiValue& stop) {
     look_at(thread_of(stop), gpu_thread_in(stop));
     // faulthandler and PyTorch's workers handle a fault by raising it again.
     const auto& frames = focus_.view().stack.frames;
-    if (last_fault_ && last_fault_->signal == signal &&
+    const bool was_sent =
+        core::parse_number<int>(debugger_.evaluate("$_siginfo.si_code").value_or("")).value_or(1) <= 0;
+    if (was_sent && last_fault_ && last_fault_->signal == signal &&
         std::ranges::count(frames, last_fault_->pc, &core::Frame::pc) > 0) {
         stepper_.cancel();
         return go_on_quietly();
@@ -270,6 +294,10 @@ void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) 
 }
 
 void Session::go_on_quietly() {
+    if (const auto thread = stepper_.thread(); thread && std::ranges::count(threads_.all(), *thread) == 0) {
+        context_.listener(Message{fmt::format("Thread {} has ended, and its step with it.\n", core::number(*thread))});
+        stepper_.cancel();
+    }
     if (const auto thread = stepper_.thread()) {
         look_at(*thread, std::nullopt);
         if (!stepper_.set_off(focus_.view())) announce({focus_.view(), StopReason::step});

@@ -61,6 +61,7 @@ public:
     // The rest need a stop.
     void resume();
     void step(StepKind kind, int count);
+    void run_until(std::string_view command);
     void apply_breakpoints();
     void ignore_breakpoint(int number, int count) { bindings_.ignore(number, count); }
     Focus& focus() { return focus_; }

@@ -51,6 +51,11 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
     catch_breakpoint_ = reply.results["bkpt"]["number"].integer();
 }
 
+void Stepper::follow(std::string_view command, const View& view) {
+    if (view.stack.frames.empty() || view.stack.frames[view.selected].language != Language::native) return;
+    plan_ = {StepKind::next, 1, view.stack.frames[view.selected], false, std::string(command)};
+}
+
 void Stepper::cancel() {
     plan_.reset();
     if (const auto number = std::exchange(catch_breakpoint_, std::nullopt)) {
@@ -94,6 +99,12 @@ bool Stepper::advance(Plan& plan, const View& view, std::optional<std::size_t> g
         return true;
     }
     if (plan.kind == StepKind::finish) return false;
+    if (!plan.command.empty()) {
+        if (!std::exchange(plan.is_mid_line, false) || !is_same_call(frames.front(), plan.origin)) return false;
+        threads_.select(frames.front(), view.gpu);
+        debugger_.console(plan.command);
+        return true;
+    }
 
     const Frame& here = frames.front();
     const bool has_arrived =

@@ -17,6 +17,9 @@ public:
     // Throws core::Refusal if there is nothing to step here. Nothing runs until set_off().
     void plan(StepKind kind, int count, const View& view);
 
+    // For `until` and `advance`, which the debugger has begun: after a detour they are given again.
+    void follow(std::string_view command, const View& view);
+
     // Each resumes the program and returns true, unless the step is over.
     bool set_off(const View& view);   // At first, and again after a stop that was not the step's.
     bool carry_on(const View& view);  // After a stop that was.
@@ -37,6 +40,7 @@ private:
         int remaining;
         core::Frame origin;
         bool is_mid_line = false;  // The last move was a return, which lands inside a line.
+        std::string command{};
     };
 
     bool advance(Plan& plan, const View& view, std::optional<std::size_t> goal);

@@ -56,6 +56,7 @@ void Symbols::catch_up() {
         remove_file(given.unwind_copy);
     }
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        if (core::contains(breakpoint.location.condition, "(")) load_runtime_libraries();  // It may call strcmp.
         if (breakpoint.was_dropped || !searched_for_.insert(number).second) continue;
         for (const auto& library : libraries_.loaded()) {
             if (may_hold(*library, breakpoint.location, user_code_)) wanted_.insert(library);

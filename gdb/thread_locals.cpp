@@ -50,19 +50,25 @@ std::string ThreadLocals::resolve(std::string_view expression) {
     return resolved;
 }
 
-std::string ThreadLocals::resolve_name(std::string_view name) {
+std::optional<ThreadLocals::Variable> ThreadLocals::find(std::string_view name) {
     const std::string answer = debugger_.try_console(fmt::format("info address {}", name)).output;
     const auto offset = core::parse_number<std::uint64_t>(between(answer, "thread-local variable at offset ", " "), 16);
     const auto library = symbols_.library_given_as(between(answer, "storage for `", "'"));
-    if (!offset || !library) return std::string(name);
+    if (!offset || !library) return std::nullopt;
+    return Variable{library, *offset};
+}
 
-    const auto block =
-        core::thread_local_block(*library, selected_pthread(debugger_), libraries_, core::ProcessMemory(pid_));
+std::string ThreadLocals::resolve_name(std::string_view name) {
+    const auto variable = find(name);
+    if (!variable) return std::string(name);
+
+    const auto block = core::thread_local_block(*variable->library, selected_pthread(debugger_), libraries_,
+                                                core::ProcessMemory(pid_));
     if (!block) {
         throw refusal(fmt::format("{} is thread-local, and this thread's copy cannot be found", name),
                       "it is made when the thread first uses it, and can be found only with glibc 2.34 or later");
     }
-    return fmt::format("(*(__typeof__(&{})) {:#x})", name, block->value + *offset);
+    return fmt::format("(*(__typeof__(&{})) {:#x})", name, block->value + variable->offset);
 }
 
 }  // namespace pycudadbg::gdb

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -7,7 +8,8 @@
 
 namespace pycudadbg::gdb {
 
-// gdb finds a thread-local variable only in a library that it loaded by itself, so we find them for it.
+// gdb finds a thread-local variable only in a library that it loaded by itself. Otherwise it fails or,
+// in recent versions, reads the wrong place, so we find them for it.
 class ThreadLocals {
 public:
     ThreadLocals(Debugger& debugger, const Symbols& symbols, const core::Libraries& libraries, core::ProcessId pid)
@@ -16,7 +18,15 @@ public:
     // The expression with each such variable of the selected host frame replaced by what is at its address.
     std::string resolve(std::string_view expression);
 
+    bool is_one(std::string_view name) { return find(name).has_value(); }
+
 private:
+    struct Variable {
+        core::LibraryPointer library;
+        std::uint64_t offset = 0;
+    };
+
+    std::optional<Variable> find(std::string_view name);
     std::string resolve_name(std::string_view name);
 
     Debugger& debugger_;

@@ -65,7 +65,7 @@ std::vector<Value> Values::variables(bool with_locals) {
         const std::string& shown = variable["value"].text;
         if (is_hidden) {
             values.push_back({name, shown});
-        } else if (shown.starts_with("<error") && core::contains(shown, "thread-local")) {
+        } else if (focus_.frame().language == core::Language::native && thread_locals_.is_one(name)) {
             values.push_back(thread_local_variable(name));
         } else {
             values.push_back({name, readable(name, shown)});

@@ -49,7 +49,7 @@ struct Preparation {
     boost::system::error_code on_exec_setup(Launcher& /*launcher*/, Ignored&&... /*unused*/) const {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != parent) _exit(EXIT_FAILURE);
-        bool ready = !setup.group || setpgid(0, number(*setup.group)) == 0;
+        bool ready = (!setup.group || setpgid(0, number(*setup.group)) == 0) && (!setup.own_session || setsid() > 0);
         for (const auto& [theirs, ours] : setup.streams) ready = ready && dup2(ours, theirs) >= 0;
         ready = ready && chdir(command.folder.c_str()) == 0;
         if (!ready) return {errno, boost::system::system_category()};

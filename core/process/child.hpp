@@ -31,11 +31,10 @@ std::string signal_name(int signal);
 // Owns a child process. It is killed when its owner goes, and by the kernel if the launcher dies.
 class Child {
 public:
-    static constexpr ProcessId new_group{0};
-
     struct Setup {
         std::map<int, int> streams{};      // From the child's descriptor to the one of ours that it gets.
         std::optional<ProcessId> group{};  // The process group to join. By default, ours.
+        bool own_session = false;          // Then it has no terminal.
         bool inherit_descriptors = false;  // Those that we were started with, as for `<(...)`.
     };
 

@@ -63,12 +63,12 @@ def sample(flags=DEBUG, python=None):
     return cached("sample.so", sample_command(PROGRAMS / "sample.cpp", flags, python))
 
 
-def sample_in(folder, name="sample.cpp", content=None):
+def sample_in(folder, name="sample.cpp", content=None, flags=()):
     """Builds the sample from a copy of its source in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(PROGRAMS / "sample.hpp", folder)
     (folder / name).write_bytes(content or (PROGRAMS / "sample.cpp").read_bytes())
-    subprocess.run([*sample_command(folder / name), "-o", folder / "sample.so"], check=True)
+    subprocess.run([*sample_command(folder / name, (*DEBUG, *flags)), "-o", folder / "sample.so"], cwd=folder, check=True)
 
 
 def plain():

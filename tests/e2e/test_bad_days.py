@@ -77,6 +77,14 @@ def test_a_log_that_cannot_be_written(project):
     assert "No such file" in check_fails(project.run("-c", "print('ran')"), "output.cannot-write")
 
 
+@pytest.mark.parametrize("option", ["--json", "--log"])
+def test_a_full_disk_is_reported_and_does_not_end_the_program(option):
+    command = [tools.PYCUDADBG, "run", "--batch", option, "/dev/full", "-c", "print('ran')"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout == "ran\n"
+    assert "No space left on device [output.cannot-write]" in result.stderr
+
+
 def test_no_debugger(project):
     project.debugger = "gdb"
     project.environment["PATH"] = str(project.folder)

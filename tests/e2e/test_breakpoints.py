@@ -1,5 +1,7 @@
 """Where breakpoints stop, and what is said when they do not."""
 
+import os
+
 import builds
 import pytest
 import tools
@@ -79,6 +81,44 @@ def test_managing_breakpoints_at_a_stop(project):
     assert len(result.stops) == 3
 
 
+def test_the_debuggers_clear_deletes_ours(project):
+    script = commands(f"clear {at('add_return')}", "info breakpoints")
+    result = project.run("-b", at("add"), "-b", at("add_return"), *script, "-c", ADDS)
+    assert [record["text"] for record in result.of("message")] == [
+        f"Deleted breakpoint 2 ({at('add_return')}).\n",
+        f"  1  {at('add')}, hit 1 time\n",
+    ]
+    assert result.codes == []
+
+
+def test_a_condition_can_call_the_c_library(project):
+    result = project.run("-b", f'{at("add")} if (int)strlen("abc") == left', "-x", "print left", "-c", ADDS)
+    assert (result.values, result.codes) == ([("left", "3")], [])
+
+
+def test_a_build_that_records_relative_paths(project):
+    builds.sample_in(project.folder, flags=[f"-ffile-prefix-map={project.folder}=."])
+    result = project.run("-b", f"./{at('add')}", "-c", ADDS)
+    assert (result.stops[0]["frames"][0]["file"], result.codes) == (str(project.folder / "sample.cpp"), [])
+
+
+def test_a_build_that_records_another_folder(project):
+    builds.sample_in(project.folder, flags=[f"-ffile-prefix-map={project.folder}=/elsewhere"])
+    result = project.run("-b", f"./{at('add')}", "-c", ADDS)
+    assert "was built from /elsewhere/sample.cpp" in result.finding("breakpoint.never-hit")
+
+
+def test_a_source_that_was_edited_after_the_build(project):
+    builds.sample_in(project.folder)
+    os.utime(project.folder / "sample.so", (0, 0))
+    assert "was changed after" in project.run("-b", at("segfault"), "-c", ADDS).finding("breakpoint.never-hit")
+
+
+def test_ignored_hits_are_not_called_code_that_never_ran(project):
+    result = project.run("-b", at("add"), "-b", at("add_return"), *commands("delete 1", "ignore 2 9", "c"), "-c", ADDS)
+    assert "`ignore` skips" in result.finding("breakpoint.never-hit")
+
+
 def test_two_at_one_place_are_both_hit(project):
     assert project.run("-b", at("add"), "-b", "arithmetic::add", "-c", ADDS).codes == []
 
@@ -122,6 +162,7 @@ def test_a_bad_condition_is_reported_when_the_code_loads(project):
         ("smaple.cpp:3", ADDS, f"did you mean {builds.PROGRAMS}/sample.cpp?"),
         ("wrong/sample.cpp:3", ADDS, f"did you mean {builds.PROGRAMS}/sample.cpp?"),
         ("sample.cpp:9999", ADDS, "the file has only"),
+        ("arithmetic::add(double)", ADDS, "found no such function in"),
         ("no_such_function", ADDS, "no loaded library has a function of that name"),
     ],
 )

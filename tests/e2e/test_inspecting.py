@@ -80,11 +80,19 @@ def test_next_follows_a_throw_to_its_handler(project):
     assert line("step_throw") < user_place(result.stops[1]) <= line("step_caught")
 
 
-def test_next_survives_a_library_being_loaded_on_the_way(project):
+@pytest.mark.parametrize("command", ["next", "until", f"advance {line('called_back')[1]}"])
+def test_a_step_survives_a_library_being_loaded_on_the_way(project, command):
     project.add(builds.plain())
     code = "import ctypes, sample; sample.call(lambda _: ctypes.CDLL('./libplain.so'))"
-    result = project.run("-b", at("call_back"), "-b", at("triple"), "-x", "next", "-c", code)
+    result = project.run("-b", at("call_back"), "-b", at("triple"), "-x", command, "-c", code)
     assert [(stop["reason"], user_place(stop)) for stop in result.stops][1:] == [("step", line("called_back"))]
+
+
+def test_a_step_ends_with_its_thread(project):
+    project.add(builds.plain())
+    code = "import ctypes, sample; sample.in_native_thread(); ctypes.CDLL('./libplain.so').triple(1)"
+    result = project.run("-b", at("thread_exit"), "-b", at("triple"), "-x", "next", "-c", code)
+    assert (user_place(result.stops[-1]), result.codes) == (line("triple"), [])
 
 
 def test_finish_is_from_the_selected_frame(project):

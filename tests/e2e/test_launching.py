@@ -123,6 +123,7 @@ def test_a_program_that_executes_itself_again(project):
     )
     result = project.run("-b", at("add"), *commands("print left", "continue", "print left"), "main.py")
     assert (result.values, result.status, result.codes) == ([("left", "1"), ("left", "2")], 0, [])
+    assert result.of("message") == []
 
 
 def test_children_run_untouched_past_an_inherited_breakpoint(project):

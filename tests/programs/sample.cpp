@@ -2,6 +2,7 @@
 #include "sample.hpp"
 
 #include <Python.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cstdlib>
@@ -91,7 +92,10 @@ PyObject* spin(PyObject* /*module*/, PyObject* /*nothing*/) {
 }
 
 PyObject* in_native_thread(PyObject* /*module*/, PyObject* /*nothing*/) {
-    std::thread([] { arithmetic::add(5, 6); }).join();
+    std::thread([] {
+        arithmetic::add(5, 6);
+        syscall(SYS_exit, 0);  // @thread_exit
+    }).join();
     Py_RETURN_NONE;
 }
 
