@@ -42,7 +42,10 @@ gdb::JobOptions job_options(const RunOptions& options, const std::optional<Termi
         .own_process_group = terminal || !Terminal::exists(),
     };
     if (!options.folder.empty() && !job.environment.get("PWD").empty()) job.environment.set("PWD", job.folder);
-    if (terminal) job.if_launcher_dies = [&terminal] { terminal->restore_from_another_process(); };
+    if (terminal) {
+        job.if_launcher_dies = [&terminal] { terminal->restore_from_another_process(); };
+        job.descriptor_if_launcher_dies = terminal->descriptor();
+    }
     return job;
 }
 

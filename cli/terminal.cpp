@@ -49,10 +49,9 @@ void Terminal::take_back() {
 }
 
 void Terminal::restore_from_another_process() const {
-    const auto terminal = open_terminal();
-    tcsetattr(terminal.get(), TCSANOW, &our_modes_);
+    tcsetattr(descriptor(), TCSANOW, &our_modes_);
     // A script that ran us shares our group, and has no job control with which to take it back.
-    if (tcgetpgrp(terminal.get()) == getpgrp()) tcsetpgrp(terminal.get(), our_group_);
+    if (tcgetpgrp(descriptor()) == getpgrp()) tcsetpgrp(descriptor(), our_group_);
 }
 
 }  // namespace pycudadbg::cli

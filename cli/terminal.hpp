@@ -26,7 +26,7 @@ public:
     void give_to(core::ProcessId group);
     void take_back();
 
-    // For the guardian, which has closed our descriptors.
+    // For the guardian, which has a copy of this object from before the program ran.
     void restore_from_another_process() const;
 
 private:

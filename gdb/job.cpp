@@ -39,6 +39,7 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
                                options_.if_launcher_dies();
                                folder_.remove();
                            },
+                       .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
                        .on_suspend_key = [this] { on_suspend_key(); }}),
       debugger_{core::choose_debugger(options_.debugger, options_.environment, folder_, listener_),
                 debugger_patience()},

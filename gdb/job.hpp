@@ -30,7 +30,9 @@ struct JobOptions {
     bool stdout_to_stderr = false;
     // Without a group of its own, the program shares the launcher's place on a terminal.
     bool own_process_group = true;
+    // Run in another process, in which only the descriptor given here is still open.
     std::function<void()> if_launcher_dies = [] {};
+    int descriptor_if_launcher_dies = -1;
 };
 
 // A launched program and its debugging. Front ends make requests of it, and hear events from it.

@@ -24,10 +24,10 @@ struct Order {
 void send_order(int line, Order order) { send(line, &order, sizeof order, MSG_NOSIGNAL); }
 
 // Whoever reads the launcher's output must not wait for the guardian.
-void close_all_but(int kept) {
+void close_all_but(int line, int kept) {
     for (const Path& entry : list_folder("/proc/self/fd")) {
         const int descriptor = parse_number<int>(entry.filename().native()).value_or(kept);
-        if (descriptor != kept) close(descriptor);
+        if (descriptor != line && descriptor != kept) close(descriptor);
     }
 }
 
@@ -56,16 +56,16 @@ std::set<ProcessId> keep_watch(int line) {
     return adopted;
 }
 
-[[noreturn]] void serve(int line, const std::function<void()>& clean_up) {
+[[noreturn]] void serve(int line, const Guardian::Duties& duties) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, nullptr);
     setpgid(0, 0);
     prctl(PR_SET_NAME, "guardian");  // So that `pkill pycudadbg` leaves it to do its work.
-    close_all_but(line);
+    close_all_but(line, duties.descriptor_for_clean_up);
 
     for (const ProcessId pid : keep_watch(line)) kill(number(pid), SIGKILL);
-    clean_up();
+    duties.clean_up();
     kill(0, SIGKILL);
     _exit(EXIT_FAILURE);
 }
@@ -79,7 +79,7 @@ Guardian::Guardian(EventLoop& loop, Duties duties) {
     const Descriptor far_end(ends[1]);
 
     const pid_t pid = checked(fork(), "fork");
-    if (pid == 0) serve(far_end.get(), duties.clean_up);
+    if (pid == 0) serve(far_end.get(), duties);
     setpgid(pid, pid);  // Both sides do this, so that the group exists whichever runs first.
     pid_ = ProcessId{pid};
 

@@ -16,6 +16,7 @@ public:
     struct Duties {
         // Run in the guardian, on its copy of our memory, if the launcher dies.
         std::function<void()> clean_up;
+        int descriptor_for_clean_up = -1;  // The guardian closes all others.
         // Run here when the group gets SIGTSTP.
         std::function<void()> on_suspend_key;
     };

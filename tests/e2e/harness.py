@@ -141,17 +141,18 @@ class Background(Reader):
 
 
 class Terminal(Reader):
-    """A run on a terminal of its own, under a shell that reports its status and then waits."""
+    """A run on a terminal of its own, under a shell that reports its status and then stays."""
 
     def __init__(self, project, arguments, job_control=False):
         master, self.device = pty.openpty()
         super().__init__(master)
         fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
         self.original_modes = self.modes()
-        report = 'echo "status=$?."; read -r next'
+        report = 'echo "status=$?."'
+        resume = f"read -r next; fg; {report}" if job_control else ":"
         script = f"trap : INT; {shlex.join(project.command(arguments))}; {report}"
         self.shell = subprocess.Popen(
-            ["setsid", "--ctty", "bash", "-mc" if job_control else "-c", f"{script}; fg; {report}"],
+            ["setsid", "--ctty", "bash", "-mc" if job_control else "-c", f"{script}; {resume}; exec sleep infinity"],
             cwd=project.folder,
             env=project.environment,
             stdin=self.device,
