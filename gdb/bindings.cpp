@@ -29,75 +29,73 @@ void Bindings::catch_up() {
         if (is_gone) remove(entry.second);
         return is_gone;
     });
-    for (const auto& [number, breakpoint] : breakpoints_.all()) update(breakpoint);
-    if (bound_.empty()) return;
-    const Reply table = debugger_.execute("-break-list");
-    for (const MiValue& description : table.results["BreakpointTable"]["body"].items) observe(description);
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        if (!bound_.contains(number) && !breakpoint.was_dropped) bound_[number] = insert(breakpoint.location);
+    }
+    observe_all();
+    bool has_changed = false;
+    for (auto& [number, bound] : bound_) has_changed = update(bound, breakpoints_.at(number)) || has_changed;
+    if (has_changed) observe_all();
 }
 
-void Bindings::update(const Breakpoint& breakpoint) {
-    const std::string& condition = breakpoint.location.condition;
-    if (breakpoint.was_dropped && !bound_.contains(breakpoint.number)) return;
-    Bound& bound = bound_[breakpoint.number];
-
-    // gdb leaves a pending breakpoint unbound, without a word, if its condition is wrong where it would
-    // bind; and giving it the condition separately gets it disabled at the next unrelated library. One
-    // that is made anew once its code is there has neither fault.
-    const bool may_be_stuck = !condition.empty() && !bound.has_places;
-    if (breakpoint.command.empty() &&
-        (bound.debugger_numbers.empty() || bound.condition != condition || may_be_stuck)) {
-        remove(bound);
-        bound = insert(breakpoint.location, bound.hits_to_ignore);
-    }
-    for (const int number : bound.debugger_numbers) {
-        if (bound.condition != condition) {
-            debugger_.execute(fmt::format("-break-condition --force {} {}", number, mi_quote(condition)));
-        }
-        if (bound.enabled != breakpoint.enabled) {
-            debugger_.try_execute(fmt::format("-break-{} {}", breakpoint.enabled ? "enable" : "disable", number));
-        }
-    }
-    bound.condition = condition;
-    bound.enabled = breakpoint.enabled;
-}
-
-Bindings::Bound Bindings::insert(const Location& location, int hits_to_ignore) {
+Bindings::Bound Bindings::insert(const Location& location) {
     std::set<std::string> spellings{location.file};
     if (debugger_.program().is_cuda) spellings.insert(device_spelling(location.file));
+    const std::string place =
+        location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
 
-    // Forced, as a kernel's condition makes no sense in the host code that stands in for it.
-    std::string options = location.condition.empty() ? "" : " --force-condition -c " + mi_quote(location.condition);
-    options +=
-        location.line > 0 ? fmt::format(" --line {}", location.line) : " --function " + mi_quote(location.function);
-
-    Bound bound{.debugger_numbers = {}, .condition = location.condition, .hits_to_ignore = hits_to_ignore};
+    Bound bound;
     for (const std::string& file : spellings) {
         const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
-        const Reply reply =
-            debugger_.execute(fmt::format("-break-insert -f -i {}{}{}", hits_to_ignore, source, options));
-        bound.debugger_numbers.push_back(reply.results["bkpt"]["number"].integer().value_or(0));
+        const Reply reply = debugger_.execute(fmt::format("-break-insert -f{} {}", source, place));
+        bound.push_back({.number = reply.results["bkpt"]["number"].integer().value_or(0)});
     }
     return bound;
 }
 
+bool Bindings::update(Bound& bound, const Breakpoint& breakpoint) {
+    const std::string& condition = breakpoint.location.condition;
+    bool has_changed = false;
+    for (Made& made : bound) {
+        // A condition is given only once there is code, and by force, as a kernel's makes no sense in the
+        // host code that stands in for it. Given at insertion, cuda-gdb silently makes no breakpoint; given
+        // while it is pending, gdb disables it at the next unrelated library.
+        if (made.condition != condition && (made.has_places || !breakpoint.command.empty())) {
+            debugger_.execute(fmt::format("-break-condition --force {} {}", made.number, mi_quote(condition)));
+            made.condition = condition;
+            has_changed = true;
+        }
+        if (std::exchange(made.enabled, breakpoint.enabled) != breakpoint.enabled) {
+            debugger_.try_execute(fmt::format("-break-{} {}", breakpoint.enabled ? "enable" : "disable", made.number));
+        }
+    }
+    return has_changed;
+}
+
 void Bindings::remove(const Bound& bound) {
     // A watchpoint deletes itself when its variable goes, so this may fail.
-    for (const int number : bound.debugger_numbers) debugger_.try_execute(fmt::format("-break-delete {}", number));
+    for (const Made& made : bound) debugger_.try_execute(fmt::format("-break-delete {}", made.number));
+}
+
+void Bindings::observe_all() {
+    if (bound_.empty()) return;
+    const Reply table = debugger_.execute("-break-list");
+    for (const MiValue& description : table.results["BreakpointTable"]["body"].items) observe(description);
 }
 
 void Bindings::observe(const MiValue& description) {
     const int debugger_number = description["number"].integer().value_or(0);
     Breakpoint* breakpoint = owner_of(debugger_number);
     if (breakpoint == nullptr) return;
+    Made& made = made_for(*breakpoint, debugger_number);
+    made.enabled = description["enabled"].text != "n";
     const int times = description["times"].integer().value_or(0);
-    if (std::exchange(times_[debugger_number], times) < times) just_hit_.insert(debugger_number);
+    if (std::exchange(made.times, times) < times) just_hit_.insert(debugger_number);
 
-    Bound& bound = bound_[breakpoint->number];
-    if (times > 0) bound.hits_to_ignore = description["ignore"].integer().value_or(0);
     std::vector<const MiValue*> places;
     for (const MiValue& place : places_of(description)) {
         if (!place["addr"].text.starts_with("0x")) continue;
-        bound.has_places = true;
+        made.has_places = true;
         if (!is_stand_in(*breakpoint, place)) places.push_back(&place);
     }
     if (places.empty()) return;
@@ -120,12 +118,13 @@ void Bindings::observe(const MiValue& description) {
         return rejects_condition(*place) &&
                (!is_on_device(place) || (*place)["addr"].address() > largest_kernel_offset);
     };
-    if (std::ranges::all_of(places, rejects)) note_bad_condition(*breakpoint);
+    if (made.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects))
+        note_bad_condition(*breakpoint);
 }
 
 const Breakpoint& Bindings::adopt(const MiValue& description, std::string_view command) {
     const Breakpoint& breakpoint = breakpoints_.add({.location = {}, .command = std::string(command)});
-    bound_[breakpoint.number] = {.debugger_numbers = {description["number"].integer().value_or(0)}};
+    bound_[breakpoint.number] = {{.number = description["number"].integer().value_or(0)}};
     return breakpoint;
 }
 
@@ -148,6 +147,13 @@ std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame)
     if (numbers.empty()) return std::nullopt;
     const int shown = named != nullptr && numbers.contains(named->number) ? named->number : *numbers.begin();
 
+    if (named != nullptr && made_for(*named, debugger_number).condition != named->location.condition) {
+        report_(core::warning(
+            "breakpoint.condition-late",
+            fmt::format("{} has stopped without testing its condition, as its code came only with this kernel",
+                        describe(*named)),
+            "the condition applies from now on"));
+    }
     for (const int number : numbers) {
         Breakpoint& breakpoint = breakpoints_.at(number);
         ++breakpoint.hits;
@@ -161,20 +167,23 @@ std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame)
 }
 
 void Bindings::ignore(int number, int count) {
-    bound_[number].hits_to_ignore = count;
     breakpoints_.at(number).ignores_hits = count > 0;
-    for (const int debugger_number : bound_[number].debugger_numbers) {
-        debugger_.execute(fmt::format("-break-after {} {}", debugger_number, count));
+    for (const Made& made : bound_[number]) {
+        debugger_.execute(fmt::format("-break-after {} {}", made.number, count));
     }
 }
 
 Breakpoint* Bindings::owner_of(int debugger_number) {
     for (const auto& [number, bound] : bound_) {
-        if (std::ranges::count(bound.debugger_numbers, debugger_number) > 0 && breakpoints_.all().contains(number)) {
+        if (std::ranges::count(bound, debugger_number, &Made::number) > 0 && breakpoints_.all().contains(number)) {
             return &breakpoints_.at(number);
         }
     }
     return nullptr;
+}
+
+Bindings::Made& Bindings::made_for(const Breakpoint& owner, int debugger_number) {
+    return *std::ranges::find(bound_.at(owner.number), debugger_number, &Made::number);
 }
 
 bool Bindings::is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const {

@@ -41,17 +41,21 @@ public:
     void ignore(int number, int count);
 
 private:
-    struct Bound {
-        std::vector<int> debugger_numbers;  // Two, if host and device code spell the file differently.
+    // One of the debugger's breakpoints, as the debugger has it.
+    struct Made {
+        int number = 0;
         bool enabled = true;
         std::string condition{};
-        int hits_to_ignore = 0;
+        int times = 0;
         bool has_places = false;
     };
+    using Bound = std::vector<Made>;  // Two, if host and device code spell the file differently.
 
-    void update(const Breakpoint& breakpoint);
-    Bound insert(const Location& location, int hits_to_ignore);
+    Bound insert(const Location& location);
+    bool update(Bound& bound, const Breakpoint& breakpoint);
     void remove(const Bound& bound);
+    void observe_all();
+    Made& made_for(const Breakpoint& owner, int debugger_number);
     [[nodiscard]] Breakpoint* owner_of(int debugger_number);
     [[nodiscard]] bool is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const;
     void note_move(Breakpoint& breakpoint, const MiValue& place);
@@ -64,8 +68,7 @@ private:
     core::FindingSink report_;
 
     std::map<int, Bound> bound_;
-    std::map<int, int> times_;  // The debugger's own count of hits, by its number.
-    std::set<int> just_hit_;    // A stop names only one of the breakpoints at its address.
+    std::set<int> just_hit_;  // A stop names only one of the breakpoints at its address.
 };
 
 }  // namespace pycudadbg::gdb

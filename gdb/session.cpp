@@ -43,7 +43,7 @@ bool is_worth_showing(std::string_view warning) {
         "location number not found",      // gdb 13, at every hit in a PLT entry.
         "sysroot", "dynamic linker",      // After an exec: it is meant to find no files.
         "\t",                             // "19\tfile.cpp: No such file", which we say ourselves.
-        "Error in re-setting breakpoint"  // A kernel's condition, until that kernel is loaded.
+        "Error in re-setting breakpoint"  // One whose library is not loaded.
     });
     return !warning.empty() && warning != "warning:" && !core::contains_any(warning, noise);
 }
@@ -207,6 +207,11 @@ void Session::on_record(const MiRecord& record) {
         on_stop(record.results);
     } else if (record.kind == MiRecord::Kind::notification) {
         bindings_.observe(record.results["bkpt"]);
+    } else if (record.text.starts_with("fatal: ")) {
+        // cuda-gdb has killed the program, and reports no stop for that.
+        throw core::Failure(
+            core::error("debugger.gave-up", fmt::format("cuda-gdb ended the program: {}", core::trim(record.text)),
+                        "check that the program can use the GPU; for host code alone, use `--debugger gdb`"));
     } else if (const auto text = core::trim(record.text); is_worth_showing(text)) {
         context_.listener(Message{fmt::format("{}: {}\n", debugger_.program().path.filename().string(), text)});
     }

@@ -85,15 +85,20 @@ std::variant<DebuggerProgram, Finding> find(const std::string& name, Environment
                  "install what it lacks, or choose another with --debugger");
 }
 
-}  // namespace
+// cuda-gdb kills a program that asks for a GPU and finds none.
+bool can_use_gpu(const Environment& environment) {
+    const std::string visible = environment.get("CUDA_VISIBLE_DEVICES");
+    if (environment.has("CUDA_VISIBLE_DEVICES") && (visible.empty() || visible.starts_with('-'))) return false;
+    return access("/dev/nvidiactl", F_OK) == 0 || access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0;
+}
 
-bool has_gpu() { return access("/dev/nvidiactl", F_OK) == 0 || access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0; }
+}  // namespace
 
 DebuggerProgram choose_debugger(const std::string& choice, const Environment& program_environment,
                                 PrivateFolder& folder, const FindingSink& report) {
     std::vector<std::string> names{choice};
     if (choice == "auto") names = {"gdb", "cuda-gdb"};
-    if (has_gpu()) std::ranges::reverse(names);
+    if (can_use_gpu(program_environment)) std::ranges::reverse(names);
 
     const Environment environment = clean_environment(program_environment, folder);
     std::vector<Finding> problems;

@@ -15,8 +15,6 @@ struct DebuggerProgram {
     Environment environment;  // Its own: what is meant for the program would break it.
 };
 
-bool has_gpu();
-
 // `choice` is auto, gdb, cuda-gdb or a path. Fails with a finding if none starts.
 DebuggerProgram choose_debugger(const std::string& choice, const Environment& program_environment,
                                 PrivateFolder& folder, const FindingSink& report);

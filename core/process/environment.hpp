@@ -14,6 +14,8 @@ class Environment {
 public:
     static Environment current();
 
+    [[nodiscard]] bool has(const std::string& name) const { return variables_.contains(name); }
+
     // Empty if it is not set.
     [[nodiscard]] std::string get(const std::string& name) const;
     void set(const std::string& name, std::string value);

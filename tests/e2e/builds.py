@@ -100,10 +100,10 @@ def torch_op():
     return cached("libtorch_op.so", [*command, "-lc10", "-ltorch_cpu"])
 
 
-def example_in(folder: Path, python):
+def example_in(folder: Path, python, with_cuda=tools.HAS_GPU):
     """Copies the bundled example and builds it as scripts/demo does."""
     shutil.copytree(EXAMPLE, folder)
     build = folder / "build"
-    options = ["-DCMAKE_BUILD_TYPE=Debug", f"-DPython_EXECUTABLE={python}", f"-DWITH_CUDA={int(tools.HAS_GPU)}"]
+    options = ["-DCMAKE_BUILD_TYPE=Debug", f"-DPython_EXECUTABLE={python}", f"-DWITH_CUDA={int(with_cuda)}"]
     subprocess.run(["cmake", "-S", folder, "-B", build, *options], check=True, stdout=subprocess.DEVNULL)
     subprocess.run(["cmake", "--build", build, "-j2"], check=True, stdout=subprocess.DEVNULL)

@@ -146,6 +146,7 @@ def test_one_that_moved_says_where_to(project):
     assert user_place(result.stops[0]) == line("after_comment")
 
 
+@pytest.mark.usefixtures("each_debugger")
 def test_a_bad_condition_is_reported_when_the_code_loads(project):
     result = project.run("-b", f"{at('add')} if lefft == 1", "-c", ADDS)
     assert result.codes == ["breakpoint.bad-condition", "breakpoint.never-hit"]
@@ -201,6 +202,14 @@ class TestKernelLinesUnderGdb:
         result = project.run("-b", where, "-c", self.CODE)
         assert (result.stops, result.codes) == ([], ["breakpoint.never-hit"])
         assert words in result.finding("breakpoint.never-hit")
+
+    @pytest.mark.usefixtures("each_debugger")
+    def test_a_kernels_condition_is_held_ready_for_it(self, project):
+        project.add(builds.kernels())
+        options = ["-b", f"{at('kernel')} if index == 3", "-b", at("host_function")]
+        result = project.run(*options, *commands("maint info breakpoints", "quit"), "-c", self.CODE)
+        assert "stop only if index == 3" in result.of("message")[0]["text"]
+        assert "breakpoint.bad-condition" not in result.codes
 
     @pytest.mark.usefixtures("each_debugger")
     def test_host_code_in_the_same_file_stops(self, project):

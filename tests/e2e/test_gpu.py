@@ -68,22 +68,29 @@ def test_a_condition_in_a_header_that_has_only_device_code(project):
     source = project.write(
         "user.cu",
         """
+        #include <initializer_list>
         #include "only.cuh"
         __global__ void kernel(int* out) { if (next(threadIdx.x) == 99) *out = 1; }
-        extern "C" void launch() { kernel<<<1, 8>>>(nullptr); cudaDeviceSynchronize(); }
+        extern "C" void launch() { for (int i : {1, 2}) kernel<<<1, 8>>>(nullptr); cudaDeviceSynchronize(); }
         """,
     )
     subprocess.run([*builds.nvcc_command(source, ("-g", "-G")), "-o", project.folder / "libuser.so"], check=True)
     code = "from ctypes import CDLL; CDLL('./libkernels.so').transform(0, None); CDLL('./libuser.so').launch()"
-    result = project.run("-b", "only.cuh:2 if n == 5", "-x", "print n", "-c", code)
+    result = project.run("-b", "only.cuh:2 if n == 5", *commands("continue", "print n"), "-c", code)
     assert user_frames(result.stops[0])[:3] == [("cuda", "next"), ("cuda", "kernel"), ("native", "launch")]
-    assert (result.values, result.codes) == ([("n", "5")], [])
+    assert (result.values, result.codes) == ([("n", "5")], ["breakpoint.condition-late"])
 
 
 def test_stepping_off_the_end_of_a_kernel_ends_cleanly(project):
     result = project.run("-b", at("kernel_end"), *commands("delete", *["next"] * 3), "main.py", "0")
     assert [stop["reason"] for stop in result.stops] == ["breakpoint", "step", "step", "step"]
     assert (result.stdout, result.codes) == ("result 0\n", [])
+
+
+def test_cuda_gdb_finding_no_gpu_is_reported(project):
+    project.debugger = "cuda-gdb"
+    result = project.run("--env", "CUDA_VISIBLE_DEVICES=", "main.py", "0")
+    assert (result.status, result.codes) == (125, ["debugger.gave-up"])
 
 
 def test_stepping_in_a_kernel(project):

@@ -189,8 +189,8 @@ class TestPyTorch:
 
 def test_the_bundled_example_on_its_cpu_path(project):
     folder = project.root / "桌面"
-    builds.example_in(folder, sys.executable)
-    options = ["--env", "CUDA_VISIBLE_DEVICES=", "--cwd", folder, "-b", "module.cpp:9 if index == 775"]
+    builds.example_in(folder, sys.executable, with_cuda=False)
+    options = ["--cwd", folder, "-b", "module.cpp:9 if index == 775"]
     result = project.run(*options, "-x", "print value", "example.py")
     assert [function for _, function in user_frames(result.stops[0])] == [
         "scale_on_cpu",

@@ -128,7 +128,7 @@ def test_the_debugger_dying_at_the_prompt_is_reported_at_once(project):
 def test_the_program_being_killed_at_the_prompt_is_reported(project):
     terminal = project.on_terminal("-b", at("add"), "-c", ADDS)
     terminal.expect(PROMPT)
-    os.kill(child_named(terminal.pid, "python"), signal.SIGKILL)
+    os.kill(project.records()[1]["pid"], signal.SIGKILL)
     assert terminal.status() == 128 + signal.SIGKILL
 
 

@@ -17,7 +17,7 @@ HAS_GPU = Path("/dev/nvidiactl").exists()
 
 
 def missing(what):
-    reason = f"{what} is not installed; scripts/setup gets it where micromamba is present"
+    reason = f"{what} is not installed; see docs/contributing.md"
     if os.environ.get("CI") == "true":
         pytest.fail(reason)
     pytest.skip(reason)
