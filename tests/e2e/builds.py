@@ -68,7 +68,9 @@ def sample_in(folder, name="sample.cpp", content=None, flags=()):
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(PROGRAMS / "sample.hpp", folder)
     (folder / name).write_bytes(content or (PROGRAMS / "sample.cpp").read_bytes())
-    subprocess.run([*sample_command(folder / name, (*DEBUG, *flags)), "-o", folder / "sample.so"], cwd=folder, check=True)
+    subprocess.run(
+        [*sample_command(folder / name, (*DEBUG, *flags)), "-o", folder / "sample.so"], cwd=folder, check=True
+    )
 
 
 def plain():
