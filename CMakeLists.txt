@@ -20,6 +20,13 @@ set(PYCUDADBG_LIBRARY_DIR lib/pycudadbg)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${PYCUDADBG_LIBRARY_DIR})
 
+# Puts a file that the program reads where core::own_file finds it, in the build tree and when installed.
+function(ship_file file folder)
+  get_filename_component(_name ${file} NAME)
+  configure_file(${file} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${folder}/${_name} COPYONLY)
+  install(FILES ${file} DESTINATION ${PYCUDADBG_LIBRARY_DIR}/${folder})
+endfunction()
+
 include(cmake/Dependencies.cmake)
 include(cmake/Licences.cmake)
 
@@ -27,6 +34,7 @@ add_subdirectory(runtime)
 add_subdirectory(core)
 add_subdirectory(gdb)
 add_subdirectory(cli)
+add_subdirectory(templates)
 if(PYCUDADBG_TESTS)
   add_subdirectory(tests/unit)
 endif()

@@ -1,8 +1,11 @@
 add_library(cli STATIC
+  build.cpp
   driver.cpp
   json_output.cpp
   line_editor.cpp
+  new.cpp
   options.cpp
+  output.cpp
   run.cpp
   terminal.cpp
   text_output.cpp
@@ -13,5 +16,5 @@ target_compile_definitions(cli PRIVATE PYCUDADBG_VERSION="${PROJECT_VERSION}")
 add_executable(pycudadbg main.cpp)
 target_link_libraries(pycudadbg PRIVATE cli)
 target_link_options(pycudadbg PRIVATE -static-libstdc++ -static-libgcc)
-add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit)
+add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit pycudadbg-compiler pycudadbg-shim)
 install(TARGETS pycudadbg RUNTIME DESTINATION bin)

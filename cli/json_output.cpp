@@ -96,11 +96,32 @@ Json record_for(const core::Finding& finding) {
             {"remedy", finding.remedy}};
 }
 
+Json record_for(const core::ModuleReport& module) {
+    return {{"type", "module"},
+            {"name", module.name},
+            {"file", module.file.native()},
+            {"host",
+             {{"debug", module.files_with_debug_info},
+              {"optimized", module.optimized_files},
+              {"none", module.files_without_debug_info}}},
+            {"device",
+             {{"debug", module.device.with_debug_info},
+              {"lines", module.device.with_lines_only},
+              {"none", module.device.with_neither}}},
+            {"architectures", core::architecture_names(module.device)}};
+}
+
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
 Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
 
 void write_record(core::OutputFile& file, const Json& record) {
     if (!record.is_null()) file.write(record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+void write_event(core::OutputFile& file, const auto& event) { write_record(file, record_for(event)); }
+
+void write_event(core::OutputFile& file, const core::ModuleTable& table) {
+    for (const core::ModuleReport& module : table.modules) write_event(file, module);
 }
 
 }  // namespace
@@ -112,7 +133,7 @@ JsonOutput::JsonOutput(const core::Path& path)
 }
 
 void JsonOutput::show(const gdb::Event& event) {
-    write_record(file_, std::visit([](const auto& each) { return record_for(each); }, event));
+    std::visit([this](const auto& each) { write_event(file_, each); }, event);
 }
 
 }  // namespace pycudadbg::cli

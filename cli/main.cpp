@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "cli/run.hpp"
+#include "cli/commands.hpp"
 #include "core/process/signals.hpp"
 
 namespace {
@@ -23,6 +23,5 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): each co
     core::Signals::block({SIGPIPE});
 
     const auto request = cli::parse_command_line({argv + 1, argv + argc});
-    if (const auto* options = std::get_if<cli::RunOptions>(&request)) return cli::run(*options);
-    return std::get<cli::Finished>(request).status;
+    return std::visit([](const auto& options) { return cli::execute(options); }, request);
 }

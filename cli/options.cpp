@@ -1,11 +1,12 @@
 #include "cli/options.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <functional>
+#include <map>
 #include <span>
 
 #include "cli/text_output.hpp"
@@ -16,44 +17,39 @@ namespace {
 using Kind = core::Target::Kind;
 using Words = std::span<const std::string>;
 
-constexpr const char* target_help = R"(TARGET is spelled as for python, and all that follows it belongs to the program:
-  script.py [ARGS]      -m MODULE [ARGS]      -c CODE [ARGS]
-  -- COMMAND [ARGS]     any command that ends up in Python, such as `-- pytest` or `-- python -I script.py`
+struct Subcommand {
+    CLI::App* parser = nullptr;
+    std::string usage{};
+    // How many words are for the parser. The rest are handed to `finish`.
+    std::function<std::size_t(Words)> count_own_words = [](Words words) { return words.size(); };
+    std::function<Request(Words rest)> finish{};
+    std::function<int(Words rest)> misuse_status = [](Words /*rest*/) { return usage_status; };
+};
 
-Example:
-  pycudadbg run -b scale.cu:9 train.py --epochs 1)";
-
-void describe_run(CLI::App& run, RunOptions& options) {
-    const auto repeatable = [&](const char* name, std::vector<std::string>& values, const char* type,
-                                const char* help) {
-        run.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
-    };
-    repeatable("-b,--break", options.breakpoints, "LOCATION",
-               "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
-    repeatable("-x,--execute", options.commands, "COMMAND", "A prompt command to run, in order, from the first stop");
-    run.add_flag("--batch", options.batch, "No prompt: print each stop, and run to the end after the last -x");
-    run.add_option("--python", options.python, "The interpreter (default: active environment, ./.venv, python3)")
-        ->type_name("PATH");
-    run.add_option("--debugger", options.debugger, "auto (default), gdb, cuda-gdb or a path")->type_name("NAME");
-    run.add_option("--cwd", options.folder, "The program's folder")->type_name("DIR");
-    repeatable("--env", options.variables, "NAME=VALUE", "Set a variable for the program");
-    repeatable("--user-code", options.user_code, "GLOB", "More files or libraries to treat as yours");
-    repeatable("--symbols", options.symbol_files, "FILE", "Debug info for a library that is loaded without it");
-    run.add_flag("--no-blocking", options.no_blocking,
-                 "Keep kernel launches asynchronous; their callers are then not shown");
-    run.add_option("--json", options.json, "Also write JSON Lines to FILE; with -, to stdout")->type_name("FILE");
-    run.add_option("--log", options.log, "Write the exchange with the debugger to FILE")->type_name("FILE");
-    run.footer(target_help);
+void add_value(CLI::App& parser, const char* name, std::string& value, const char* type, const char* help) {
+    parser.add_option(name, value, help)->type_name(type);
 }
 
-// How many of the words are our options. The target starts after them.
-std::size_t count_option_words(const CLI::App& command, Words words) {
+void add_values(CLI::App& parser, const char* name, std::vector<std::string>& values, const char* type,
+                const char* help) {
+    parser.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+void add_python(CLI::App& parser, std::string& python) {
+    add_value(parser, "--python", python, "PATH", "The interpreter (default: active environment, ./.venv, python3)");
+}
+
+void add_json(CLI::App& parser, std::string& json) {
+    add_value(parser, "--json", json, "FILE", "Also write JSON Lines to FILE; with -, to stdout");
+}
+
+std::size_t count_words_before_target(const CLI::App& parser, Words words) {
     std::size_t count = 0;
     while (count < words.size()) {
         const std::string& word = words[count];
         if (!word.starts_with('-') || word == "-" || word == "--" || word.starts_with("-m") || word.starts_with("-c"))
             break;
-        const CLI::Option* option = command.get_option_no_throw(word);
+        const CLI::Option* option = parser.get_option_no_throw(word);
         count += option != nullptr && option->get_items_expected_min() > 0 ? 2 : 1;
     }
     return std::min(count, words.size());
@@ -71,44 +67,151 @@ core::Target parse_target(Words words) {
     return target;
 }
 
+Subcommand describe_run(CLI::App& app, RunOptions& options) {
+    CLI::App& run = *app.add_subcommand("run", "Start a Python program under the debugger");
+    add_values(run, "-b,--break", options.breakpoints, "LOCATION",
+               "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
+    add_values(run, "-x,--execute", options.commands, "COMMAND",
+               "A prompt command to run, in order, from the first stop");
+    run.add_flag("--batch", options.batch, "No prompt: print each stop, and run to the end after the last -x");
+    run.add_flag("--build", options.build,
+                 "First debug-build the project if need be, and what PyTorch compiles at run time");
+    run.add_flag("--no-debug-build", options.no_debug_build,
+                 "Load the modules that Python would, not the project's debug build");
+    add_value(run, "--project", options.project, "DIR",
+              "Whose debug build to use (default: the project around the program's folder)");
+    add_python(run, options.python);
+    add_value(run, "--debugger", options.debugger, "NAME", "auto (default), gdb, cuda-gdb or a path");
+    add_value(run, "--cwd", options.folder, "DIR", "The program's folder");
+    add_values(run, "--env", options.variables, "NAME=VALUE", "Set a variable for the program");
+    add_values(run, "--user-code", options.user_code, "GLOB", "More files or libraries to treat as yours");
+    add_values(run, "--symbols", options.symbol_files, "FILE", "Debug info for a library that is loaded without it");
+    run.add_flag("--no-blocking", options.no_blocking,
+                 "Keep kernel launches asynchronous; their callers are then not shown");
+    add_json(run, options.json);
+    add_value(run, "--log", options.log, "FILE", "Write the exchange with the debugger to FILE");
+    run.footer(R"(TARGET is spelled as for python, and all that follows it belongs to the program:
+  script.py [ARGS]      -m MODULE [ARGS]      -c CODE [ARGS]
+  -- COMMAND [ARGS]     any command that ends up in Python, such as `-- pytest` or `-- python -I script.py`
+
+Example:
+  pycudadbg run --build -b scale.cu:9 train.py --epochs 1)");
+
+    const auto finish = [&options](Words rest) {
+        if (options.build && options.no_debug_build)
+            throw CLI::ValidationError("--build and --no-debug-build contradict each other");
+        options.target = parse_target(rest);
+        return options;
+    };
+    return {&run, "[OPTIONS] TARGET", [&run](Words words) { return count_words_before_target(run, words); }, finish,
+            [](Words /*rest*/) { return own_failure_status; }};
+}
+
+Subcommand describe_build(CLI::App& app, BuildOptions& options) {
+    CLI::App& build =
+        *app.add_subcommand("build", "Debug-build a Python project, or run a build with debug flags forced");
+    build.add_option("DIR", options.folder, "The project (default: the one around this folder)")->type_name("");
+    add_values(build, "--only", options.only, "GLOB", "Debug-build only these sources, and leave the rest optimised");
+    add_values(build, "-C,--config-setting", options.config_settings, "KEY=VALUE",
+               "A setting for the build backend, as for pip");
+    add_python(build, options.python);
+    add_values(build, "--env", options.variables, "NAME=VALUE", "Set a variable for the build");
+    add_json(build, options.json);
+    build.footer(
+        R"(A project is built into its .pycudadbg folder, where `pycudadbg run` finds it. Nothing else is changed.
+A COMMAND builds where it always does.
+
+Examples:
+  pycudadbg build --only forward.cu
+  pycudadbg build -- cmake --build build)");
+
+    const auto finish = [&options](Words rest) {
+        if (rest.empty()) return options;
+        if (!options.folder.empty()) throw CLI::ValidationError("give a DIR or a COMMAND, not both");
+        if (!options.config_settings.empty())
+            throw CLI::ValidationError("--config-setting is for a DIR, not a COMMAND");
+        options.command = parse_target(rest).words;
+        return options;
+    };
+    return {&build, "[OPTIONS] [DIR | -- COMMAND...]",
+            [](Words words) { return static_cast<std::size_t>(std::ranges::find(words, "--") - words.begin()); },
+            finish, [](Words rest) { return rest.empty() ? usage_status : own_failure_status; }};
+}
+
+Subcommand describe_new(CLI::App& app, NewOptions& options) {
+    CLI::App& parser = *app.add_subcommand("new", "Write a small working project to start from");
+    parser.add_option("TEMPLATE", options.starter, "pybind11, pybind11-cuda (CMake) or torch-cuda (setup.py)")
+        ->type_name("")
+        ->required();
+    parser.add_option("DIR", options.folder, "Where to write it. No file is overwritten")->type_name("")->required();
+    return {.parser = &parser, .usage = "TEMPLATE DIR", .finish = [&options](Words /*rest*/) { return options; }};
+}
+
 class Formatter : public CLI::Formatter {
 public:
-    std::string make_usage(const CLI::App* command, std::string name) const override {
-        return fmt::format("Usage: {} {}\n", name, command->get_parent() == nullptr ? "COMMAND" : "[OPTIONS] TARGET");
+    explicit Formatter(const std::string& usage) : usage_(usage) {}
+
+    std::string make_usage(const CLI::App* /*command*/, std::string name) const override {
+        return fmt::format("Usage: {} {}\n", name, usage_);
     }
     std::string make_option_opts(const CLI::Option* option) const override {
         return option->get_items_expected_min() > 0 ? ' ' + option->get_type_name() : "";
     }
+
+private:
+    const std::string& usage_;
 };
 
 }  // namespace
 
-std::variant<RunOptions, Finished> parse_command_line(const std::vector<std::string>& arguments) {
+Request parse_command_line(const std::vector<std::string>& arguments) {
     CLI::App app("Debug Python, C++ and CUDA with one command and one stack.", "pycudadbg");
-    app.formatter(std::make_shared<Formatter>());
+    std::string usage = "COMMAND";
+    app.formatter(std::make_shared<Formatter>(usage));
     app.set_version_flag("--version", "pycudadbg " PYCUDADBG_VERSION);
-    RunOptions options;
-    CLI::App& run = *app.add_subcommand("run", "Start a Python program under the debugger");
-    describe_run(run, options);
+    app.require_subcommand(0, 1);
+    RunOptions run;
+    BuildOptions build;
+    NewOptions starter;
+    const std::vector<Subcommand> subcommands = {describe_run(app, run), describe_build(app, build),
+                                                 describe_new(app, starter)};
 
-    const Words words(arguments);
-    const bool is_run = !words.empty() && words.front() == run.get_name();
-    const Words ours = is_run ? words.first(1 + count_option_words(run, words.subspan(1))) : words;
+    Words ours(arguments);
+    const auto chosen = std::ranges::find_if(
+        subcommands, [&](const Subcommand& each) { return !ours.empty() && ours.front() == each.parser->get_name(); });
+    const bool is_known = chosen != subcommands.end();
+    if (is_known) {
+        usage = chosen->usage;
+        ours = ours.first(1 + chosen->count_own_words(ours.subspan(1)));
+    }
+    const Words rest = Words(arguments).subspan(ours.size());
     try {
         std::vector<std::string> reversed(ours.rbegin(), ours.rend());
         app.parse(reversed);
-        if (!is_run) throw CLI::ValidationError("a command is needed");
-        options.target = parse_target(words.subspan(ours.size()));
-        return options;
+        if (!is_known) throw CLI::ValidationError("a command is needed");
+        return chosen->finish(rest);
     } catch (const CLI::Success& request) {
         return Finished{app.exit(request)};
     } catch (const CLI::ParseError& mistake) {
-        TextOutput(STDERR_FILENO, false)
-            .show(core::error("usage.invalid", mistake.what(),
-                              is_run ? "see `pycudadbg run --help`; interpreter flags go in `-- python FLAGS script.py`"
-                                     : "start with `pycudadbg run script.py`, or see `pycudadbg --help`"));
-        return Finished{is_run ? own_failure_status : usage_status};
+        std::string remedy = is_known ? fmt::format("see `pycudadbg {} --help`", ours.front())
+                                      : "start with `pycudadbg run script.py`, or see `pycudadbg --help`";
+        if (usage.ends_with("TARGET")) remedy += "; interpreter flags go in `-- python FLAGS script.py`";
+        TextOutput().show(core::error("usage.invalid", mistake.what(), remedy));
+        return Finished{is_known ? chosen->misuse_status(rest) : usage_status};
     }
+}
+
+core::Environment environment_with(const std::vector<std::string>& assignments) {
+    auto environment = core::Environment::current();
+    for (const std::string& assignment : assignments) {
+        const auto equals = assignment.find('=');
+        if (equals == 0 || equals == std::string::npos) {
+            throw core::Failure(core::error("usage.invalid", fmt::format("--env {} sets nothing", assignment),
+                                            "write --env NAME=VALUE"));
+        }
+        environment.set(assignment.substr(0, equals), assignment.substr(equals + 1));
+    }
+    return environment;
 }
 
 }  // namespace pycudadbg::cli

@@ -1,28 +1,17 @@
-#include "cli/run.hpp"
-
 #include <fmt/core.h>
-#include <unistd.h>
 
+#include "cli/commands.hpp"
 #include "cli/driver.hpp"
-#include "cli/json_output.hpp"
+#include "cli/output.hpp"
 #include "cli/terminal.hpp"
-#include "cli/text_output.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::cli {
 namespace {
 
-core::Environment environment_with(const std::vector<std::string>& assignments) {
-    auto environment = core::Environment::current();
-    for (const std::string& assignment : assignments) {
-        const auto equals = assignment.find('=');
-        if (equals == 0 || equals == std::string::npos) {
-            throw core::Failure(core::error("usage.invalid", fmt::format("--env {} sets nothing", assignment),
-                                            "write --env NAME=VALUE"));
-        }
-        environment.set(assignment.substr(0, equals), assignment.substr(equals + 1));
-    }
-    return environment;
+gdb::DebugBuildUse debug_build_use(const RunOptions& options) {
+    if (options.no_debug_build) return gdb::DebugBuildUse::never;
+    return options.build ? gdb::DebugBuildUse::build_first : gdb::DebugBuildUse::if_current;
 }
 
 gdb::JobOptions job_options(const RunOptions& options, const std::optional<Terminal>& terminal) {
@@ -35,6 +24,8 @@ gdb::JobOptions job_options(const RunOptions& options, const std::optional<Termi
         .user_code = options.user_code,
         .symbol_files = {options.symbol_files.begin(), options.symbol_files.end()},
         .log = options.log,
+        .debug_build = debug_build_use(options),
+        .project = options.project.empty() ? core::Path() : core::resolved(options.project),
         .block_launches = !options.no_blocking,
         .stop_at_entry = terminal && options.breakpoints.empty(),
         .stdout_to_stderr = options.json == "-",
@@ -54,19 +45,14 @@ public:
     explicit Run(const RunOptions& options) : options_(options) {}
 
     int to_end() {
-        try {
-            if (!options_.json.empty()) json_.emplace(options_.json);
-            if (!options_.batch && Terminal::is_attended()) text_ = TextOutput(terminal_.emplace().descriptor(), true);
+        const auto failure = output_.attempt(options_.json, [this] {
+            if (!options_.batch && Terminal::is_attended())
+                output_.send_text_to(TextOutput(terminal_.emplace().descriptor(), true));
             debug();
-        } catch (const core::Failure& failure) {
-            fail(failure.finding());
-        } catch (const std::exception& problem) {
-            fail(core::error("internal.error", problem.what(),
-                             "run again with `--log FILE`, and attach that file to a bug report"));
-        }
-        show(exit_);
-        if (json_ && json_->failure()) text_.show(*json_->failure());
-        return exit_.status.code;
+        });
+        if (failure) fail(*failure);
+        if (terminal_) terminal_->take_back();
+        return output_.finish(exit_);
     }
 
 private:
@@ -99,30 +85,26 @@ private:
     }
 
     void show(const gdb::Event& event) {
-        if (terminal_ && (std::holds_alternative<gdb::Stopped>(event) || std::holds_alternative<gdb::Exited>(event))) {
-            terminal_->take_back();
-        }
-        text_.show(event);
-        if (json_) json_->show(event);
+        if (terminal_ && std::holds_alternative<gdb::Stopped>(event)) terminal_->take_back();
+        output_.show(event);
     }
 
     void fail(const core::Finding& finding) {
         terminal_.reset();
-        text_ = TextOutput(STDERR_FILENO, false);
+        output_.send_text_to({});
         show(finding);
         exit_ = {.status = {own_failure_status}};
     }
 
     const RunOptions& options_;
     std::optional<Terminal> terminal_;
-    TextOutput text_{STDERR_FILENO, false};
-    std::optional<JsonOutput> json_;
+    Output output_;
     core::ProcessId program_group_{};
     gdb::Exited exit_;
 };
 
 }  // namespace
 
-int run(const RunOptions& options) { return Run(options).to_end(); }
+int execute(const RunOptions& options) { return Run(options).to_end(); }
 
 }  // namespace pycudadbg::cli

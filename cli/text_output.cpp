@@ -25,6 +25,19 @@ std::string printable_lines(std::string_view text) {
     return result;
 }
 
+std::string in_columns(const std::vector<std::vector<std::string>>& rows) {
+    std::vector<std::size_t> widths(rows.front().size());
+    for (const auto& row : rows) {
+        for (std::size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
+    }
+    std::string text;
+    for (const auto& row : rows) {
+        for (std::size_t i = 0; i < row.size(); ++i) text += fmt::format("{:{}}", row[i], widths[i]);
+        text += '\n';
+    }
+    return text;
+}
+
 std::string whereabouts(const gdb::View& view) {
     if (!view.gpu) return fmt::format("thread {}", core::number(view.thread));
     return fmt::format("block ({}) thread ({})", core::join(view.gpu->block, ","), core::join(view.gpu->thread, ","));
@@ -118,6 +131,20 @@ std::string TextOutput::text(const core::Finding& finding) const {
                        is_error ? style_.paint(Ink::red, "error:") : style_.paint(Ink::yellow, "warning:"),
                        core::printable(finding.cause), style_.paint(Ink::dim, fmt::format("[{}]", finding.code)),
                        finding.remedy.empty() ? "" : "  " + core::printable(finding.remedy) + '\n');
+}
+
+std::string TextOutput::text(const core::ModuleTable& table) const {
+    std::vector<std::vector<std::string>> rows = {
+        {"Module", "Host debug info", "Optimised", "Device debug info", "GPUs"}};
+    for (const core::ModuleReport& module : table.modules) {
+        const auto architectures = core::architecture_names(module.device);
+        rows.push_back({core::printable(module.name), describe_host_debug_info(module), describe_optimization(module),
+                        describe_device_debug_info(module),
+                        architectures.empty() ? "-" : core::join(architectures, " ")});
+    }
+    const std::string aligned = in_columns(rows);
+    const auto heading_end = aligned.find('\n');
+    return style_.paint(Ink::bold, aligned.substr(0, heading_end)) + aligned.substr(heading_end);
 }
 
 std::string TextOutput::text(const gdb::Message& message) { return printable_lines(message.text); }

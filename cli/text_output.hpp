@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include "core/stack/printer.hpp"
 #include "gdb/events.hpp"
 
@@ -9,7 +11,8 @@ namespace pycudadbg::cli {
 class TextOutput {
 public:
     // At a prompt a step shows only where it ended; in a batch every stop has its stack.
-    TextOutput(int descriptor, bool is_prompt);
+    explicit TextOutput(int descriptor, bool is_prompt = false);
+    TextOutput() : TextOutput(STDERR_FILENO) {}
 
     void show(const gdb::Event& event) const;
 
@@ -21,6 +24,7 @@ private:
     [[nodiscard]] std::string text(const gdb::SourceShown& shown) const;
     [[nodiscard]] std::string text(const gdb::Value& value) const;
     [[nodiscard]] std::string text(const core::Finding& finding) const;
+    [[nodiscard]] std::string text(const core::ModuleTable& table) const;
     static std::string text(const gdb::Message& message);
     static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
 

@@ -28,6 +28,7 @@ require_package(CLI11)
 require_package(fmt)
 require_package(nlohmann_json)
 require_archive(elfutils dw elf z zstd lzma bz2)
+require_archive(decompressors lz4 zstd)
 require_archive(editline edit tinfo bsd md)
 find_package(Threads REQUIRED)
 

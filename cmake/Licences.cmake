@@ -5,7 +5,7 @@ install(FILES LICENSE THIRD_PARTY.md DESTINATION ${_destination})
 
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" _boost "${Boost_VERSION}")
 foreach(package libboost${_boost}-dev libcli11-dev libfmt-dev nlohmann-json3-dev libdw-dev libedit-dev libncurses-dev
-                libbsd-dev libmd-dev zlib1g-dev libzstd-dev liblzma-dev libbz2-dev libstdc++6)
+                libbsd-dev libmd-dev zlib1g-dev libzstd-dev liblz4-dev liblzma-dev libbz2-dev libstdc++6)
   file(REAL_PATH /usr/share/doc/${package}/copyright _notice)
   if(EXISTS ${_notice})
     install(FILES ${_notice} DESTINATION ${_destination}/licences RENAME ${package}.txt)

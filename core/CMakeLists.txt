@@ -4,15 +4,37 @@ add_library(core STATIC
   binary/fat_binary.cpp
   binary/function_name.cpp
   binary/library.cpp
+  binary/module_report.cpp
   binary/symbol_table.cpp
   binary/thread_locals.cpp
   binary/twins.cpp
   binary/unwind_copy.cpp
   binary/unwinder.cpp
+  build/command_build.cpp
+  build/compiler_files.cpp
+  build/debug_flags.cpp
+  build/failure_report.cpp
+  build/fingerprint.cpp
+  build/journal.cpp
+  build/mirror.cpp
+  build/object_record.cpp
+  build/options.cpp
+  build/project.cpp
+  build/project_build.cpp
+  build/rows.cpp
+  build/shim.cpp
+  build/shim_settings.cpp
+  build/shimmed_compiler.cpp
+  build/shims.cpp
+  build/staged_modules.cpp
+  build/starter.cpp
+  build/store.cpp
+  build/swap.cpp
   doctor/debuggers.cpp
   doctor/ptrace.cpp
   files.cpp
   fmt_library.cpp
+  own_files.cpp
   process/child.cpp
   process/environment.cpp
   process/event_loop.cpp
@@ -22,6 +44,7 @@ add_library(core STATIC
   process/proc.cpp
   process/runtime_link.cpp
   process/signals.cpp
+  process/supervisor.cpp
   python/frames.cpp
   python/installed.cpp
   python/layout.cpp
@@ -35,4 +58,15 @@ add_library(core STATIC
   text.cpp
 )
 set_source_files_properties(fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(core PUBLIC fmt_headers PRIVATE boost_process elfutils ${CMAKE_DL_LIBS})
+target_link_libraries(core PUBLIC fmt_headers PRIVATE boost_process elfutils decompressors ${CMAKE_DL_LIBS})
+
+# A program of its own, as it starts once for each file of a build.
+add_executable(pycudadbg-shim build/shim_main.cpp)
+target_link_libraries(pycudadbg-shim PRIVATE core)
+target_link_options(pycudadbg-shim PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(pycudadbg-shim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+install(TARGETS pycudadbg-shim RUNTIME DESTINATION ${PYCUDADBG_LIBRARY_DIR})
+
+ship_file(build/build_requirements.py .)
+ship_file(build/call_backend.py .)
+ship_file(build/make_wheel.py .)

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/at_exit.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
@@ -18,6 +19,11 @@ namespace fs = std::filesystem;
 Finding cannot_write(const Path& path) {
     return error("output.cannot-write", fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)),
                  "check that its folder exists, is yours to write to, and has room");
+}
+
+Finding cannot_write(const fs::filesystem_error& problem) {
+    errno = problem.code().value();
+    return cannot_write(problem.path2().empty() ? problem.path1() : problem.path2());
 }
 
 Descriptor::~Descriptor() {
@@ -52,6 +58,13 @@ void write_file(const Path& path, std::initializer_list<std::string_view> parts)
     for (const auto part : parts) {
         if (!write_all(file.get(), part)) throw Failure(cannot_write(path));
     }
+}
+
+void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
+    const Path draft = fmt::format("{}.{}.draft", path.string(), getpid());
+    const AtExit clean_up([&] { unlink(draft.c_str()); });
+    write_file(draft, parts);
+    if (rename(draft.c_str(), path.c_str()) != 0) throw Failure(cannot_write(path));
 }
 
 bool write_all(int descriptor, std::string_view bytes) {
@@ -92,13 +105,11 @@ std::optional<std::string> read_file(const Path& path) {
 }
 
 std::optional<std::vector<std::string>> read_source_lines(const Path& path) {
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    auto content = read_file(path);
+    const auto content = read_file(path);
     if (!content) return std::nullopt;
-    if (content->starts_with(byte_order_mark)) content->erase(0, byte_order_mark.size());
 
     std::vector<std::string> lines;
-    for (std::string_view rest = *content; !rest.empty();) {
+    for (std::string_view rest = without_byte_order_mark(*content); !rest.empty();) {
         const auto end = std::min(rest.find_first_of("\r\n"), rest.size());
         lines.emplace_back(rest.substr(0, end));
         rest.remove_prefix(end);
@@ -117,6 +128,17 @@ bool is_folder(const Path& path) {
     return fs::is_directory(path, ignored);
 }
 
+bool is_compiled_source(const Path& file) {
+    static constexpr auto extensions =
+        std::to_array<std::string_view>({".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".cuh", ".h", ".hh", ".hpp",
+                                         ".hxx", ".inl", ".ipp", ".tpp", ".tcc"});
+    return std::ranges::count(extensions, file.extension().native()) > 0;
+}
+
+bool is_shared_library_name(const Path& file) {
+    return file.extension() == ".so" || contains(file.filename().native(), ".so.");
+}
+
 Path resolved(const Path& path) {
     std::error_code problem;
     const Path absolute = fs::absolute(path, problem);
@@ -127,6 +149,10 @@ Path resolved(const Path& path) {
 bool is_inside(const Path& path, const Path& folder) {
     const std::string& prefix = folder.native();
     return !prefix.empty() && path.native().starts_with(prefix.ends_with('/') ? prefix : prefix + '/');
+}
+
+Path relative_if_inside(const Path& path, const Path& folder) {
+    return is_inside(path, folder) ? path.lexically_relative(folder) : path;
 }
 
 bool has_tail(const Path& path, const Path& tail) {

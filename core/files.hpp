@@ -44,6 +44,7 @@ int checked(int result, const char* operation);
 
 // For errno, as it stands.
 Finding cannot_write(const Path& path);
+Finding cannot_write(const std::filesystem::filesystem_error& problem);
 
 // Creates or empties a file, or fails with a finding.
 Descriptor create_output_file(const Path& path);
@@ -66,6 +67,9 @@ private:
 // Writes the parts one after another, or fails with a finding.
 void write_file(const Path& path, std::initializer_list<std::string_view> parts);
 
+// The same, but in one step: a reader, or a failure, finds either the old content or the new.
+void replace_file(const Path& path, std::initializer_list<std::string_view> parts);
+
 // False if the other side is gone or the disk is full.
 bool write_all(int descriptor, std::string_view bytes);
 
@@ -81,10 +85,15 @@ std::optional<std::vector<std::string>> read_source_lines(const Path& path);
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
 
+// By their names: a C, C++ or CUDA source or header; a libx.so or libx.so.1.
+bool is_compiled_source(const Path& file);
+bool is_shared_library_name(const Path& file);
+
 // Absolute, with links resolved as far as the path exists.
 Path resolved(const Path& path);
 
 bool is_inside(const Path& path, const Path& folder);
+Path relative_if_inside(const Path& path, const Path& folder);
 
 // True if `tail` is the last few components of `path`, or an absolute name of the same file.
 bool has_tail(const Path& path, const Path& tail);

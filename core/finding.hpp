@@ -18,6 +18,11 @@ struct Finding {
     std::string remedy;  // What to do next.
 };
 
+// Anything else that is said: whole lines, which may hold anything.
+struct Message {
+    std::string text;
+};
+
 using FindingSink = std::function<void(const Finding&)>;
 
 inline Finding warning(std::string_view code, std::string cause, std::string remedy) {

@@ -81,6 +81,28 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
     return text;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+    constexpr std::string_view mark = "\xef\xbb\xbf";
+    return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
+std::string without_colours(std::string_view text) {
+    std::string plain;
+    for (auto start = text.find("\x1b["); start != std::string_view::npos; start = text.find("\x1b[")) {
+        plain += text.substr(0, start);
+        text.remove_prefix(std::min(text.find_first_not_of("0123456789;", start + 2), text.size() - 1) + 1);
+    }
+    return plain += text;
+}
+
+std::string shell_quote(std::string_view word) {
+    const auto is_safe = [](char letter) {
+        return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("/._+-=:,@%", {&letter, 1});
+    };
+    if (!word.empty() && std::ranges::all_of(word, is_safe)) return std::string(word);
+    return '\'' + replace_all(std::string(word), "'", R"('\'')") + '\'';
+}
+
 std::string printable(std::string_view text) {
     std::string result;
     while (!text.empty()) {

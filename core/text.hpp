@@ -48,6 +48,14 @@ std::optional<Integer> parse_number(std::string_view text, int base = 10) {
     return value;
 }
 
+std::string_view without_byte_order_mark(std::string_view text);
+
+// Drops the escape sequences that colour a compiler's messages.
+std::string without_colours(std::string_view text);
+
+// As one word for a POSIX shell, with quotes only if it needs them.
+std::string shell_quote(std::string_view word);
+
 // One line that is safe for a terminal: control characters and invalid UTF-8 become escapes.
 std::string printable(std::string_view text);
 

@@ -11,11 +11,8 @@
 namespace pycudadbg::gdb {
 namespace {
 
-constexpr auto source_extensions =
-    std::to_array<std::string_view>({".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl"});
-
 bool has_source_extension(const core::Path& file) {
-    return is_compiled_source(file) || file.extension() == ".py" || file.extension() == ".pyx";
+    return core::is_compiled_source(file) || file.extension() == ".py" || file.extension() == ".pyx";
 }
 
 core::Refusal invalid(std::string_view text, std::string_view reason) {
@@ -44,10 +41,6 @@ std::size_t find_file_end(std::string_view text) {
 }
 
 }  // namespace
-
-bool is_compiled_source(const core::Path& file) {
-    return std::ranges::count(source_extensions, file.extension().native()) > 0;
-}
 
 Location parse_location(std::string_view text, const core::Path& folder) {
     text = core::trim(text);

@@ -23,9 +23,6 @@ struct Location {
 // ../ is taken from `folder`. Throws core::Refusal.
 Location parse_location(std::string_view text, const core::Path& folder);
 
-// C, C++ or CUDA, by its extension.
-bool is_compiled_source(const core::Path& file);
-
 // Without the condition.
 std::string describe(const Location& location);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/binary/fat_binary.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/text.hpp"
 
@@ -81,6 +82,25 @@ core::Path from_device_spelling(std::string_view spelling) {
     const bool was_cut = !core::is_file(plain) && core::printable(folder) != folder;
     return (was_cut || core::is_file(c_unescape(rejoined)) ? core::Path(c_unescape(rejoined)) : plain)
         .lexically_normal();
+}
+
+std::optional<core::Finding> explain_failed_launch(std::string_view warning,
+                                                   const std::vector<core::LibraryPointer>& libraries,
+                                                   const core::UserCode& user_code) {
+    // Error 701, as cuda-gdb 13 and earlier versions write it.
+    if (!core::contains(warning, "(CUresult=701)") && !core::contains(warning, "returned (0x2bd)")) return std::nullopt;
+    for (const auto& library : libraries) {
+        if (!user_code.owns(*library) ||
+            core::classify_fat_binary(library->file().section(".nv_fatbin").bytes) != core::DeviceCode::debuggable)
+            continue;
+        return core::warning("module.too-many-resources",
+                             fmt::format("a launch requested too many resources. The likely cause is -G, which makes "
+                                         "the kernels of {} use more registers",
+                                         library->path().filename().string()),
+                             "debug-build just the file that you need, with `pycudadbg build --only FILE`, or launch "
+                             "fewer threads in a block");
+    }
+    return std::nullopt;
 }
 
 bool is_cuda_source(const core::Path& file) { return file.extension() == ".cu" || file.extension() == ".cuh"; }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/stack/stack.hpp"
+#include "core/stack/user_code.hpp"
 #include "gdb/mi.hpp"
 
 namespace pycudadbg::gdb {
@@ -39,6 +40,11 @@ std::vector<core::Frame> kernel_frames(const MiValue& results);
 // backslash of the file's name for a separator: 核.cu becomes \346\240/270.cu.
 std::string device_spelling(const core::Path& path);
 core::Path from_device_spelling(std::string_view spelling);
+
+// If this is cuda-gdb's warning of a launch that wanted too many resources, and the user's kernels have -G.
+std::optional<core::Finding> explain_failed_launch(std::string_view warning,
+                                                   const std::vector<core::LibraryPointer>& libraries,
+                                                   const core::UserCode& user_code);
 
 bool is_cuda_source(const core::Path& file);
 

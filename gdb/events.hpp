@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "core/build/events.hpp"
 #include "core/finding.hpp"
 #include "core/process/child.hpp"
 #include "core/stack/stack.hpp"
@@ -66,13 +67,14 @@ struct Value {
     std::string text;
 };
 
-// Whole lines, which may hold anything.
-struct Message {
-    std::string text;
-};
+using core::Message;
 
-using Event =
-    std::variant<Stopped, Resuming, Exited, StackShown, FocusMoved, SourceShown, Value, Message, core::Finding>;
+using Event = std::variant<Stopped, Resuming, Exited, StackShown, FocusMoved, SourceShown, Value, Message,
+                           core::ModuleTable, core::Finding>;
 using Listener = std::function<void(const Event&)>;
+
+inline Event as_event(const core::BuildEvent& event) {
+    return std::visit([](const auto& each) { return Event(each); }, event);
+}
 
 }  // namespace pycudadbg::gdb

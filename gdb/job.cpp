@@ -50,6 +50,7 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
     }
     history_.had_cuda_debugger = debugger_.program.is_cuda;
 
+    if (options_.debug_build != DebugBuildUse::never) use_debug_build();
     runtime_.inject_into(command_.environment);
     const std::string blocking = "CUDA_LAUNCH_BLOCKING";
     if (debugger_.program.is_cuda && options_.block_launches && command_.environment.get(blocking).empty()) {
@@ -70,9 +71,7 @@ void Job::start() {
     try {
         program_.emplace(command_, setup);
     } catch (const std::system_error& problem) {
-        throw core::Failure(core::error(
-            "launch.failed", fmt::format("cannot run {}: {}", command_.program.string(), problem.code().message()),
-            "check that it runs by itself; a script needs a #! line that names an interpreter that exists"));
+        throw core::Failure(core::cannot_launch(command_, problem));
     }
 }
 
@@ -156,7 +155,7 @@ void Job::change_breakpoints(const std::function<void(Breakpoints&)>& change) {
 std::vector<core::Path> Job::sources() const {
     std::vector<core::Path> files;
     core::for_each_file_under(user_code_.project(), [&](const core::Path& file) {
-        if (is_compiled_source(file) && user_code_.owns_source(file)) files.push_back(file);
+        if (core::is_compiled_source(file) && user_code_.owns_source(file)) files.push_back(file);
     });
     return files;
 }
@@ -166,7 +165,22 @@ Session& Job::session() {
     return *session_;
 }
 
+void Job::use_debug_build() {
+    const core::Path project = options_.project.empty() ? user_code_.project() : options_.project;
+    if (!core::is_folder(project)) {
+        throw core::Failure(core::error("launch.folder-not-found", fmt::format("{} is not a folder", project.string()),
+                                        "give --project a folder that exists"));
+    }
+    const auto python = core::interpreter_of(options_.target, command_, options_.python);
+    if (!python) return;
+    swap_.emplace(core::BuildRequest{project, *python, options_.environment},
+                  options_.debug_build == DebugBuildUse::build_first, folder_,
+                  [this](const core::BuildEvent& event) { publish(as_event(event)); });
+    swap_->inject_into(command_.environment);
+}
+
 void Job::on_report(core::RuntimeReport report) {
+    if (swap_) swap_->report_run_time_builds();
     // A report that is dropped reads as "ignored".
     if (report.topic != protocol::Topic::python_started) {
         if (session_ && session_->pid() == report.pid) report.answer(session_->on_library(report));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/build/swap.hpp"
 #include "core/process/guardian.hpp"
 #include "core/process/runtime_link.hpp"
 #include "core/process/signals.hpp"
@@ -14,6 +15,8 @@
 #include "gdb/session.hpp"
 
 namespace pycudadbg::gdb {
+
+enum class DebugBuildUse { never, if_current, build_first };
 
 struct JobOptions {
     core::Target target;
@@ -24,6 +27,8 @@ struct JobOptions {
     std::vector<std::string> user_code;
     std::vector<core::Path> symbol_files;
     core::Path log;
+    DebugBuildUse debug_build = DebugBuildUse::if_current;
+    core::Path project;  // Whose debug build; by default the project around `folder`.
 
     bool block_launches = true;
     bool stop_at_entry = false;
@@ -80,6 +85,7 @@ public:
     Session& session();
 
 private:
+    void use_debug_build();
     void on_report(core::RuntimeReport report);
     void on_suspend_key();
     void publish(const Event& event);
@@ -103,6 +109,7 @@ private:
     core::Guardian guardian_;
     DebuggerSettings debugger_;
     core::RuntimeLink runtime_;
+    std::optional<core::Swap> swap_;
     std::optional<core::Child> program_;
     std::unique_ptr<Session> session_;
 

@@ -134,7 +134,7 @@ private:
         if (may_be_on_device && device_code == core::DeviceCode::optimized) {
             return {fmt::format("it is not in host code, and the kernels of {} were built without -G",
                                 library.path().string()),
-                    "pass `-g -G` to nvcc, and rebuild from clean"};
+                    "add --build, or rebuild from clean with `-g -G` for nvcc"};
         }
         if (may_be_on_device && !history_.had_cuda_debugger) {
             return {"it is not in host code, and gdb cannot stop in a kernel",
@@ -151,7 +151,7 @@ private:
 
     [[nodiscard]] std::optional<Path> unloaded_library() const {
         for (const Path& path : project_files_) {
-            const auto file = core::contains(path.filename().native(), ".so") ? core::ElfFile::open(path) : nullptr;
+            const auto file = core::is_shared_library_name(path) ? core::ElfFile::open(path) : nullptr;
             const auto is_namesake = [&](const Library& loaded) { return loaded.path().filename() == path.filename(); };
             if (!file || find(is_namesake) != nullptr) continue;
             if (location_.file.empty() ? defines_function(*file) : core::DebugInfo(file).has_source(location_.file)) {
@@ -171,7 +171,7 @@ private:
             if (library->debug_info() == nullptr || !user_code_.owns(*library)) continue;
             std::ranges::copy(library->debug_info()->sources(), std::back_inserter(known));
         }
-        std::ranges::copy_if(project_files_, std::back_inserter(known), is_compiled_source);
+        std::ranges::copy_if(project_files_, std::back_inserter(known), core::is_compiled_source);
         std::vector<std::string> names(known.size());
         std::ranges::transform(known, names.begin(), &Path::filename);
 
@@ -186,8 +186,8 @@ private:
 
     static Reason lacks_debug_info(std::string cause) {
         return {std::move(cause),
-                "rebuild it from clean with `-g -O0` (`-g -G` for nvcc) and no strip step, or name an unstripped copy "
-                "with --symbols"};
+                "add --build, or run your own build as `pycudadbg build -- COMMAND`, or name an unstripped copy with "
+                "--symbols"};
     }
 
     [[nodiscard]] Reason never_loaded(std::string cause) const {

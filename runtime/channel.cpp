@@ -5,8 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-#include <cerrno>
-
+#include "runtime/freestanding.hpp"
 #include "runtime/processor.hpp"
 
 namespace pycudadbg::runtime {
@@ -15,28 +14,6 @@ namespace {
 using protocol::Answer;
 
 sockaddr_un launcher_address{};
-
-long word(const void* pointer) { return reinterpret_cast<long>(pointer); }
-
-long call(long number, long first = 0, long second = 0, long third = 0, long fourth = 0, long fifth = 0) {
-    long result = -EINTR;
-    while (result == -EINTR) result = processor::system_call(number, first, second, third, fourth, fifth);
-    return result;
-}
-
-std::size_t length_of(const char* text) {
-    std::size_t length = 0;
-    while (text[length] != '\0') ++length;
-    return length;
-}
-
-// The value, if this is an assignment to `name`.
-const char* value_of(const char* assignment, const char* name) {
-    for (; *name != '\0'; ++name, ++assignment) {
-        if (*assignment != *name) return nullptr;
-    }
-    return *assignment == '=' ? assignment + 1 : nullptr;
-}
 
 Answer converse(long connection, protocol::Report report, const char* library) {
     ucred launcher{};
@@ -49,8 +26,9 @@ Answer converse(long connection, protocol::Report report, const char* library) {
     // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
     if (report.topic == protocol::Topic::python_started) call(SYS_prctl, PR_SET_PTRACER, launcher.pid);
 
+    const std::size_t length = std::string_view(library).size();
     // NOLINTNEXTLINE(*-const-cast): sendmsg only reads it
-    std::array<iovec, 2> parts{{{&report, sizeof report}, {const_cast<char*>(library), length_of(library)}}};
+    std::array<iovec, 2> parts{{{&report, sizeof report}, {const_cast<char*>(library), length}}};
     const msghdr message{nullptr, 0, parts.data(), parts.size(), nullptr, 0, 0};
     Answer answer = Answer::ignored;
     if (call(SYS_sendmsg, connection, word(&message), MSG_NOSIGNAL) > 0) {
@@ -62,14 +40,11 @@ Answer converse(long connection, protocol::Report report, const char* library) {
 }  // namespace
 
 bool find_launcher(const char* const* environment) {
-    for (; environment != nullptr && *environment != nullptr; ++environment) {
-        const char* path = value_of(*environment, protocol::socket_variable);
-        if (path == nullptr || length_of(path) >= sizeof launcher_address.sun_path) continue;
-        launcher_address.sun_family = AF_UNIX;
-        for (char* copy = launcher_address.sun_path; *path != '\0';) *copy++ = *path++;
-        return true;
-    }
-    return false;
+    const auto path = variable(environment, protocol::socket_variable);
+    if (path.empty() || path.size() >= sizeof launcher_address.sun_path) return false;
+    launcher_address.sun_family = AF_UNIX;
+    for (char* copy = launcher_address.sun_path; const char letter : path) *copy++ = letter;
+    return true;
 }
 
 bool report(protocol::Topic topic, std::uint64_t load_bias, const char* library) {

@@ -1,5 +1,4 @@
-// The runtime's side of the socket. It uses no libc: an audit library that did would bring a second
-// copy into the process, whose thread-local storage crowds out libgomp's on older systems.
+// The runtime's side of the socket.
 #pragma once
 
 #include "runtime/protocol.hpp"

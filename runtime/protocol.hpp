@@ -8,6 +8,7 @@
 namespace pycudadbg::protocol {
 
 inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
+inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 inline constexpr std::uint32_t version = 1;
 
 enum class Topic : std::uint32_t { python_started, library_opened, library_closed };

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <set>
 
+#include "core/text.hpp"
+
 namespace pycudadbg::core {
 namespace {
 
@@ -25,11 +27,38 @@ Path source_path(Dwarf_Die& unit, const char* name) {
     return (Path(folder != nullptr ? folder : "") / name).lexically_normal();
 }
 
+// clang describes every call of a function only when it optimises.
+bool describes_all_calls(Dwarf_Die& unit) {
+    const auto visit = [](Dwarf_Die* function, void* /*context*/) -> int {
+        const bool does = dwarf_hasattr(function, DW_AT_call_all_calls) != 0 ||
+                          dwarf_hasattr(function, DW_AT_GNU_all_call_sites) != 0;
+        return does ? DWARF_CB_ABORT : DWARF_CB_OK;
+    };
+    return dwarf_getfuncs(&unit, visit, nullptr, 0) > 0;
+}
+
+bool is_optimized(Dwarf_Die& unit) {
+    Dwarf_Attribute attribute;
+    const char* recorded = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
+    const std::string_view producer = recorded != nullptr ? recorded : "";
+    if (const auto last = producer.rfind(" -O"); last != std::string_view::npos)
+        return split_word(producer.substr(last)).first != "-O0";
+    return contains(producer, "clang") && describes_all_calls(unit);
+}
+
 }  // namespace
 
 Dwarf* DebugInfo::dwarf() const {
     if (!dwarf_) dwarf_.reset(dwarf_begin_elf(file_->handle(), DWARF_C_READ, nullptr), dwarf_end);
     return dwarf_.get();
+}
+
+std::vector<DebugInfo::Unit> DebugInfo::units() const {
+    std::vector<Unit> found;
+    for (Dwarf_Die& unit : compile_units(dwarf())) {
+        if (const char* name = dwarf_diename(&unit)) found.push_back({source_path(unit, name), is_optimized(unit)});
+    }
+    return found;
 }
 
 const std::vector<Path>& DebugInfo::sources() const {

@@ -17,6 +17,12 @@ public:
 
     [[nodiscard]] const ElfFile& file() const { return *file_; }
 
+    struct Unit {
+        Path source;
+        bool is_optimized = false;
+    };
+    [[nodiscard]] std::vector<Unit> units() const;
+
     // Every source and header in the line tables.
     [[nodiscard]] const std::vector<Path>& sources() const;
 

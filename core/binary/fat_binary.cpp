@@ -1,8 +1,15 @@
 #include "core/binary/fat_binary.hpp"
 
+#include <fmt/core.h>
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <optional>
+
+#include "core/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -12,8 +19,16 @@ constexpr std::uint32_t container_magic = 0xBA55ED50;
 constexpr std::size_t container_header_size_at = 6;
 constexpr std::size_t entry_header_size_at = 4;
 constexpr std::size_t body_size_at = 8;
+constexpr std::size_t entry_compressed_size_at = 16;
+constexpr std::size_t entry_architecture_at = 28;
 constexpr std::size_t entry_flags_at = 40;
+constexpr std::size_t entry_raw_size_at = 56;
+constexpr std::uint16_t ptx_kind = 1;
+constexpr std::uint16_t machine_code_kind = 2;
 constexpr std::uint64_t device_debug_flag = 0x2;
+constexpr std::uint64_t lz4_flag = 0x2000;
+constexpr std::uint64_t zstd_flag = 0x8000;
+constexpr std::uint64_t largest_entry = 1U << 30U;
 
 template <class T>
 T field(std::string_view bytes, std::size_t offset) {
@@ -36,23 +51,84 @@ std::optional<Record> take_record(std::string_view& bytes, std::size_t header_si
     return record;
 }
 
+// The entries of each container, which is one compiled file for all its architectures.
+std::vector<std::vector<Record>> containers_in(std::string_view section) {
+    std::vector<std::vector<Record>> containers;
+    while (field<std::uint32_t>(section, 0) == container_magic) {
+        const auto container = take_record(section, field<std::uint16_t>(section, container_header_size_at));
+        if (!container) break;
+        auto& entries = containers.emplace_back();
+        for (auto rest = container->body;
+             const auto entry = take_record(rest, field<std::uint32_t>(rest, entry_header_size_at));) {
+            entries.push_back(*entry);
+        }
+        section.remove_prefix(std::min(section.find_first_not_of('\0'), section.size()));  // Alignment.
+    }
+    return containers;
+}
+
+bool has_flag(const Record& entry, std::uint64_t flag) {
+    return (field<std::uint64_t>(entry.header, entry_flags_at) & flag) != 0;
+}
+
+// Empty if it is damaged.
+std::string content_of(const Record& entry) {
+    if (!has_flag(entry, lz4_flag | zstd_flag)) return std::string(entry.body);
+    const auto packed = entry.body.substr(0, field<std::uint32_t>(entry.header, entry_compressed_size_at));
+    const auto size = field<std::uint64_t>(entry.header, entry_raw_size_at);
+    if (size > largest_entry || packed.size() > largest_entry) return {};
+    std::string content(size, '\0');
+    const bool is_whole = has_flag(entry, zstd_flag)
+                              ? ZSTD_isError(ZSTD_decompress(content.data(), size, packed.data(), packed.size())) == 0
+                              : LZ4_decompress_safe(packed.data(), content.data(), static_cast<int>(packed.size()),
+                                                    static_cast<int>(size)) >= 0;
+    return is_whole ? content : std::string();
+}
+
 }  // namespace
 
 DeviceCode classify_fat_binary(std::string_view section) {
     auto code = DeviceCode::none;
-    while (field<std::uint32_t>(section, 0) == container_magic) {
-        const auto container = take_record(section, field<std::uint16_t>(section, container_header_size_at));
-        if (!container) break;
-        std::string_view entries = container->body;
-        while (const auto entry = take_record(entries, field<std::uint32_t>(entries, entry_header_size_at))) {
-            if ((field<std::uint64_t>(entry->header, entry_flags_at) & device_debug_flag) != 0) {
-                return DeviceCode::debuggable;
-            }
-            code = DeviceCode::optimized;
+    for (const auto& entries : containers_in(section)) {
+        for (const Record& entry : entries) {
+            code = std::max(code, has_flag(entry, device_debug_flag) ? DeviceCode::debuggable : DeviceCode::optimized);
         }
-        section.remove_prefix(std::min(section.find_first_not_of('\0'), section.size()));  // Alignment.
     }
     return code;
+}
+
+DeviceSummary summarize_fat_binary(std::string_view section) {
+    using namespace std::string_view_literals;
+    DeviceSummary summary;
+    for (const auto& entries : containers_in(section)) {
+        if (entries.empty()) continue;
+        // -lineinfo has no flag. A file with no kernel, as the device link adds, says nothing of the rest.
+        const Record& sample = entries.front();
+        const std::string content = content_of(sample);
+        const bool is_ptx = field<std::uint16_t>(sample.header, 0) == ptx_kind;
+        if (!content.empty() && !contains(content, is_ptx ? ".entry"sv : "\0.text."sv)) continue;
+        if (has_flag(sample, device_debug_flag)) {
+            ++summary.with_debug_info;
+        } else {
+            ++(contains(content, is_ptx ? ".loc\t"sv : "\0.debug_line\0"sv) ? summary.with_lines_only
+                                                                            : summary.with_neither);
+        }
+        for (const Record& entry : entries) {
+            const auto kind = field<std::uint16_t>(entry.header, 0);
+            const auto architecture = field<std::int32_t>(entry.header, entry_architecture_at);
+            if (kind == ptx_kind) summary.ptx.insert(architecture);
+            if (kind == machine_code_kind) summary.machine_code.insert(architecture);
+        }
+    }
+    return summary;
+}
+
+std::vector<std::string> architecture_names(const DeviceSummary& device) {
+    std::vector<std::string> names;
+    names.reserve(device.machine_code.size() + device.ptx.size());
+    for (const int architecture : device.machine_code) names.push_back(fmt::format("sm_{}", architecture));
+    for (const int architecture : device.ptx) names.push_back(fmt::format("compute_{}", architecture));
+    return names;
 }
 
 }  // namespace pycudadbg::core

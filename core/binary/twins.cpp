@@ -118,9 +118,7 @@ const Twins::Files& Twins::built_files() {
     Files files;
     for_each_file_under(project_ / "build", [&](const Path& path) {
         const Path extension = path.extension();
-        if (extension != ".so" && extension != ".debug" && extension != ".dbg" && !contains(path.native(), ".so.")) {
-            return;
-        }
+        if (!is_shared_library_name(path) && extension != ".debug" && extension != ".dbg") return;
         if (auto file = ElfFile::open(path); file && file->has_debug_info()) files.push_back(std::move(file));
     });
     return built_.emplace(std::move(files));

@@ -1,6 +1,7 @@
 #include "core/process/child.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -121,6 +122,22 @@ void Child::reap(int options) {
     int raw = 0;
     if (status_ || TEMP_FAILURE_RETRY(waitpid(number(pid_), &raw, options)) <= 0) return;
     status_ = WIFSIGNALED(raw) ? ExitStatus{128 + WTERMSIG(raw), WTERMSIG(raw)} : ExitStatus{WEXITSTATUS(raw), 0};
+}
+
+Finding cannot_launch(const Command& command, const std::system_error& problem) {
+    return error("launch.failed", fmt::format("cannot run {}: {}", command.program.string(), problem.code().message()),
+                 "check that it runs by itself; a script needs a #! line that names an interpreter that exists");
+}
+
+ExitStatus run_in_foreground(const Command& command, const std::map<int, int>& streams) {
+    EventLoop loop;
+    std::optional<Child> child;
+    const Signals signals(loop, {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD}, [&](Signals::Signal signal) {
+        if (signal.number != SIGCHLD && !signal.from_terminal) child->signal(signal.number);
+    });
+    child.emplace(command, Child::Setup{.streams = streams, .inherit_descriptors = true});
+    while (!child->try_wait()) loop.run_once();
+    return *child->try_wait();
 }
 
 Captured run_and_capture(const Command& command, std::chrono::milliseconds limit) {

@@ -59,6 +59,12 @@ private:
     std::optional<ExitStatus> status_;
 };
 
+// For the error that Child's constructor throws.
+Finding cannot_launch(const Command& command, const std::system_error& problem);
+
+// Runs it as a shell would, with our terminal and descriptors, and passes on the signals that are sent to us.
+ExitStatus run_in_foreground(const Command& command, const std::map<int, int>& streams);
+
 struct Captured {
     std::optional<ExitStatus> status;  // Nothing if the time ran out.
     std::string output;                // Both streams.

@@ -27,6 +27,11 @@ std::string Environment::get(const std::string& name) const {
 
 void Environment::set(const std::string& name, std::string value) { variables_[name] = std::move(value); }
 
+std::string Environment::take(const std::string& name) {
+    auto entry = variables_.extract(name);
+    return entry ? std::move(entry.mapped()) : std::string();
+}
+
 void Environment::append(const std::string& name, std::string_view entry) {
     std::string& list = variables_[name];
     if (!list.empty()) list += ':';

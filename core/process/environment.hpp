@@ -20,6 +20,9 @@ public:
     [[nodiscard]] std::string get(const std::string& name) const;
     void set(const std::string& name, std::string value);
 
+    // Unsets it, and returns what it was.
+    std::string take(const std::string& name);
+
     // Adds to the end of a colon-separated list.
     void append(const std::string& name, std::string_view entry);
 

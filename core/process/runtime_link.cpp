@@ -1,28 +1,17 @@
 #include "core/process/runtime_link.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
 
-#include "core/finding.hpp"
+#include "core/own_files.hpp"
 #include "core/process/proc.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-// The build tree, `cmake --install` and the wheel all have this layout.
-Path installed_library(std::string_view name) {
-    Path path = resolved("/proc/self/exe").parent_path().parent_path() / "lib/pycudadbg" / name;
-    if (!is_file(path)) {
-        throw Failure(error("install.incomplete", fmt::format("{} is missing", path.string()),
-                            "install pycudadbg again; to run it from elsewhere, link to it rather than copy it"));
-    }
-    return path;
-}
 
 // The name that the loader was given is relative to the program, not to us.
 Path as_seen_from_here(ProcessId pid, std::string_view name) {
@@ -41,8 +30,8 @@ RuntimeLink::RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<v
     : loop_(loop),
       on_report_(std::move(on_report)),
       socket_path_(folder.path() / "socket"),
-      startup_hook_(folder.plain_name_for(installed_library("libpycudadbg-runtime.so"))),
-      loader_watch_(folder.plain_name_for(installed_library("libpycudadbg-audit.so"))),
+      startup_hook_(folder.plain_name_for(own_file("libpycudadbg-runtime.so"))),
+      loader_watch_(folder.plain_name_for(own_file("libpycudadbg-audit.so"))),
       listener_(checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "socket")) {
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
     socket_path_.native().copy(address.sun_path, sizeof address.sun_path - 1);

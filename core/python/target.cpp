@@ -80,4 +80,15 @@ Command command_for(const Target& target, const std::string& interpreter_choice,
     return command;
 }
 
+std::optional<Path> interpreter_of(const Target& target, const Command& command,
+                                   const std::string& interpreter_choice) {
+    if (target.kind != Target::Kind::command || command.program.filename().native().starts_with("python"))
+        return command.program;
+    if (!interpreter_choice.empty()) return choose_interpreter(interpreter_choice, command.environment, command.folder);
+    // An environment's own scripts, such as its pytest, run in it whether it is active or not.
+    const Path prefix = command.program.parent_path().parent_path();
+    if (is_file(prefix / "pyvenv.cfg")) return prefix / "bin/python";
+    return default_interpreter(command.environment, command.folder);
+}
+
 }  // namespace pycudadbg::core

@@ -22,4 +22,7 @@ Path choose_interpreter(const std::string& choice, const Environment& environmen
 Command command_for(const Target& target, const std::string& interpreter_choice, const Environment& environment,
                     const Path& folder);
 
+// The interpreter that the target's command will most likely start.
+std::optional<Path> interpreter_of(const Target& target, const Command& command, const std::string& interpreter_choice);
+
 }  // namespace pycudadbg::core

@@ -35,8 +35,11 @@ class Scenario:
 
 
 def pybind11_module(root, python):
-    builds.example_in(root / "example", python)
-    code = f"import torch, scaling\nscaling.scale(torch.ones(1024, device='{DEVICE}').tolist(), 0.5)"
+    modules = builds.example_in(root / "example", python)
+    code = (
+        f"import sys\nsys.path.append({str(modules)!r})\n"
+        f"import torch, scaling\nscaling.scale(torch.ones(1024, device='{DEVICE}').tolist(), 0.5)"
+    )
     where = ("scale.cu:9", "scale_kernel") if tools.HAS_GPU else ("module.cpp:9", "scale_on_cpu")
     return Scenario("pybind11 module", root / "example", code, *where)
 

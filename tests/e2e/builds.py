@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import hashlib
+import json
 import re
 import shutil
 import subprocess
@@ -12,7 +13,6 @@ from pathlib import Path
 import tools
 
 PROGRAMS = tools.ROOT / "tests/programs"
-EXAMPLE = tools.ROOT / "templates/pybind11-cuda"
 DEBUG = ("-g", "-O0")
 
 
@@ -102,10 +102,9 @@ def torch_op():
     return cached("libtorch_op.so", [*command, "-lc10", "-ltorch_cpu"])
 
 
-def example_in(folder: Path, python, with_cuda=tools.HAS_GPU):
-    """Copies the bundled example and builds it as scripts/demo does."""
-    shutil.copytree(EXAMPLE, folder)
-    build = folder / "build"
-    options = ["-DCMAKE_BUILD_TYPE=Debug", f"-DPython_EXECUTABLE={python}", f"-DWITH_CUDA={int(with_cuda)}"]
-    subprocess.run(["cmake", "-S", folder, "-B", build, *options], check=True, stdout=subprocess.DEVNULL)
-    subprocess.run(["cmake", "--build", build, "-j2"], check=True, stdout=subprocess.DEVNULL)
+def example_in(folder, python):
+    """Writes the bundled example and debug-builds it, as scripts/demo does. Returns its module's folder."""
+    subprocess.run([tools.PYCUDADBG, "new", "pybind11-cuda", folder], check=True, stdout=subprocess.DEVNULL)
+    records = tools.output(tools.PYCUDADBG, "build", "--json", "-", "--python", python, folder).splitlines()
+    (module,) = [record for record in map(json.loads, records) if record["type"] == "module"]
+    return Path(module["file"]).parent

@@ -12,14 +12,21 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
-def project(tmp_path):
-    """A folder that holds the sample extension. If the test fails, the end of the debugger's log is shown."""
+def package_project(tmp_path):
+    """An empty folder. If the test fails, the end of the debugger's log is shown."""
     with contextlib.ExitStack() as cleanup:
         project = Project(tmp_path.resolve(), cleanup)
-        project.add(builds.sample())
+        project.environment |= {"CCACHE_DIR": str(tmp_path / "ccache"), "PIP_NO_INDEX": "1"}
         yield project
     if project.log.exists():
         print("\n".join(line[:300] for line in project.log.read_text(errors="replace").splitlines()[-40:]))
+
+
+@pytest.fixture
+def project(package_project):
+    """A folder that holds the sample extension."""
+    package_project.add(builds.sample())
+    return package_project
 
 
 @pytest.fixture(params=["gdb", "cuda-gdb"])

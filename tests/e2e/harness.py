@@ -113,10 +113,10 @@ class Reader:
 class Background(Reader):
     """A batch run, whose stdout can be waited on."""
 
-    def __init__(self, project, arguments, **options):
+    def __init__(self, project, command, **options):
         self.project = project
         self.process = subprocess.Popen(
-            project.command(arguments),
+            [str(word) for word in command],
             **{
                 "cwd": project.folder,
                 "env": project.environment,
@@ -226,10 +226,16 @@ class Project:
         return [json.loads(line) for line in self.json.read_bytes().splitlines()] if self.json.exists() else []
 
     def start(self, *arguments, **options):
-        return Background(self, arguments, **options)
+        return Background(self, self.command(arguments), **options)
 
     def run(self, *arguments, stdin=b"", **options):
         return self.start(*arguments, **options).finish(stdin)
+
+    def start_build(self, *arguments):
+        return Background(self, [tools.PYCUDADBG, "build", "--python", self.python, "--json", self.json, *arguments])
+
+    def build(self, *arguments):
+        return self.start_build(*arguments).finish()
 
     def on_terminal(self, *arguments, **options):
         return Terminal(self, arguments, **options)

@@ -15,11 +15,16 @@ def test_each_finding_code_is_documented_and_no_other():
     assert used == set(re.findall(r"^\| `([a-z]+\.[a-z-]+)`", read("docs/findings.md"), re.MULTILINE))
 
 
-def test_the_reference_has_the_options_of_help():
-    offered = re.findall(r"^  (?:-\w,)?(--[a-z-]+)", tools.output(tools.PYCUDADBG, "run", "--help"), re.MULTILINE)
-    assert sorted(offered) == sorted(
-        re.findall(r"^\| (?:`-\w`, )?`(--[a-z-]+)", read("docs/reference.md"), re.MULTILINE)
+def test_the_reference_has_the_options_of_each_command():
+    sections = dict(
+        re.findall(r"^## `pycudadbg (\w+)(.*?)(?=^## )", read("docs/reference.md"), re.MULTILINE | re.DOTALL)
     )
+    overview = tools.output(tools.PYCUDADBG, "--help").partition("Subcommands:")[2]
+    assert list(sections) == re.findall(r"^  (\w+)", overview, re.MULTILINE)
+    for command, text in sections.items():
+        offered = re.findall(r"^  (?:-\w,)?(--[a-z-]+)", tools.output(tools.PYCUDADBG, command, "--help"), re.MULTILINE)
+        first_cells = "".join(re.findall(r"^\|[^|]*", text, re.MULTILINE))
+        assert {*re.findall(r"`(--[a-z-]+)", first_cells), "--help"} == set(offered), command
 
 
 def test_the_reference_has_the_commands_of_the_prompt(project):

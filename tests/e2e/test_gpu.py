@@ -215,3 +215,22 @@ def test_the_bundled_example_from_a_chinese_folder(project):
     ]
     assert result.values == [("value", "775")]
     assert "from the GPU" in result.stdout
+
+
+def test_a_launch_that_fails_only_with_device_debug_info_is_explained(project):
+    # On sm_90 this takes 14 registers when optimised, and 92 with -G.
+    loads = "".join(f"const double value{number} = out[{number}];\n" for number in range(40))
+    stores = "".join(f"*out = value{number};\n" for number in range(40))
+    launch = 'extern "C" int launch() { kernel<<<1, 1024>>>(nullptr); return cudaGetLastError(); }'
+    project.write("large.cu", f"__global__ void kernel(double* out) {{\n{loads}{stores}}}\n{launch}\n")
+    project.build("--", *builds.nvcc_command("large.cu", ["-O3", "-o", "large.so"]))
+    result = project.run("-c", "import ctypes; print(ctypes.CDLL('./large.so').launch())")
+    assert (result.stdout, result.codes) == ("701\n", ["module.too-many-resources"])
+
+
+def test_the_pytorch_template_stops_in_its_kernel(project):
+    project.python = tools.torch_python()
+    subprocess.run([tools.PYCUDADBG, "new", "torch-cuda", project.folder], check=True)
+    result = project.run("--build", "-b", "scale.cu:8 if index == 775", "-x", "print value", "example.py")
+    assert [function for _, function in user_frames(result.stops[0])[:3]] == ["scale_kernel", "scale_on_gpu", "scale"]
+    assert (result.values, result.codes) == ([("value", "775")], [])

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 
 import builds
 import pytest
@@ -185,18 +184,3 @@ class TestPyTorch:
         assert "backward pass that thread 1" in stop["seams"][0]["text"]
         places = [place(frame) for frame in stop["frames"] if frame["user"]]
         assert (places[:2], places[-1]) == ([line("backward"), ("train.py", 7)], ("train.py", 8))
-
-
-def test_the_bundled_example_on_its_cpu_path(project):
-    folder = project.root / "桌面"
-    builds.example_in(folder, sys.executable, with_cuda=False)
-    options = ["--cwd", folder, "-b", "module.cpp:9 if index == 775"]
-    result = project.run(*options, "-x", "print value", "example.py")
-    assert [function for _, function in user_frames(result.stops[0])] == [
-        "scale_on_cpu",
-        "scale",
-        "train_step",
-        "main",
-        "<module>",
-    ]
-    assert result.values == [("value", "775")]

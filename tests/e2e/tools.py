@@ -1,6 +1,8 @@
 """Finds what the tests need. Outside CI, a missing tool skips a test and says why."""
 
 import functools
+import importlib.metadata
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -39,6 +41,22 @@ def find(name, environment=None):
 
 def program(name):
     return find(name) or missing(name)
+
+
+def require_modules(*names):
+    for name in names:
+        if not importlib.util.find_spec(name):
+            missing(name)
+
+
+def folder_with(package, parent):
+    """A folder for PYTHONPATH that holds just this one of our packages."""
+    distribution = importlib.metadata.distribution(package)
+    folder = parent / f"only-{package}"
+    folder.mkdir()
+    for name in {file.parts[0] for file in distribution.files} - {".."}:
+        (folder / name).symlink_to(distribution.locate_file(name))
+    return str(folder)
 
 
 @functools.cache

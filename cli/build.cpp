@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "core/build/command_build.hpp"
+#include "core/build/project_build.hpp"
+#include "core/stack/user_code.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::cli {
+namespace {
+
+void build_folder(const BuildOptions& options, Output& output) {
+    const core::Path here = core::resolved(".");
+    const core::Path project = options.folder.empty() ? core::find_project(here) : core::resolved(options.folder);
+    const auto environment = environment_with(options.variables);
+    const core::Path python = core::choose_interpreter(options.python, environment, project);
+
+    const auto show = [&, show_progress = output.build_listener()](const core::BuildEvent& event) {
+        // The table is the result, and the rest is talk.
+        const bool is_result = std::holds_alternative<core::ModuleTable>(event) && options.json != "-";
+        output.send_text_to(TextOutput(is_result ? STDOUT_FILENO : STDERR_FILENO));
+        show_progress(event);
+        output.send_text_to({});
+    };
+    const auto build =
+        core::build_project({project, python, environment, {options.only, options.config_settings}}, show);
+    if (build.names.empty()) {
+        throw core::Failure(core::error(
+            "build.nothing-compiled", fmt::format("the wheel of {} holds no compiled module", project.string()),
+            "check that its build does not skip the extension here, as some do with no GPU or nvcc"));
+    }
+    if (project != core::find_project(here)) {
+        output.show(core::Message{fmt::format("To use it from this folder, give `run` the option --project {}\n",
+                                              core::shell_quote(options.folder))});
+    }
+}
+
+core::ExitStatus build_by_command(const BuildOptions& options, Output& output) {
+    const core::Target target{core::Target::Kind::command, options.command};
+    const auto command =
+        core::command_for(target, options.python, environment_with(options.variables), core::resolved("."));
+    try {
+        return core::build_with_command(command, options.only, options.json == "-", output.build_listener());
+    } catch (const std::system_error& problem) {
+        throw core::Failure(core::cannot_launch(command, problem));
+    }
+}
+
+}  // namespace
+
+int execute(const BuildOptions& options) {
+    Output output;
+    core::ExitStatus status;
+    const auto failure = output.attempt(options.json, [&] {
+        if (options.command.empty()) return build_folder(options, output);
+        status = build_by_command(options, output);
+    });
+    if (failure) {
+        output.show(*failure);
+        status = {options.command.empty() ? failure_status : own_failure_status};
+    }
+    return output.finish({status});
+}
+
+}  // namespace pycudadbg::cli

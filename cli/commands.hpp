@@ -1,0 +1,13 @@
+// The subcommands, each in the file of its name. They return the exit status.
+#pragma once
+
+#include "cli/options.hpp"
+
+namespace pycudadbg::cli {
+
+int execute(const RunOptions& options);
+int execute(const BuildOptions& options);
+int execute(const NewOptions& options);
+inline int execute(const Finished& finished) { return finished.status; }
+
+}  // namespace pycudadbg::cli

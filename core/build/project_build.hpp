@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/build/events.hpp"
+#include "core/build/store.hpp"
+#include "core/process/environment.hpp"
+
+namespace pycudadbg::core {
+
+struct BuildRequest {
+    Path project;
+    Path python;
+    Environment environment;
+    BuildChoices choices{};
+};
+
+// Builds the project's wheel under the shims, in its .pycudadbg folder, and makes that the current debug
+// build. If it throws Failure, the last good build is still the current one.
+DebugBuild build_project(const BuildRequest& request, const BuildListener& listener);
+
+}  // namespace pycudadbg::core

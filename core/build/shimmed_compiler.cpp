@@ -1,0 +1,211 @@
+#include "core/build/shimmed_compiler.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/build/failure_report.hpp"
+#include "core/build/journal.hpp"
+#include "core/build/mirror.hpp"
+#include "core/build/object_record.hpp"
+#include "core/process/child.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using Kind = JournalEntry::Kind;
+
+// A build system that tests the compiler must get the compiler's own answer.
+bool is_probe(const Path& file) {
+    static constexpr auto marks = std::to_array<std::string_view>(
+        {"/CMakeFiles/CMakeTmp/", "/CMakeFiles/CMakeScratch/", "/CMakeFiles/_CMakeLTOTest", "/CMakeFiles/Check",
+         "/CMakeFiles/ShowIncludes/", "/CompilerIdC", "/meson-private/", "/conftest.", "/flagcheck.", "/testfile."});
+    return contains_any(file.native(), marks);
+}
+
+// The original flags might get by with less, but they are not the cause.
+bool is_machines_fault(std::string_view messages) {
+    static constexpr auto signs = std::to_array<std::string_view>({"Killed", "out of memory", "memory exhausted"});
+    return contains_any(messages, signs) || has_run_out_of_disk(messages, ".");
+}
+
+void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+
+// A file in the shim's folder that goes with its owner.
+class ScratchFile {
+public:
+    ScratchFile(const Path& folder, std::string_view kind) : path_(folder / fmt::format("{}.{}", getpid(), kind)) {}
+    ScratchFile(const ScratchFile&) = delete;
+    ScratchFile& operator=(const ScratchFile&) = delete;
+    ~ScratchFile() { unlink(path_.c_str()); }
+
+    [[nodiscard]] const Path& path() const { return path_; }
+
+private:
+    Path path_;
+};
+
+class ShimmedCompiler {
+public:
+    ShimmedCompiler(const CompilerCommand& command, const ShimSettings& settings, const Path& folder)
+        : command_(command),
+          settings_(settings),
+          journal_(ShimSettings::journal_in(folder)),
+          messages_(folder, "messages"),
+          header_list_(folder, "d"),
+          response_file_(folder, "rsp") {}
+
+    std::optional<int> run() {
+        if (!read_command()) return std::nullopt;
+        if (is_up_to_date()) return 0;
+        if (keeps_record()) records().save({.output = {output_, ""}});
+        if (!source_.empty()) journal_.add({Kind::started, source_, output_});
+
+        Attempt attempt = run_with(changed_arguments(), debug_environment_);
+        std::string refusal;
+        if (attempt.status.code != 0 && attempt.status.signal == 0 && !is_machines_fault(attempt.messages)) {
+            refusal = attempt.messages + describe(attempt.status) + '\n';
+            attempt = run_with(command_.arguments, Environment::current());
+        }
+        write_all(STDERR_FILENO, attempt.messages);
+        if (attempt.status.code == 0) {
+            record_success(refusal);
+        } else {
+            journal_.add({Kind::failed, source_, output_, attempt.messages});
+        }
+        return attempt.status.code;
+    }
+
+private:
+    struct Attempt {
+        ExitStatus status;
+        std::string messages;
+    };
+
+    bool read_command() {
+        given_ = expand_response_files(command_.arguments);
+        words_ = given_;
+        if (command_.dialect == Dialect::nvcc) {
+            words_ = parse_response_file(debug_environment_.take("NVCC_PREPEND_FLAGS"));
+            append(words_, given_);
+            append(words_, parse_response_file(debug_environment_.take("NVCC_APPEND_FLAGS")));
+        }
+        auto compilation = read_compilation(command_.dialect, words_);
+        if (!compilation) return false;
+        compilation_ = std::move(*compilation);
+
+        const auto& sources = compilation_.sources;
+        if (!compilation_.output.empty()) output_ = here_ / compilation_.output;
+        if (!sources.empty()) source_ = resolved(sources.front());
+        if (is_probe(here_ / "") || is_probe(source_) || is_probe(output_)) return false;
+        wants_debug_ = sources.empty() || std::ranges::any_of(sources, [&](const Path& source) {
+                           return settings_.wants_debug(resolved(source));
+                       });
+        return true;
+    }
+
+    // A build system that tracks headers has reasons of its own to call, and expects a new list of them.
+    [[nodiscard]] bool is_up_to_date() const {
+        if (!keeps_record() || compilation_.links || compilation_.lists_headers) return false;
+        const auto record = records().find(output_);
+        if (!record || record->command_digest != command_digest() || !record->is_current()) return false;
+        return record->wanted_debug == wants_debug_;
+    }
+
+    [[nodiscard]] Words changed_arguments() const {
+        Words words = without_harmful_flags(command_.dialect, words_,
+                                            wants_debug_ ? Treatment::debug : Treatment::keep_optimized);
+        constexpr std::size_t longest_command = 100'000;
+        if (words == given_) {
+            words = command_.arguments;
+        } else if (const auto text = format_response_file(words); text.size() > longest_command) {
+            write_file(response_file_.path(), {text});
+            words = {(command_.dialect == Dialect::nvcc ? "--options-file=" : "@") + response_file_.path().string()};
+        }
+        if (!wants_debug_) return words;
+
+        Words added = debug_flags(command_.dialect);
+        for (const Path& source : compilation_.sources) {
+            // The copy's #line covers its lines, but not the name of its unit. nvcc names units itself.
+            const std::string mapping = source.string() + '=' + settings_.original_of(resolved(source)).string();
+            if (command_.dialect == Dialect::gcc && std::ranges::count(mapping, '=') == 1 &&
+                !settings_.mirror.empty() && Mirror::is_marked_copy(source)) {
+                added.push_back("-fdebug-prefix-map=" + mapping);
+            }
+        }
+        words.insert(std::ranges::find(words, "--"), added.begin(), added.end());
+        return words;
+    }
+
+    [[nodiscard]] Attempt run_with(Words arguments, const Environment& environment) const {
+        if (keeps_record() && compilation_.sources.size() == 1 && !compilation_.lists_headers) {
+            arguments.insert(std::ranges::find(arguments, "--"), {"-MD", "-MF", header_list_.path()});
+        }
+        arguments.insert(arguments.begin(), command_.launcher_words.begin(), command_.launcher_words.end());
+        const Descriptor messages = create_output_file(messages_.path());
+        const ExitStatus status = run_in_foreground({command_.program, std::move(arguments), environment, "."},
+                                                    {{STDERR_FILENO, messages.get()}});
+        return {status, read_file(messages_.path()).value_or("")};
+    }
+
+    void record_success(const std::string& refusal) const {
+        if (!refusal.empty()) {
+            journal_.add({Kind::refused, source_, output_, refusal});
+        } else {
+            for (const Path& source : compilation_.sources) {
+                journal_.add({wants_debug_ ? Kind::debug : Kind::left_out, resolved(source), output_});
+            }
+        }
+        if (compilation_.links) journal_.add({Kind::linked, {}, output_});
+        if (!keeps_record()) return;
+
+        ObjectRecord record{{output_, stamp_of(output_)}, source_, command_digest(), wants_debug_, true, refusal};
+        std::vector<Path> inputs = compilation_.sources;
+        std::ranges::copy(compilation_.other_inputs, std::back_inserter(inputs));
+        if (!source_.empty()) {
+            // Each of several sources would overwrite the list.
+            const auto list = read_file(compilation_.lists_headers ? compilation_.header_list : header_list_.path());
+            record.knows_headers = list && compilation_.sources.size() == 1;
+            std::ranges::move(parse_dependency_file(list.value_or("")), std::back_inserter(inputs));
+        }
+        for (const Path& input : inputs) record.inputs.push_back({here_ / input, stamp_of(input)});
+        records().save(record);
+    }
+
+    [[nodiscard]] bool keeps_record() const { return !settings_.object_records.empty() && !output_.empty(); }
+    [[nodiscard]] ObjectRecords records() const { return ObjectRecords(settings_.object_records); }
+
+    [[nodiscard]] std::string command_digest() const {
+        return digest_of(format_response_file({here_, command_.program, stamp_of(command_.program)}) +
+                         format_response_file(command_.launcher_words) + format_response_file(words_));
+    }
+
+    const CompilerCommand& command_;
+    const ShimSettings& settings_;
+    Journal journal_;
+    ScratchFile messages_;
+    ScratchFile header_list_;
+    ScratchFile response_file_;
+    Path here_ = std::filesystem::current_path();
+    Environment debug_environment_ = Environment::current();
+
+    Words given_;  // The arguments, with their response files expanded.
+    Words words_;  // Those, and what nvcc would add from its environment.
+    Compilation compilation_;
+    Path source_;  // The first one, or empty.
+    Path output_;
+    bool wants_debug_ = true;
+};
+
+}  // namespace
+
+std::optional<int> compile_for_debugging(const CompilerCommand& command, const ShimSettings& settings,
+                                         const Path& shim_folder) {
+    return ShimmedCompiler(command, settings, shim_folder).run();
+}
+
+}  // namespace pycudadbg::core

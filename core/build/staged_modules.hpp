@@ -1,0 +1,16 @@
+// The unpacked wheel of a debug build.
+#pragma once
+
+#include <vector>
+
+#include "core/build/events.hpp"
+#include "core/build/fingerprint.hpp"
+
+namespace pycudadbg::core {
+
+// Replaces each Python file with a link to the user's own, where it is certain which that is.
+void link_python_files(const Path& modules, const std::vector<Fingerprint>& originals);
+
+ModuleTable inspect_modules(const Path& modules, const std::vector<Path>& sources);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,103 @@
+#include "core/build/store.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cstdlib>
+
+#include "core/build/project.hpp"
+#include "core/build/rows.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr std::string_view build_format = "pycudadbg build 1";
+constexpr std::string_view modules_prefix = "modules-";
+
+std::optional<DebugBuild> load_build(const Path& folder) {
+    const auto rows = load_rows(folder / "current", build_format);
+    if (!rows) return std::nullopt;
+    DebugBuild build;
+    for (Row row : *rows) {
+        row.resize(4);
+        if (row[0] == "python") build.python = row[1];
+        if (row[0] == "project") build.project = row[1];
+        if (row[0] == "modules") build.modules = folder / row[1];
+        if (row[0] == "only") build.choices.only.push_back(row[1]);
+        if (row[0] == "config-setting") build.choices.config_settings.push_back(row[1]);
+        if (row[0] == "name") build.names.push_back(row[1]);
+        if (row[0] == "input") build.inputs.push_back({row[1], row[2], row[3]});
+    }
+    return build;
+}
+
+// A file system that has no locks grants them all.
+std::optional<Descriptor> lock_file(const Path& file, int open_flags, int operation) {
+    Descriptor descriptor(open(file.c_str(), open_flags | O_CLOEXEC, 0666));
+    if (!descriptor && (open_flags & O_CREAT) != 0) throw Failure(cannot_write(file));
+    if (!descriptor || (flock(descriptor.get(), operation | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return std::nullopt;
+    return descriptor;
+}
+
+}  // namespace
+
+// `python` and `python3` of one environment share a build; two environments of one interpreter do not.
+Store::Store(const Path& project, const Path& python)
+    : folder_(
+          resolved(project / state_folder_name) /
+          ("build-" + digest_of(resolved(python.parent_path()).native() + resolved(python).native()).substr(0, 8))) {}
+
+void Store::create() const {
+    std::filesystem::create_directories(folder_);
+    const Path ignore_file = folder_.parent_path() / ".gitignore";
+    if (!is_file(ignore_file)) replace_file(ignore_file, {"*\n"});
+}
+
+std::optional<Descriptor> Store::try_lock() const { return lock_file(folder_ / "lock", O_RDWR | O_CREAT, LOCK_EX); }
+
+Path Store::new_modules_folder() const {
+    std::string name = folder_ / (std::string(modules_prefix) + "XXXXXX");
+    if (mkdtemp(name.data()) == nullptr) throw Failure(cannot_write(folder_));
+    std::filesystem::permissions(name, std::filesystem::status(folder_).permissions());
+    write_file(Path(name) / ".lock", {});
+    return name;
+}
+
+void Store::publish(const DebugBuild& build) const {
+    Rows rows = {{"python", build.python}, {"project", build.project}, {"modules", build.modules.filename()}};
+    for (const std::string& glob : build.choices.only) rows.push_back({"only", glob});
+    for (const std::string& setting : build.choices.config_settings) rows.push_back({"config-setting", setting});
+    for (const std::string& name : build.names) rows.push_back({"name", name});
+    for (const Fingerprint& input : build.inputs) rows.push_back({"input", input.file, input.stamp, input.digest});
+    save_rows(folder_ / "current", build_format, rows);
+}
+
+void Store::remove_unused_modules() const {
+    const auto current = load_build(folder_);
+    for (const Path& entry : list_folder(folder_)) {
+        if (!entry.filename().native().starts_with(modules_prefix) || (current && entry == current->modules)) continue;
+        const auto lock = lock_file(entry / ".lock", O_RDWR, LOCK_EX);
+        if (std::error_code ignored; lock || !is_file(entry / ".lock")) std::filesystem::remove_all(entry, ignored);
+    }
+}
+
+std::optional<Store::InUse> Store::use_current() const {
+    // A newer build can replace it between the reading and the locking.
+    for (int attempt = 0; attempt < 3; ++attempt) {
+        auto build = load_build(folder_);
+        if (!build) break;
+        auto lock = lock_file(build->modules / ".lock", O_RDONLY, LOCK_SH);
+        if (lock && is_file(build->modules / ".lock")) return InUse{std::move(*build), std::move(*lock)};
+    }
+    return std::nullopt;
+}
+
+std::vector<Path> Store::interpreters() const {
+    std::vector<Path> found;
+    for (const Path& folder : list_folder(folder_.parent_path())) {
+        if (const auto build = load_build(folder)) found.push_back(build->python);
+    }
+    return found;
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,68 @@
+// A project's .pycudadbg folder, as docs/building.md lays it out.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/build/fingerprint.hpp"
+
+namespace pycudadbg::core {
+
+// What the user asked of a build. `run --build` asks the same again.
+struct BuildChoices {
+    std::vector<std::string> only{};
+    std::vector<std::string> config_settings{};
+};
+
+// A build that has succeeded.
+struct DebugBuild {
+    Path python;
+    Path project;
+    Path modules;  // The wheel, unpacked.
+    BuildChoices choices{};
+    std::vector<std::string> names{};  // Of its modules and libraries.
+    std::vector<Fingerprint> inputs{};
+};
+
+// The part that is for one interpreter.
+class Store {
+public:
+    Store(const Path& project, const Path& python);
+
+    [[nodiscard]] Path mirror() const { return folder_ / "mirror"; }
+    [[nodiscard]] Path mirror_index() const { return folder_ / "mirror-index"; }
+    [[nodiscard]] Path object_records() const { return folder_ / "objects"; }
+    [[nodiscard]] Path backend_folder() const { return folder_ / "work"; }
+    [[nodiscard]] Path requirements() const { return folder_ / "requirements"; }
+    [[nodiscard]] Path torch_extensions() const { return folder_ / "torch_extensions"; }
+    [[nodiscard]] Path log() const { return folder_ / "build.log"; }
+
+    void create() const;
+
+    // Only its holder may build. Nothing if another process has it.
+    [[nodiscard]] std::optional<Descriptor> try_lock() const;
+
+    // An empty folder for the next build's modules.
+    [[nodiscard]] Path new_modules_folder() const;
+
+    // Makes it the current build, in one step.
+    void publish(const DebugBuild& build) const;
+
+    // Removes the modules of failed and replaced builds, unless a program is using them.
+    void remove_unused_modules() const;
+
+    struct InUse {
+        DebugBuild build;
+        Descriptor lock;  // Its modules are kept while this is.
+    };
+    [[nodiscard]] std::optional<InUse> use_current() const;
+
+    // The interpreters that the project has a debug build for.
+    [[nodiscard]] std::vector<Path> interpreters() const;
+
+private:
+    Path folder_;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,98 @@
+#include "core/build/swap.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/build/project.hpp"
+#include "core/text.hpp"
+#include "runtime/protocol.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+// "a, b, c and 4 more"
+std::string first_few(const std::vector<std::string>& names) {
+    constexpr std::size_t few = 3;
+    if (names.size() <= few) return join(names, ", ");
+    return fmt::format("{} and {} more", join(std::span(names).first(few), ", "), names.size() - few);
+}
+
+}  // namespace
+
+Swap::Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildListener listener)
+    : request_(std::move(request)),
+      listener_(std::move(listener)),
+      store_(request_.project, request_.python),
+      in_use_(store_.use_current()) {
+    if (rebuilds) {
+        if (in_use_ ? staleness().has_value() : may_have_extensions(request_.project)) rebuild();
+        try {
+            store_.create();
+        } catch (const std::filesystem::filesystem_error& problem) {
+            throw Failure(cannot_write(problem));
+        }
+        // Only there: what torch.compile and Triton build goes into caches that release runs use.
+        run_time_shims_.emplace(folder, ShimSettings{.project = request_.project, .within = store_.torch_extensions()});
+    }
+    announce();
+}
+
+void Swap::inject_into(Environment& environment) const {
+    if (in_use_) environment.set(protocol::modules_variable, in_use_->build.modules);
+    if (!run_time_shims_) return;
+    environment.set("TORCH_EXTENSIONS_DIR", store_.torch_extensions());
+    run_time_shims_->inject_into(environment);
+}
+
+void Swap::report_run_time_builds() {
+    if (!run_time_shims_) return;
+    for (const JournalEntry& entry : run_time_shims_->take_new_entries()) {
+        if (entry.kind == JournalEntry::Kind::refused) listener_(run_time_shims_->refusal(entry.source, entry.text));
+        if (entry.kind == JournalEntry::Kind::started) {
+            listener_(Message{fmt::format("Compiling {} for debugging\n", run_time_shims_->name_of(entry.source))});
+        }
+    }
+}
+
+std::optional<std::string> Swap::staleness() const {
+    const DebugBuild& build = in_use_->build;
+    if (build.project != request_.project) return fmt::format("it was made in {}", build.project.string());
+    std::vector<std::string> changed;
+    for (const Fingerprint& input : build.inputs) {
+        if (input.has_changed()) changed.push_back(relative_if_inside(input.file, build.project));
+    }
+    if (changed.empty()) return std::nullopt;
+    return fmt::format("{} changed", first_few(changed));
+}
+
+void Swap::rebuild() {
+    if (in_use_) request_.choices = in_use_->build.choices;
+    in_use_.reset();
+    build_project(request_, listener_);
+    in_use_ = store_.use_current();
+}
+
+void Swap::announce() {
+    if (!in_use_) {
+        auto others = store_.interpreters();
+        std::erase(others, request_.python);
+        if (others.empty() || run_time_shims_) return;
+        listener_(warning("module.other-interpreter",
+                          fmt::format("the debug build is for {}, not {}, so it is not used", others.front().string(),
+                                      request_.python.string()),
+                          "add --build to make one for this interpreter, or choose that one with --python"));
+    } else if (in_use_->build.names.empty()) {
+        in_use_.reset();
+    } else if (const auto reason = staleness()) {
+        listener_(warning("module.stale",
+                          fmt::format("the debug build of {} is out of date, so it is not used: {}",
+                                      first_few(in_use_->build.names), *reason),
+                          "add --build, or run `pycudadbg build`"));
+        in_use_.reset();
+    } else {
+        listener_(Message{fmt::format("Using the debug build of {}\n", first_few(in_use_->build.names))});
+    }
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,6 @@
+file(GLOB_RECURSE _files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} projects/*)
+list(FILTER _files EXCLUDE REGEX "__pycache__|\\.pycudadbg")
+foreach(file ${_files})
+  get_filename_component(_folder ${file} DIRECTORY)
+  ship_file(${file} ${_folder})
+endforeach()
