@@ -8,6 +8,7 @@ namespace pycudadbg::build_tools {
 
 // Names the folder that holds the shim and its settings.
 inline constexpr const char* folder_variable = "PYCUDADBG_SHIM";
+inline constexpr const char* hook_name = "libpycudadbg-compiler.so";
 inline constexpr const char* shim_name = "pycudadbg-shim";
 
 // `gcc` stands for every compiler that takes its options.

@@ -25,6 +25,17 @@ using build_tools::Tool;
     _exit(127);
 }
 
+// So that neither the tool nor those that it calls come back here, or pay for the hook. Returns the shim's folder.
+Path unhook() {
+    const Environment environment = Environment::current();
+    const std::string auditors = environment.get("LD_AUDIT");
+    auto others = split(auditors, ':');
+    std::erase_if(others, [](std::string_view library) { return library.ends_with(build_tools::hook_name); });
+    setenv("LD_AUDIT", join(others, ":").c_str(), 1);
+    unsetenv(build_tools::folder_variable);
+    return environment.get(build_tools::folder_variable);
+}
+
 Tool tool_at(const Path& path) {
     const Tool by_name = build_tools::tool_named(path.native());
     return by_name != Tool::none ? by_name : build_tools::tool_named(resolved(path).native());
@@ -81,8 +92,7 @@ std::optional<int> stand_in(const Path& tool, const Words& arguments, const Path
 }  // namespace
 
 int run_shim(const Path& tool, const Words& arguments) {
-    const Path folder = Environment::current().get(build_tools::folder_variable);
-    unsetenv(build_tools::folder_variable);  // So that neither the tool nor those that it calls come back here.
+    const Path folder = unhook();
     try {
         if (const auto status = stand_in(tool, arguments, folder)) return *status;
     } catch (const std::exception& problem) {

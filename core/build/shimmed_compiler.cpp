@@ -1,7 +1,7 @@
 #include "core/build/shimmed_compiler.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -55,7 +55,6 @@ public:
         : command_(command),
           settings_(settings),
           journal_(ShimSettings::journal_in(folder)),
-          messages_(folder, "messages"),
           header_list_(folder, "d"),
           response_file_(folder, "rsp") {}
 
@@ -146,10 +145,10 @@ private:
             arguments.insert(std::ranges::find(arguments, "--"), {"-MD", "-MF", header_list_.path()});
         }
         arguments.insert(arguments.begin(), command_.launcher_words.begin(), command_.launcher_words.end());
-        const Descriptor messages = create_output_file(messages_.path());
+        const Descriptor messages(checked(memfd_create("messages", MFD_CLOEXEC), "memfd_create"));
         const ExitStatus status = run_in_foreground({command_.program, std::move(arguments), environment, "."},
                                                     {{STDERR_FILENO, messages.get()}});
-        return {status, read_file(messages_.path()).value_or("")};
+        return {status, read_file(fmt::format("/proc/self/fd/{}", messages.get())).value_or("")};
     }
 
     void record_success(const std::string& refusal) const {
@@ -187,7 +186,6 @@ private:
     const CompilerCommand& command_;
     const ShimSettings& settings_;
     Journal journal_;
-    ScratchFile messages_;
     ScratchFile header_list_;
     ScratchFile response_file_;
     Path here_ = std::filesystem::current_path();

@@ -14,7 +14,7 @@ namespace pycudadbg::core {
 Shims::Shims(PrivateFolder& folder, ShimSettings settings)
     : settings_(std::move(settings)),
       folder_(folder.reserve("shim").parent_path()),
-      hook_(folder.plain_name_for(own_file("libpycudadbg-compiler.so"))),
+      hook_(folder.plain_name_for(own_file(build_tools::hook_name))),
       journal_(ShimSettings::journal_in(folder_)) {
     std::filesystem::create_symlink(own_file(build_tools::shim_name), folder_ / build_tools::shim_name);
     settings_.save_in(folder_);

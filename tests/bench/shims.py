@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -17,14 +16,23 @@ import tools
 FILES = 200
 SOURCES = {
     "C++ with <vector>": ("cpp", "#include <vector>\nint f{}(int n) {{ return std::vector<int>(n, 1).back(); }}\n"),
-    "one line of C": ("c", "int f{}(int n) {{ return n; }}\n"),
+    "one line and no header": ("c", "int f{}(int n) {{ return n; }}\n"),
 }
-# Both builds compile with the same flags, so that only the shims differ.
-MAKEFILE = """
-CFLAGS = -g -O0 -fPIC
-CXXFLAGS = $(CFLAGS)
-all.so: $(addsuffix .o, $(basename $(wildcard *.c *.cpp)))
-\t$(CXX) -shared $^ -o $@
+# Runs under the shims. Each command is run with and without them, in turn, as whole builds drift by more than the
+# shims cost. Both get the same flags.
+TAKE_TURNS = """
+import glob, os, subprocess, time
+sources = sorted(glob.glob("*.c*"))
+commands = [["g++", "-g", "-O0", "-fPIC", "-c", source] for source in sources]
+commands.append(["g++", "-shared", "-o", "all.so", *[source.split(".")[0] + ".o" for source in sources]])
+plain = {name: value for name, value in os.environ.items() if name not in ("LD_AUDIT", "PYCUDADBG_SHIM")}
+seconds = [0, 0]
+for number, command in enumerate(commands):
+    for is_shimmed in (number % 2, 1 - number % 2):
+        start = time.perf_counter()
+        subprocess.run(command, env=os.environ if is_shimmed else plain, check=True)
+        seconds[is_shimmed] += time.perf_counter() - start
+print(*seconds)
 """
 SETUP = """
 import glob, setuptools
@@ -36,7 +44,6 @@ def write_project(folder, extension, source):
     folder.mkdir()
     for number in range(FILES):
         (folder / f"f{number}.{extension}").write_text(source.format(number))
-    (folder / "Makefile").write_text(MAKEFILE)
     (folder / "setup.py").write_text(SETUP)
 
 
@@ -46,14 +53,20 @@ def timed(command, folder):
     return time.perf_counter() - start, output
 
 
+def build_both_ways(folder):
+    """All the time that was not the plain build's counts against the shims, pycudadbg's start and its table too."""
+    total, output = timed([tools.PYCUDADBG, "build", "--", sys.executable, "-c", TAKE_TURNS], folder)
+    plain = float(output.split()[0])
+    return plain, total - plain
+
+
 def compare(name, folder, runs):
-    make = ["make", "-s", "-B", f"-j{os.cpu_count()}"]
-    pairs = [(timed(make, folder)[0], timed([tools.PYCUDADBG, "build", "--", *make], folder)[0]) for _ in range(runs)]
+    pairs = [build_both_ways(folder) for _ in range(runs)]
     plain, shimmed = (statistics.median(column) for column in zip(*pairs, strict=True))
     ratios = [with_shims / without for without, with_shims in pairs]
     print(
-        f"{FILES} files, {name}: make {plain:.2f} s, under the shims {shimmed:.2f} s;"
-        f" {statistics.median(ratios):.3f}x ({min(ratios):.3f} to {max(ratios):.3f}, {runs} pairs)",
+        f"{FILES} files, {name}: {plain:.2f} s, and under the shims {shimmed:.2f} s;"
+        f" {statistics.median(ratios):.3f}x ({min(ratios):.3f} to {max(ratios):.3f}, {runs} runs)",
         flush=True,
     )
 
@@ -72,7 +85,7 @@ def rebuild(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as root:
         for name, (extension, source) in SOURCES.items():
