@@ -1,5 +1,8 @@
 add_library(cli STATIC
+  attach.cpp
   build.cpp
+  debugging.cpp
+  doctor.cpp
   driver.cpp
   json_output.cpp
   line_editor.cpp
@@ -7,6 +10,7 @@ add_library(cli STATIC
   options.cpp
   output.cpp
   run.cpp
+  stacks.cpp
   terminal.cpp
   text_output.cpp
 )

@@ -17,12 +17,9 @@ void build_folder(const BuildOptions& options, Output& output) {
     const auto environment = environment_with(options.variables);
     const core::Path python = core::choose_interpreter(options.python, environment, project);
 
-    const auto show = [&, show_progress = output.build_listener()](const core::BuildEvent& event) {
-        // The table is the result, and the rest is talk.
-        const bool is_result = std::holds_alternative<core::ModuleTable>(event) && options.json != "-";
-        output.send_text_to(TextOutput(is_result ? STDOUT_FILENO : STDERR_FILENO));
-        show_progress(event);
-        output.send_text_to({});
+    const auto show = [&](const core::BuildEvent& event) {
+        output.show_result(gdb::as_event(event),
+                           std::holds_alternative<core::ModuleTable>(event) && options.json != "-");
     };
     const auto build =
         core::build_project({project, python, environment, {options.only, options.config_settings}}, show);

@@ -67,7 +67,7 @@ void Driver::on_signal(core::Signals::Signal signal) {
     } else if (signal.number == SIGINT && editor_) {
         is_line_cancelled_ = true;
         if (!is_editing_) job_.interrupt();
-    } else if ((signal.number == SIGTERM || signal.number == SIGHUP) && editor_) {
+    } else if (job_.is_attached() || ((signal.number == SIGTERM || signal.number == SIGHUP) && editor_)) {
         ending_signal_ = signal.number;
     } else if (!signal.from_terminal) {
         job_.send_signal(signal.number);

@@ -33,6 +33,15 @@ const char* name_of(gdb::StopReason reason) {
     return "";
 }
 
+const char* name_of(core::Finding::Status status) {
+    switch (status) {
+        case core::Finding::Status::ok: return "ok";
+        case core::Finding::Status::warning: return "warning";
+        case core::Finding::Status::error: return "error";
+    }
+    return "";
+}
+
 Json frame_record(const core::Frame& frame) {
     Json record = {{"language", name_of(frame.language)}, {"function", frame.function}};
     if (!frame.file.empty()) record["file"] = frame.file.native();
@@ -49,15 +58,20 @@ Json with_thread(Json record, const gdb::View& view) {
     return record;
 }
 
-Json with_stack(Json record, const gdb::View& view) {
-    record = with_thread(std::move(record), view);
+Json with_frames(Json record, const core::Stack& stack) {
     record["frames"] = Json::array();
-    for (const core::Frame& frame : view.stack.frames) record["frames"].push_back(frame_record(frame));
-    for (const core::Seam& seam : view.stack.seams) {
+    for (const core::Frame& frame : stack.frames) record["frames"].push_back(frame_record(frame));
+    for (const core::Seam& seam : stack.seams) {
         record["seams"].push_back({{"before", seam.before_frame}, {"gap", seam.is_gap}, {"text", seam.text}});
     }
     return record;
 }
+
+Json with_stack(Json record, const gdb::View& view) {
+    return with_frames(with_thread(std::move(record), view), view.stack);
+}
+
+Json record_for(const gdb::Waiting& waiting) { return {{"type", "waiting"}, {"pid", core::number(waiting.pid)}}; }
 
 Json record_for(const gdb::Stopped& stopped) {
     Json record = {{"type", "stop"}, {"reason", name_of(stopped.reason)}};
@@ -90,7 +104,7 @@ Json record_for(const gdb::Message& message) { return {{"type", "message"}, {"te
 
 Json record_for(const core::Finding& finding) {
     return {{"type", "finding"},
-            {"status", finding.status == core::Finding::Status::error ? "error" : "warning"},
+            {"status", name_of(finding.status)},
             {"code", finding.code},
             {"cause", finding.cause},
             {"remedy", finding.remedy}};
@@ -119,6 +133,17 @@ void write_record(core::OutputFile& file, const Json& record) {
 }
 
 void write_event(core::OutputFile& file, const auto& event) { write_record(file, record_for(event)); }
+
+void write_event(core::OutputFile& file, const gdb::SnapshotShown& shown) {
+    for (const core::ThreadSnapshot& thread : shown.process.threads) {
+        write_record(file, with_frames({{"type", "stack"},
+                                        {"pid", core::number(shown.process.pid)},
+                                        {"tid", core::number(thread.id)},
+                                        {"name", thread.name},
+                                        {"gil", thread.holds_gil}},
+                                       thread.stack));
+    }
+}
 
 void write_event(core::OutputFile& file, const core::ModuleTable& table) {
     for (const core::ModuleReport& module : table.modules) write_event(file, module);

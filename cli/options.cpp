@@ -43,6 +43,22 @@ void add_json(CLI::App& parser, std::string& json) {
     add_value(parser, "--json", json, "FILE", "Also write JSON Lines to FILE; with -, to stdout");
 }
 
+void add_debug_options(CLI::App& parser, DebugOptions& options) {
+    add_values(parser, "-b,--break", options.breakpoints, "LOCATION",
+               "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
+    add_values(parser, "-x,--execute", options.commands, "COMMAND",
+               "A prompt command to run, in order, from the first stop");
+    parser.add_flag("--batch", options.batch,
+                    "No prompt: print each stop, and let the program go on after the last -x");
+    add_value(parser, "--debugger", options.debugger, "NAME", "auto (default), gdb, cuda-gdb or a path");
+    add_values(parser, "--user-code", options.user_code, "GLOB", "More files or libraries to treat as yours");
+    add_values(parser, "--symbols", options.symbol_files, "FILE", "Debug info for a library that is loaded without it");
+    add_value(parser, "--log", options.log, "FILE", "Write the exchange with the debugger to FILE");
+    add_json(parser, options.json);
+}
+
+CLI::Option* as_pid(CLI::Option* option) { return option->check(CLI::Range(1, 1 << 22).description("")); }
+
 std::size_t count_words_before_target(const CLI::App& parser, Words words) {
     std::size_t count = 0;
     while (count < words.size()) {
@@ -69,11 +85,7 @@ core::Target parse_target(Words words) {
 
 Subcommand describe_run(CLI::App& app, RunOptions& options) {
     CLI::App& run = *app.add_subcommand("run", "Start a Python program under the debugger");
-    add_values(run, "-b,--break", options.breakpoints, "LOCATION",
-               "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
-    add_values(run, "-x,--execute", options.commands, "COMMAND",
-               "A prompt command to run, in order, from the first stop");
-    run.add_flag("--batch", options.batch, "No prompt: print each stop, and run to the end after the last -x");
+    add_debug_options(run, options);
     run.add_flag("--build", options.build,
                  "First debug-build the project if need be, and what PyTorch compiles at run time");
     run.add_flag("--no-debug-build", options.no_debug_build,
@@ -81,15 +93,12 @@ Subcommand describe_run(CLI::App& app, RunOptions& options) {
     add_value(run, "--project", options.project, "DIR",
               "Whose debug build to use (default: the project around the program's folder)");
     add_python(run, options.python);
-    add_value(run, "--debugger", options.debugger, "NAME", "auto (default), gdb, cuda-gdb or a path");
     add_value(run, "--cwd", options.folder, "DIR", "The program's folder");
     add_values(run, "--env", options.variables, "NAME=VALUE", "Set a variable for the program");
-    add_values(run, "--user-code", options.user_code, "GLOB", "More files or libraries to treat as yours");
-    add_values(run, "--symbols", options.symbol_files, "FILE", "Debug info for a library that is loaded without it");
     run.add_flag("--no-blocking", options.no_blocking,
                  "Keep kernel launches asynchronous; their callers are then not shown");
-    add_json(run, options.json);
-    add_value(run, "--log", options.log, "FILE", "Write the exchange with the debugger to FILE");
+    run.add_flag("--wait", options.wait,
+                 "Start no debugger: hold the program, and print its PID, until another attaches");
     run.footer(R"(TARGET is spelled as for python, and all that follows it belongs to the program:
   script.py [ARGS]      -m MODULE [ARGS]      -c CODE [ARGS]
   -- COMMAND [ARGS]     any command that ends up in Python, such as `-- pytest` or `-- python -I script.py`
@@ -100,11 +109,49 @@ Example:
     const auto finish = [&options](Words rest) {
         if (options.build && options.no_debug_build)
             throw CLI::ValidationError("--build and --no-debug-build contradict each other");
+        if (options.wait && !(options.breakpoints.empty() && options.commands.empty())) {
+            throw CLI::ValidationError("--wait leaves breakpoints and commands to the debugger that attaches");
+        }
         options.target = parse_target(rest);
         return options;
     };
     return {&run, "[OPTIONS] TARGET", [&run](Words words) { return count_words_before_target(run, words); }, finish,
             [](Words /*rest*/) { return own_failure_status; }};
+}
+
+Subcommand describe_attach(CLI::App& app, AttachOptions& options) {
+    CLI::App& attach = *app.add_subcommand("attach", "Debug a running program, and leave it running afterwards");
+    as_pid(attach.add_option("PID", options.pid, "Without it, your Python processes are listed to pick from"))
+        ->type_name("");
+    add_debug_options(attach, options);
+    return {.parser = &attach, .usage = "[OPTIONS] [PID]", .finish = [&options](Words /*rest*/) { return options; }};
+}
+
+Subcommand describe_doctor(CLI::App& app, DoctorOptions& options) {
+    CLI::App& doctor = *app.add_subcommand("doctor", "Say whether debugging will work, why not, and the fix");
+    as_pid(doctor.add_option("--pid", options.pid, "Judge attaching to this process, without disturbing it"))
+        ->type_name("PID");
+    add_values(doctor, "--module", options.modules, "NAME_OR_FILE",
+               "Check this module, without running it (default: the project's own)");
+    add_python(doctor, options.python);
+    add_value(doctor, "--debugger", options.debugger, "NAME", "auto (default), gdb, cuda-gdb or a path");
+    add_json(doctor, options.json);
+    return {.parser = &doctor, .usage = "[OPTIONS]", .finish = [&options](Words /*rest*/) { return options; }};
+}
+
+Subcommand describe_stacks(CLI::App& app, StacksOptions& options) {
+    CLI::App& stacks = *app.add_subcommand("stacks", "Print the mixed stacks of running processes");
+    as_pid(stacks.add_option("PID", options.pids, "Each is stopped only while its stacks are read"))
+        ->type_name("")
+        ->required();
+    stacks.add_flag("--tree", options.tree, "Take in the Python processes that they have started");
+    stacks.add_flag("--gpu", options.gpu, "Add the running kernels, through cuda-gdb");
+    stacks.add_flag("--all", options.all, "Show glue frames too");
+    add_values(stacks, "--user-code", options.user_code, "GLOB", "More files or libraries to treat as yours");
+    add_value(stacks, "--debugger", options.debugger, "PATH", "The cuda-gdb for --gpu");
+    add_value(stacks, "--log", options.log, "FILE", "Write the exchange with it to FILE");
+    add_json(stacks, options.json);
+    return {.parser = &stacks, .usage = "[OPTIONS] PID...", .finish = [&options](Words /*rest*/) { return options; }};
 }
 
 Subcommand describe_build(CLI::App& app, BuildOptions& options) {
@@ -171,10 +218,14 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
     app.set_version_flag("--version", "pycudadbg " PYCUDADBG_VERSION);
     app.require_subcommand(0, 1);
     RunOptions run;
+    AttachOptions attach;
+    DoctorOptions doctor;
+    StacksOptions stacks;
     BuildOptions build;
     NewOptions starter;
-    const std::vector<Subcommand> subcommands = {describe_run(app, run), describe_build(app, build),
-                                                 describe_new(app, starter)};
+    const std::vector<Subcommand> subcommands = {describe_run(app, run),       describe_attach(app, attach),
+                                                 describe_doctor(app, doctor), describe_stacks(app, stacks),
+                                                 describe_build(app, build),   describe_new(app, starter)};
 
     Words ours(arguments);
     const auto chosen = std::ranges::find_if(

@@ -12,23 +12,50 @@ inline constexpr int own_failure_status = 125;
 inline constexpr int failure_status = 1;
 inline constexpr int usage_status = 2;
 
-struct RunOptions {
-    core::Target target;
-    std::string python;
+struct DebugOptions {
     std::string debugger = "auto";
-    std::string folder;
-    std::vector<std::string> variables;
     std::vector<std::string> user_code;
     std::vector<std::string> breakpoints;
     std::vector<std::string> commands;
     std::vector<std::string> symbol_files;
     std::string json;
     std::string log;
+    bool batch = false;
+};
+
+struct RunOptions : DebugOptions {
+    core::Target target;
+    std::string python;
+    std::string folder;
+    std::vector<std::string> variables;
     std::string project;
     bool build = false;
     bool no_debug_build = false;
-    bool batch = false;
     bool no_blocking = false;
+    bool wait = false;
+};
+
+struct AttachOptions : DebugOptions {
+    int pid = 0;  // 0 to choose from a list.
+};
+
+struct DoctorOptions {
+    int pid = 0;
+    std::vector<std::string> modules;
+    std::string python;
+    std::string debugger = "auto";
+    std::string json;
+};
+
+struct StacksOptions {
+    std::vector<int> pids;
+    std::string debugger = "cuda-gdb";
+    std::vector<std::string> user_code;
+    std::string json;
+    std::string log;
+    bool tree = false;
+    bool gpu = false;
+    bool all = false;
 };
 
 struct BuildOptions {
@@ -51,7 +78,8 @@ struct Finished {
     int status = 0;
 };
 
-using Request = std::variant<RunOptions, BuildOptions, NewOptions, Finished>;
+using Request =
+    std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, NewOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 

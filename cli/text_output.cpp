@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "core/process/proc.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::cli {
@@ -80,7 +83,7 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
     }
     const bool is_fault = stopped.reason == StopReason::signal || stopped.reason == StopReason::cuda_fault;
     // The terminal has just echoed ^C.
-    return fmt::format("{}{}{}, {}\n{}{}", stopped.reason == StopReason::interrupt ? "\n" : "",
+    return fmt::format("{}{}{}, {}\n{}{}", stopped.reason == StopReason::interrupt && detail.empty() ? "\n" : "",
                        style_.paint(is_fault ? Ink::red : Ink::bold, headline(stopped)),
                        detail.empty() ? "" : " (" + detail + ")", whereabouts(view), text(gdb::StackShown{view}),
                        source_around(view));
@@ -92,7 +95,30 @@ std::string TextOutput::text(const gdb::Exited& exited) const {
 }
 
 std::string TextOutput::text(const gdb::StackShown& shown) const {
-    return core::format_stack(shown.view.stack, shown.view.selected, shown.with_glue, style_);
+    if (!shown.with_heading) return core::format_stack(shown.view.stack, shown.view.selected, shown.with_glue, style_);
+    return fmt::format("Kernel, {}\n{}\n", whereabouts(shown.view),
+                       core::format_stack(shown.view.stack, std::nullopt, shown.with_glue, style_));
+}
+
+std::string TextOutput::text(const gdb::SnapshotShown& shown) const {
+    const core::ProcessSnapshot& process = shown.process;
+    std::string result = style_.paint(Ink::bold, fmt::format("Process {}: {}", core::number(process.pid),
+                                                             core::printable(process.command_line))) +
+                         "\n\n";
+    for (const auto& group : core::group_threads(process.threads)) {
+        std::vector<core::OsThreadId> ids(group.size());
+        std::ranges::transform(group, ids.begin(), &core::ThreadSnapshot::id);
+        const core::ThreadSnapshot& first = *group.front();
+        result += group.size() == 1 ? fmt::format("Thread {} ({})", core::number(first.id), core::printable(first.name))
+                                    : fmt::format("{} threads: {}", group.size(), core::join(ids, ", "));
+        result += fmt::format("{}\n{}\n", first.holds_gil ? ", " + style_.paint(Ink::yellow, "holds the GIL") : "",
+                              core::format_stack(first.stack, std::nullopt, shown.with_glue, style_));
+    }
+    return result;
+}
+
+std::string TextOutput::text(const gdb::Waiting& waiting) {
+    return fmt::format("Process {} is waiting for a debugger to attach.\n", core::number(waiting.pid));
 }
 
 std::string TextOutput::text(const gdb::FocusMoved& moved) const {
@@ -101,7 +127,7 @@ std::string TextOutput::text(const gdb::FocusMoved& moved) const {
 }
 
 std::string TextOutput::text(const gdb::SourceShown& shown) const {
-    const auto lines = core::read_source_lines(shown.file);
+    const auto lines = core::read_source_lines(core::through_root(shown.root, shown.file));
     if (!lines || std::ssize(*lines) < std::max(shown.first_line, 1)) {
         const std::string why = lines ? fmt::format("has {} lines", lines->size()) : "cannot be read";
         return style_.paint(Ink::dim, fmt::format("[{} {}]", style_.path(shown.file), why)) + '\n';
@@ -126,6 +152,8 @@ std::string TextOutput::text(const gdb::Value& value) const {
 }
 
 std::string TextOutput::text(const core::Finding& finding) const {
+    if (finding.status == core::Finding::Status::ok)
+        return fmt::format("{} {}\n", style_.paint(Ink::green, "ok:"), core::printable(finding.cause));
     const bool is_error = finding.status == core::Finding::Status::error;
     return fmt::format("{} {} {}\n{}",
                        is_error ? style_.paint(Ink::red, "error:") : style_.paint(Ink::yellow, "warning:"),
@@ -157,7 +185,8 @@ std::string TextOutput::source_around(const gdb::View& view) const {
     if (view.stack.frames.empty()) return {};
     const core::Frame& frame = view.stack.frames[view.selected];
     if (!frame.file.is_absolute() || frame.line == 0) return {};
-    return text(gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line});
+    return text(
+        gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line, view.root});
 }
 
 }  // namespace pycudadbg::cli

@@ -20,6 +20,8 @@ private:
     [[nodiscard]] std::string text(const gdb::Stopped& stopped) const;
     [[nodiscard]] std::string text(const gdb::Exited& exited) const;
     [[nodiscard]] std::string text(const gdb::StackShown& shown) const;
+    [[nodiscard]] std::string text(const gdb::SnapshotShown& shown) const;
+    static std::string text(const gdb::Waiting& waiting);
     [[nodiscard]] std::string text(const gdb::FocusMoved& moved) const;
     [[nodiscard]] std::string text(const gdb::SourceShown& shown) const;
     [[nodiscard]] std::string text(const gdb::Value& value) const;

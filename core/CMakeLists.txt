@@ -30,14 +30,21 @@ add_library(core STATIC
   build/starter.cpp
   build/store.cpp
   build/swap.cpp
+  doctor/check_modules.cpp
+  doctor/check_ptrace.cpp
+  doctor/check_tools.cpp
   doctor/debuggers.cpp
+  doctor/gpu.cpp
+  doctor/place.cpp
   doctor/ptrace.cpp
+  doctor/ptrace_facts.cpp
   files.cpp
   fmt_library.cpp
   own_files.cpp
   process/child.cpp
   process/environment.cpp
   process/event_loop.cpp
+  process/freeze.cpp
   process/guardian.cpp
   process/memory.cpp
   process/private_folder.cpp
@@ -47,13 +54,16 @@ add_library(core STATIC
   process/supervisor.cpp
   python/frames.cpp
   python/installed.cpp
+  python/launch.cpp
   python/layout.cpp
   python/line_table.cpp
   python/objects.cpp
+  python/survey.cpp
   python/target.cpp
   stack/handoffs.cpp
   stack/merge.cpp
   stack/printer.cpp
+  stack/snapshot.cpp
   stack/user_code.cpp
   text.cpp
 )
@@ -70,3 +80,4 @@ install(TARGETS pycudadbg-shim RUNTIME DESTINATION ${PYCUDADBG_LIBRARY_DIR})
 ship_file(build/build_requirements.py .)
 ship_file(build/call_backend.py .)
 ship_file(build/make_wheel.py .)
+ship_file(python/survey.py .)

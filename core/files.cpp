@@ -139,6 +139,16 @@ bool is_shared_library_name(const Path& file) {
     return file.extension() == ".so" || contains(file.filename().native(), ".so.");
 }
 
+bool is_extension_name(const Path& file) {
+    const std::string name = file.filename();
+    return name.ends_with(".abi3.so") || (contains(name, ".cpython-") && name.ends_with(".so"));
+}
+
+Path link_target(const Path& link) {
+    std::error_code ignored;
+    return fs::read_symlink(link, ignored);
+}
+
 Path resolved(const Path& path) {
     std::error_code problem;
     const Path absolute = fs::absolute(path, problem);

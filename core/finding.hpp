@@ -5,12 +5,13 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace pycudadbg::core {
 
 // A problem, as every front end shows it. Codes are stable, and each is listed in docs/findings.md.
 struct Finding {
-    enum class Status { warning, error };
+    enum class Status { ok, warning, error };
 
     Status status = Status::error;
     std::string_view code;
@@ -25,6 +26,8 @@ struct Message {
 
 using FindingSink = std::function<void(const Finding&)>;
 
+inline Finding ok(std::string_view code, std::string seen) { return {Finding::Status::ok, code, std::move(seen), ""}; }
+
 inline Finding warning(std::string_view code, std::string cause, std::string remedy) {
     return {Finding::Status::warning, code, std::move(cause), std::move(remedy)};
 }
@@ -36,13 +39,16 @@ inline Finding error(std::string_view code, std::string cause, std::string remed
 // Ends the whole job.
 class Failure : public std::exception {
 public:
-    explicit Failure(Finding finding) : finding_(std::move(finding)) {}
+    explicit Failure(Finding finding) : findings_{std::move(finding)} {}
+    // For one that has several causes.
+    explicit Failure(std::vector<Finding> findings) : findings_(std::move(findings)) {}
 
-    [[nodiscard]] const Finding& finding() const { return finding_; }
-    [[nodiscard]] const char* what() const noexcept override { return finding_.cause.c_str(); }
+    [[nodiscard]] const Finding& finding() const { return findings_.front(); }
+    [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
+    [[nodiscard]] const char* what() const noexcept override { return finding().cause.c_str(); }
 
 private:
-    Finding finding_;
+    std::vector<Finding> findings_;
 };
 
 // Ends one request. The job goes on, if there is someone to make another.

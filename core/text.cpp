@@ -81,6 +81,18 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
     return text;
 }
 
+std::string first_few(const std::vector<std::string>& names) {
+    constexpr std::size_t few = 3;
+    if (names.size() <= few) return join(names, ", ");
+    return fmt::format("{} and {} more", join(std::span(names).first(few), ", "), names.size() - few);
+}
+
+std::string word_after(std::string_view text, std::string_view marker) {
+    const auto at = text.find(marker);
+    const auto word = at == std::string_view::npos ? "" : split_word(text.substr(at + marker.size())).first;
+    return std::string(word.substr(0, word.find(',')));
+}
+
 std::string_view without_byte_order_mark(std::string_view text) {
     constexpr std::string_view mark = "\xef\xbb\xbf";
     return text.substr(text.starts_with(mark) ? mark.size() : 0);

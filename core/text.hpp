@@ -48,6 +48,12 @@ std::optional<Integer> parse_number(std::string_view text, int base = 10) {
     return value;
 }
 
+// "a, b, c and 4 more"
+std::string first_few(const std::vector<std::string>& names);
+
+// The word that follows `marker`, without a comma after it. Empty if there is none.
+std::string word_after(std::string_view text, std::string_view marker);
+
 std::string_view without_byte_order_mark(std::string_view text);
 
 // Drops the escape sequences that colour a compiler's messages.

@@ -11,9 +11,11 @@ add_library(gdb STATIC
   inspection_commands.cpp
   interrupter.cpp
   job.cpp
+  loader_watch.cpp
   mi.cpp
   native_frames.cpp
   never_hit.cpp
+  rescue.cpp
   session.cpp
   stacks.cpp
   stand_ins.cpp

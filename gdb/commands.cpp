@@ -43,8 +43,12 @@ void quit(CommandContext& context, std::string_view /*arguments*/) { context.job
 
 // These would take the process from under the session.
 void refuse_target_change(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the program is already started, and pycudadbg keeps it until it ends",
-                  "`continue` runs it and `quit` ends it");
+    throw refusal("the program is already started, and pycudadbg keeps to it", "`continue` runs it and `quit` leaves");
+}
+
+void detach(CommandContext& context, std::string_view arguments) {
+    if (!context.job.is_attached()) refuse_target_change(context, arguments);
+    context.job.quit();
 }
 
 // These would read our next commands as their own lines.
@@ -106,7 +110,7 @@ constexpr auto commands = std::to_array<Command>({
     {"t|hread", thread, "thread [N]", "Select a host thread"},
     {"cuda", cuda, "cuda block X,Y,Z thread X,Y,Z", "Select a GPU thread"},
     {"h|elp", help, "help [COMMAND]", "Show this list, or the debugger's help on one of its commands"},
-    {"q|uit", quit, "quit", "End the program and leave"},
+    {"q|uit", quit, "quit", "End the program and leave; after `attach`, let it run on"},
     {"ba|cktrace", backtrace},
     {"whe|re", backtrace},
     {"exit", quit},
@@ -121,7 +125,7 @@ constexpr auto commands = std::to_array<Command>({
     {"r|un", refuse_target_change},
     {"start|i", refuse_target_change},
     {"at|tach", refuse_target_change},
-    {"det|ach", refuse_target_change},
+    {"det|ach", detach},
     {"disc|onnect", refuse_target_change},
     {"tar|get", refuse_target_change},
     {"fil|e", refuse_target_change},

@@ -17,7 +17,8 @@ using Kind = MiRecord::Kind;
 constexpr std::chrono::seconds exit_grace{2};
 constexpr std::size_t last_words_kept = 600;
 
-core::Command command_line(const core::DebuggerProgram& program, core::ProcessId target) {
+core::Command command_line(const core::DebuggerProgram& program, core::ProcessId target,
+                           const std::vector<std::string>& first_commands) {
     // In our folder, which is what relative paths in debug info and in the user's commands are taken from.
     core::Command command{program.path, {"-nx", "-q", "--interpreter=mi3"}, program.environment, "."};
     for (const char* setting : {
@@ -32,6 +33,7 @@ core::Command command_line(const core::DebuggerProgram& program, core::ProcessId
          }) {
         command.arguments.insert(command.arguments.end(), {"-iex", setting});
     }
+    for (const std::string& line : first_commands) command.arguments.insert(command.arguments.end(), {"-iex", line});
     // cuda-gdb crashes on -target-attach.
     command.arguments.insert(command.arguments.end(), {"-p", std::to_string(core::number(target))});
     return command;
@@ -50,13 +52,16 @@ core::Refusal refusal(std::string cause, std::string remedy) {
     return core::Refusal(core::error("command.failed", std::move(cause), std::move(remedy)));
 }
 
-Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log)
+Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
+                   const std::vector<std::string>& first_commands)
     : loop_(loop),
       settings_(settings),
       log_(log),
-      child_(command_line(settings.program, target),
+      child_(command_line(settings.program, target, first_commands),
              {.streams = {{0, commands_.reader.get()}, {1, output_.writer.get()}, {2, output_.writer.get()}},
-              .own_session = true}),
+              .own_session = true,
+              // At SIGTERM it takes its breakpoints out before it goes.
+              .signal_if_we_die = settings.must_detach ? SIGTERM : SIGKILL}),
       watchdog_(child_.pid(), target, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
@@ -68,7 +73,7 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
     // It reads no command until it has attached, or failed to.
     const Reply threads = try_execute("-thread-list-ids");
     if (threads.results["thread-ids"].empty()) {
-        throw core::Failure(core::explain_refused_attach(target, core::trim(last_words_)));
+        throw core::refused_attach(target, core::trim(last_words_));
     }
     unasked_.clear();
     last_words_.clear();
@@ -77,7 +82,9 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
 Debugger::~Debugger() {
     // At the end of its input it detaches and tidies up. Child kills it if that takes too long.
     commands_.writer = {};
-    if (!is_hung_ && !reply_) loop_.run_until([this] { return !reading_; }, exit_grace);
+    if (is_hung_ || (reply_ && !settings_.must_detach)) return;
+    if (settings_.must_detach && (reply_ || is_running_)) child_.signal(SIGTERM);  // It is not reading.
+    loop_.run_until([this] { return !reading_; }, settings_.must_detach ? settings_.patience : exit_grace);
 }
 
 Reply Debugger::execute(std::string_view command) { return successful(try_execute(command)); }

@@ -18,6 +18,7 @@ namespace pycudadbg::gdb {
 struct DebuggerSettings {
     core::DebuggerProgram program;
     std::chrono::seconds patience{};
+    bool must_detach = false;  // The process is not ours, and must outlive us.
 };
 
 struct Reply {
@@ -32,7 +33,9 @@ struct Reply {
 class Debugger {
 public:
     // Returns with the process stopped, or fails with the reason why it could not be attached.
-    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log);
+    // `first_commands` are run before it attaches.
+    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
+             const std::vector<std::string>& first_commands);
     Debugger(const Debugger&) = delete;
     Debugger& operator=(const Debugger&) = delete;
     ~Debugger();
@@ -56,7 +59,10 @@ public:
 
     // What came unasked: stops, and notifications and warnings while the program ran.
     std::optional<MiRecord> next_record();
-    [[nodiscard]] bool has_news() const { return !unasked_.empty() || !reading_ || is_hung_; }
+    [[nodiscard]] bool has_news() const { return !unasked_.empty() || is_lost(); }
+
+    // Whether it has died or hung.
+    [[nodiscard]] bool is_lost() const { return !reading_ || is_hung_; }
 
     // These may be called from the event loop's callbacks.
     [[nodiscard]] bool is_serving_user() const { return reply_ && awaited_ == Watchdog::Awaited::program; }

@@ -9,7 +9,7 @@
 #include "core/build/events.hpp"
 #include "core/finding.hpp"
 #include "core/process/child.hpp"
-#include "core/stack/stack.hpp"
+#include "core/stack/snapshot.hpp"
 #include "gdb/cuda.hpp"
 
 namespace pycudadbg::gdb {
@@ -24,6 +24,7 @@ struct View {
     std::optional<GpuThread> gpu;
     core::Stack stack;
     std::size_t selected = 0;
+    core::Path root{};  // See core::root_of.
 };
 
 enum class StopReason { entry, breakpoint, step, interrupt, signal, cuda_fault };
@@ -48,6 +49,17 @@ struct Exited {
 struct StackShown {
     const View& view;
     bool with_glue = false;
+    bool with_heading = false;
+};
+
+struct SnapshotShown {
+    const core::ProcessSnapshot& process;
+    bool with_glue = false;
+};
+
+// It is held for another debugger.
+struct Waiting {
+    core::ProcessId pid{};
 };
 
 struct FocusMoved {
@@ -60,6 +72,7 @@ struct SourceShown {
     int first_line = 0;
     int last_line = 0;
     int current_line = 0;
+    core::Path root{};
 };
 
 struct Value {
@@ -69,8 +82,8 @@ struct Value {
 
 using core::Message;
 
-using Event = std::variant<Stopped, Resuming, Exited, StackShown, FocusMoved, SourceShown, Value, Message,
-                           core::ModuleTable, core::Finding>;
+using Event = std::variant<Stopped, Resuming, Exited, StackShown, SnapshotShown, Waiting, FocusMoved, SourceShown,
+                           Value, Message, core::ModuleTable, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 
 inline Event as_event(const core::BuildEvent& event) {

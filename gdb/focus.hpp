@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/process/proc.hpp"
 #include "gdb/events.hpp"
 #include "gdb/stacks.hpp"
 
@@ -13,6 +14,7 @@ public:
     Focus(core::ProcessId pid, Threads& threads, Stacks& stacks, Symbols& symbols)
         : threads_(threads), stacks_(stacks), symbols_(symbols) {
         view_.pid = pid;
+        view_.root = core::root_of(pid);
         view_.os_thread = core::OsThreadId{core::number(pid)};
     }
 

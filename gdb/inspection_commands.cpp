@@ -117,7 +117,8 @@ void list_source(CommandContext& context, std::string_view arguments) {
     if (position.file.empty()) throw refusal("there is no source file here", "write `list FILE:LINE`");
     const int first = std::min(position.next_line, std::numeric_limits<int>::max() - lines_listed);
     position.next_line = first + lines_listed;
-    context.show(SourceShown{position.file, first, position.next_line - 1, position.file == here.file ? here.line : 0});
+    context.show(SourceShown{position.file, first, position.next_line - 1, position.file == here.file ? here.line : 0,
+                             view.root});
 }
 
 }  // namespace pycudadbg::gdb::handlers

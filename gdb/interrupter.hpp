@@ -18,6 +18,9 @@ public:
     // At a SIGSTOP: whether the user should see it.
     bool take_signal();
 
+    // A SIGSTOP that is still on its way would stop the process for good once the debugger had left.
+    [[nodiscard]] bool has_signal_under_way() const { return pending_ != Pending::none; }
+
     // The user has a stop, so a SIGSTOP still on its way is no longer wanted.
     void settle();
 

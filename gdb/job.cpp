@@ -1,7 +1,6 @@
 #include "gdb/job.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <csignal>
 
@@ -11,6 +10,8 @@
 
 namespace pycudadbg::gdb {
 namespace {
+
+constexpr const char* blocking_variable = "CUDA_LAUNCH_BLOCKING";
 
 std::chrono::seconds debugger_patience() {
     constexpr int default_seconds = 30;
@@ -23,17 +24,29 @@ std::chrono::seconds debugger_patience() {
     return std::chrono::seconds(seconds);
 }
 
+core::UserCode user_code_for(const JobOptions& options) {
+    if (const auto* pid = std::get_if<core::ProcessId>(&options.program))
+        return core::user_code_of(*pid, options.user_code);
+    const auto& launch = std::get<core::LaunchOptions>(options.program);
+    core::UserCode user_code(core::find_project(launch.folder), options.user_code);
+    if (launch.target.kind == core::Target::Kind::script) user_code.claim(launch.folder / launch.target.words.front());
+    return user_code;
+}
+
+core::Path root_for(const JobOptions& options) {
+    const auto* pid = std::get_if<core::ProcessId>(&options.program);
+    return pid != nullptr ? core::root_of(*pid) : core::Path();
+}
+
 }  // namespace
 
 Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
     : loop_(loop),
       options_(std::move(options)),
       front_end_(std::move(listener)),
-      command_(core::command_for(options_.target, options_.python, options_.environment, options_.folder)),
       log_(options_.log),
-      user_code_(core::find_project(options_.folder), options_.user_code),
-      twins_(options_.symbol_files, user_code_.project(), listener_),
-      child_signals_(loop, {SIGCHLD}, [](core::Signals::Signal /*signal*/) {}),  // It only wakes the loop.
+      user_code_(user_code_for(options_)),
+      twins_(options_.symbol_files, core::through_root(root_for(options_), user_code_.project()), listener_),
       guardian_(loop, {.clean_up =
                            [this] {
                                options_.if_launcher_dies();
@@ -41,38 +54,57 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
                            },
                        .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
                        .on_suspend_key = [this] { on_suspend_key(); }}),
-      debugger_{core::choose_debugger(options_.debugger, options_.environment, folder_, listener_),
-                debugger_patience()},
-      runtime_(loop, folder_, [this](core::RuntimeReport report) { on_report(std::move(report)); }) {
-    if (auto obstacle = core::obstacle_to_launch(core::PtracePolicy::current())) throw core::Failure(*obstacle);
-    if (options_.target.kind == core::Target::Kind::script) {
-        user_code_.claim(options_.folder / options_.target.words.front());
+      debugger_{{}, debugger_patience(), is_attached()} {
+    if (is_attached()) {
+        prepare_attach(std::get<core::ProcessId>(options_.program));
+    } else {
+        prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
     history_.had_cuda_debugger = debugger_.program.is_cuda;
-
-    if (options_.debug_build != DebugBuildUse::never) use_debug_build();
-    runtime_.inject_into(command_.environment);
-    const std::string blocking = "CUDA_LAUNCH_BLOCKING";
-    if (debugger_.program.is_cuda && options_.block_launches && command_.environment.get(blocking).empty()) {
-        command_.environment.set(blocking, "1");
-    }
-    launches_block_ = command_.environment.get(blocking) == "1";
 }
 
 Job::~Job() {
-    if (!has_ended_) kill_everything();
+    if (!has_ended_) leave();
+}
+
+void Job::prepare_launch(const core::LaunchOptions& options) {
+    launch_.emplace(loop_, options, folder_, [this](core::RuntimeReport report) { on_report(std::move(report)); });
+    debugger_.program = core::choose_debugger(options_.debugger, options.environment, folder_, listener_);
+    if (auto obstacles = core::obstacles_to_launch(core::TracerFacts::current()); !obstacles.empty())
+        throw core::Failure(std::move(obstacles));
+    launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
+
+    core::Environment& environment = launch_->environment();
+    if (debugger_.program.is_cuda && options_.block_launches && environment.get(blocking_variable).empty())
+        environment.set(blocking_variable, "1");
+    launches_block_ = environment.get(blocking_variable) == "1";
+}
+
+void Job::prepare_attach(core::ProcessId pid) {
+    core::require_attachable(pid);
+    // cuda-gdb must see the same devices as the driver in the process, and meet it in the same temporary folder.
+    const core::Environment theirs = core::environment_of(pid);
+    core::Environment environment = core::Environment::current();
+    for (const char* name : {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "TMPDIR"}) {
+        environment.take(name);
+        if (theirs.has(name)) environment.set(name, theirs.get(name));
+    }
+    debugger_.program = core::choose_debugger(options_.debugger, environment, folder_, listener_);
+    launches_block_ = theirs.get(blocking_variable) == "1";
 }
 
 void Job::start() {
-    core::Child::Setup setup{.inherit_descriptors = true};
-    if (options_.own_process_group) setup.group = guardian_.group();
-    if (options_.stdout_to_stderr) setup.streams[STDOUT_FILENO] = STDERR_FILENO;
-    publish(Resuming{});
-    try {
-        program_.emplace(command_, setup);
-    } catch (const std::system_error& problem) {
-        throw core::Failure(core::cannot_launch(command_, problem));
+    if (is_attached()) {
+        open_session(std::get<core::ProcessId>(options_.program));
+        return session_->join(options_.stop_at_start);
     }
+    publish(Resuming{});
+    launch_->start(options_.own_process_group ? std::optional(guardian_.group()) : std::nullopt);
+}
+
+core::Path Job::folder() const {
+    if (const auto* launch = std::get_if<core::LaunchOptions>(&options_.program)) return launch->folder;
+    return core::resolved(".");
 }
 
 Job::State Job::advance() {
@@ -89,8 +121,11 @@ Job::State Job::advance() {
             begin_session(start);
         }
     }
-    if (!has_ended_ && !session_ && program_) {
-        if (const auto status = program_->try_wait()) conclude({*status});
+    if (has_ended_ || session_) return state();
+    if (is_attached()) {
+        conclude({.status = {}, .was_quit = true});
+    } else if (const auto status = launch_->try_wait()) {
+        conclude({*status});
     }
     return state();
 }
@@ -108,19 +143,21 @@ void Job::interrupt() {
 }
 
 void Job::freeze() {
-    if (session_ && session_->state() == State::running) session_->interrupter().freeze();
+    if (launch_ && session_ && session_->state() == State::running) session_->interrupter().freeze();
 }
 
 void Job::send_signal(int signal) const {
-    if (program_) program_->signal(signal);
+    if (launch_) launch_->signal(signal);
 }
 
 void Job::quit(int signal) {
-    kill_everything();
-    conclude({.status = {signal == 0 ? 0 : 128 + signal, signal}, .was_quit = true});
+    leave();
+    const bool is_by_signal = signal != 0 && !is_attached();
+    conclude({.status = is_by_signal ? core::ExitStatus{128 + signal, signal} : core::ExitStatus{}, .was_quit = true});
 }
 
 void Job::run_to_end() {
+    if (is_attached()) return quit();
     try {
         change_breakpoints(&Breakpoints::drop_all);
         session().resume();
@@ -165,22 +202,7 @@ Session& Job::session() {
     return *session_;
 }
 
-void Job::use_debug_build() {
-    const core::Path project = options_.project.empty() ? user_code_.project() : options_.project;
-    if (!core::is_folder(project)) {
-        throw core::Failure(core::error("launch.folder-not-found", fmt::format("{} is not a folder", project.string()),
-                                        "give --project a folder that exists"));
-    }
-    const auto python = core::interpreter_of(options_.target, command_, options_.python);
-    if (!python) return;
-    swap_.emplace(core::BuildRequest{project, *python, options_.environment},
-                  options_.debug_build == DebugBuildUse::build_first, folder_,
-                  [this](const core::BuildEvent& event) { publish(as_event(event)); });
-    swap_->inject_into(command_.environment);
-}
-
 void Job::on_report(core::RuntimeReport report) {
-    if (swap_) swap_->report_run_time_builds();
     // A report that is dropped reads as "ignored".
     if (report.topic != protocol::Topic::python_started) {
         if (session_ && session_->pid() == report.pid) report.answer(session_->on_library(report));
@@ -206,13 +228,17 @@ void Job::publish(const Event& event) {
     if (lets_go && std::exchange(is_group_suspended_, false)) killpg(core::number(guardian_.group()), SIGCONT);
 }
 
+void Job::open_session(core::ProcessId pid) {
+    session_ = std::make_unique<Session>(
+        SessionContext{loop_, debugger_, log_, folder_, twins_, user_code_, breakpoints_, listener_, launches_block_},
+        pid);
+}
+
 void Job::begin_session(const core::RuntimeReport& start) {
     guardian_.adopt(start.pid);
     try {
-        session_ = std::make_unique<Session>(SessionContext{loop_, debugger_, log_, folder_, twins_, user_code_,
-                                                            breakpoints_, listener_, launches_block_},
-                                             start.pid);
-        session_->begin(start, std::exchange(options_.stop_at_entry, false));
+        open_session(start.pid);
+        session_->begin(start, std::exchange(options_.stop_at_start, false));
     } catch (const core::Failure&) {
         // It was killed as we attached, which is no failure of ours.
         if (core::thread_states(start.pid).find_first_not_of('Z') == std::string::npos) {
@@ -234,22 +260,26 @@ void Job::end_session() {
     if (!has_ended_) publish(Resuming{});  // Whatever started that Python goes on.
 }
 
-void Job::kill_everything() {
+void Job::leave() {
     has_ended_ = true;
+    if (is_attached()) {
+        if (session_) session_->detach();
+        return end_session();
+    }
     if (session_) kill(core::number(session_->pid()), SIGKILL);
     send_signal(SIGKILL);
     guardian_.kill_group();
     end_session();  // A traced process cannot be reaped until its debugger lets go.
-    if (program_) program_->kill_and_wait();
+    launch_->kill_and_wait();
 }
 
 void Job::conclude(const Exited& exited) {
     has_ended_ = true;
     history_.was_cut_short = exited.was_quit || exited.status.signal != 0;
-    if (history_.libraries.empty() && !history_.was_cut_short) {
+    if (launch_ && history_.libraries.empty() && !history_.was_cut_short) {
         publish(
             core::warning("launch.no-python",
-                          fmt::format("{} never started a Python that could be debugged", command_.program.string()),
+                          fmt::format("{} never started a Python that could be debugged", launch_->program().string()),
                           "check that it does, that the interpreter is dynamically linked, and that nothing clears "
                           "LD_PRELOAD, LD_AUDIT or PYCUDADBG_SOCKET on the way"));
     } else {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/binary/function_name.hpp"
+#include "core/stack/merge.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -12,11 +13,9 @@ namespace {
 constexpr std::size_t most_extra_frames = 8;
 
 core::Frame bare_frame(const core::MachineFrame& machine, ThreadNumber thread) {
-    return {.function = machine.library ? machine.library->function_at(machine.code()) : "",
-            .library = machine.library,
-            .pc = machine.pc,
-            .extent = machine.stack,
-            .debugger_thread = core::number(thread)};
+    core::Frame frame = core::bare_frame(machine);
+    frame.debugger_thread = core::number(thread);
+    return frame;
 }
 
 core::Frame described_frame(const core::MachineFrame& machine, const MiValue& listed, ThreadNumber thread) {

@@ -191,7 +191,7 @@ private:
     }
 
     [[nodiscard]] Reason never_loaded(std::string cause) const {
-        if (history_.was_cut_short) cause += " before the program ended";
+        if (history_.was_cut_short) cause += " by the end";
         return {std::move(cause), with_other_processes("check that the program imports it, and imports this copy")};
     }
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
+#include "gdb/rescue.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -71,7 +73,9 @@ Session::Session(const SessionContext& context, core::ProcessId pid)
     : context_(context),
       pid_(pid),
       libraries_(pid, context.twins),
-      debugger_(context.loop, context.debugger, pid, context.log),
+      driver_(context.debugger.program.is_cuda ? driver_in_use(pid, libraries_, context.folder) : std::nullopt),
+      debugger_(context.loop, context.debugger, pid, context.log,
+                driver_ ? std::vector{driver_->command} : std::vector<std::string>{}),
       threads_(debugger_),
       symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder),
       bindings_(debugger_, context.breakpoints, libraries_, context.user_code, context.listener),
@@ -81,19 +85,66 @@ Session::Session(const SessionContext& context, core::ProcessId pid)
       values_(debugger_, focus_, symbols_, libraries_),
       interrupter_(debugger_, pid) {}
 
-void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
+protocol::Answer Session::meet_libraries() {
     configure(debugger_);
     libraries_.discover();
+    if (driver_) symbols_.adopt(*driver_);
     if (const auto problem = stacks_.find_python()) context_.listener(*problem);
 
     auto answer = protocol::Answer::proceed;
     for (const auto& library : libraries_.loaded()) answer = std::max(answer, symbols_.library_opened(library));
     apply_breakpoints();
-    start.answer(answer);
+    return answer;
+}
+
+void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
+    start.answer(meet_libraries());
     if (stop_at_entry) {
         announce({focus_.view(), StopReason::entry});
     } else {
         resume();
+    }
+}
+
+void Session::join(bool stays_stopped) {
+    meet_libraries();
+    loader_watch_.emplace(debugger_, libraries_, symbols_);
+    if (stays_stopped) {
+        show_interrupted(std::nullopt, fmt::format("attached to process {}", core::number(pid_)));
+    } else {
+        resume();
+    }
+}
+
+void Session::detach() {
+    try {
+        if (state_ != State::ended) stop_for_good();
+        if (state_ != State::ended) debugger_.try_execute("-target-detach");
+    } catch (const core::Failure&) {
+        // Unless it is lost, the debugger detaches as it ends.
+    }
+    state_ = State::ended;
+    if (!debugger_.is_lost()) return;
+    remove_abandoned_breakpoints(pid_, symbols_.libraries_given());
+    if (interrupter_.has_signal_under_way()) kill(core::number(pid_), SIGCONT);
+}
+
+void Session::stop_for_good() {
+    if (debugger_.is_running()) interrupter_.interrupt();
+    while (debugger_.is_running() || interrupter_.has_signal_under_way()) {
+        if (!debugger_.is_running()) {
+            debugger_.try_execute("-break-delete");
+            debugger_.execute("-exec-continue");
+        }
+        const auto record = debugger_.next_record();
+        if (!record) {
+            context_.loop.run_once();
+        } else if (record->results["reason"].text.starts_with("exited")) {
+            state_ = State::ended;
+            return;
+        } else if (record->results["signal-name"].text == "SIGSTOP") {
+            interrupter_.take_signal();
+        }
     }
 }
 
@@ -167,6 +218,17 @@ std::vector<ThreadSummary> Session::list_threads() {
     return summaries;
 }
 
+std::vector<View> Session::running_kernels() {
+    std::vector<View> views;
+    for (const int kernel : threads_.running_kernels()) {
+        const auto gpu = threads_.select_kernel(kernel);
+        if (!gpu) continue;
+        look_at(focus_.view().thread, gpu);
+        views.push_back(focus_.view());
+    }
+    return views;
+}
+
 std::vector<std::string> Session::complete(std::string_view line) {
     if (!focus_.view().stack.frames.empty()) focus_.activate();
     const Reply reply = debugger_.try_execute("-complete " + mi_quote(line));
@@ -222,8 +284,9 @@ void Session::on_record(const MiRecord& record) {
 void Session::on_stop(const MiValue& stop) {
     const std::string& reason = stop["reason"].text;
     if (reason.starts_with("exited") || reason == "exec") {
-        // After an exec the debugger lets go, and the new program's start-up hook asks for another.
-        state_ = State::ended;
+        on_exit(stop);
+    } else if (std::exchange(is_greeting_driver_, false) && reason == "end-stepping-range") {
+        go_on_quietly();
     } else if (reason == "thread-exited") {
         threads_.select(threads_.all().at(0));
         go_on_quietly();
@@ -238,6 +301,25 @@ void Session::on_stop(const MiValue& stop) {
     }
 }
 
+// After an exec the debugger lets go, and under `run` the new program's start-up hook asks for another.
+void Session::on_exit(const MiValue& stop) {
+    state_ = State::ended;
+    if (!loader_watch_) return;
+    const std::string& signal = stop["signal-name"].text;
+    const std::string fate = stop["reason"].text == "exec" ? "has become another program, and runs on"
+                             : signal.empty()
+                                 ? core::describe({core::parse_number<int>(stop["exit-code"].text, 8).value_or(0)})
+                                 : "was killed by " + signal;
+    context_.listener(Message{fmt::format("Process {} {}.\n", core::number(pid_), fate)});
+}
+
+void Session::show_interrupted(const std::optional<GpuThread>& gpu, std::string detail) {
+    // Which thread took the signal is chance.
+    const ThreadNumber thread = stepper_.thread().value_or(threads_.all().at(0));
+    look_at(thread, gpu ? gpu : threads_.select_running_kernel());
+    announce({focus_.view(), StopReason::interrupt, {}, {}, std::move(detail)});
+}
+
 void Session::on_signal(const MiValue& stop) {
     const std::string& signal = stop["signal-name"].text;
     if (state_ == State::stopped) return;  // In a function that `print` called, and has unwound.
@@ -247,11 +329,7 @@ void Session::on_signal(const MiValue& stop) {
     }
     if (signal == "SIGSTOP") {
         if (!interrupter_.take_signal()) return go_on_quietly();
-        const auto gpu = gpu_thread_in(stop);
-        // Which thread took the signal is chance.
-        const ThreadNumber thread = stepper_.thread().value_or(threads_.all().at(0));
-        look_at(thread, gpu ? gpu : threads_.select_running_kernel());
-        return announce({focus_.view(), StopReason::interrupt});
+        return show_interrupted(gpu_thread_in(stop));
     }
 
     look_at(thread_of(stop), gpu_thread_in(stop));
@@ -281,6 +359,13 @@ void Session::on_gpu_fault(const MiValue& stop) {
 }
 
 void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
+    if (loader_watch_ && loader_watch_->owns(debugger_number)) {
+        is_greeting_driver_ = loader_watch_->catch_up();
+        apply_breakpoints();
+        // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
+        if (is_greeting_driver_) return static_cast<void>(debugger_.execute("-exec-step-instruction"));
+        return go_on_quietly();
+    }
     const auto number = bindings_.take_hit(debugger_number, stop["frame"]);
     if (!number) return go_on_quietly();
     look_at(thread_of(stop), gpu_thread_in(stop));

@@ -10,6 +10,7 @@
 #include "gdb/events.hpp"
 #include "gdb/focus.hpp"
 #include "gdb/interrupter.hpp"
+#include "gdb/loader_watch.hpp"
 #include "gdb/stepper.hpp"
 #include "gdb/values.hpp"
 
@@ -39,11 +40,17 @@ class Session {
 public:
     enum class State { running, stopped, ended };
 
-    // The process must be waiting in the runtime's start-up hook.
+    // Attaches. One of the next two must follow.
     Session(const SessionContext& context, core::ProcessId pid);
 
-    // Answers the start-up hook.
+    // For a process that is waiting in the runtime's start-up hook.
     void begin(const core::RuntimeReport& start, bool stop_at_entry);
+
+    // For one that was started without the runtime.
+    void join(bool stays_stopped);
+
+    // Takes out the breakpoints and lets the process run on, whatever state it and the debugger are in.
+    void detach();
 
     [[nodiscard]] core::ProcessId pid() const { return pid_; }
     [[nodiscard]] State state() const { return state_; }
@@ -67,6 +74,7 @@ public:
     Focus& focus() { return focus_; }
     Values& values() { return values_; }
     std::vector<ThreadSummary> list_threads();
+    std::vector<View> running_kernels();
     std::vector<std::string> complete(std::string_view line);
 
     // Hands a command to the debugger as it is.
@@ -78,6 +86,10 @@ private:
         core::Address pc;
     };
 
+    protocol::Answer meet_libraries();
+    void stop_for_good();
+    void show_interrupted(const std::optional<GpuThread>& gpu, std::string detail = {});
+    void on_exit(const MiValue& stop);
     void on_record(const MiRecord& record);
     void on_stop(const MiValue& stop);
     void on_signal(const MiValue& stop);
@@ -93,6 +105,7 @@ private:
     SessionContext context_;
     core::ProcessId pid_;
     core::Libraries libraries_;
+    std::optional<SymbolFile> driver_;
     Debugger debugger_;
     Threads threads_;
     Symbols symbols_;
@@ -102,10 +115,12 @@ private:
     Stepper stepper_;
     Values values_;
     Interrupter interrupter_;
+    std::optional<LoaderWatch> loader_watch_;
 
     State state_ = State::stopped;
     std::optional<Fault> last_fault_;
     std::string returned_value_;
+    bool is_greeting_driver_ = false;
 };
 
 }  // namespace pycudadbg::gdb

@@ -56,18 +56,9 @@ void Stacks::load_unwind_tables(const core::MachineStack& machine) {
 }
 
 core::PythonStack Stacks::python_stack(ThreadNumber thread, const core::Memory& memory) {
-    core::PythonStack whole;
-    if (!python_) return whole;
-    const auto states = core::read_thread_states(*python_, memory);
-    const auto [first, last] = states.equal_range(threads_.pthread(thread));
-    for (auto state = first; state != last; ++state) {
-        core::PythonStack part = core::read_python_stack(python_->layout, memory, state->second);
-        whole.complete = whole.complete && part.complete;
-        std::ranges::move(part.loops, std::back_inserter(whole.loops));
-    }
-    // Several interpreters' loops take turns on one native stack.
-    if (std::distance(first, last) > 1) std::ranges::stable_sort(whole.loops, {}, &core::EvalLoop::anchor);
-    return whole;
+    if (!python_) return {};
+    return core::read_python_stack(python_->layout, memory, core::read_thread_states(*python_, memory),
+                                   threads_.pthread(thread));
 }
 
 core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const core::Memory& memory) {
@@ -106,10 +97,19 @@ void Stacks::add_backward_caller(core::Stack& stack, const core::Memory& memory)
     }
 }
 
+// In a hung program, the line that waits for the kernel is the next best thing.
+void Stacks::add_waiter(core::Stack& stack, const core::Memory& memory) {
+    for (const ThreadNumber thread : threads_.all()) {
+        if (!core::is_waiting_for_gpu(native_frames(unwind(thread, memory).frames, {}, thread))) continue;
+        core::add_seam(stack, fmt::format("thread {} is waiting for the GPU here", core::number(thread)));
+        return core::append(stack, host_stack(thread, memory));
+    }
+}
+
 void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
     if (!launches_block_) {
         core::add_gap(stack, "launches do not block, so the code that launched this kernel has moved on");
-        return;
+        return add_waiter(stack, memory);
     }
     const std::string kernel = stack.frames.empty() ? "" : stack.frames.back().function;
     std::map<core::Launch, std::vector<ThreadNumber>> threads;

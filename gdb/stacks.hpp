@@ -42,6 +42,7 @@ private:
     core::ThreadFrames thread_frames(ThreadNumber thread, const core::Memory& memory);
     core::Stack host_stack(ThreadNumber thread, const core::Memory& memory);
     void add_backward_caller(core::Stack& stack, const core::Memory& memory);
+    void add_waiter(core::Stack& stack, const core::Memory& memory);
     void add_launcher(core::Stack& stack, const core::Memory& memory);
 
     Debugger& debugger_;

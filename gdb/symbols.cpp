@@ -8,12 +8,47 @@
 #include "core/binary/function_name.hpp"
 #include "core/binary/symbol_table.hpp"
 #include "core/binary/unwind_copy.hpp"
+#include "core/process/proc.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::gdb {
 
 using core::LibraryPointer;
 using protocol::Answer;
+
+namespace {
+
+// With -o, gdb would bind the breakpoints once at the file's own addresses and then move them, which
+// takes twice as long and can leave them in the wrong place.
+std::string adding(const core::Path& path, const core::ElfFile& file, const core::Library& library,
+                   std::string_view options = "") {
+    std::string command = fmt::format("add-symbol-file {}{}", path.string(), options);
+    for (const auto& [name, address] : file.loaded_sections()) {
+        if (core::PrivateFolder::is_plain(name))
+            command += fmt::format(" -s {} {:#x}", name, library.load_bias() + address);
+    }
+    return command;
+}
+
+core::Path path_for_debugger(const core::ElfFile& file, core::PrivateFolder& folder) {
+    if (file.is_on_disk()) return folder.plain_name_for(file.path());
+    // It has been rebuilt, or is in another mount namespace, so what is at its path would mislead.
+    core::Path copy = folder.reserve(file.path());
+    core::write_file(copy, {file.image()});
+    return copy;
+}
+
+}  // namespace
+
+std::optional<SymbolFile> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder) {
+    if (!core::uses_gpu(pid)) return std::nullopt;
+    for (const auto& library : libraries.discover()) {
+        if (!library->is_gpu_driver()) continue;
+        const core::Path path = path_for_debugger(library->file(), folder);
+        return SymbolFile{library, path, adding(path, library->file(), *library)};
+    }
+    return std::nullopt;
+}
 
 bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code) {
     if (library.is_runtime()) return false;
@@ -31,6 +66,10 @@ bool may_hold(const core::Library& library, const Location& location, const core
         return core::replace_all(name, "(anonymous namespace)::", "") == wanted ||
                (is_users && name.ends_with("::" + wanted));
     });
+}
+
+void Symbols::adopt(const SymbolFile& file) {
+    given_[file.library] = {.detail = Detail::full, .can_unwind = true, .symbols = file.path, .unwind_copy = {}};
 }
 
 Answer Symbols::library_opened(const LibraryPointer& library) {
@@ -86,12 +125,20 @@ void Symbols::load_unwind_table(const LibraryPointer& library) {
     // Not under the library's own name, by which cuda-gdb would take it for the driver.
     given.unwind_copy = folder_.reserve("unwind-" + library->path().filename().native());
     core::write_unwind_copy(library->file(), given.unwind_copy);
-    if (const auto copy = core::ElfFile::open(given.unwind_copy)) add_file(given.unwind_copy, *copy, *library, "");
+    if (const auto copy = core::ElfFile::open(given.unwind_copy))
+        debugger_.console(adding(given.unwind_copy, *copy, *library));
 }
 
 bool Symbols::has_debug_info_of(const LibraryPointer& library) const {
     const auto found = given_.find(library);
     return found != given_.end() && found->second.detail == Detail::full && library->debug_info() != nullptr;
+}
+
+std::vector<LibraryPointer> Symbols::libraries_given() const {
+    std::vector<LibraryPointer> libraries;
+    libraries.reserve(given_.size());
+    for (const auto& entry : given_) libraries.push_back(entry.first);
+    return libraries;
 }
 
 LibraryPointer Symbols::library_given_as(const core::Path& path) const {
@@ -108,30 +155,12 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     given.detail = detail;
 
     const core::ElfFile& file = detail == Detail::full ? library->symbol_file() : library->file();
-    if (file.is_on_disk()) {
-        given.symbols = folder_.plain_name_for(file.path());
-    } else {
-        // It was rebuilt after the program loaded it, so what is at its path would mislead.
-        given.symbols = folder_.reserve(file.path());
-        core::write_file(given.symbols, {file.image()});
-    }
-    add_file(given.symbols, file, *library, detail == Detail::names ? " -readnever" : "");
+    given.symbols = path_for_debugger(file, folder_);
+    debugger_.console(adding(given.symbols, file, *library, detail == Detail::names ? " -readnever" : ""));
 
     // -readnever skips the unwind table too, and a twin from `objcopy --only-keep-debug` has none.
     given.can_unwind = !given.unwind_copy.empty() || (detail == Detail::full && file.has_section(".eh_frame"));
     load_unwind_table(library);
-}
-
-// With -o, gdb would bind the breakpoints once at the file's own addresses and then move them, which
-// takes twice as long and can leave them in the wrong place.
-void Symbols::add_file(const core::Path& path, const core::ElfFile& file, const core::Library& library,
-                       std::string_view options) {
-    std::string command = fmt::format("add-symbol-file {}{}", path.string(), options);
-    for (const auto& [name, address] : file.loaded_sections()) {
-        if (core::PrivateFolder::is_plain(name))
-            command += fmt::format(" -s {} {:#x}", name, library.load_bias() + address);
-    }
-    debugger_.console(command);
 }
 
 void Symbols::remove_file(const core::Path& file) {
@@ -139,7 +168,7 @@ void Symbols::remove_file(const core::Path& file) {
 }
 
 bool Symbols::is_needed_driver(const core::Library& library) const {
-    return debugger_.program().is_cuda && library.path().filename().native().starts_with("libcuda.so");
+    return debugger_.program().is_cuda && library.is_gpu_driver();
 }
 
 }  // namespace pycudadbg::gdb

@@ -16,6 +16,16 @@ namespace pycudadbg::gdb {
 // Whether a breakpoint at this location may have code in the library.
 bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code);
 
+// The command that gives the debugger a file's symbols at the library's address, and the path that it knows them by.
+struct SymbolFile {
+    core::LibraryPointer library;
+    core::Path path;
+    std::string command;
+};
+
+// cuda-gdb takes over a GPU that is already in use only as it attaches, and only if it knows the driver by then.
+std::optional<SymbolFile> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder);
+
 // Decides how much of each library the debugger reads, and gives it that. It reads nothing else.
 class Symbols {
 public:
@@ -26,6 +36,9 @@ public:
           breakpoints_(breakpoints),
           user_code_(user_code),
           folder_(folder) {}
+
+    // One that the debugger was started with.
+    void adopt(const SymbolFile& file);
 
     // These two only take note, and say whether the program must stop for catch_up().
     protocol::Answer library_opened(const core::LibraryPointer& library);
@@ -44,6 +57,8 @@ public:
 
     [[nodiscard]] bool has_debug_info_of(const core::LibraryPointer& library) const;
 
+    [[nodiscard]] std::vector<core::LibraryPointer> libraries_given() const;
+
     // The library whose symbols the debugger knows by this path, or null.
     [[nodiscard]] core::LibraryPointer library_given_as(const core::Path& path) const;
 
@@ -58,8 +73,6 @@ private:
     };
 
     void load(const core::LibraryPointer& library, Detail detail);
-    void add_file(const core::Path& path, const core::ElfFile& file, const core::Library& library,
-                  std::string_view options);
     void remove_file(const core::Path& file);
     [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
 

@@ -29,15 +29,23 @@ std::optional<GpuThread> Threads::switch_gpu_focus(std::string_view request) {
     return gpu_thread_in(debugger_.execute(command).results);
 }
 
-std::optional<GpuThread> Threads::select_running_kernel() {
-    if (!debugger_.program().is_cuda) return std::nullopt;
+std::vector<int> Threads::running_kernels() {
+    std::vector<int> running;
+    if (!debugger_.program().is_cuda) return running;
     const Reply kernels = debugger_.try_execute("-cuda-info-kernels");
     for (const MiValue& kernel : kernels.results["InfoCudaKernelsTable"]["body"].items) {
-        if (kernel["status"].text != "Active") continue;
-        return gpu_thread_in(
-            debugger_.try_execute("-cuda-focus-switch kernel " + mi_quote(kernel["kernel"].text)).results);
+        if (kernel["status"].text == "Active") running.push_back(kernel["kernel"].integer().value_or(0));
     }
-    return std::nullopt;
+    return running;
+}
+
+std::optional<GpuThread> Threads::select_kernel(int kernel) {
+    return gpu_thread_in(debugger_.try_execute(fmt::format("-cuda-focus-switch kernel {}", kernel)).results);
+}
+
+std::optional<GpuThread> Threads::select_running_kernel() {
+    const auto running = running_kernels();
+    return running.empty() ? std::nullopt : select_kernel(running.front());
 }
 
 void Threads::select(const core::Frame& frame, const std::optional<GpuThread>& gpu) {

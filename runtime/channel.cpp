@@ -53,6 +53,10 @@ bool report(protocol::Topic topic, std::uint64_t load_bias, const char* library)
     const Answer answer = converse(connection, {.topic = topic, .load_bias = load_bias}, library);
     call(SYS_close, connection);
 
+    if (answer == Answer::admit_anyone) {
+        call(SYS_prctl, PR_SET_PTRACER, static_cast<long>(PR_SET_PTRACER_ANY));
+        return report(protocol::Topic::open_to_debuggers);
+    }
     if (answer == Answer::stop || answer == Answer::stop_twice) processor::trap();
     if (answer == Answer::stop_twice) processor::trap();
     return answer != Answer::ignored;

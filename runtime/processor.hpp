@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <sys/user.h>
 
 #include <array>
 #include <cstddef>
@@ -24,6 +25,13 @@ inline constexpr std::array<std::string_view, 17> register_names = {"rax", "rdx"
 inline constexpr std::size_t stack_pointer = 7;
 inline constexpr std::size_t program_counter = 16;
 using Registers = std::array<std::uint64_t, register_names.size()>;
+
+inline Registers registers_in(const user_regs_struct& saved) {
+    return {saved.rax, saved.rdx, saved.rcx, saved.rbx, saved.rsi, saved.rdi, saved.rbp, saved.rsp, saved.r8,
+            saved.r9,  saved.r10, saved.r11, saved.r12, saved.r13, saved.r14, saved.r15, saved.rip};
+}
+
+inline std::uint64_t pthread_in(const user_regs_struct& saved) { return saved.fs_base; }
 
 // A gdb expression for pthread_self(), by which CPython knows its threads.
 inline constexpr std::string_view pthread_self_expression = "$fs_base";
@@ -50,6 +58,8 @@ inline long system_call(long number, long first, long second, long third, long f
                  : "rcx", "r11", "memory");
     return number;
 }
+
+inline constexpr char breakpoint_instruction = '\xcc';
 
 // Stops in the debugger with SIGTRAP, whatever the thread's signal mask.
 inline void trap() { asm volatile("int3"); }

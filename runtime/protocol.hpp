@@ -11,7 +11,7 @@ inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 inline constexpr std::uint32_t version = 1;
 
-enum class Topic : std::uint32_t { python_started, library_opened, library_closed };
+enum class Topic : std::uint32_t { python_started, library_opened, library_closed, open_to_debuggers };
 
 inline constexpr std::size_t longest_library_name = 4096;
 
@@ -23,10 +23,11 @@ struct Report {
 };
 
 enum class Answer : std::uint8_t {
-    ignored,     // This process is not debugged: it need not report again.
-    proceed,     // Nothing needs doing.
-    stop,        // Trap into the debugger, which has work to do.
-    stop_twice,  // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
+    ignored,       // This process is not debugged: it need not report again.
+    proceed,       // Nothing needs doing.
+    stop,          // Trap into the debugger, which has work to do.
+    stop_twice,    // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
+    admit_anyone,  // Let any debugger attach despite Yama, and report that.
 };
 
 }  // namespace pycudadbg::protocol

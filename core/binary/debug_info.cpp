@@ -4,8 +4,10 @@
 #include <elfutils/libdw.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <set>
+#include <span>
 
 #include "core/text.hpp"
 
@@ -25,6 +27,30 @@ Path source_path(Dwarf_Die& unit, const char* name) {
     Dwarf_Attribute attribute;
     const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
     return (Path(folder != nullptr ? folder : "") / name).lexically_normal();
+}
+
+Dwarf_Word number_of(Dwarf_Die& entry, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(&entry, name, &attribute), &value);
+    return value;
+}
+
+// Innermost first.
+std::vector<Dwarf_Die> inlined_calls_at(Dwarf_Die& unit, std::uint64_t address) {
+    const auto scopes_from = [](auto find) {
+        Dwarf_Die* found = nullptr;
+        const int count = find(&found);
+        std::vector<Dwarf_Die> scopes(found, found + std::max(count, 0));
+        free(found);
+        return scopes;
+    };
+    auto scopes = scopes_from([&](Dwarf_Die** found) { return dwarf_getscopes(&unit, address, found); });
+    // Past an inlined call those are the scopes of its definition, not of its caller.
+    if (!scopes.empty())
+        scopes = scopes_from([&](Dwarf_Die** found) { return dwarf_getscopes_die(scopes.data(), found); });
+    std::erase_if(scopes, [](Dwarf_Die& scope) { return dwarf_tag(&scope) != DW_TAG_inlined_subroutine; });
+    return scopes;
 }
 
 // clang describes every call of a function only when it optimises.
@@ -116,6 +142,52 @@ std::optional<int> DebugInfo::function_line(std::uint64_t address) const {
         return search.line;
     }
     return std::nullopt;
+}
+
+std::vector<DebugInfo::Place> DebugInfo::places_at(std::uint64_t address) const {
+    auto units = compile_units(dwarf());
+    const auto unit = std::ranges::find_if(units, [&](Dwarf_Die& each) { return dwarf_haspc(&each, address) == 1; });
+    Dwarf_Line* line = unit == units.end() ? nullptr : dwarf_getsrc_die(&*unit, address);
+    const char* file = dwarf_linesrc(line, nullptr, nullptr);
+    Dwarf_Files* files = nullptr;
+    if (file == nullptr || dwarf_getsrcfiles(&*unit, &files, nullptr) != 0) return {};
+
+    std::vector<Place> places = {{"", source_path(*unit, file)}};
+    dwarf_lineno(line, &places.back().line);
+    for (Dwarf_Die& call : inlined_calls_at(*unit, address)) {
+        const char* name = dwarf_diename(&call);
+        const char* caller = dwarf_filesrc(files, number_of(call, DW_AT_call_file), nullptr, nullptr);
+        places.back().inlined_function = name != nullptr ? name : "";
+        places.push_back({"", caller != nullptr ? source_path(*unit, caller) : "",
+                          static_cast<int>(number_of(call, DW_AT_call_line))});
+    }
+    return places;
+}
+
+bool is_support_code(const Path& source) {
+    static constexpr auto marks = std::to_array<std::string_view>({"/libgcc/", "/libstdc++-v3/", "/sysdeps/", "/csu/"});
+    return !is_compiled_source(source) || contains_any(source.native(), marks);
+}
+
+std::string stem_of_unit(const Path& unit) {
+    std::string name = unit.filename();
+    if (name.starts_with("tmpxft_") && contains(name, "-")) name.erase(0, name.find('_', name.find('-')) + 1);
+    return name.substr(0, name.find('.'));
+}
+
+std::vector<Path> compiled_sources(const DebugInfo& debug_info) {
+    std::vector<Path> files;
+    for (const DebugInfo::Unit& unit : debug_info.units()) {
+        if (is_support_code(unit.source)) continue;
+        if (!contains(unit.source.native(), ".cudafe1.")) {
+            files.push_back(unit.source);
+            continue;
+        }
+        std::ranges::copy_if(debug_info.sources(), std::back_inserter(files), [&](const Path& source) {
+            return source.extension() == ".cu" && stem_of_unit(source) == stem_of_unit(unit.source);
+        });
+    }
+    return files;
 }
 
 }  // namespace pycudadbg::core

@@ -32,6 +32,14 @@ public:
     // Whether its sources are still where it was compiled from.
     [[nodiscard]] bool was_built_here() const;
 
+    struct Place {
+        std::string inlined_function;  // Empty for the function that the rest are inlined into.
+        Path file;
+        int line = 0;
+    };
+    // Where the code at this address came from, innermost first. The address has no load bias.
+    [[nodiscard]] std::vector<Place> places_at(std::uint64_t address) const;
+
     // The line that declares the function at this address, which has no load bias.
     [[nodiscard]] std::optional<int> function_line(std::uint64_t address) const;
 
@@ -43,5 +51,13 @@ private:
     mutable std::optional<std::vector<Path>> sources_;
     mutable std::optional<bool> built_here_;
 };
+
+// The files that were given to the compiler, without its own support code.
+std::vector<Path> compiled_sources(const DebugInfo& debug_info);
+
+bool is_support_code(const Path& unit);
+
+// "scale" for scale.cpp, and for tmpxft_00001234_00000000-6_scale.cudafe1.cpp, as which nvcc compiles scale.cu.
+std::string stem_of_unit(const Path& unit);
 
 }  // namespace pycudadbg::core

@@ -9,7 +9,9 @@
 
 namespace pycudadbg::core {
 
-std::shared_ptr<const ElfFile> ElfFile::open(const Path& path) {
+std::shared_ptr<const ElfFile> ElfFile::open(const Path& path) { return open_as(path, path); }
+
+std::shared_ptr<const ElfFile> ElfFile::open_as(const Path& path, const Path& name) {
     if (!is_file(path)) return nullptr;
     const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     elf_version(EV_CURRENT);
@@ -17,8 +19,9 @@ std::shared_ptr<const ElfFile> ElfFile::open(const Path& path) {
     if (!descriptor || !file->adopt(elf_begin(descriptor.get(), ELF_C_READ_MMAP, nullptr))) return nullptr;
     elf_cntl(file->handle(), ELF_C_FDREAD);  // A thousand libraries must not cost a thousand descriptors.
     std::error_code ignored;
-    file->path_ = path;
-    file->modified_ = std::filesystem::last_write_time(path, ignored);
+    file->path_ = name;
+    if (std::filesystem::equivalent(path, name, ignored))
+        file->modified_ = std::filesystem::last_write_time(path, ignored);
     return file;
 }
 

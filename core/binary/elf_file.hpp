@@ -32,6 +32,8 @@ public:
 
     // Null if it is not such a file.
     static std::shared_ptr<const ElfFile> open(const Path& path);
+    // For a file that another process knows as `name`, which for us is another file or none.
+    static std::shared_ptr<const ElfFile> open_as(const Path& path, const Path& name);
     static std::shared_ptr<const ElfFile> from_image(const Path& name, std::string image);
 
     [[nodiscard]] const Path& path() const { return path_; }

@@ -1,6 +1,9 @@
 #include "core/binary/library.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <set>
 
 #include "core/binary/function_name.hpp"
 #include "core/binary/symbol_table.hpp"
@@ -24,8 +27,21 @@ std::optional<std::uint64_t> load_bias_of(const ElfFile& file, const Mapping& co
     return std::nullopt;
 }
 
+std::shared_ptr<const ElfFile> mapped_from_disk(ProcessId pid, const Mapping& mapping) {
+    constexpr std::string_view deleted = " (deleted)";
+    if (!mapping.name.ends_with(deleted))
+        return ElfFile::open_as(through_root(root_of(pid), mapping.name), mapping.name);
+    // It was reinstalled while the program ran. Only root may open it now, unless it is the executable.
+    const Path executable = proc_path(pid, "exe");
+    const Path by_address =
+        proc_path(pid, fmt::format("map_files/{:x}-{:x}", mapping.range.begin.value, mapping.range.end.value));
+    return ElfFile::open_as(link_target(executable) == mapping.name ? executable : by_address,
+                            mapping.name.substr(0, mapping.name.size() - deleted.size()));
+}
+
 std::shared_ptr<const ElfFile> mapped_file(ProcessId pid, const Mapping& mapping) {
-    if (mapping.name != "[vdso]") return mapping.name.starts_with('/') ? ElfFile::open(mapping.name) : nullptr;
+    if (mapping.name.starts_with('/')) return mapped_from_disk(pid, mapping);
+    if (mapping.name != "[vdso]") return nullptr;
     auto image = load_bytes(ProcessMemory(pid), mapping.range.begin, mapping.range.end - mapping.range.begin);
     return image ? ElfFile::from_image(mapping.name, std::move(*image)) : nullptr;
 }
@@ -86,12 +102,26 @@ std::optional<Address> Libraries::find_export(std::string_view name) const {
     return std::nullopt;
 }
 
-void Libraries::discover() {
+std::vector<LibraryPointer> Libraries::discover() {
+    std::vector<LibraryPointer> found;
     for (const Mapping& mapping : read_mappings(pid_)) {
         if (!mapping.executable || at(mapping.range.begin)) continue;
         auto file = mapped_file(pid_, mapping);
-        if (const auto bias = file ? load_bias_of(*file, mapping) : std::nullopt) insert(std::move(file), *bias);
+        if (const auto bias = file ? load_bias_of(*file, mapping) : std::nullopt)
+            found.push_back(insert(std::move(file), *bias));
     }
+    return found;
+}
+
+std::vector<LibraryPointer> Libraries::forget_unmapped() {
+    std::set<LibraryPointer> mapped;
+    for (const Mapping& mapping : read_mappings(pid_)) {
+        if (mapping.executable) mapped.insert(at(mapping.range.begin));
+    }
+    auto gone = loaded();
+    std::erase_if(gone, [&](const LibraryPointer& library) { return mapped.contains(library); });
+    for (const auto& library : gone) by_end_.erase(library->range().end);
+    return gone;
 }
 
 std::vector<LibraryPointer> Libraries::loaded() const {

@@ -25,6 +25,8 @@ public:
     // Whether it is one of those that pycudadbg puts into the program.
     [[nodiscard]] bool is_runtime() const { return path().filename().native().starts_with("libpycudadbg-"); }
 
+    [[nodiscard]] bool is_gpu_driver() const { return path().filename().native().starts_with("libcuda.so"); }
+
     // Its own or its twin's. Null if there is none.
     [[nodiscard]] const DebugInfo* debug_info() const { return debug_info_ ? &*debug_info_ : nullptr; }
     [[nodiscard]] bool has_named_symbols() const { return has_named_symbols_; }
@@ -61,8 +63,9 @@ public:
 
     [[nodiscard]] std::optional<Address> find_export(std::string_view name) const;
 
-    // Adds whatever the process has mapped that is not known yet.
-    void discover();
+    // Adds whatever the process has mapped that is not known yet, or drops what it no longer has, and returns those.
+    std::vector<LibraryPointer> discover();
+    std::vector<LibraryPointer> forget_unmapped();
 
     // Copies, as libraries come and go whenever the event loop runs.
     [[nodiscard]] std::vector<LibraryPointer> loaded() const;

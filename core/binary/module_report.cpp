@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "core/binary/debug_info.hpp"
@@ -12,18 +11,6 @@
 
 namespace pycudadbg::core {
 namespace {
-
-bool is_support_code(const Path& source) {
-    static constexpr auto marks = std::to_array<std::string_view>({"/libgcc/", "/libstdc++-v3/", "/sysdeps/", "/csu/"});
-    return !is_compiled_source(source) || contains_any(source.native(), marks);
-}
-
-// nvcc compiles scale.cu as tmpxft_00001234_00000000-6_scale.cudafe1.cpp, or with compute_90 before the end.
-std::string stem_of_unit(const Path& unit) {
-    std::string name = unit.filename();
-    if (name.starts_with("tmpxft_") && contains(name, "-")) name.erase(0, name.find('_', name.find('-')) + 1);
-    return name.substr(0, name.find('.'));
-}
 
 std::string share(int part, int whole) {
     if (part == 0) return "no";

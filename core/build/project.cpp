@@ -61,8 +61,7 @@ Mirroring mirroring_of_folder(const Path& folder) {
 Mirroring mirroring_of_file(const Path& file) {
     constexpr std::uintmax_t largest_copy = 8U << 20U;
     const std::string name = file.filename();
-    const bool is_extension = name.ends_with(".abi3.so") || (contains(name, ".cpython-") && name.ends_with(".so"));
-    if (is_extension || is_one_of(file.extension(), {".o", ".gch"}) ||
+    if (is_extension_name(file) || is_one_of(file.extension(), {".o", ".gch"}) ||
         is_one_of(name, {"CMakeCache.txt", ".ninja_log", ".ninja_deps"})) {
         return Mirroring::leave_out;
     }

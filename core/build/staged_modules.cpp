@@ -28,7 +28,7 @@ std::ptrdiff_t shared_tail(const Path& left, const Path& right) {
 // "pkg._C" for an extension, and the path for any other library.
 std::string name_in_wheel(const Path& relative) {
     const std::string file = relative.filename();
-    if (!contains(file, ".cpython-") && !file.ends_with(".abi3.so")) return relative;
+    if (!is_extension_name(relative)) return relative;
     return replace_all(relative.parent_path() / file.substr(0, file.find('.')), "/", ".");
 }
 

@@ -1,12 +1,14 @@
 #include "core/build/store.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 
 #include <cstdlib>
 
 #include "core/build/project.hpp"
 #include "core/build/rows.hpp"
+#include "core/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -40,6 +42,19 @@ std::optional<Descriptor> lock_file(const Path& file, int open_flags, int operat
 }
 
 }  // namespace
+
+std::optional<Finding> staleness_of(const DebugBuild& build, const Path& project) {
+    std::vector<std::string> changed;
+    for (const Fingerprint& input : build.inputs) {
+        if (input.has_changed()) changed.push_back(relative_if_inside(input.file, build.project));
+    }
+    if (build.project == project && changed.empty()) return std::nullopt;
+    return warning("module.stale",
+                   fmt::format("the debug build of {} is out of date, so it is not used: {}", first_few(build.names),
+                               build.project == project ? first_few(changed) + " changed"
+                                                        : "it was made in " + build.project.string()),
+                   "run `pycudadbg build`, or give `run` the option --build");
+}
 
 // `python` and `python3` of one environment share a build; two environments of one interpreter do not.
 Store::Store(const Path& project, const Path& python)

@@ -25,6 +25,9 @@ struct DebugBuild {
     std::vector<Fingerprint> inputs{};
 };
 
+// Nothing if the build is as its sources are.
+std::optional<Finding> staleness_of(const DebugBuild& build, const Path& project);
+
 // The part that is for one interpreter.
 class Store {
 public:

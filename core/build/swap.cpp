@@ -9,16 +9,6 @@
 #include "runtime/protocol.hpp"
 
 namespace pycudadbg::core {
-namespace {
-
-// "a, b, c and 4 more"
-std::string first_few(const std::vector<std::string>& names) {
-    constexpr std::size_t few = 3;
-    if (names.size() <= few) return join(names, ", ");
-    return fmt::format("{} and {} more", join(std::span(names).first(few), ", "), names.size() - few);
-}
-
-}  // namespace
 
 Swap::Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildListener listener)
     : request_(std::move(request)),
@@ -26,7 +16,9 @@ Swap::Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildList
       store_(request_.project, request_.python),
       in_use_(store_.use_current()) {
     if (rebuilds) {
-        if (in_use_ ? staleness().has_value() : may_have_extensions(request_.project)) rebuild();
+        if (in_use_ ? staleness_of(in_use_->build, request_.project).has_value()
+                    : may_have_extensions(request_.project))
+            rebuild();
         try {
             store_.create();
         } catch (const std::filesystem::filesystem_error& problem) {
@@ -55,17 +47,6 @@ void Swap::report_run_time_builds() {
     }
 }
 
-std::optional<std::string> Swap::staleness() const {
-    const DebugBuild& build = in_use_->build;
-    if (build.project != request_.project) return fmt::format("it was made in {}", build.project.string());
-    std::vector<std::string> changed;
-    for (const Fingerprint& input : build.inputs) {
-        if (input.has_changed()) changed.push_back(relative_if_inside(input.file, build.project));
-    }
-    if (changed.empty()) return std::nullopt;
-    return fmt::format("{} changed", first_few(changed));
-}
-
 void Swap::rebuild() {
     if (in_use_) request_.choices = in_use_->build.choices;
     in_use_.reset();
@@ -84,11 +65,8 @@ void Swap::announce() {
                           "add --build to make one for this interpreter, or choose that one with --python"));
     } else if (in_use_->build.names.empty()) {
         in_use_.reset();
-    } else if (const auto reason = staleness()) {
-        listener_(warning("module.stale",
-                          fmt::format("the debug build of {} is out of date, so it is not used: {}",
-                                      first_few(in_use_->build.names), *reason),
-                          "add --build, or run `pycudadbg build`"));
+    } else if (const auto stale = staleness_of(in_use_->build, request_.project)) {
+        listener_(*stale);
         in_use_.reset();
     } else {
         listener_(Message{fmt::format("Using the debug build of {}\n", first_few(in_use_->build.names))});

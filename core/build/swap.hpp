@@ -19,8 +19,6 @@ public:
     void report_run_time_builds();
 
 private:
-    // Nothing if the build is as its sources are.
-    [[nodiscard]] std::optional<std::string> staleness() const;
     void rebuild();
     void announce();
 

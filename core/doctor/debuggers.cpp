@@ -6,13 +6,12 @@
 #include <algorithm>
 #include <variant>
 
+#include "core/doctor/gpu.hpp"
 #include "core/process/child.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-constexpr std::chrono::seconds start_limit{20};
 
 // Links to the driver's libraries alone, as their folder may hold others that the debugger must not see.
 std::string driver_folder(const std::string& library_path, PrivateFolder& folder) {
@@ -43,28 +42,36 @@ Environment clean_environment(const Environment& program_environment, PrivateFol
 }
 
 std::optional<Path> locate(const std::string& name) {
-    Environment search = Environment::current();
-    if (name == "cuda-gdb") {
-        if (const std::string home = search.get("CUDA_HOME"); !home.empty()) search.append("PATH", home + "/bin");
-        search.append("PATH", "/usr/local/cuda/bin");
-    }
-    return search.find_program(name, std::filesystem::current_path());
+    const Environment ours = Environment::current();
+    return name == "cuda-gdb" ? find_cuda_program(name, ours)
+                              : ours.find_program(name, std::filesystem::current_path());
 }
 
 // The debugger, or what went wrong.
 std::variant<DebuggerProgram, std::string> try_start(const Path& path, const Environment& environment) {
-    try {
-        const Captured run = run_and_capture({path, {"--version"}, environment}, start_limit);
-        if (!run.status) return fmt::format("it did not answer --version in {} s", start_limit.count());
-        if (run.status->code != 0) return fmt::format("it {}: {}", describe(*run.status), trim(run.output));
-        if (!contains(run.output, "GNU gdb")) return "its --version is not that of a gdb";
-        return DebuggerProgram{path, contains(run.output, "cuda-gdb"), environment};
-    } catch (const std::system_error& problem) {
-        return problem.code().message();
-    }
+    const auto [succeeded, text] = ask({path, {"--version"}, environment});
+    if (!succeeded) return text;
+    const auto banner = text.find("GNU gdb");
+    if (banner == std::string::npos) return "its --version is not that of a gdb";
+    const std::string line = text.substr(banner, text.find('\n', banner) - banner);
+    // "NVIDIA (R) cuda-gdb 13.0", or before that "12.4 release".
+    const bool is_cuda = contains(text, "cuda-gdb") || contains(text, "CUDA Debugger");
+    const std::string cuda_version = word_after(text, "(R) cuda-gdb ") + word_after(text, "CUDA Debugger");
+    return DebuggerProgram{path, is_cuda, is_cuda ? cuda_version : line.substr(line.rfind(' ') + 1), environment};
 }
 
-std::variant<DebuggerProgram, Finding> find(const std::string& name, Environment environment) {
+// cuda-gdb kills a program that asks for a GPU and finds none.
+bool can_use_gpu(const Environment& environment) {
+    const std::string visible = environment.get("CUDA_VISIBLE_DEVICES");
+    if (environment.has("CUDA_VISIBLE_DEVICES") && (visible.empty() || visible.starts_with('-'))) return false;
+    return access("/dev/nvidiactl", F_OK) == 0 || access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0;
+}
+
+}  // namespace
+
+std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, const Environment& program_environment,
+                                                     PrivateFolder& folder) {
+    Environment environment = clean_environment(program_environment, folder);
     const auto path = locate(name);
     if (!path) {
         return error("debugger.not-found", fmt::format("cannot find {}", name),
@@ -85,25 +92,18 @@ std::variant<DebuggerProgram, Finding> find(const std::string& name, Environment
                  "install what it lacks, or choose another with --debugger");
 }
 
-// cuda-gdb kills a program that asks for a GPU and finds none.
-bool can_use_gpu(const Environment& environment) {
-    const std::string visible = environment.get("CUDA_VISIBLE_DEVICES");
-    if (environment.has("CUDA_VISIBLE_DEVICES") && (visible.empty() || visible.starts_with('-'))) return false;
-    return access("/dev/nvidiactl", F_OK) == 0 || access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0;
+std::vector<std::string> debugger_candidates(const std::string& choice, const Environment& program_environment) {
+    if (choice != "auto") return {choice};
+    if (can_use_gpu(program_environment)) return {"cuda-gdb", "gdb"};
+    return {"gdb", "cuda-gdb"};
 }
-
-}  // namespace
 
 DebuggerProgram choose_debugger(const std::string& choice, const Environment& program_environment,
                                 PrivateFolder& folder, const FindingSink& report) {
-    std::vector<std::string> names{choice};
-    if (choice == "auto") names = {"gdb", "cuda-gdb"};
-    if (can_use_gpu(program_environment)) std::ranges::reverse(names);
-
-    const Environment environment = clean_environment(program_environment, folder);
+    const auto names = debugger_candidates(choice, program_environment);
     std::vector<Finding> problems;
     for (const std::string& name : names) {
-        auto outcome = find(name, environment);
+        auto outcome = find_debugger(name, program_environment, folder);
         if (const auto* debugger = std::get_if<DebuggerProgram>(&outcome)) {
             for (Finding& problem : problems) {
                 problem.status = Finding::Status::warning;

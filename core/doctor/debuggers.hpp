@@ -1,6 +1,8 @@
 #pragma once
 
 #include <string>
+#include <variant>
+#include <vector>
 
 #include "core/finding.hpp"
 #include "core/process/environment.hpp"
@@ -12,10 +14,17 @@ namespace pycudadbg::core {
 struct DebuggerProgram {
     Path path;
     bool is_cuda = false;
+    std::string version;      // For cuda-gdb, that of its CUDA.
     Environment environment;  // Its own: what is meant for the program would break it.
 };
 
-// `choice` is auto, gdb, cuda-gdb or a path. Fails with a finding if none starts.
+// `choice` is auto, gdb, cuda-gdb or a path. The preferred comes first.
+std::vector<std::string> debugger_candidates(const std::string& choice, const Environment& program_environment);
+
+std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, const Environment& program_environment,
+                                                     PrivateFolder& folder);
+
+// Fails with a finding if none starts.
 DebuggerProgram choose_debugger(const std::string& choice, const Environment& program_environment,
                                 PrivateFolder& folder, const FindingSink& report);
 

@@ -1,24 +1,24 @@
+// Why ptrace says "Operation not permitted".
 #pragma once
 
-#include <optional>
 #include <string_view>
+#include <vector>
 
+#include "core/doctor/ptrace_facts.hpp"
 #include "core/finding.hpp"
-#include "core/ids.hpp"
 
 namespace pycudadbg::core {
 
-struct PtracePolicy {
-    int yama_scope = 0;  // 0 also where the kernel has no Yama.
-    bool has_capability = false;
+// Every cause that applies. Empty if the kernel would allow it.
+std::vector<Finding> obstacles_to_attach(const TracerFacts& tracer, const TraceeFacts& tracee);
 
-    static PtracePolicy current();
-};
+// Those that stop a debugger from attaching even to a child of ours that admits it.
+std::vector<Finding> obstacles_to_launch(const TracerFacts& tracer);
 
-// Why a debugger could not attach even to a child of ours that admits it.
-std::optional<Finding> obstacle_to_launch(PtracePolicy policy);
+// For an attach that has failed. It names at least one cause, if only as a guess.
+Failure refused_attach(ProcessId pid, std::string_view message);
 
-// Why attaching to such a child has failed all the same.
-Finding explain_refused_attach(ProcessId pid, std::string_view debugger_message);
+// Throws what refused_attach would, before anything has been tried.
+void require_attachable(ProcessId pid);
 
 }  // namespace pycudadbg::core

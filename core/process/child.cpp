@@ -48,7 +48,7 @@ struct Preparation {
 
     template <class... Ignored>
     boost::system::error_code on_exec_setup(Launcher& /*launcher*/, Ignored&&... /*unused*/) const {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PDEATHSIG, setup.signal_if_we_die);
         if (getppid() != parent) _exit(EXIT_FAILURE);
         bool ready = (!setup.group || setpgid(0, number(*setup.group)) == 0) && (!setup.own_session || setsid() > 0);
         for (const auto& [theirs, ours] : setup.streams) ready = ready && dup2(ours, theirs) >= 0;
@@ -140,28 +140,43 @@ ExitStatus run_in_foreground(const Command& command, const std::map<int, int>& s
     return *child->try_wait();
 }
 
-Captured run_and_capture(const Command& command, std::chrono::milliseconds limit) {
+Answer ask(const Command& command) {
+    constexpr std::chrono::seconds limit{20};
     const Descriptor nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null"));
     Pipe pipe;
-    Child child(command, {.streams = {{0, nothing.get()}, {1, pipe.writer.get()}, {2, pipe.writer.get()}}});
+    std::optional<Child> child;
+    try {
+        child.emplace(command,
+                      Child::Setup{.streams = {{0, nothing.get()}, {1, pipe.writer.get()}, {2, pipe.writer.get()}}});
+    } catch (const std::system_error& problem) {
+        return {false, problem.code().message()};
+    }
     pipe.writer = {};
 
-    Captured captured;
+    std::string output;
     EventLoop loop;
     EventLoop::Watch reading;
     reading = loop.on_readable(pipe.reader.get(), [&] {
         if (const auto chunk = read_some(pipe.reader.get())) {
-            captured.output += *chunk;
+            output += *chunk;
         } else {
             reading.reset();
         }
     });
-    if (loop.run_until([&] { return !reading; }, limit)) {
-        // A process closes its streams a moment before it can be reaped.
-        const auto tick = loop.every(std::chrono::milliseconds(1), [] {});
-        loop.run_until([&] { return (captured.status = child.try_wait()).has_value(); }, limit);
+    // A process closes its streams a moment before it can be reaped.
+    const auto tick = loop.every(std::chrono::milliseconds(1), [] {});
+    if (!loop.run_until([&] { return !reading && child->try_wait(); }, limit)) {
+        return {false, fmt::format("it did not answer in {} s", limit.count())};
     }
-    return captured;
+    const ExitStatus status = *child->try_wait();
+    return {status.code == 0, status.code == 0 ? output : fmt::format("it {}: {}", describe(status), trim(output))};
+}
+
+bool holds_in_child(const std::function<bool()>& test) {
+    const pid_t child = checked(fork(), "fork");
+    if (child == 0) _exit(test() ? EXIT_SUCCESS : EXIT_FAILURE);
+    int status = 0;
+    return TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
 }
 
 }  // namespace pycudadbg::core

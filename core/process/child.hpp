@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <csignal>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -36,6 +38,7 @@ public:
         std::optional<ProcessId> group{};  // The process group to join. By default, ours.
         bool own_session = false;          // Then it has no terminal.
         bool inherit_descriptors = false;  // Those that we were started with, as for `<(...)`.
+        int signal_if_we_die = SIGKILL;
     };
 
     // Throws std::system_error if the program cannot be executed.
@@ -65,11 +68,15 @@ Finding cannot_launch(const Command& command, const std::system_error& problem);
 // Runs it as a shell would, with our terminal and descriptors, and passes on the signals that are sent to us.
 ExitStatus run_in_foreground(const Command& command, const std::map<int, int>& streams);
 
-struct Captured {
-    std::optional<ExitStatus> status;  // Nothing if the time ran out.
-    std::string output;                // Both streams.
+struct Answer {
+    bool succeeded = false;
+    std::string text;  // What it printed on both streams; on failure, after what became of it.
 };
 
-Captured run_and_capture(const Command& command, std::chrono::milliseconds limit);
+// Runs a program that should answer at once, as to --version.
+Answer ask(const Command& command);
+
+// Runs a test in a forked copy of ourselves. False also if that is killed.
+bool holds_in_child(const std::function<bool()>& test);
 
 }  // namespace pycudadbg::core

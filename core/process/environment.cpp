@@ -10,9 +10,14 @@
 namespace pycudadbg::core {
 
 Environment Environment::current() {
+    std::vector<std::string_view> assignments;
+    for (char** entry = environ; *entry != nullptr; ++entry) assignments.emplace_back(*entry);
+    return from(assignments);
+}
+
+Environment Environment::from(const std::vector<std::string_view>& assignments) {
     Environment environment;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        const std::string_view assignment = *entry;
+    for (const auto assignment : assignments) {
         if (const auto equals = assignment.find('='); equals != std::string_view::npos) {
             environment.variables_.emplace(assignment.substr(0, equals), assignment.substr(equals + 1));
         }

@@ -13,6 +13,7 @@ namespace pycudadbg::core {
 class Environment {
 public:
     static Environment current();
+    static Environment from(const std::vector<std::string_view>& assignments);
 
     [[nodiscard]] bool has(const std::string& name) const { return variables_.contains(name); }
 

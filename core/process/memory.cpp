@@ -1,6 +1,7 @@
 #include "core/process/memory.hpp"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -18,8 +19,10 @@ std::optional<std::string> load_bytes(const Memory& memory, Address from, std::s
     return bytes;
 }
 
-// Unlike process_vm_readv, this file is not refused by the seccomp filters of older containers.
-ProcessMemory::ProcessMemory(ProcessId pid) : file_(open(proc_path(pid, "mem").c_str(), O_RDONLY | O_CLOEXEC)) {}
+// Unlike process_vm_readv, this file is not refused by the seccomp filters of older containers. But
+// another user's takes more than CAP_SYS_PTRACE to open.
+ProcessMemory::ProcessMemory(ProcessId pid)
+    : pid_(pid), file_(open(proc_path(pid, "mem").c_str(), O_RDONLY | O_CLOEXEC)) {}
 
 bool ProcessMemory::read(Address from, std::span<std::byte> out) const {
     while (!out.empty()) {
@@ -37,7 +40,12 @@ bool ProcessMemory::read(Address from, std::span<std::byte> out) const {
 const std::string& ProcessMemory::page(std::uint64_t start) const {
     const auto [entry, is_new] = pages_.try_emplace(start, page_size, '\0');
     std::string& bytes = entry->second;
-    if (is_new && pread(file_.get(), bytes.data(), page_size, static_cast<off_t>(start)) != page_size) bytes.clear();
+    if (!is_new) return bytes;
+    const iovec ours{bytes.data(), page_size};
+    const iovec theirs{reinterpret_cast<void*>(start), page_size};  // NOLINT(performance-no-int-to-ptr)
+    const auto count = file_ ? pread(file_.get(), bytes.data(), page_size, static_cast<off_t>(start))
+                             : process_vm_readv(number(pid_), &ours, 1, &theirs, 1, 0);
+    if (count != page_size) bytes.clear();
     return bytes;
 }
 

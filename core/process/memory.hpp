@@ -39,6 +39,7 @@ public:
 private:
     [[nodiscard]] const std::string& page(std::uint64_t start) const;
 
+    ProcessId pid_;
     Descriptor file_;
     mutable std::map<std::uint64_t, std::string> pages_;  // Empty where unreadable.
 };

@@ -1,5 +1,8 @@
 #include "core/process/proc.hpp"
 
+#include <algorithm>
+#include <map>
+
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
@@ -12,6 +15,16 @@ std::string stat_fields(const Path& stat) {
     return name_end == std::string::npos ? std::string() : content.substr(name_end + 2);
 }
 
+template <class Id>
+std::vector<Id> ids_in(const Path& folder) {
+    std::vector<Id> ids;
+    for (const Path& entry : list_folder(folder)) {
+        if (const auto id = parse_number<int>(entry.filename().native())) ids.push_back(Id{*id});
+    }
+    std::ranges::sort(ids);
+    return ids;
+}
+
 std::uint64_t hex(std::string_view text) { return parse_number<std::uint64_t>(text, 16).value_or(0); }
 
 }  // namespace
@@ -19,12 +32,70 @@ std::uint64_t hex(std::string_view text) { return parse_number<std::uint64_t>(te
 Path proc_path(ProcessId pid, std::string_view entry) { return Path("/proc") / std::to_string(number(pid)) / entry; }
 
 std::string status_field(ProcessId pid, std::string_view name) {
-    const std::string status = read_file(proc_path(pid, "status")).value_or("");
+    return field_in(read_file(proc_path(pid, "status")).value_or(""), name);
+}
+
+std::string field_in(std::string_view status, std::string_view name) {
     for (const auto line : split(status, '\n')) {
         const auto colon = line.find(':');
         if (line.substr(0, colon) == name) return std::string(trim(line.substr(colon + 1)));
     }
     return {};
+}
+
+std::vector<ProcessId> all_processes() { return ids_in<ProcessId>("/proc"); }
+
+std::vector<ProcessId> descendants_of(ProcessId pid) {
+    std::multimap<std::string, ProcessId> by_parent;
+    for (const ProcessId each : all_processes()) by_parent.emplace(status_field(each, "PPid"), each);
+    std::vector<ProcessId> family = {pid};
+    for (std::size_t next = 0; next < family.size(); ++next) {
+        while (const auto child = by_parent.extract(std::to_string(number(family[next]))))
+            family.push_back(child.mapped());
+    }
+    return {family.begin() + 1, family.end()};
+}
+
+// Ids wrap around, so the main thread's need not be the least.
+std::vector<OsThreadId> threads_of(ProcessId pid) {
+    auto threads = ids_in<OsThreadId>(proc_path(pid, "task"));
+    std::ranges::rotate(threads, std::ranges::find(threads, OsThreadId{number(pid)}));
+    return threads;
+}
+
+ProcessId process_of(ProcessId thread) {
+    return ProcessId{parse_number<int>(status_field(thread, "Tgid")).value_or(number(thread))};
+}
+
+std::string command_line_of(ProcessId pid) {
+    const std::string raw = read_file(proc_path(pid, "cmdline")).value_or("");
+    std::vector<std::string> words;
+    // A program that has set its own title pads it with nulls.
+    for (const auto word : split(std::string_view(raw).substr(0, raw.find_last_not_of('\0') + 1), '\0'))
+        words.push_back(shell_quote(word));
+    return join(words, " ");
+}
+
+Environment environment_of(ProcessId pid) {
+    const std::string raw = read_file(proc_path(pid, "environ")).value_or("");
+    return Environment::from(split(raw, '\0'));
+}
+
+bool is_python(ProcessId pid) {
+    return link_target(proc_path(pid, "exe")).filename().native().starts_with("python") ||
+           contains(read_file(proc_path(pid, "maps")).value_or(""), "/libpython3");
+}
+
+bool uses_gpu(ProcessId pid) {
+    return std::ranges::any_of(list_folder(proc_path(pid, "fd")), [](const Path& descriptor) {
+        const Path file = link_target(descriptor);
+        return file == "/dev/nvidia-uvm" || file == "/dev/dxg";  // The second is WSL's.
+    });
+}
+
+Path root_of(ProcessId pid) {
+    const Path theirs = link_target(proc_path(pid, "ns/mnt"));
+    return theirs.empty() || theirs == link_target("/proc/self/ns/mnt") ? Path() : proc_path(pid, "root");
 }
 
 std::string thread_states(ProcessId pid) {

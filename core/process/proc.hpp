@@ -7,6 +7,7 @@
 
 #include "core/files.hpp"
 #include "core/ids.hpp"
+#include "core/process/environment.hpp"
 
 namespace pycudadbg::core {
 
@@ -14,6 +15,26 @@ Path proc_path(ProcessId pid, std::string_view entry);
 
 // A line of /proc/PID/status, such as "TracerPid".
 std::string status_field(ProcessId pid, std::string_view name);
+std::string field_in(std::string_view status, std::string_view name);
+
+std::vector<ProcessId> all_processes();
+std::vector<ProcessId> descendants_of(ProcessId pid);
+std::vector<OsThreadId> threads_of(ProcessId pid);
+
+// The process that has this thread. People take ids from tools that list threads.
+ProcessId process_of(ProcessId thread);
+
+// As it would be typed.
+std::string command_line_of(ProcessId pid);
+Environment environment_of(ProcessId pid);
+bool is_python(ProcessId pid);
+
+// Whether it has a GPU open.
+bool uses_gpu(ProcessId pid);
+
+// What must be put before the process's own paths for us to open them. Empty unless it is in another mount namespace.
+Path root_of(ProcessId pid);
+inline Path through_root(const Path& root, const Path& file) { return root.native() + file.native(); }
 
 // The state letter of each thread: R, S, D, t (stopped by a debugger), Z and so on.
 std::string thread_states(ProcessId pid);

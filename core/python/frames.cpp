@@ -179,13 +179,18 @@ std::optional<int> minor_version(const Library& interpreter, const Memory& memor
     return interpreter.find_export("Py_NewRef") ? std::optional(10) : std::nullopt;
 }
 
-Finding unsupported(std::string_view what) {
+std::vector<Address> interpreters_of(const PythonRuntime& runtime, const Memory& memory) {
+    const auto first = load<Address>(memory, runtime.address + runtime.layout.runtime_interpreters);
+    return follow(memory, first, runtime.layout.interpreter_next).nodes;
+}
+
+}  // namespace
+
+Finding unsupported_python(std::string_view what) {
     return warning("python.unsupported-version",
                    fmt::format("{}, so stacks will have no Python frames; C++ and CUDA debugging still work", what),
                    fmt::format("use CPython 3.{} to 3.{} to see them", oldest_python_minor, newest_python_minor));
 }
-
-}  // namespace
 
 std::variant<PythonRuntime, Finding> find_python_runtime(const Libraries& libraries, const Memory& memory) {
     for (const auto& library : libraries.loaded()) {
@@ -193,16 +198,15 @@ std::variant<PythonRuntime, Finding> find_python_runtime(const Libraries& librar
         const auto minor = runtime ? minor_version(*library, memory) : std::nullopt;
         if (!runtime || !minor) continue;
         if (const auto layout = python_layout(*minor, memory, *runtime)) return PythonRuntime{*runtime, *layout};
-        return unsupported(fmt::format("this is Python 3.{}, whose layout is not known", *minor));
+        return unsupported_python(fmt::format("this is Python 3.{}, whose layout is not known", *minor));
     }
-    return unsupported(fmt::format("this Python is older than 3.{}, or is not CPython", oldest_python_minor));
+    return unsupported_python(fmt::format("this Python is older than 3.{}, or is not CPython", oldest_python_minor));
 }
 
-std::multimap<Address, Address> read_thread_states(const PythonRuntime& runtime, const Memory& memory) {
+ThreadStates read_thread_states(const PythonRuntime& runtime, const Memory& memory) {
     const PythonLayout& layout = runtime.layout;
-    std::multimap<Address, Address> states;
-    const auto first_interpreter = load<Address>(memory, runtime.address + layout.runtime_interpreters);
-    for (const Address interpreter : follow(memory, first_interpreter, layout.interpreter_next).nodes) {
+    ThreadStates states;
+    for (const Address interpreter : interpreters_of(runtime, memory)) {
         const auto first_thread = load<Address>(memory, interpreter + layout.interpreter_threads);
         for (const Address state : follow(memory, first_thread, layout.thread_next).nodes) {
             if (const auto pthread = load<Address>(memory, state + layout.thread_pthread)) {
@@ -215,6 +219,33 @@ std::multimap<Address, Address> read_thread_states(const PythonRuntime& runtime,
 
 PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, Address thread_state) {
     return StackReader(layout, memory).read(thread_state);
+}
+
+PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, const ThreadStates& states,
+                              Address pthread) {
+    PythonStack whole;
+    const auto [first, last] = states.equal_range(pthread);
+    for (auto state = first; state != last; ++state) {
+        PythonStack part = read_python_stack(layout, memory, state->second);
+        whole.complete = whole.complete && part.complete;
+        std::ranges::move(part.loops, std::back_inserter(whole.loops));
+    }
+    // Several interpreters' loops take turns on one native stack.
+    if (std::distance(first, last) > 1) std::ranges::stable_sort(whole.loops, {}, &EvalLoop::anchor);
+    return whole;
+}
+
+std::vector<Address> read_gil_holders(const PythonRuntime& runtime, const Memory& memory) {
+    const PythonLayout& layout = runtime.layout;
+    const auto pointer_at = [&](Address address) { return load<Address>(memory, address).value_or(Address{}); };
+    std::vector<Address> holders;
+    for (const Address interpreter : interpreters_of(runtime, memory)) {
+        const Address gil = layout.runtime_gil != 0 ? runtime.address + layout.runtime_gil
+                                                    : pointer_at(interpreter + layout.interpreter_gil);
+        if (load<std::int32_t>(memory, gil + layout.gil_is_locked) != 1) continue;
+        holders.push_back(pointer_at(pointer_at(gil + layout.gil_holder) + layout.thread_pthread));
+    }
+    return holders;
 }
 
 }  // namespace pycudadbg::core

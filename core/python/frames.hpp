@@ -36,12 +36,23 @@ struct PythonRuntime {
     PythonLayout layout;
 };
 
+// `what` says which Python it is.
+Finding unsupported_python(std::string_view what);
+
 // The interpreter among these libraries, or the reason why its frames cannot be read.
 std::variant<PythonRuntime, Finding> find_python_runtime(const Libraries& libraries, const Memory& memory);
 
 // The thread states of each thread, by its pthread_t. A thread has one for each interpreter it has entered.
-std::multimap<Address, Address> read_thread_states(const PythonRuntime& runtime, const Memory& memory);
+using ThreadStates = std::multimap<Address, Address>;
+ThreadStates read_thread_states(const PythonRuntime& runtime, const Memory& memory);
 
 PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, Address thread_state);
+
+// All that one thread runs, in whichever interpreters.
+PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, const ThreadStates& states,
+                              Address pthread);
+
+// Their pthread_t. Subinterpreters can have a GIL each.
+std::vector<Address> read_gil_holders(const PythonRuntime& runtime, const Memory& memory);
 
 }  // namespace pycudadbg::core

@@ -16,13 +16,14 @@ std::string percent_decoded(std::string_view url) {
 }
 
 // Conda's packages name a folder too, on the machine that built them. A URL has no quote in it.
-bool came_from_local_folder(const Path& dist_info) {
+Path local_origin(const Path& dist_info) {
     constexpr std::string_view scheme = "\"file://";
     const std::string origin = read_file(dist_info / "direct_url.json").value_or("");
     const auto start = origin.find(scheme);
-    if (start == std::string::npos) return false;
+    if (start == std::string::npos) return {};
     const auto url = std::string_view(origin).substr(start + scheme.size());
-    return is_folder(percent_decoded(url.substr(0, url.find('"'))));
+    const Path folder = percent_decoded(url.substr(0, url.find('"')));
+    return is_folder(folder) ? resolved(folder) : Path();
 }
 
 // A row of RECORD is the path, quoted if need be, then a hash and a size that have no commas.
@@ -42,10 +43,11 @@ std::optional<Path> installed_package_folder(const Path& file) {
     return std::nullopt;
 }
 
-std::set<Path> locally_installed_files(const Path& site_packages) {
+std::set<Path> locally_installed_files(const Path& site_packages, const Path& project) {
     std::set<Path> files;
     for (const Path& entry : list_folder(site_packages)) {
-        if (entry.extension() != ".dist-info" || !came_from_local_folder(entry)) continue;
+        const Path origin = entry.extension() == ".dist-info" ? local_origin(entry) : Path();
+        if (origin.empty() || (!project.empty() && origin != project)) continue;
         const std::string record = read_file(entry / "RECORD").value_or("");
         for (const auto row : split(record, '\n')) files.insert(site_packages / recorded_path(row));
     }

@@ -12,6 +12,7 @@ constexpr Layout python_3_10{
     .lines = Layout::Lines::byte_pairs,
     .runtime_interpreters = 32,
     .interpreter_threads = 8,
+    .runtime_gil = 352,
     .thread_next = 8,
     .thread_pthread = 176,
     .thread_frame = 24,
@@ -33,6 +34,7 @@ constexpr Layout python_3_11{
     .loops = Layout::Loops::cframe_per_group,
     .runtime_interpreters = 40,
     .interpreter_threads = 16,
+    .runtime_gil = 360,
     .thread_next = 8,
     .thread_pthread = 152,
     .thread_cframe = 56,
@@ -56,6 +58,7 @@ constexpr Layout python_3_12{
     .loops = Layout::Loops::cframe_per_group,
     .runtime_interpreters = 40,
     .interpreter_threads = 72,
+    .interpreter_gil = 384,
     .thread_next = 8,
     .thread_pthread = 136,
     .thread_cframe = 56,
@@ -94,6 +97,7 @@ constexpr std::array published = std::to_array<Published>({
     {&Layout::code_bytecode_copies, 0, 392}, {&Layout::bytes_size, 520, 600},
     {&Layout::bytes_data, 528, 608},         {&Layout::string_state, 544, 624},
     {&Layout::string_length, 552, 632},      {&Layout::string_ascii_data, 560, 640},
+    {&Layout::interpreter_gil, 112, 120},
 });
 
 std::optional<Layout> published_layout(std::uint64_t Published::*column, const Memory& memory, Address runtime) {
@@ -111,7 +115,12 @@ std::optional<Layout> published_layout(std::uint64_t Published::*column, const M
     const bool has_copies = layout.code_bytecode_copies != 0;
     layout.code_first_traceable = (has_copies ? layout.code_bytecode_copies : layout.code_bytecode) - 16;
     layout.string_wide_data = layout.string_ascii_data + 16;
-    if (has_copies) layout.string_kind_bit = 8;
+    if (has_copies) {
+        layout.string_kind_bit = 8;
+        // The switch that turns the GIL on comes first.
+        layout.gil_holder += 8;
+        layout.gil_is_locked += 8;
+    }
     layout.code_tag_bits = 0b11;
     return layout;
 }

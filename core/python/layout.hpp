@@ -26,6 +26,12 @@ struct PythonLayout {
     Offset interpreter_next = 0;
     Offset interpreter_threads = 0;
 
+    // The GIL is in the runtime before 3.12. Since then each interpreter points to its own or a shared one.
+    Offset runtime_gil = 0;
+    Offset interpreter_gil = 0;
+    Offset gil_holder = 8;
+    Offset gil_is_locked = 16;
+
     Offset thread_next = 0;
     Offset thread_pthread = 0;
     Offset thread_frame = 0;   // Unused with cframe_per_group.

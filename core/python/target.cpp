@@ -8,14 +8,25 @@
 namespace pycudadbg::core {
 namespace {
 
-std::optional<Path> default_interpreter(const Environment& environment, const Path& folder) {
+std::optional<InterpreterChoice> first_default(const Environment& environment, const Path& folder) {
     const Path here = std::filesystem::current_path();
-    for (const Path& prefix : {Path(environment.get("VIRTUAL_ENV")), Path(environment.get("CONDA_PREFIX")),
-                               folder / ".venv", here / ".venv"}) {
+    const std::vector<InterpreterChoice> prefixes = {
+        {environment.get("VIRTUAL_ENV"), "its venv is active"},
+        {environment.get("CONDA_PREFIX"), "its conda environment is active"},
+        {folder / ".venv", "it is in ./.venv"},
+        {here / ".venv", "it is in ./.venv"}};
+    for (const auto& [prefix, reason] : prefixes) {
         if (prefix.empty()) continue;
-        if (auto python = environment.find_program(prefix / "bin/python", here)) return python;
+        if (const auto python = environment.find_program(prefix / "bin/python", here)) return {{*python, reason}};
     }
-    return environment.find_program("python3", here);
+    if (const auto python = environment.find_program("python3", here))
+        return {{*python, "it is the first python3 on PATH, and no environment is active"}};
+    return std::nullopt;
+}
+
+std::optional<Path> default_interpreter(const Environment& environment, const Path& folder) {
+    const auto choice = first_default(environment, folder);
+    return choice ? std::optional(choice->path) : std::nullopt;
 }
 
 void require_script(const std::string& script, const Path& folder) {
@@ -48,10 +59,12 @@ Path find_command(const std::string& name, const std::string& interpreter_choice
 
 }  // namespace
 
-Path choose_interpreter(const std::string& choice, const Environment& environment, const Path& folder) {
-    const auto python = choice.empty() ? default_interpreter(environment, folder)
-                                       : environment.find_program(choice, std::filesystem::current_path());
-    if (python) return *python;
+InterpreterChoice explain_interpreter(const std::string& choice, const Environment& environment, const Path& folder) {
+    if (choice.empty()) {
+        if (auto python = first_default(environment, folder)) return *python;
+    } else if (const auto python = environment.find_program(choice, std::filesystem::current_path())) {
+        return {*python, "--python names it"};
+    }
     throw Failure(error("python.not-found",
                         choice.empty() ? "no environment is active, there is no .venv, and python3 is not on PATH"
                                        : fmt::format("--python {} is not an executable file", choice),

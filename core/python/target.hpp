@@ -15,8 +15,17 @@ struct Target {
     std::vector<std::string> words;  // The script, module, code or command, then its arguments.
 };
 
+struct InterpreterChoice {
+    Path path;
+    std::string_view reason;
+};
+
 // `choice` if it is not empty; else the active venv or conda environment, ./.venv, then python3 on PATH.
-Path choose_interpreter(const std::string& choice, const Environment& environment, const Path& folder);
+InterpreterChoice explain_interpreter(const std::string& choice, const Environment& environment, const Path& folder);
+
+inline Path choose_interpreter(const std::string& choice, const Environment& environment, const Path& folder) {
+    return explain_interpreter(choice, environment, folder).path;
+}
 
 // Fails with a finding if the folder, interpreter, script or command is missing.
 Command command_for(const Target& target, const std::string& interpreter_choice, const Environment& environment,

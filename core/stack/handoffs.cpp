@@ -20,6 +20,13 @@ Launch launch_in_progress(std::span<const Frame> native, std::string_view kernel
     return launch;
 }
 
+bool is_waiting_for_gpu(std::span<const Frame> native) {
+    static constexpr auto waits = std::to_array<std::string_view>({"Synchronize", "Memcpy", "MemFree", "cudaFree"});
+    return std::ranges::any_of(native, [](const Frame& frame) {
+        return frame.function.starts_with("cu") && contains_any(frame.function, waits);
+    });
+}
+
 bool is_autograd_worker(std::span<const Frame> native) {
     return std::ranges::any_of(native, [](const Frame& frame) {
         return frame.function.starts_with("torch::autograd::") && frame.function.ends_with("thread_init");

@@ -14,6 +14,9 @@ enum class Launch { none, of_some_kernel, of_this_kernel };
 // Whether the thread is inside a kernel launch.
 Launch launch_in_progress(std::span<const Frame> native, std::string_view kernel);
 
+// Whether it is in a CUDA call that waits for kernels to end.
+bool is_waiting_for_gpu(std::span<const Frame> native);
+
 bool is_autograd_worker(std::span<const Frame> native);
 bool is_waiting_for_autograd(const PythonStack& stack);
 

@@ -19,6 +19,13 @@ std::size_t first_user_frame(const Stack& stack) {
     return found == stack.frames.end() ? 0 : static_cast<std::size_t>(found - stack.frames.begin());
 }
 
+Frame bare_frame(const MachineFrame& machine) {
+    return {.function = machine.library ? machine.library->function_at(machine.code()) : "",
+            .library = machine.library,
+            .pc = machine.pc,
+            .extent = machine.stack};
+}
+
 Stack merge(const ThreadFrames& thread) {
     Stack stack;
     const auto& loops = thread.python.loops;

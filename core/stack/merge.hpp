@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/binary/unwinder.hpp"
 #include "core/python/frames.hpp"
 #include "core/stack/stack.hpp"
 
@@ -13,6 +14,9 @@ struct ThreadFrames {
     bool native_complete = true;
     PythonStack python;
 };
+
+// All that is known of it without debug info.
+Frame bare_frame(const MachineFrame& machine);
 
 // Puts each eval loop's Python frames where that loop is on the native stack. Those that cannot be
 // placed for certain come last, behind a seam that says why.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "core/build/project.hpp"
 #include "core/process/environment.hpp"
+#include "core/process/proc.hpp"
 #include "core/python/installed.hpp"
 #include "core/stack/handoffs.hpp"
 #include "core/text.hpp"
@@ -36,14 +38,12 @@ bool is_interpreter(const Library& library) {
 
 }  // namespace
 
-Path find_project(const Path& folder) {
+Path find_project(const Path& folder, const Path& root) {
     const Path home = Environment::current().get("HOME");
     for (Path at = folder; at != at.root_path() && at != home; at = at.parent_path()) {
         std::error_code ignored;
-        if (is_file(at / "pyproject.toml") || is_file(at / "setup.py") ||
-            std::filesystem::exists(at / ".git", ignored)) {
-            return at;
-        }
+        const Path seen = through_root(root, at);
+        if (is_python_project(seen) || std::filesystem::exists(seen / ".git", ignored)) return at;
     }
     return folder;
 }
@@ -124,6 +124,16 @@ bool UserCode::owns_python(const Path& file, const Libraries& libraries) const {
     return package && std::ranges::any_of(libraries.loaded(), [&](const LibraryPointer& library) {
                return is_inside(library->path(), resolved(*package)) && owns(*library);
            });
+}
+
+UserCode user_code_of(ProcessId pid, std::vector<std::string> globs) {
+    const Path folder = link_target(proc_path(pid, "cwd"));
+    UserCode user_code(folder.is_absolute() ? find_project(folder, root_of(pid)) : Path(), std::move(globs));
+    const std::string arguments = read_file(proc_path(pid, "cmdline")).value_or("");
+    const auto words = split(arguments, '\0');
+    const auto script = std::ranges::find_if(words, [](std::string_view word) { return word.ends_with(".py"); });
+    if (script != words.end()) user_code.claim(folder / *script);
+    return user_code;
 }
 
 }  // namespace pycudadbg::core

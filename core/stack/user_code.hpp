@@ -11,7 +11,8 @@
 namespace pycudadbg::core {
 
 // The nearest folder, from `folder` up, that has a pyproject.toml, a setup.py or .git; else `folder`.
-Path find_project(const Path& folder);
+// With a `root`, both are paths as a process in another mount namespace knows them.
+Path find_project(const Path& folder, const Path& root = {});
 
 // Tells the user's code from glue: the interpreter, binding layers, toolkits and other packages.
 class UserCode {
@@ -41,5 +42,8 @@ private:
     std::set<Path> claimed_;
     mutable std::map<Path, std::set<Path>> local_installs_;  // By site-packages folder.
 };
+
+// For a running process, whose project is that around its folder.
+UserCode user_code_of(ProcessId pid, std::vector<std::string> globs);
 
 }  // namespace pycudadbg::core

@@ -128,8 +128,8 @@ def test_a_failed_assert_stops_in_the_thread_that_failed(project):
 
 def test_without_blocking_no_launcher_is_claimed(project):
     (stop,) = project.run("--no-blocking", "-b", at("kernel"), "main.py", "0").stops
-    assert user_frames(stop) == STACK[:1]
-    assert "launches do not block" in stop["seams"][0]["text"]
+    gap = stop["seams"][0]
+    assert (gap["before"], gap["gap"], "launches do not block" in gap["text"]) == (1, True, True)
 
 
 def test_a_kernel_built_without_device_debug_is_explained(project):

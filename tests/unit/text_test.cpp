@@ -4,7 +4,6 @@
 
 #include <random>
 
-#include "core/doctor/ptrace.hpp"
 #include "core/files.hpp"
 #include "core/process/proc.hpp"
 
@@ -54,17 +53,6 @@ TEST(Mappings, NamesKeepTheirSpacesAndNewlines) {
     EXPECT_EQ(mappings[0].file_offset, 0x1000U);
     EXPECT_TRUE(mappings[0].executable);
     EXPECT_EQ(mappings[1].name, "");
-}
-
-TEST(Ptrace, OnlyTheStrictScopesStopALaunch) {
-    const auto code = [](int scope, bool has_capability) {
-        return obstacle_to_launch({scope, has_capability}).value_or(Finding{}).code;
-    };
-    EXPECT_EQ(code(0, false), "");
-    EXPECT_EQ(code(1, false), "");
-    EXPECT_EQ(code(2, true), "");
-    EXPECT_EQ(code(2, false), "ptrace.yama-admin-only");
-    EXPECT_EQ(code(3, true), "ptrace.yama-disabled");
 }
 
 }  // namespace

@@ -1,0 +1,183 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/binary/debug_info.hpp"
+#include "core/binary/module_report.hpp"
+#include "core/binary/twins.hpp"
+#include "core/build/staged_modules.hpp"
+#include "core/build/store.hpp"
+#include "core/doctor/checkup.hpp"
+#include "core/python/installed.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr const char* rebuild = "run `pycudadbg build` in its project";
+
+// Machine code runs on later GPUs of its generation, and PTX on all later ones.
+bool runs_on(const DeviceSummary& device, int gpu) {
+    return std::ranges::any_of(device.machine_code,
+                               [&](int built) { return built / 10 == gpu / 10 && built <= gpu; }) ||
+           std::ranges::any_of(device.ptx, [&](int built) { return built <= gpu; });
+}
+
+class ModuleCheck {
+public:
+    ModuleCheck(const Path& project, const PythonSurvey& python, const GpuDriver& driver)
+        : project_(project),
+          python_(python),
+          driver_(driver),
+          twins_({}, project, [this](const Finding& finding) { findings.push_back(finding); }) {
+        const auto current =
+            python.interpreter.empty() ? std::nullopt : Store(project, python.interpreter).use_current();
+        if (!current) return;
+        if (auto stale = staleness_of(current->build, project)) {
+            findings.push_back(std::move(*stale));
+        } else {
+            for (ModuleReport& module : inspect_modules(current->build.modules, {}).modules)
+                debug_build_[module.name] = module.file;
+        }
+    }
+
+    // `run` would load the debug build, so that comes first.
+    void check_named(const std::string& name) {
+        if (names_module_file(name)) return check(name, name);
+        bool is_built = false;
+        for (const auto& [module, file] : debug_build_) {
+            if (module != name && !module.starts_with(name + '.')) continue;
+            check_debug_build(module, file);
+            is_built = true;
+        }
+        if (is_built) return;
+        const auto found = python_.modules.find(name);
+        const std::vector<Path> files = found == python_.modules.end() ? std::vector<Path>{} : found->second.libraries;
+        for (const Path& file : files)
+            check(files.size() == 1 ? name : relative_if_inside(file, project_).string(), file);
+        if (!files.empty()) return;
+        findings.push_back(error(
+            "module.not-found",
+            fmt::format("{} {}", name,
+                        found == python_.modules.end() ? "cannot be looked up, as there is no working interpreter"
+                                                       : found->second.problem),
+            "give the import name of a compiled module or its package, or its file; --python chooses the environment"));
+    }
+
+    void check_projects_own() {
+        for (const auto& [module, file] : debug_build_) check_debug_build(module, file);
+        if (!debug_build_.empty()) return;
+        std::set<Path> files;
+        for (const Path& site : python_.site_folders) files.merge(locally_installed_files(site, project_));
+        for_each_file_under(project_, [&](const Path& file) {
+            if (!is_inside(file, project_ / "build")) files.insert(file);
+        });
+        for (const Path& file : files) {
+            if (is_extension_name(file)) check(relative_if_inside(file, project_), file);
+        }
+    }
+
+    std::vector<Finding> findings;
+
+private:
+    void check_debug_build(const std::string& module, const Path& file) { check("the debug build of " + module, file); }
+
+    void check(const std::string& name, const Path& path) {
+        const auto file = ElfFile::open(resolved(path));
+        if (!file) {
+            return findings.push_back(error(
+                "module.not-found",
+                fmt::format("{} {}", path.string(), is_file(path) ? "is not an x86-64 ELF file" : "does not exist"),
+                "name the module's .so file"));
+        }
+        const std::size_t before = findings.size();
+        const auto debug_file = twins_.debug_file_for(file);
+        const ModuleReport host = inspect_module(name, debug_file ? debug_file : file, {});
+        const DeviceSummary device =
+            debug_file && debug_file != file ? summarize_fat_binary(file->section(".nv_fatbin").bytes) : host.device;
+        if (!host.has_host_debug_info()) {
+            findings.push_back(error("module.no-debug-info", name + " has no debug info", rebuild));
+        } else {
+            if (host.optimized_files > 0) {
+                findings.push_back(
+                    warning("module.optimized",
+                            fmt::format("{} is optimised ({} of {} files), so lines will jump and variables be missing",
+                                        name, host.optimized_files, host.files_with_debug_info),
+                            rebuild));
+            }
+            check_sources(name, *file, DebugInfo(debug_file));
+        }
+        check_kernels(name, device);
+        if (findings.size() > before) return;
+        findings.push_back(
+            ok("module.ok", fmt::format("{} has debug info{} and is not optimised{}", name,
+                                        debug_file == file ? "" : " in " + debug_file->path().string(),
+                                        device.with_debug_info > 0
+                                            ? "; its kernels have -G, for " + join(architecture_names(device), ", ")
+                                            : "")));
+    }
+
+    void check_sources(const std::string& name, const ElfFile& file, const DebugInfo& debug_info) {
+        std::vector<std::string> missing;
+        for (const Path& source : compiled_sources(debug_info)) {
+            if (!is_file(source)) missing.push_back(source);
+        }
+        if (!missing.empty()) {
+            findings.push_back(
+                warning("module.sources-missing",
+                        fmt::format("{} was built from files that are not there: {}", name, first_few(missing)),
+                        fmt::format("put them back, or {}", rebuild)));
+        }
+        std::vector<std::string> newer;
+        std::error_code absent;
+        const auto built = std::filesystem::last_write_time(file.path(), absent);
+        for (const Path& source : debug_info.sources()) {
+            const bool is_users = !source.native().starts_with("/usr/") && !installed_package_folder(source);
+            if (is_users && std::filesystem::last_write_time(source, absent) > built)
+                newer.push_back(relative_if_inside(source, project_));
+        }
+        if (!newer.empty())
+            findings.push_back(
+                warning("module.stale", fmt::format("{} is older than {}", name, first_few(newer)), rebuild));
+    }
+
+    void check_kernels(const std::string& name, const DeviceSummary& device) {
+        const int without = device.with_lines_only + device.with_neither;
+        if (without > 0) {
+            findings.push_back(warning(
+                "module.no-device-debug",
+                fmt::format("{} kernels of {} were built without -G{}", device.with_debug_info > 0 ? "some" : "the",
+                            name, device.with_neither == 0 ? "; -lineinfo gives lines, but no variables" : ""),
+                rebuild));
+        }
+        const auto unfit = std::ranges::find_if(
+            driver_.gpus, [&](const Gpu& gpu) { return gpu.architecture > 0 && !runs_on(device, gpu.architecture); });
+        if (without + device.with_debug_info == 0 || unfit == driver_.gpus.end()) return;
+        findings.push_back(
+            error("module.wrong-gpu-arch",
+                  fmt::format("{} is built for {}, and cannot run on the {} (sm_{})", name,
+                              join(architecture_names(device), ", "), unfit->name, unfit->architecture),
+                  fmt::format("rebuild it with TORCH_CUDA_ARCH_LIST={0}.{1}, or CUDAARCHS={0}{1} for CMake",
+                              unfit->architecture / 10, unfit->architecture % 10)));
+    }
+
+    const Path& project_;
+    const PythonSurvey& python_;
+    const GpuDriver& driver_;
+    Twins twins_;
+    std::map<std::string, Path> debug_build_;
+};
+
+}  // namespace
+
+std::vector<Finding> check_modules(const std::vector<std::string>& wanted, const Path& project,
+                                   const PythonSurvey& python, const GpuDriver& driver) {
+    ModuleCheck check(project, python, driver);
+    for (const std::string& name : wanted) check.check_named(name);
+    if (wanted.empty()) check.check_projects_own();
+    return std::move(check.findings);
+}
+
+}  // namespace pycudadbg::core

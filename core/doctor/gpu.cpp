@@ -1,0 +1,60 @@
+#include "core/doctor/gpu.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/process/child.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+bool can_load(std::string_view library, const Environment& environment) {
+    const std::string folders = environment.get("LD_LIBRARY_PATH") + ":/usr/lib/wsl/lib";
+    return contains(read_file("/etc/ld.so.cache").value_or(""), library) ||
+           std::ranges::any_of(split(folders, ':'),
+                               [&](std::string_view folder) { return is_file(Path(folder) / library); });
+}
+
+}  // namespace
+
+int major_of(std::string_view version) { return parse_number<int>(version.substr(0, version.find('.'))).value_or(0); }
+
+int GpuDriver::newest_cuda() const {
+    // From the CUDA toolkit's release notes.
+    constexpr std::array<std::pair<int, int>, 3> least_drivers{{{580, 13}, {525, 12}, {450, 11}}};
+    for (const auto& [driver, cuda] : least_drivers) {
+        if (major_of(version) >= driver) return cuda;
+    }
+    return 10;
+}
+
+GpuDriver find_gpu_driver(const Environment& environment) {
+    const auto program = environment.find_program("nvidia-smi", "/");
+    if (!program) return {};
+    const auto answer =
+        ask({*program, {"--query-gpu=driver_version,compute_cap,name", "--format=csv,noheader"}, environment});
+    if (!answer.succeeded) return {.problem = answer.text};
+
+    GpuDriver driver;
+    for (const auto line : split(answer.text, '\n')) {
+        const auto fields = split(line, ',');
+        if (fields.size() < 3) continue;
+        driver.version = trim(fields[0]);
+        const auto architecture = parse_number<int>(replace_all(std::string(trim(fields[1])), ".", ""));
+        driver.gpus.push_back({std::string(trim(fields[2])), architecture.value_or(0)});
+    }
+    // Older drivers have it inside libcuda.
+    constexpr int first_with_library = 520;
+    driver.has_debugger_library =
+        major_of(driver.version) < first_with_library || can_load("libcudadebugger.so.1", environment);
+    return driver;
+}
+
+std::optional<Path> find_cuda_program(const std::string& name, Environment environment) {
+    if (const std::string home = environment.get("CUDA_HOME"); !home.empty()) environment.append("PATH", home + "/bin");
+    environment.append("PATH", "/usr/local/cuda/bin");
+    return environment.find_program(name, std::filesystem::current_path());
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/process/environment.hpp"
+
+namespace pycudadbg::core {
+
+// 13 for "13.0", and 0 for what is not a version.
+int major_of(std::string_view version);
+
+struct Gpu {
+    std::string name;
+    int architecture = 0;  // As 90 for sm_90.
+};
+
+struct GpuDriver {
+    std::string version{};  // Empty if there is no driver, or it does not answer.
+    std::string problem{};  // What it said instead.
+    std::vector<Gpu> gpus{};
+    bool has_debugger_library = false;
+
+    // The newest major version of CUDA that it runs.
+    [[nodiscard]] int newest_cuda() const;
+};
+
+// Asks nvidia-smi, so that a broken driver cannot take us down.
+GpuDriver find_gpu_driver(const Environment& environment);
+
+// From PATH, $CUDA_HOME or /usr/local/cuda.
+std::optional<Path> find_cuda_program(const std::string& name, Environment environment);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "core/ids.hpp"
+#include "runtime/processor.hpp"
+
+namespace pycudadbg::core {
+
+struct FrozenThread {
+    OsThreadId id{};
+    std::optional<processor::Registers> registers{};  // Nothing if it is stuck in the kernel and did not stop.
+    Address pthread{};
+};
+
+// Stops every thread of the process, calls `look`, and lets them go on. No signal is sent or lost, and
+// if we are killed the kernel lets them go. Throws Failure if the process cannot be traced.
+void while_frozen(ProcessId pid, const std::function<void(const std::vector<FrozenThread>&)>& look);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,58 @@
+#include "core/python/launch.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "core/stack/user_code.hpp"
+
+namespace pycudadbg::core {
+
+Launch::Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder,
+               std::function<void(RuntimeReport)> on_report)
+    : options_(std::move(options)),
+      folder_(folder),
+      command_(command_for(options_.target, options_.python, options_.environment, options_.folder)),
+      child_signals_(loop, {SIGCHLD}, [](Signals::Signal /*signal*/) {}),  // It only wakes the loop.
+      runtime_(loop, folder, [this, on_report = std::move(on_report)](RuntimeReport report) {
+          if (swap_) swap_->report_run_time_builds();
+          on_report(std::move(report));
+      }) {
+    if (options_.project.empty()) options_.project = find_project(options_.folder);
+    if (!is_folder(options_.project)) {
+        throw Failure(error("launch.folder-not-found", fmt::format("{} is not a folder", options_.project.string()),
+                            "give --project a folder that exists"));
+    }
+    runtime_.inject_into(command_.environment);
+}
+
+void Launch::use_debug_build(const BuildListener& listener) {
+    const auto python = interpreter_of(options_.target, command_, options_.python);
+    if (!python || options_.debug_build == DebugBuildUse::never) return;
+    swap_.emplace(BuildRequest{options_.project, *python, options_.environment},
+                  options_.debug_build == DebugBuildUse::build_first, folder_, listener);
+    swap_->inject_into(command_.environment);
+}
+
+void Launch::start(std::optional<ProcessId> group) {
+    Child::Setup setup{.group = group, .inherit_descriptors = true};
+    if (options_.stdout_to_stderr) setup.streams[STDOUT_FILENO] = STDERR_FILENO;
+    try {
+        child_.emplace(command_, setup);
+    } catch (const std::system_error& problem) {
+        throw Failure(cannot_launch(command_, problem));
+    }
+}
+
+void Launch::signal(int signal) const {
+    if (child_) child_->signal(signal);
+}
+
+std::optional<ExitStatus> Launch::try_wait() { return child_ ? child_->try_wait() : std::nullopt; }
+
+void Launch::kill_and_wait() {
+    if (child_) child_->kill_and_wait();
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,26 @@
+#include "gdb/loader_watch.hpp"
+
+#include <fmt/core.h>
+
+namespace pycudadbg::gdb {
+
+LoaderWatch::LoaderWatch(Debugger& debugger, core::Libraries& libraries, Symbols& symbols)
+    : libraries_(libraries), symbols_(symbols) {
+    // The loader calls it once a library is mapped, before its constructors run, and again after one is unmapped.
+    const auto hook = libraries.find_export("_dl_debug_state");
+    if (!hook) return;
+    symbols.load_unwind_table(libraries.at(*hook));
+    breakpoint_ = debugger.execute(fmt::format("-break-insert *{:#x}", hook->value))
+                      .results["bkpt"]["number"]
+                      .integer()
+                      .value_or(0);
+}
+
+bool LoaderWatch::catch_up() {
+    for (const auto& library : libraries_.forget_unmapped()) symbols_.library_closed(library);
+    auto answer = protocol::Answer::proceed;
+    for (const auto& library : libraries_.discover()) answer = std::max(answer, symbols_.library_opened(library));
+    return answer == protocol::Answer::stop_twice;
+}
+
+}  // namespace pycudadbg::gdb
