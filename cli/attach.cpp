@@ -27,7 +27,9 @@ core::Message listing_of(const std::vector<core::ProcessId>& pids) {
     constexpr std::size_t longest_command = 100;
     std::string text = fmt::format("{:>8} {:>8}  {}\n", "PID", "Parent", "Command");
     for (const core::ProcessId pid : pids) {
-        const std::string command = core::replace_all(core::command_line_of(pid), "\n", " ");
+        std::string command = core::replace_all(core::command_line_of(pid), "\n", " ");
+        // The interpreter's folder would push the script out of sight.
+        if (command.starts_with('/')) command.erase(0, command.rfind('/', command.find(' ')) + 1);
         text += fmt::format("{:>8} {:>8}  {:.{}}\n", core::number(pid), core::status_field(pid, "PPid"), command,
                             longest_command);
     }
@@ -61,7 +63,7 @@ int execute(const AttachOptions& options) {
         job.program = core::process_of(options.pid == 0 ? pick_process(has_prompt) : core::ProcessId{options.pid});
         job.stop_at_start = options.breakpoints.empty();
     };
-    return Debugging(options).to_end(describe, failure_status);
+    return Debugging(options).to_end(describe);
 }
 
 }  // namespace pycudadbg::cli

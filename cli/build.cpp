@@ -4,8 +4,8 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "core/build/command_build.hpp"
+#include "core/build/project.hpp"
 #include "core/build/project_build.hpp"
-#include "core/stack/user_code.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::cli {
@@ -13,7 +13,7 @@ namespace {
 
 void build_folder(const BuildOptions& options, Output& output) {
     const core::Path here = core::resolved(".");
-    const core::Path project = options.folder.empty() ? core::find_project(here) : core::resolved(options.folder);
+    const core::Path project = options.folder.empty() ? core::project_to_build(here) : core::resolved(options.folder);
     const auto environment = environment_with(options.variables);
     const core::Path python = core::choose_interpreter(options.python, environment, project);
 
@@ -21,14 +21,14 @@ void build_folder(const BuildOptions& options, Output& output) {
         output.show_result(gdb::as_event(event),
                            std::holds_alternative<core::ModuleTable>(event) && options.json != "-");
     };
-    const auto build =
-        core::build_project({project, python, environment, {options.only, options.config_settings}}, show);
+    const auto build = core::build_project(
+        {project, python, environment, {options.only, options.config_settings, options.variables}}, show);
     if (build.names.empty()) {
         throw core::Failure(core::error(
             "build.nothing-compiled", fmt::format("the wheel of {} holds no compiled module", project.string()),
             "check that its build does not skip the extension here, as some do with no GPU or nvcc"));
     }
-    if (project != core::find_project(here)) {
+    if (project != core::project_to_build(here)) {
         output.show(core::Message{fmt::format("To use it from this folder, give `run` the option --project {}\n",
                                               core::shell_quote(options.folder))});
     }
@@ -56,7 +56,7 @@ int execute(const BuildOptions& options) {
     });
     if (failure) {
         output.show(*failure);
-        status = {options.command.empty() ? failure_status : own_failure_status};
+        status = {options.command.empty() ? status_after(*failure) : own_failure_status};
     }
     return output.finish({status});
 }

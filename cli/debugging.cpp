@@ -7,24 +7,22 @@
 
 namespace pycudadbg::cli {
 
-int Debugging::to_end(const std::function<void(gdb::JobOptions&, bool has_prompt)>& describe, int status_on_failure) {
-    bool is_attached = false;
+int Debugging::to_end(const std::function<void(gdb::JobOptions&, bool has_prompt)>& describe) {
     const auto failure = output_.attempt(options_.json, [&] {
         if (!options_.batch && Terminal::is_attended())
             output_.send_text_to(TextOutput(terminal_.emplace().descriptor(), true));
         gdb::JobOptions job = common_job_options();
         describe(job, terminal_.has_value());
-        is_attached = std::holds_alternative<core::ProcessId>(job.program);
         debug(std::move(job));
     });
     if (failure) {
         terminal_.reset();
         output_.send_text_to({});
         output_.show(*failure);
+        exit_ = {.status = {is_attached_ ? status_after(*failure) : own_failure_status}, .was_quit = true};
+    } else if (is_attached_ && output_.has_shown_error()) {
+        exit_.status = {failure_status};
     }
-    // An attached program's status is its parent's business.
-    if (failure || (is_attached && output_.has_shown_error()))
-        exit_ = {.status = {status_on_failure}, .was_quit = true};
     if (terminal_) terminal_->take_back();
     return output_.finish(exit_);
 }
@@ -47,7 +45,7 @@ gdb::JobOptions Debugging::common_job_options() const {
 void Debugging::debug(gdb::JobOptions options) {
     core::EventLoop loop;
     gdb::Job job(loop, std::move(options), [this](const gdb::Event& event) { on_event(event); });
-    if (terminal_ && !job.is_attached()) program_group_ = job.process_group();
+    if (terminal_ && !is_attached_) program_group_ = job.process_group();
     for (const std::string& text : options_.breakpoints)
         job.add_breakpoint(gdb::parse_location(text, job.folder()), false);
 

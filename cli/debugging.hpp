@@ -13,10 +13,11 @@ namespace pycudadbg::cli {
 // What `run` and `attach` share: one job, shown on the terminal or as a batch.
 class Debugging {
 public:
-    explicit Debugging(const DebugOptions& options) : options_(options) {}
+    explicit Debugging(const RunOptions& options) : options_(options), is_attached_(false) {}
+    explicit Debugging(const AttachOptions& options) : options_(options), is_attached_(true) {}
 
     // `describe` fills in what is to be debugged, and is told whether there is a prompt. Returns the exit status.
-    int to_end(const std::function<void(gdb::JobOptions&, bool has_prompt)>& describe, int status_on_failure);
+    int to_end(const std::function<void(gdb::JobOptions&, bool has_prompt)>& describe);
 
 private:
     [[nodiscard]] gdb::JobOptions common_job_options() const;
@@ -25,6 +26,7 @@ private:
     void show(const gdb::Event& event);
 
     const DebugOptions& options_;
+    bool is_attached_;
     std::optional<Terminal> terminal_;
     Output output_;
     std::optional<core::ProcessId> program_group_;  // If the program takes turns with us on the terminal.

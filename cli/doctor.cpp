@@ -5,10 +5,10 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "core/build/project.hpp"
 #include "core/doctor/checkup.hpp"
 #include "core/process/proc.hpp"
 #include "core/python/frames.hpp"
-#include "core/stack/user_code.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::cli {
@@ -46,7 +46,8 @@ Findings examine(const DoctorOptions& options) {
     const auto driver = core::find_gpu_driver(environment);
     append(findings, core::check_tools(options.debugger, environment, driver, python.torch_cuda));
     if (is_about_project)
-        append(findings, core::check_modules(options.modules, core::find_project(core::resolved(".")), python, driver));
+        append(findings,
+               core::check_modules(options.modules, core::project_to_build(core::resolved(".")), python, driver));
     std::ranges::stable_sort(findings, std::greater{}, &core::Finding::status);
     return findings;
 }

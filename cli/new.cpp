@@ -12,7 +12,7 @@ int execute(const NewOptions& options) {
     Output output;
     if (const auto failure = output.attempt("", [&] { core::write_starter(options.starter, options.folder); })) {
         output.show(*failure);
-        return failure->finding().code == "usage.invalid" ? usage_status : failure_status;
+        return status_after(*failure);
     }
     TextOutput(STDOUT_FILENO)
         .show(core::Message{fmt::format(

@@ -75,7 +75,7 @@ int execute(const RunOptions& options) {
         // In a batch the terminal's keys must reach the program and the rest of a pipeline alike.
         job.own_process_group = has_prompt || !Terminal::exists();
     };
-    return Debugging(options).to_end(describe, own_failure_status);
+    return Debugging(options).to_end(describe);
 }
 
 }  // namespace pycudadbg::cli

@@ -15,6 +15,7 @@ add_library(core STATIC
   build/debug_flags.cpp
   build/failure_report.cpp
   build/fingerprint.cpp
+  build/incremental.cpp
   build/journal.cpp
   build/mirror.cpp
   build/object_record.cpp

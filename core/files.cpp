@@ -130,8 +130,8 @@ bool is_folder(const Path& path) {
 
 bool is_compiled_source(const Path& file) {
     static constexpr auto extensions =
-        std::to_array<std::string_view>({".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".cuh", ".h", ".hh", ".hpp",
-                                         ".hxx", ".inl", ".ipp", ".tpp", ".tcc"});
+        std::to_array<std::string_view>({".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".S", ".cu", ".cuh", ".h", ".hh",
+                                         ".hpp", ".hxx", ".inl", ".ipp", ".tpp", ".tcc"});
     return std::ranges::count(extensions, file.extension().native()) > 0;
 }
 

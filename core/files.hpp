@@ -85,7 +85,7 @@ std::optional<std::vector<std::string>> read_source_lines(const Path& path);
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
 
-// By their names: a C, C++ or CUDA source or header; a libx.so or libx.so.1; a Python extension with its ABI tag.
+// By their names: a C, C++, CUDA or .S source or header; a libx.so or libx.so.1; a Python extension with its ABI tag.
 bool is_compiled_source(const Path& file);
 bool is_shared_library_name(const Path& file);
 bool is_extension_name(const Path& file);

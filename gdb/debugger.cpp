@@ -82,9 +82,14 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
 Debugger::~Debugger() {
     // At the end of its input it detaches and tidies up. Child kills it if that takes too long.
     commands_.writer = {};
-    if (is_hung_ || (reply_ && !settings_.must_detach)) return;
-    if (settings_.must_detach && (reply_ || is_running_)) child_.signal(SIGTERM);  // It is not reading.
-    loop_.run_until([this] { return !reading_; }, settings_.must_detach ? settings_.patience : exit_grace);
+    const bool is_busy = is_hung_ || reply_;
+    if (is_busy && !settings_.must_detach) return;
+    if (settings_.must_detach && (is_busy || is_running_)) {
+        // It is not reading, and if it were killed a thread that is at a breakpoint would die of that.
+        child_.signal(SIGTERM);
+        child_.signal(SIGCONT);
+    }
+    loop_.run_until([this] { return !reading_; }, settings_.must_detach && !is_hung_ ? settings_.patience : exit_grace);
 }
 
 Reply Debugger::execute(std::string_view command) { return successful(try_execute(command)); }

@@ -183,9 +183,13 @@ std::vector<Path> compiled_sources(const DebugInfo& debug_info) {
             files.push_back(unit.source);
             continue;
         }
-        std::ranges::copy_if(debug_info.sources(), std::back_inserter(files), [&](const Path& source) {
-            return source.extension() == ".cu" && stem_of_unit(source) == stem_of_unit(unit.source);
-        });
+        // After a #line there are two names for it, and the one that exists has the code.
+        Path best;
+        for (const Path& source : debug_info.sources()) {
+            if (source.extension() == ".cu" && stem_of_unit(source) == stem_of_unit(unit.source) && !is_file(best))
+                best = source;
+        }
+        if (!best.empty()) files.push_back(best);
     }
     return files;
 }

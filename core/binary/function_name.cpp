@@ -36,8 +36,9 @@ std::size_t operator_length(std::string_view text) {
     const std::size_t start = operator_word.size();
     if (text.substr(start).starts_with("()")) return start + 2;
     if (std::isalnum(static_cast<unsigned char>(text[start])) != 0 || text[start] == '_') return 0;
-    const auto end =
-        text[start] == ' ' ? text.find_first_of("(<", start) : text.find_first_not_of("+-*/%^&|~!=<>[],", start);
+    // Template arguments can follow at once, and only an operator that starts with an angle has a second one.
+    const std::string_view symbols = text[start] == '<' ? "<=>" : "+-*/%^&|~!=>[],";
+    const auto end = text[start] == ' ' ? text.find_first_of("(<", start) : text.find_first_not_of(symbols, start);
     return std::min(end, text.size());
 }
 

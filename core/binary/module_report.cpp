@@ -24,6 +24,7 @@ ModuleReport inspect_module(std::string name, const std::shared_ptr<const ElfFil
     ModuleReport report{.name = std::move(name), .file = file->path()};
     std::set<std::string> unaccounted;
     for (const Path& source : known_sources) unaccounted.insert(stem_of_unit(source));
+    unaccounted.erase("");
     for (const DebugInfo::Unit& unit : DebugInfo(file).units()) {
         if (is_support_code(unit.source)) continue;
         ++report.files_with_debug_info;

@@ -90,9 +90,7 @@ void report_outcome(Shims& shims, Time start, const Command& command, bool has_s
     }
     if (!table.modules.empty()) listener(table);
     if (debug_files.empty()) return;
-    listener(warning("build.debug-objects",
-                     fmt::format("debug objects are now in {}", join(folders_holding(debug_files, shims), ", ")),
-                     "clean them before a release build, which would take them as up to date"));
+    listener(debug_objects_left("debug objects are now in " + join(folders_holding(debug_files, shims), ", ")));
 }
 
 }  // namespace

@@ -87,9 +87,13 @@ private:
 std::optional<Compilation> read_compilation(Dialect dialect, const Words& words) {
     Compilation compilation;
     std::string language = "none";
+    Words libraries;
+    std::vector<Path> library_folders;
     for (const Argument& argument : parse_arguments(dialect, words)) {
         if (argument.role == Role::builds_nothing) return std::nullopt;
         if (argument.role == Role::language) language = argument.value;
+        if (argument.role == Role::library) libraries.push_back(argument.value);
+        if (argument.role == Role::library_folder) library_folders.emplace_back(argument.value);
         if (argument.role == Role::output) compilation.output = argument.value;
         if (argument.role == Role::compiles_only) compilation.links = false;
         if (argument.role == Role::lists_headers) compilation.lists_headers = true;
@@ -97,12 +101,14 @@ std::optional<Compilation> read_compilation(Dialect dialect, const Words& words)
         if (argument.role == Role::to_preprocessor && argument.value.starts_with("-M"))
             compilation.lists_headers = true;
         if (argument.role != Role::operand) continue;
-        const bool is_source =
-            language == "none" ? is_compiled_source(argument.value) : !language.starts_with("assembler");
+        const bool is_source = language == "none" ? is_compiled_source(argument.value) : language != "assembler";
         (is_source ? compilation.sources : compilation.other_inputs).emplace_back(argument.value);
     }
     if (compilation.sources.empty() && (!compilation.links || compilation.other_inputs.empty())) return std::nullopt;
 
+    for (const Path& folder : library_folders) {
+        for (const std::string& name : libraries) compilation.archives.push_back(folder / ("lib" + name + ".a"));
+    }
     if (compilation.output.empty() && !compilation.links && compilation.sources.size() == 1) {
         compilation.output = compilation.sources.front().filename().replace_extension(".o");
     }

@@ -12,6 +12,7 @@ namespace pycudadbg::core {
 struct Compilation {
     std::vector<Path> sources;
     std::vector<Path> other_inputs;
+    std::vector<Path> archives;  // Those that -L and -l could mean.
     Path output;
     bool links = true;
     bool lists_headers = false;  // The build system asks for a dependency file itself.

@@ -57,10 +57,16 @@ Finding explain_failed_build(ExitStatus status, Shims& shims, const Path& log, c
     }
 
     if (has_run_out_of_disk(messages, log.parent_path())) cause += ", and the disk is full";
-    const bool lacks_definition = contains(messages, "undefined reference");
-    return error("build.failed", cause,
-                 fmt::format("the whole log is {}{}", log.string(),
-                             lacks_definition ? "; if an optimised build links, leave that file out with --only" : ""));
+    std::string remedy = fmt::format("the whole log is {}", log.string());
+    if (contains(messages, "undefined reference"))
+        remedy += "; if an optimised build links, leave that file out with --only";
+    if (contains(messages, "No such file") || contains(messages, "does not exist") ||
+        contains(messages, "does not apply")) {
+        remedy +=
+            "; it ran in a copy of the project, without earlier build output, so if pip can build it, use `pycudadbg "
+            "build -- pip install .`";
+    }
+    return error("build.failed", cause, remedy);
 }
 
 }  // namespace pycudadbg::core

@@ -13,6 +13,11 @@
 
 namespace pycudadbg::core {
 
+// The user's file, if `file` is its place in that mirror; else `file`.
+inline Path original_in(const Path& mirror, const Path& file) {
+    return is_inside(file, mirror) ? Path(file.native().substr(mirror.native().size())) : file;
+}
+
 class Mirror {
 public:
     // `index` remembers what was copied. Without it, nothing in `folder` can be trusted.
@@ -20,12 +25,16 @@ public:
 
     [[nodiscard]] bool is_new() const { return is_new_; }
     [[nodiscard]] Path copy_of(const Path& original) const { return folder_ / original.relative_path(); }
+    [[nodiscard]] Path original_of(const Path& copy) const { return original_in(folder_, copy); }
 
     // A copy's time changes only when its content does, so that builds are incremental.
     void update(const Path& project);
 
     // Removes the copies of sources until the next update, or a release build that globs would compile them too.
     void put_sources_away() const;
+
+    // Whether the copy of the user's file is still as it was made.
+    [[nodiscard]] bool is_untouched(const Path& file) const;
 
     // The user's files as they were when they were copied.
     [[nodiscard]] std::optional<Fingerprint> original(const Path& file) const;
@@ -40,6 +49,7 @@ private:
     };
 
     void add(const std::filesystem::directory_entry& entry);
+    bool add_as_link(const Path& link);
     void add_link(const Path& original, const Path& target);
     void add_file(const Path& original);
     void remove_the_rest();
@@ -49,6 +59,7 @@ private:
     std::vector<Path> roots_;
     std::map<Path, Entry> entries_;
     std::set<Path> seen_;
+    std::map<Path, Path> followed_;  // From a folder outside the roots to the first link to it.
     bool is_new_ = true;
 };
 

@@ -14,7 +14,10 @@ std::optional<ObjectRecord> load_record(const Path& file) {
     if (!rows || rows->empty() || rows->front().size() != 7) return std::nullopt;
     const Row& head = rows->front();
     ObjectRecord record{{head[0], head[1]}, head[2], head[3], head[4] == "debug", head[5] == "all headers", head[6]};
-    for (auto row = rows->begin() + 1; row != rows->end(); ++row) record.inputs.push_back({row->front(), row->back()});
+    for (auto row = rows->begin() + 1; row != rows->end(); ++row) {
+        if (row->size() != 3) return std::nullopt;
+        record.inputs.push_back({(*row)[0], (*row)[1], (*row)[2]});
+    }
     return record;
 }
 
@@ -29,7 +32,7 @@ void ObjectRecords::save(const ObjectRecord& record) const {
     Rows rows = {{record.output.file, record.output.stamp, record.source, record.command_digest,
                   record.wanted_debug ? "debug" : "left out", record.knows_headers ? "all headers" : "some headers",
                   record.refusal}};
-    for (const Fingerprint& input : record.inputs) rows.push_back({input.file, input.stamp});
+    for (const Fingerprint& input : record.inputs) rows.push_back({input.file, input.stamp, input.digest});
     save_rows(file_for(record.output.file), record_format, rows);
 }
 

@@ -26,6 +26,8 @@ enum class Role {
     to_preprocessor,
     to_linker,
     to_linker_alone,  // The value is one such option.
+    library,
+    library_folder,
     language,
     output,
     compiles_only,

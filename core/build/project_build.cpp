@@ -7,8 +7,7 @@
 
 #include "core/at_exit.hpp"
 #include "core/build/failure_report.hpp"
-#include "core/build/mirror.hpp"
-#include "core/build/object_record.hpp"
+#include "core/build/incremental.hpp"
 #include "core/build/project.hpp"
 #include "core/build/shims.hpp"
 #include "core/build/staged_modules.hpp"
@@ -18,6 +17,18 @@
 
 namespace pycudadbg::core {
 namespace {
+
+// So that `run --build`, from another shell, builds the same thing.
+BuildChoices with_build_variables(const BuildRequest& request) {
+    const Environment steering = request.environment.only(
+        {"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CUDACXX", "CUDAFLAGS", "CUDAARCHS", "CUDA_HOME",
+         "NVCC_*", "TORCH_CUDA_ARCH_LIST", "FORCE_CUDA", "USE_*", "CMAKE_ARGS", "SKBUILD_*"});
+    BuildChoices choices = request.choices;
+    std::set<std::string> variables(choices.variables.begin(), choices.variables.end());
+    for (const std::string& assignment : steering.assignments()) variables.insert(assignment);
+    choices.variables.assign(variables.begin(), variables.end());
+    return choices;
+}
 
 class ProjectBuild {
 public:
@@ -41,18 +52,19 @@ public:
             mirror.put_sources_away();
             store_.remove_unused_modules();
         });
-        prepare(mirror);
+        bring_up_to_date(store_, mirror, shims_.settings(), choices_);
 
-        DebugBuild build{request_.python, request_.project, store_.new_modules_folder(), request_.choices};
+        DebugBuild build{request_.python, request_.project, store_.new_modules_folder(), choices_};
         make_wheel(mirror.copy_of(request_.project), build.modules);
         link_python_files(build.modules, mirror.originals());
 
         const auto records = records_.all();
-        const ModuleTable table = inspect_modules(build.modules, report_on_sources(records));
+        const ModuleTable table = inspect_modules(build.modules, known_sources(records, mirror));
         for (const ModuleReport& module : table.modules) build.names.push_back(module.name);
-        build.inputs = inputs_of(records, mirror);
+        build.inputs = inputs_of(records, mirror, store_);
         store_.publish(build);
         if (!table.modules.empty()) listener_(table);
+        report_shortfalls(records, table);
         return build;
     }
 
@@ -62,32 +74,6 @@ private:
         if (!lock) listener_(Message{"Waiting for another build of this project to end\n"});
         if (!supervisor_.wait_until([&] { return lock || (lock = store_.try_lock()); })) throw Failure(interruption());
         return std::move(*lock);
-    }
-
-    void prepare(Mirror& mirror) const {
-        if (mirror.is_new()) {
-            std::filesystem::remove_all(store_.backend_folder());
-            std::filesystem::remove_all(store_.object_records());
-        }
-        mirror.update(request_.project);
-        std::filesystem::create_directories(store_.object_records());
-
-        // setuptools packs whatever an earlier build left here, files that the user has deleted too.
-        for (const Path& entry : list_folder(mirror.copy_of(request_.project) / "build")) {
-            const std::string name = entry.filename();
-            if (name.starts_with("lib.") || name.starts_with("bdist.")) std::filesystem::remove_all(entry);
-        }
-        auto records = records_.all();
-        const auto discard_if_outdated = [&](const ObjectRecord& record) {
-            const bool is_as_wanted =
-                record.source.empty() || record.wanted_debug == shims_.settings().wants_debug(record.source);
-            if (is_as_wanted && record.is_current()) return false;
-            records_.discard(record);
-            return true;
-        };
-        // What was linked from a discarded object is outdated in turn.
-        while (std::erase_if(records, discard_if_outdated) > 0) {
-        }
     }
 
     void make_wheel(const Path& source_folder, const Path& modules) {
@@ -121,46 +107,44 @@ private:
         }
     }
 
-    // From the records, so that it covers the files that this build did not have to compile.
-    [[nodiscard]] std::vector<Path> report_on_sources(const std::vector<ObjectRecord>& records) const {
-        std::vector<Path> sources;
-        for (const ObjectRecord& record : records) {
-            if (!record.source.empty() && !is_file(record.source)) continue;  // It was a test of the compiler.
-            if (!record.source.empty()) sources.push_back(record.source);
-            if (!record.refusal.empty()) {
-                listener_(shims_.refusal(record.source.empty() ? record.output.file : record.source, record.refusal));
-            }
+    // The project's own too: one that no compiler was given can still be in a module, from a prebuilt library.
+    static std::vector<Path> known_sources(const std::vector<ObjectRecord>& records, const Mirror& mirror) {
+        std::vector<Path> sources(records.size());
+        std::ranges::transform(records, sources.begin(), &ObjectRecord::source);
+        for (const Fingerprint& original : mirror.originals()) {
+            if (original.file.extension().native().starts_with(".c")) sources.push_back(original.file);
         }
-        shims_.report_unmatched_globs(sources, listener_);
         return sources;
     }
 
-    [[nodiscard]] std::vector<Fingerprint> inputs_of(const std::vector<ObjectRecord>& records,
-                                                     const Mirror& mirror) const {
-        std::set<Path> read;
+    // From the records, so that it covers the files that this build did not have to compile.
+    void report_shortfalls(const std::vector<ObjectRecord>& records, const ModuleTable& table) const {
+        std::vector<Path> sources;
+        std::vector<std::string> strays;
+        bool is_meant_to_be_whole = choices_.only.empty();
         for (const ObjectRecord& record : records) {
-            for (const Fingerprint& input : record.inputs) read.insert(input.file);
+            if (!record.source.empty() && !is_file(record.source)) continue;  // It was a test of the compiler.
+            if (!record.source.empty()) sources.push_back(record.source);
+            if (is_file(record.output.file) && !store_.holds(record.output.file))
+                strays.push_back(resolved(record.output.file));
+            if (record.refusal.empty()) continue;
+            listener_(shims_.refusal(record.source.empty() ? record.output.file : record.source, record.refusal));
+            is_meant_to_be_whole = false;
         }
-        std::map<Path, Fingerprint> inputs;
-        for (const Path& name : read) {
-            const Path file = resolved(name);
-            const bool is_generated = is_inside(file, store_.mirror().parent_path());
-            if (const auto original = mirror.original(shims_.settings().original_of(file)); original && is_generated) {
-                inputs.emplace(original->file, *original);
-            } else if (!is_generated && is_file(file)) {
-                inputs.emplace(file, Fingerprint{file, stamp_of(file)});
-            }
+        shims_.report_unmatched_globs(sources, listener_);
+        if (!strays.empty())
+            listener_(debug_objects_left("the build writes outside the project, so debug code is now in " +
+                                         first_few(strays)));
+        for (const ModuleReport& module : table.modules) {
+            if (!is_meant_to_be_whole ||
+                (module.has_host_debug_info() && module.optimized_files + module.files_without_debug_info == 0))
+                continue;
+            listener_(warning(
+                "build.prebuilt-code",
+                fmt::format("{} holds code that this build did not compile, and that is no debug build", module.name),
+                "if it is yours, delete the library or object that it comes from, or build that with `pycudadbg build "
+                "-- COMMAND`"));
         }
-        // Where the shims do not know what was read, any source may have been.
-        const bool knows_all = !records.empty() && std::ranges::all_of(records, &ObjectRecord::knows_headers);
-        for (const Fingerprint& original : mirror.originals()) {
-            if (steers_build(original.file) || (!knows_all && is_compiled_source(original.file)))
-                inputs.emplace(original.file, original);
-        }
-        std::vector<Fingerprint> list;
-        list.reserve(inputs.size());
-        for (auto& input : inputs) list.push_back(std::move(input.second));
-        return list;
     }
 
     static Finding interruption() {
@@ -169,6 +153,7 @@ private:
 
     const BuildRequest& request_;
     const BuildListener& listener_;
+    BuildChoices choices_ = with_build_variables(request_);
     Store store_;
     ObjectRecords records_;
     PrivateFolder folder_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/build/mirror.hpp"
 #include "core/build/rows.hpp"
 
 namespace pycudadbg::core {
@@ -28,9 +29,7 @@ std::optional<ShimSettings> ShimSettings::load_from(const Path& folder) {
     return settings;
 }
 
-Path ShimSettings::original_of(const Path& file) const {
-    return is_inside(file, mirror) ? Path(file.native().substr(mirror.native().size())) : file;
-}
+Path ShimSettings::original_of(const Path& file) const { return original_in(mirror, file); }
 
 bool ShimSettings::wants_debug(const Path& source) const {
     return only.empty() || std::ranges::any_of(only, [&](const std::string& glob) { return matches(glob, source); });

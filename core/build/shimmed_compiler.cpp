@@ -20,11 +20,13 @@ namespace {
 using Kind = JournalEntry::Kind;
 
 // A build system that tests the compiler must get the compiler's own answer.
-bool is_probe(const Path& file) {
-    static constexpr auto marks = std::to_array<std::string_view>(
+bool is_probe(const Path& file, const ShimSettings& settings) {
+    static constexpr auto anywhere = std::to_array<std::string_view>(
         {"/CMakeFiles/CMakeTmp/", "/CMakeFiles/CMakeScratch/", "/CMakeFiles/_CMakeLTOTest", "/CMakeFiles/Check",
-         "/CMakeFiles/ShowIncludes/", "/CompilerIdC", "/meson-private/", "/conftest.", "/flagcheck.", "/testfile."});
-    return contains_any(file.native(), marks);
+         "/CMakeFiles/ShowIncludes/", "/CompilerIdC", "/meson-private/", "/conftest."});
+    static constexpr auto in_temporary_folders = std::to_array<std::string_view>({"/flagcheck.", "/testfile."});
+    return contains_any(file.native(), anywhere) ||
+           (contains_any(file.native(), in_temporary_folders) && !is_inside(file, settings.project));
 }
 
 // The original flags might get by with less, but they are not the cause.
@@ -100,7 +102,8 @@ private:
         const auto& sources = compilation_.sources;
         if (!compilation_.output.empty()) output_ = here_ / compilation_.output;
         if (!sources.empty()) source_ = resolved(sources.front());
-        if (is_probe(here_ / "") || is_probe(source_) || is_probe(output_)) return false;
+        if (is_probe(here_ / "", settings_) || is_probe(source_, settings_) || is_probe(output_, settings_))
+            return false;
         wants_debug_ = sources.empty() || std::ranges::any_of(sources, [&](const Path& source) {
                            return settings_.wants_debug(resolved(source));
                        });
@@ -165,13 +168,19 @@ private:
         ObjectRecord record{{output_, stamp_of(output_)}, source_, command_digest(), wants_debug_, true, refusal};
         std::vector<Path> inputs = compilation_.sources;
         std::ranges::copy(compilation_.other_inputs, std::back_inserter(inputs));
+        std::ranges::copy_if(compilation_.archives, std::back_inserter(inputs), is_file);
         if (!source_.empty()) {
             // Each of several sources would overwrite the list.
             const auto list = read_file(compilation_.lists_headers ? compilation_.header_list : header_list_.path());
             record.knows_headers = list && compilation_.sources.size() == 1;
             std::ranges::move(parse_dependency_file(list.value_or("")), std::back_inserter(inputs));
         }
-        for (const Path& input : inputs) record.inputs.push_back({here_ / input, stamp_of(input)});
+        for (const Path& input : inputs) {
+            Fingerprint& read = record.inputs.emplace_back(Fingerprint{here_ / input, stamp_of(input)});
+            // Many builds write their generated headers anew each time.
+            if (is_inside(read.file, settings_.mirror) && is_compiled_source(input))
+                read.digest = digest_of(read_file(input).value_or(""));
+        }
         records().save(record);
     }
 

@@ -71,4 +71,9 @@ void Shims::report_unmatched_globs(const std::vector<Path>& sources, const Build
     }
 }
 
+Finding debug_objects_left(std::string where) {
+    return warning("build.debug-objects", std::move(where),
+                   "clean them before a release build, which would take them as up to date");
+}
+
 }  // namespace pycudadbg::core

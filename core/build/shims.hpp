@@ -39,4 +39,6 @@ private:
     std::vector<JournalEntry> entries_;
 };
 
+Finding debug_objects_left(std::string where);
+
 }  // namespace pycudadbg::core

@@ -27,6 +27,7 @@ std::optional<DebugBuild> load_build(const Path& folder) {
         if (row[0] == "modules") build.modules = folder / row[1];
         if (row[0] == "only") build.choices.only.push_back(row[1]);
         if (row[0] == "config-setting") build.choices.config_settings.push_back(row[1]);
+        if (row[0] == "variable") build.choices.variables.push_back(row[1]);
         if (row[0] == "name") build.names.push_back(row[1]);
         if (row[0] == "input") build.inputs.push_back({row[1], row[2], row[3]});
     }
@@ -58,7 +59,8 @@ std::optional<Finding> staleness_of(const DebugBuild& build, const Path& project
 
 // `python` and `python3` of one environment share a build; two environments of one interpreter do not.
 Store::Store(const Path& project, const Path& python)
-    : folder_(
+    : python_(python),
+      folder_(
           resolved(project / state_folder_name) /
           ("build-" + digest_of(resolved(python.parent_path()).native() + resolved(python).native()).substr(0, 8))) {}
 
@@ -82,6 +84,7 @@ void Store::publish(const DebugBuild& build) const {
     Rows rows = {{"python", build.python}, {"project", build.project}, {"modules", build.modules.filename()}};
     for (const std::string& glob : build.choices.only) rows.push_back({"only", glob});
     for (const std::string& setting : build.choices.config_settings) rows.push_back({"config-setting", setting});
+    for (const std::string& variable : build.choices.variables) rows.push_back({"variable", variable});
     for (const std::string& name : build.names) rows.push_back({"name", name});
     for (const Fingerprint& input : build.inputs) rows.push_back({"input", input.file, input.stamp, input.digest});
     save_rows(folder_ / "current", build_format, rows);
@@ -107,12 +110,16 @@ std::optional<Store::InUse> Store::use_current() const {
     return std::nullopt;
 }
 
-std::vector<Path> Store::interpreters() const {
-    std::vector<Path> found;
+std::optional<Finding> Store::build_of_another_interpreter() const {
     for (const Path& folder : list_folder(folder_.parent_path())) {
-        if (const auto build = load_build(folder)) found.push_back(build->python);
+        const auto build = folder == folder_ ? std::nullopt : load_build(folder);
+        if (!build) continue;
+        return warning("module.other-interpreter",
+                       fmt::format("the debug build is for {}, not {}, so it is not used", build->python.string(),
+                                   python_.string()),
+                       "make one for this interpreter with `pycudadbg build`, or choose that one with --python");
     }
-    return found;
+    return std::nullopt;
 }
 
 }  // namespace pycudadbg::core

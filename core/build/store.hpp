@@ -13,6 +13,7 @@ namespace pycudadbg::core {
 struct BuildChoices {
     std::vector<std::string> only{};
     std::vector<std::string> config_settings{};
+    std::vector<std::string> variables{};  // As NAME=VALUE.
 };
 
 // A build that has succeeded.
@@ -40,6 +41,8 @@ public:
     [[nodiscard]] Path requirements() const { return folder_ / "requirements"; }
     [[nodiscard]] Path torch_extensions() const { return folder_ / "torch_extensions"; }
     [[nodiscard]] Path log() const { return folder_ / "build.log"; }
+    [[nodiscard]] Path configuration() const { return folder_ / "configuration"; }
+    [[nodiscard]] bool holds(const Path& file) const { return is_inside(resolved(file), folder_); }
 
     void create() const;
 
@@ -61,10 +64,11 @@ public:
     };
     [[nodiscard]] std::optional<InUse> use_current() const;
 
-    // The interpreters that the project has a debug build for.
-    [[nodiscard]] std::vector<Path> interpreters() const;
+    // For when there is no current build: says so if another interpreter has one.
+    [[nodiscard]] std::optional<Finding> build_of_another_interpreter() const;
 
 private:
+    Path python_;
     Path folder_;
 };
 

@@ -49,6 +49,11 @@ void Swap::report_run_time_builds() {
 
 void Swap::rebuild() {
     if (in_use_) request_.choices = in_use_->build.choices;
+    for (std::string& variable : request_.choices.variables) {
+        const std::string name = variable.substr(0, variable.find('='));
+        if (!request_.environment.has(name)) request_.environment.set(name, variable.substr(name.size() + 1));
+        variable = name + '=' + request_.environment.get(name);
+    }
     in_use_.reset();
     build_project(request_, listener_);
     in_use_ = store_.use_current();
@@ -56,13 +61,7 @@ void Swap::rebuild() {
 
 void Swap::announce() {
     if (!in_use_) {
-        auto others = store_.interpreters();
-        std::erase(others, request_.python);
-        if (others.empty() || run_time_shims_) return;
-        listener_(warning("module.other-interpreter",
-                          fmt::format("the debug build is for {}, not {}, so it is not used", others.front().string(),
-                                      request_.python.string()),
-                          "add --build to make one for this interpreter, or choose that one with --python"));
+        if (const auto other = store_.build_of_another_interpreter(); other && !run_time_shims_) listener_(*other);
     } else if (in_use_->build.names.empty()) {
         in_use_.reset();
     } else if (const auto stale = staleness_of(in_use_->build, request_.project)) {

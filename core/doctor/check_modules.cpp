@@ -7,6 +7,7 @@
 #include "core/binary/debug_info.hpp"
 #include "core/binary/module_report.hpp"
 #include "core/binary/twins.hpp"
+#include "core/build/project.hpp"
 #include "core/build/staged_modules.hpp"
 #include "core/build/store.hpp"
 #include "core/doctor/checkup.hpp"
@@ -32,9 +33,13 @@ public:
           python_(python),
           driver_(driver),
           twins_({}, project, [this](const Finding& finding) { findings.push_back(finding); }) {
-        const auto current =
-            python.interpreter.empty() ? std::nullopt : Store(project, python.interpreter).use_current();
-        if (!current) return;
+        if (python.interpreter.empty()) return;
+        const Store store(project, python.interpreter);
+        const auto current = store.use_current();
+        if (!current) {
+            if (auto other = store.build_of_another_interpreter()) findings.push_back(std::move(*other));
+            return;
+        }
         if (auto stale = staleness_of(current->build, project)) {
             findings.push_back(std::move(*stale));
         } else {
@@ -69,6 +74,7 @@ public:
     void check_projects_own() {
         for (const auto& [module, file] : debug_build_) check_debug_build(module, file);
         if (!debug_build_.empty()) return;
+        if (project_ == "/" || project_ == Environment::current().get("HOME")) return;  // We are in no project.
         std::set<Path> files;
         for (const Path& site : python_.site_folders) files.merge(locally_installed_files(site, project_));
         for_each_file_under(project_, [&](const Path& file) {
@@ -77,6 +83,10 @@ public:
         for (const Path& file : files) {
             if (is_extension_name(file)) check(relative_if_inside(file, project_), file);
         }
+        if (!findings.empty() || !may_have_extensions(project_)) return;
+        findings.push_back(warning("module.not-found",
+                                   fmt::format("no extension of {} is built or installed", project_.string()),
+                                   "run `pycudadbg build`"));
     }
 
     std::vector<Finding> findings;

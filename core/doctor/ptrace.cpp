@@ -115,7 +115,7 @@ private:
     }
 
     void check_permission() {
-        if (!is_capable_ && !tracee_.may_read) check_identity();
+        if (!tracee_.may_read && !(is_capable_ && tracer_.is_in_first_user_namespace)) check_identity();
         if (tracer_.yama_scope >= 3) found_.push_back(yama_disabled(tracer_));
         if (tracer_.yama_scope == 2 && !is_capable_) found_.push_back(yama_admin_only(tracer_));
         if (tracer_.yama_scope == 1 && !is_capable_) {

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "core/stack/user_code.hpp"
+#include "core/build/project.hpp"
 
 namespace pycudadbg::core {
 
@@ -19,7 +19,7 @@ Launch::Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder,
           if (swap_) swap_->report_run_time_builds();
           on_report(std::move(report));
       }) {
-    if (options_.project.empty()) options_.project = find_project(options_.folder);
+    if (options_.project.empty()) options_.project = project_to_build(options_.folder);
     if (!is_folder(options_.project)) {
         throw Failure(error("launch.folder-not-found", fmt::format("{} is not a folder", options_.project.string()),
                             "give --project a folder that exists"));

@@ -9,14 +9,15 @@ from collections.abc import Iterable
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 class WouldBuildError(Exception):
     """The finder of an editable install wants to rebuild its project."""
 
 
-def refuse_to_build(event: str, _arguments: object) -> None:
-    if event == "subprocess.Popen":
+def refuse_to_build(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "subprocess.Popen" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
         raise WouldBuildError
 
 

@@ -76,9 +76,10 @@ public:
     }
 
 private:
-    // Frame 0 is where the program is, so it is shown whoever's it is.
+    // Frame 0 is where the program is, so it is shown whoever's it is. So is the innermost Python frame,
+    // if there is no prompt from which to look at it.
     [[nodiscard]] bool is_shown(std::size_t index) const {
-        return with_glue_ || index == 0 || index == selected_ || stack_.frames[index].user;
+        return with_glue_ || index == 0 || index == selected_.value_or(first_python_) || stack_.frames[index].user;
     }
 
     [[nodiscard]] std::size_t next_shown(std::size_t index, std::size_t end) const {
@@ -113,6 +114,8 @@ private:
 
     const Stack& stack_;
     std::optional<std::size_t> selected_;
+    std::size_t first_python_ = static_cast<std::size_t>(
+        std::ranges::find(stack_.frames, Language::python, &Frame::language) - stack_.frames.begin());
     bool with_glue_;
     bool folds_repeats_;
     const TextStyle& style_;

@@ -1,6 +1,7 @@
 """Runs pycudadbg in a project folder, with or without a terminal, and waits on what it does."""
 
 import contextlib
+import ctypes
 import fcntl
 import json
 import os
@@ -21,7 +22,18 @@ from pathlib import Path
 import tools
 
 DEADLINE = int(os.environ.get("PYCUDADBG_TEST_DEADLINE", "120"))
+PR_SET_PTRACER = 0x59616D61
 PROMPT = r"\(pycudadbg\) "
+
+# Runs the rest of the command line under a seccomp filter that answers ptrace (101) with EPERM.
+FORBID_PTRACE = """
+import ctypes, os, struct, sys
+rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 101), (0x06, 0, 0, 0x50001), (0x06, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+prctl = ctypes.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 @dataclass
@@ -44,7 +56,7 @@ class Result:
 
     @property
     def codes(self):
-        return [record["code"] for record in self.of("finding")]
+        return [record["code"] for record in self.of("finding") if record["status"] != "ok"]
 
     def finding(self, code):
         (found,) = [record for record in self.of("finding") if record["code"] == code]
@@ -140,17 +152,44 @@ class Background(Reader):
         )
 
 
+class Bystander(Reader):
+    """A program that was started normally. It admits any debugger, so that this machine's Yama has no say."""
+
+    def __init__(self, project, command):
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=project.folder,
+            env=project.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(-1)),
+        )
+        self.pid = self.process.pid
+        project.cleanup.callback(self.close)
+        super().__init__(self.process.stdout.fileno())
+
+    def close(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.process.communicate()
+
+    def say(self, line=""):
+        self.process.stdin.write(f"{line}\n".encode())
+
+
 class Terminal(Reader):
     """A run on a terminal of its own, under a shell that reports its status and then stays."""
 
-    def __init__(self, project, arguments, job_control=False):
+    def __init__(self, project, command, job_control=False):
         master, self.device = pty.openpty()
         super().__init__(master)
         fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
         self.original_modes = self.modes()
         report = 'echo "status=$?."'
         resume = f"read -r next; fg; {report}" if job_control else ":"
-        script = f"trap : INT; {shlex.join(project.command(arguments))}; {report}"
+        script = f"trap : INT; {shlex.join(map(str, command))}; {report}"
         self.shell = subprocess.Popen(
             ["setsid", "--ctty", "bash", "-mc" if job_control else "-c", f"{script}; {resume}; exec sleep infinity"],
             cwd=project.folder,
@@ -237,5 +276,25 @@ class Project:
     def build(self, *arguments):
         return self.start_build(*arguments).finish()
 
+    def bystander(self, *arguments, wrapper=()):
+        return Bystander(self, [*wrapper, self.python, *arguments])
+
+    def attach_command(self, *arguments):
+        options = ["--debugger", self.debugger, "--json", self.json, "--log", self.log]
+        return [tools.PYCUDADBG, "attach", *options, *arguments]
+
+    def start_attach(self, *arguments):
+        return Background(self, self.attach_command(*arguments))
+
+    def attach(self, *arguments):
+        return self.start_attach(*arguments).finish()
+
+    def stacks(self, *arguments):
+        return Background(self, [tools.PYCUDADBG, "stacks", "--json", self.json, *arguments]).finish()
+
+    def doctor(self, *arguments):
+        interpreter = ["--python", self.python] if self.python else []
+        return Background(self, [tools.PYCUDADBG, "doctor", *interpreter, "--json", self.json, *arguments]).finish()
+
     def on_terminal(self, *arguments, **options):
-        return Terminal(self, arguments, **options)
+        return Terminal(self, self.command(arguments), **options)

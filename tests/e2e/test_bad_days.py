@@ -9,19 +9,9 @@ from pathlib import Path
 import pytest
 import tools
 from builds import at
-from harness import child_named, children, ending
+from harness import FORBID_PTRACE, child_named, children, ending
 
 WAITS = "import os, sample; print('ready', os.environ['PYCUDADBG_SOCKET']); input(); sample.add(1, 2); print('went on')"
-
-# Runs the rest of the command line under a seccomp filter that answers ptrace (101) with EPERM.
-FORBID_PTRACE = """
-import ctypes, os, struct, sys
-rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 101), (0x06, 0, 0, 0x50001), (0x06, 0, 0, 0x7FFF0000)]
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
-prctl = ctypes.CDLL(None).prctl
-assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0) == 0
-os.execv(sys.argv[1], sys.argv[1:])
-"""
 
 
 def run_under(project, wrapper, *arguments):

@@ -234,3 +234,30 @@ def test_the_pytorch_template_stops_in_its_kernel(project):
     result = project.run("--build", "-b", "scale.cu:8 if index == 775", "-x", "print value", "example.py")
     assert [function for _, function in user_frames(result.stops[0])[:3]] == ["scale_kernel", "scale_on_gpu", "scale"]
     assert (result.values, result.codes) == ([("value", "775")], [])
+
+
+STUCK = """
+import ctypes, threading, time, torch
+is_running = ctypes.c_int(0)
+def announce():
+    while not is_running.value:
+        time.sleep(0.01)
+    print("spinning")
+    print(input())
+threading.Thread(target=announce).start()
+torch.ones(1, device="cuda")
+ctypes.CDLL("./libkernels.so").transform(3, ctypes.byref(is_running))
+"""
+
+
+@pytest.mark.parametrize("command", ["attach", "stacks"])
+def test_a_program_that_is_stuck_in_a_kernel_shows_both_lines_and_lives_on(project, command):
+    project.python = tools.torch_python()
+    program = project.bystander(project.write("stuck.py", STUCK))
+    program.expect("spinning")
+    result = project.attach(program.pid) if command == "attach" else project.stacks("--gpu", program.pid)
+    (kernel,) = [record for record in result.records if "cuda" in record]
+    places = [place(frame) for frame in kernel["frames"] if frame["user"]]
+    assert (places, result.codes) == ([line("endless"), line("after_launch"), ("stuck.py", 10)], [])
+    program.say("alive")
+    program.expect("alive")

@@ -3,6 +3,7 @@ require_package(GTest)
 add_executable(unit-tests
   binary_test.cpp
   build_test.cpp
+  doctor_test.cpp
   language_test.cpp
   mi_test.cpp
   python_test.cpp

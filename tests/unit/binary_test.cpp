@@ -15,6 +15,7 @@ namespace {
 TEST(FunctionName, IsTheQualifiedNameAlone) {
     const std::vector<std::pair<const char*, const char*>> cases = {
         {"main", "main"},
+        {"__gnu_cxx::operator-<float*, std::vector<float> >", "__gnu_cxx::operator-"},
         {"void renderCUDA<3u>(uint2 const*, float*)", "renderCUDA"},
         {"(anonymous namespace)::add(long, long)", "(anonymous namespace)::add"},
         {"std::vector<int, std::allocator<int> >::operator[](unsigned long) const", "std::vector::operator[]"},
