@@ -7,6 +7,7 @@
 
 #include "core/doctor/ptrace.hpp"
 #include "core/text.hpp"
+#include "gdb/rescue.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -39,6 +40,17 @@ core::Command command_line(const core::DebuggerProgram& program, core::ProcessId
     return command;
 }
 
+core::Child::Setup setup_for(const DebuggerSettings& settings, const core::Pipe& input, const core::Pipe& output) {
+    core::Child::Setup setup{.streams = {{0, input.reader.get()}, {1, output.writer.get()}, {2, output.writer.get()}},
+                             .own_session = true};
+    if (settings.must_detach) {
+        // It must outlive us to take its breakpoints out, and so must not die of writing to nobody.
+        setup.ends_with_us = false;
+        setup.kept_descriptor = output.reader.get();
+    }
+    return setup;
+}
+
 std::string in_console(std::string_view command) { return "-interpreter-exec console " + mi_quote(command); }
 
 Reply successful(Reply reply) {
@@ -57,14 +69,13 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
     : loop_(loop),
       settings_(settings),
       log_(log),
-      child_(command_line(settings.program, target, first_commands),
-             {.streams = {{0, commands_.reader.get()}, {1, output_.writer.get()}, {2, output_.writer.get()}},
-              .own_session = true,
-              // At SIGTERM it takes its breakpoints out before it goes.
-              .signal_if_we_die = settings.must_detach ? SIGTERM : SIGKILL}),
+      target_(target),
+      child_(command_line(settings.program, target, first_commands), setup_for(settings, commands_, output_)),
+      adoption_([this] { settings_.guardian->release(child_.pid()); }),
       watchdog_(child_.pid(), target, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
+    settings_.guardian->adopt(child_.pid());
     commands_.reader = {};
     output_.writer = {};
     log_.note(fmt::format("{} (process {}) attaches to process {}", program().path.string(), core::number(child_.pid()),
@@ -83,13 +94,19 @@ Debugger::~Debugger() {
     // At the end of its input it detaches and tidies up. Child kills it if that takes too long.
     commands_.writer = {};
     const bool is_busy = is_hung_ || reply_;
-    if (is_busy && !settings_.must_detach) return;
-    if (settings_.must_detach && (is_busy || is_running_)) {
-        // It is not reading, and if it were killed a thread that is at a breakpoint would die of that.
-        child_.signal(SIGTERM);
+    const auto wait_for_exit = [this] {
+        loop_.run_until([this] { return !reading_; },
+                        settings_.must_detach && !is_hung_ ? settings_.patience : exit_grace);
+    };
+    if (settings_.must_detach && (is_busy || is_running_ || !reading_)) {
         child_.signal(SIGCONT);
+        make_debugger_let_go(target_, [&] {
+            wait_for_exit();
+            child_.kill_and_wait();
+        });
+    } else if (!is_busy) {
+        wait_for_exit();
     }
-    loop_.run_until([this] { return !reading_; }, settings_.must_detach && !is_hung_ ? settings_.patience : exit_grace);
 }
 
 Reply Debugger::execute(std::string_view command) { return successful(try_execute(command)); }
@@ -192,18 +209,20 @@ void Debugger::watch_for_hang() {
 void Debugger::require_alive() {
     const std::string name = program().path.filename();
     constexpr std::string_view report_it = "run again with `--log FILE`, and attach that file to a bug report";
+    const auto last_said = [this] {
+        const std::string words = core::replace_all(std::string(core::trim(last_words_)), "\n", " ");
+        return words.empty() ? words : "; it last said: " + words;
+    };
     if (is_hung_) {
         throw core::Failure(
-            core::error("debugger.hung", fmt::format("{} has stopped responding", name),
+            core::error("debugger.hung", fmt::format("{} has stopped responding{}", name, last_said()),
                         fmt::format("if it is only slow, raise PYCUDADBG_DEBUGGER_TIMEOUT (now {} s); otherwise {}",
                                     settings_.patience.count(), report_it)));
     }
     if (reading_) return;
     const std::string ending = core::describe(child_.kill_and_wait());
-    const std::string words = core::replace_all(std::string(core::trim(last_words_)), "\n", " ");
-    throw core::Failure(core::error(
-        "debugger.died", fmt::format("{} {}{}{}", name, ending, words.empty() ? "" : "; it last said: ", words),
-        std::string(report_it)));
+    throw core::Failure(
+        core::error("debugger.died", fmt::format("{} {}{}", name, ending, last_said()), std::string(report_it)));
 }
 
 }  // namespace pycudadbg::gdb

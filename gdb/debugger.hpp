@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "core/at_exit.hpp"
 #include "core/doctor/debuggers.hpp"
 #include "core/process/child.hpp"
 #include "core/process/event_loop.hpp"
+#include "core/process/guardian.hpp"
 #include "gdb/exchange_log.hpp"
 #include "gdb/mi.hpp"
 #include "gdb/watchdog.hpp"
@@ -18,7 +20,8 @@ namespace pycudadbg::gdb {
 struct DebuggerSettings {
     core::DebuggerProgram program;
     std::chrono::seconds patience{};
-    bool must_detach = false;  // The process is not ours, and must outlive us.
+    bool must_detach = false;                  // The process is not ours, and must outlive us.
+    const core::Guardian* guardian = nullptr;  // It ends a debugger that has outlived us and does not go.
 };
 
 struct Reply {
@@ -79,9 +82,11 @@ private:
     core::EventLoop& loop_;
     const DebuggerSettings& settings_;
     ExchangeLog& log_;
+    core::ProcessId target_;
     core::Pipe commands_;
     core::Pipe output_;
     core::Child child_;
+    core::AtExit adoption_;
     MiParser parser_;
     Watchdog watchdog_;
 

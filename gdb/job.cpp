@@ -7,6 +7,7 @@
 #include "core/doctor/ptrace.hpp"
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
+#include "gdb/rescue.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -49,12 +50,20 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
       twins_(options_.symbol_files, core::through_root(root_for(options_), user_code_.project()), listener_),
       guardian_(loop, {.clean_up =
                            [this] {
-                               options_.if_launcher_dies();
+                               if (!is_attached()) options_.if_launcher_dies();
+
                                folder_.remove();
                            },
                        .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
+                       .first =
+                           [this] {
+                               if (!is_attached()) return;
+                               options_.if_launcher_dies();
+                               release_from_orphaned_debugger(std::get<core::ProcessId>(options_.program),
+                                                              debugger_patience());
+                           },
                        .on_suspend_key = [this] { on_suspend_key(); }}),
-      debugger_{{}, debugger_patience(), is_attached()} {
+      debugger_{{}, debugger_patience(), is_attached(), &guardian_} {
     if (is_attached()) {
         prepare_attach(std::get<core::ProcessId>(options_.program));
     } else {

@@ -3,7 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <csignal>
+#include <thread>
+
 #include "core/process/proc.hpp"
+#include "core/text.hpp"
 #include "runtime/processor.hpp"
 
 namespace pycudadbg::gdb {
@@ -24,6 +29,24 @@ void remove_abandoned_breakpoints(core::ProcessId pid, const std::vector<core::L
             }
         }
     }
+}
+
+void make_debugger_let_go(core::ProcessId pid, const std::function<void()>& wait_for_debugger) {
+    kill(core::number(pid), SIGSTOP);
+    wait_for_debugger();
+    kill(core::number(pid), SIGCONT);
+}
+
+void release_from_orphaned_debugger(core::ProcessId pid, std::chrono::seconds patience) {
+    const auto is_traced = [pid] {
+        return core::parse_number<int>(core::status_field(pid, "TracerPid")).value_or(0) != 0;
+    };
+    if (!is_traced()) return;
+    make_debugger_let_go(pid, [&] {
+        const auto deadline = std::chrono::steady_clock::now() + patience;
+        while (is_traced() && std::chrono::steady_clock::now() < deadline)
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    });
 }
 
 }  // namespace pycudadbg::gdb

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
@@ -124,9 +123,7 @@ void Session::detach() {
         // Unless it is lost, the debugger detaches as it ends.
     }
     state_ = State::ended;
-    if (!debugger_.is_lost()) return;
-    remove_abandoned_breakpoints(pid_, symbols_.libraries_given());
-    if (interrupter_.has_signal_under_way()) kill(core::number(pid_), SIGCONT);
+    if (debugger_.is_lost()) remove_abandoned_breakpoints(pid_, symbols_.libraries_given());
 }
 
 void Session::stop_for_good() {

@@ -35,6 +35,7 @@ struct Preparation {
     template <class... Ignored>
     boost::system::error_code on_setup(Launcher& launcher, Ignored&&... /*unused*/) const {
         launcher.env = environment;
+        if (setup.kept_descriptor >= 0) launcher.fd_whitelist.push_back(setup.kept_descriptor);
         if (!setup.inherit_descriptors) return {};
         // All our own descriptors close on exec, so the rest were given to us.
         for (const Path& entry : list_folder("/proc/self/fd")) {
@@ -48,7 +49,8 @@ struct Preparation {
 
     template <class... Ignored>
     boost::system::error_code on_exec_setup(Launcher& /*launcher*/, Ignored&&... /*unused*/) const {
-        prctl(PR_SET_PDEATHSIG, setup.signal_if_we_die);
+        if (setup.ends_with_us) prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (setup.kept_descriptor >= 0) fcntl(setup.kept_descriptor, F_SETFD, 0);
         if (getppid() != parent) _exit(EXIT_FAILURE);
         bool ready = (!setup.group || setpgid(0, number(*setup.group)) == 0) && (!setup.own_session || setsid() > 0);
         for (const auto& [theirs, ours] : setup.streams) ready = ready && dup2(ours, theirs) >= 0;

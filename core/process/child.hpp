@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <csignal>
 #include <functional>
 #include <map>
 #include <optional>
@@ -38,7 +37,8 @@ public:
         std::optional<ProcessId> group{};  // The process group to join. By default, ours.
         bool own_session = false;          // Then it has no terminal.
         bool inherit_descriptors = false;  // Those that we were started with, as for `<(...)`.
-        int signal_if_we_die = SIGKILL;
+        int kept_descriptor = -1;          // One more of ours, under the same number.
+        bool ends_with_us = true;
     };
 
     // Throws std::system_error if the program cannot be executed.

@@ -64,7 +64,9 @@ std::set<ProcessId> keep_watch(int line) {
     prctl(PR_SET_NAME, "guardian");  // So that `pkill pycudadbg` leaves it to do its work.
     close_all_but(line, duties.descriptor_for_clean_up);
 
-    for (const ProcessId pid : keep_watch(line)) kill(number(pid), SIGKILL);
+    const auto adopted = keep_watch(line);
+    duties.first();
+    for (const ProcessId pid : adopted) kill(number(pid), SIGKILL);
     duties.clean_up();
     kill(0, SIGKILL);
     _exit(EXIT_FAILURE);

@@ -17,6 +17,8 @@ public:
         // Run in the guardian, on its copy of our memory, if the launcher dies.
         std::function<void()> clean_up;
         int descriptor_for_clean_up = -1;  // The guardian closes all others.
+        // Run there before the adopted processes are killed.
+        std::function<void()> first = [] {};
         // Run here when the group gets SIGTSTP.
         std::function<void()> on_suspend_key;
     };
@@ -28,7 +30,7 @@ public:
 
     [[nodiscard]] ProcessId group() const { return pid_; }
 
-    // The debugged process, which may have left the group, ends with the launcher until released.
+    // A process that is not in the group, or may have left it, ends with the launcher until released.
     void adopt(ProcessId pid) const;
     void release(ProcessId pid) const;
 

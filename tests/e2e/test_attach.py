@@ -79,6 +79,23 @@ def test_leaving_by_a_signal_takes_the_breakpoints_out(project, server, number):
     check_runs_on(server)
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_leaving_while_a_breakpoint_is_hit_over_and_over(project, number):
+    code = "import sample, select\nprint('ready')\nwhile True:\n  sample.add(1, 2)\n  if select.select([0], [], [], 0)[0]: print('heard', input())"
+    program = project.bystander("-c", code)
+    program.expect("ready")
+    for turn in range(8):
+        attach = project.start_attach(program.pid, *commands(f"break {at('add')} if left == 5", "continue"))
+        Reader(attach.process.stderr.fileno()).expect("[Bb]reakpoint 1")
+        program.say("attached")
+        program.expect("heard attached")
+        with ending(child_named(attach.pid, "gdb")):
+            attach.process.send_signal(number)
+        attach.finish()
+        program.say(turn)
+        program.expect(f"heard {turn}")
+
+
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGKILL, "debugger.died"), (signal.SIGSTOP, "debugger.hung")])
 def test_the_program_outlives_its_debugger(project, server, number, code):
     project.environment["PYCUDADBG_DEBUGGER_TIMEOUT"] = "2"
@@ -164,8 +181,13 @@ def test_cuda_gdb_knows_the_driver_by_the_time_that_it_attaches(project):
         "-c", "import ctypes; ctypes.CDLL('./libcuda.so.1'); print('ready'); input()", wrapper=enter
     )
     program.expect("ready")
-    project.start_attach(program.pid)
+    project.environment["PYCUDADBG_DEBUGGER_TIMEOUT"] = "2"
+    attach = project.start_attach(program.pid)
     program.expect("called")
+
+    # That driver never answers, and cuda-gdb then waits for ever, even with nobody left to wait for.
+    with ending(child_named(attach.pid, "gdb")):
+        attach.process.kill()
 
 
 def test_wait_holds_the_program_for_another_debugger(project):
