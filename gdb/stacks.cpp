@@ -112,13 +112,13 @@ void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
         return add_waiter(stack, memory);
     }
     const std::string kernel = stack.frames.empty() ? "" : stack.frames.back().function;
-    std::map<core::Launch, std::vector<ThreadNumber>> threads;
+    std::map<core::KernelLaunch, std::vector<ThreadNumber>> threads;
     for (const ThreadNumber thread : threads_.all()) {
         threads[core::launch_in_progress(native_frames(unwind(thread, memory).frames, {}, thread), kernel)].push_back(
             thread);
     }
-    const auto& certain = threads[core::Launch::of_this_kernel];
-    const auto& launchers = certain.empty() ? threads[core::Launch::of_some_kernel] : certain;
+    const auto& certain = threads[core::KernelLaunch::of_this_kernel];
+    const auto& launchers = certain.empty() ? threads[core::KernelLaunch::of_some_kernel] : certain;
     if (launchers.size() == 1) {
         core::append(stack, host_stack(launchers.front(), memory));
     } else if (launchers.empty()) {

@@ -55,7 +55,7 @@ private:
 // The files that were given to the compiler, without its own support code.
 std::vector<Path> compiled_sources(const DebugInfo& debug_info);
 
-bool is_support_code(const Path& unit);
+bool is_support_code(const Path& source);
 
 // "scale" for scale.cpp, and for tmpxft_00001234_00000000-6_scale.cudafe1.cpp, as which nvcc compiles scale.cu.
 std::string stem_of_unit(const Path& unit);

@@ -139,17 +139,18 @@ void Mirror::add(const fs::directory_entry& entry) {
 bool Mirror::add_as_link(const Path& link) {
     const Path target = resolved(link);
     const auto holds_target = [&](const Path& folder) { return target == folder || is_inside(target, folder); };
-    if (std::ranges::any_of(roots_, holds_target)) {
-        add_link(link, copy_of(target));
-    } else if (!is_folder(target)) {
-        return false;
-    } else if (is_installed_software(target) || is_inside(resolved(link.parent_path()) / "", target)) {
-        add_link(link, target);
-    } else if (const auto [first, is_new] = followed_.try_emplace(target, link); is_new) {
-        return false;
-    } else {
-        add_link(link, copy_of(first->second));
+    Path leads_to = copy_of(target);
+    if (std::ranges::none_of(roots_, holds_target)) {
+        if (!is_folder(target)) return false;
+        if (is_installed_software(target) || is_inside(resolved(link.parent_path()) / "", target)) {
+            leads_to = target;
+        } else {
+            const auto [first, is_new] = followed_.try_emplace(target, link);
+            if (is_new) return false;
+            leads_to = copy_of(first->second);
+        }
     }
+    add_link(link, leads_to);
     return true;
 }
 

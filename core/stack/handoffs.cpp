@@ -7,14 +7,14 @@
 
 namespace pycudadbg::core {
 
-Launch launch_in_progress(std::span<const Frame> native, std::string_view kernel) {
+KernelLaunch launch_in_progress(std::span<const Frame> native, std::string_view kernel) {
     static constexpr auto launch_calls =
         std::to_array<std::string_view>({"LaunchKernel", "LaunchCooperativeKernel", "GraphLaunch"});
-    auto launch = Launch::none;
+    auto launch = KernelLaunch::none;
     for (const Frame& frame : native) {
-        if (launch != Launch::none && frame.function == kernel) return Launch::of_this_kernel;
+        if (launch != KernelLaunch::none && frame.function == kernel) return KernelLaunch::of_this_kernel;
         if (contains_any(frame.function, launch_calls) || is_launch_stub(frame.function)) {
-            launch = Launch::of_some_kernel;
+            launch = KernelLaunch::of_some_kernel;
         }
     }
     return launch;

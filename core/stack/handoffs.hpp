@@ -9,10 +9,10 @@
 
 namespace pycudadbg::core {
 
-enum class Launch { none, of_some_kernel, of_this_kernel };
+enum class KernelLaunch { none, of_some_kernel, of_this_kernel };
 
 // Whether the thread is inside a kernel launch.
-Launch launch_in_progress(std::span<const Frame> native, std::string_view kernel);
+KernelLaunch launch_in_progress(std::span<const Frame> native, std::string_view kernel);
 
 // Whether it is in a CUDA call that waits for kernels to end.
 bool is_waiting_for_gpu(std::span<const Frame> native);

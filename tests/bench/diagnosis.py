@@ -1,4 +1,4 @@
-"""Times `doctor`, and `stacks` on a PyTorch process beside py-spy and pystack, and compares the frames that they find."""
+"""Times `doctor`, and `stacks` on a PyTorch process beside py-spy and pystack, whose frames must agree with ours."""
 
 import argparse
 import ctypes

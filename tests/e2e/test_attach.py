@@ -81,7 +81,10 @@ def test_leaving_by_a_signal_takes_the_breakpoints_out(project, server, number):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_leaving_while_a_breakpoint_is_hit_over_and_over(project, number):
-    code = "import sample, select\nprint('ready')\nwhile True:\n  sample.add(1, 2)\n  if select.select([0], [], [], 0)[0]: print('heard', input())"
+    code = (
+        "import sample, select\nprint('ready')\n"
+        "while sample.add(1, 2):\n  if select.select([0], [], [], 0)[0]: print('heard', input())"
+    )
     program = project.bystander("-c", code)
     program.expect("ready")
     for turn in range(8):

@@ -31,7 +31,8 @@ for thread in others:
 barrier.wait()
 while any(sys._current_frames()[thread.ident].f_lineno != 5 for thread in others):
     pass
-print(json.dumps([[each.name, each.filename, each.lineno] for each in traceback.extract_stack(sys._current_frames()[thread.ident])]))
+stack = traceback.extract_stack(sys._current_frames()[thread.ident])
+print(json.dumps([[each.name, each.filename, each.lineno] for each in stack]))
 spin()
 """
 
@@ -79,7 +80,7 @@ def test_every_threads_stack_and_who_holds_the_gil(project, version):
     assert [place(frame) for frame in main["frames"] if frame["user"]] == [
         line("spin"),
         ("main.py", 8),
-        ("main.py", 19),
+        ("main.py", 20),
     ]
     for stack in others:
         python = [
@@ -91,18 +92,27 @@ def test_every_threads_stack_and_who_holds_the_gil(project, version):
 
 
 def test_threads_at_one_place_are_shown_once_and_an_idle_program_has_no_gil(project):
-    code = "import concurrent.futures as f, time; pool = f.ThreadPoolExecutor(5); pool.map(time.sleep, [999] * 5); print('ready'); input()"
-    program = project.bystander("-c", code)
+    code = """
+        import sys, threading
+        forever = threading.Event()
+        for _ in range(5):
+            threading.Thread(target=forever.wait).start()
+        print("ready")
+        input()
+    """
+    program = project.bystander(project.write("idle.py", code))
     program.expect("ready")
-    while not all(
-        Path(task, "wchan").read_text() != "0" and "futex" not in Path(task, "wchan").read_text()
-        for task in Path(f"/proc/{program.pid}/task").iterdir()
+    # A thread that only waits for the GIL does so with a time-out, which is the call's fourth argument.
+    calls = list(Path(f"/proc/{program.pid}/task").glob("*/syscall"))
+    while (
+        sum(call.read_text().split()[::4][:2] == ["202", "0x0"] for call in calls) < 5
+        or "running" in calls[0].read_text()
     ):
         pass
     result = project.stacks(program.pid)
     assert [stack["gil"] for stack in result.of("stack")] == [False] * 6
     assert "5 threads: " in result.stdout
-    assert result.stdout.count("python run at") == 1  # Though it is glue, as it is the innermost.
+    assert result.stdout.count("python wait at") == 1  # Though it is glue, as it is the innermost.
 
 
 def test_inlined_calls_have_their_frames(project):
@@ -159,7 +169,12 @@ def test_a_stopped_process_stays_stopped_and_one_with_no_gpu_has_no_kernel(proje
 def test_a_thread_that_cannot_stop_is_said_to_be_so(project):
     source = project.write(
         "stuck.c",
-        '#include <unistd.h>\nvoid stuck(void) { if (vfork() == 0) { write(1, "ready", 5); read(0, (char[1]){0}, 1); _exit(0); } }',
+        """
+        #include <unistd.h>
+        void stuck(void) {
+            if (vfork() == 0) _exit(write(1, "ready", 5) + read(0, (char[1]){0}, 1));
+        }
+        """,
     )
     subprocess.run(["gcc", "-w", "-shared", "-fPIC", source, "-o", project.folder / "stuck.so"], check=True)
     program = project.bystander("-c", "import ctypes; ctypes.CDLL('./stuck.so').stuck(); print('went on')")
