@@ -13,8 +13,9 @@ add_library(cli STATIC
   stacks.cpp
   terminal.cpp
   text_output.cpp
+  vscode.cpp
 )
-target_link_libraries(cli PUBLIC gdb PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json editline)
+target_link_libraries(cli PUBLIC vscode PRIVATE CLI11::CLI11 editline)
 target_compile_definitions(cli PRIVATE PYCUDADBG_VERSION="${PROJECT_VERSION}")
 
 add_executable(pycudadbg main.cpp)

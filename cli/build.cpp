@@ -21,14 +21,15 @@ void build_folder(const BuildOptions& options, Output& output) {
         output.show_result(gdb::as_event(event),
                            std::holds_alternative<core::ModuleTable>(event) && options.json != "-");
     };
-    const auto build = core::build_project(
-        {project, python, environment, {options.only, options.config_settings, options.variables}}, show);
+    const core::BuildRequest request{
+        project, python, environment, {options.only, options.config_settings, options.variables}};
+    const auto build = options.update ? core::update_project(request, show) : core::build_project(request, show);
     if (build.names.empty()) {
         throw core::Failure(core::error(
             "build.nothing-compiled", fmt::format("the wheel of {} holds no compiled module", project.string()),
             "check that its build does not skip the extension here, as some do with no GPU or nvcc"));
     }
-    if (project != core::project_to_build(here)) {
+    if (project != core::project_to_build(here) && !options.update) {
         output.show(core::Message{fmt::format("To use it from this folder, give `run` the option --project {}\n",
                                               core::shell_quote(options.folder))});
     }

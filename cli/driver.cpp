@@ -63,12 +63,14 @@ void Driver::on_signal(core::Signals::Signal signal) {
     if (signal.number == SIGWINCH) {
         if (editor_) editor_->on_resize();
     } else if (signal.number == SIGTSTP || signal.number == SIGTTIN) {
-        is_suspend_due_ = true;
+        is_suspend_due_ = !job_.is_attached();  // That would hold someone else's program at its next import.
     } else if (signal.number == SIGINT && editor_) {
         is_line_cancelled_ = true;
         if (!is_editing_) job_.interrupt();
     } else if (job_.is_attached() || ((signal.number == SIGTERM || signal.number == SIGHUP) && editor_)) {
         ending_signal_ = signal.number;
+        // Again and again, as the debugger can miss it between two calls in the program.
+        cancelling_ = loop_.every(std::chrono::milliseconds(50), [this] { job_.cancel_command(); });
     } else if (!signal.from_terminal) {
         job_.send_signal(signal.number);
     }

@@ -36,6 +36,7 @@ private:
 
     std::string repetition_;
     std::optional<int> ending_signal_;
+    core::EventLoop::Watch cancelling_;
     bool is_editing_ = false;
     bool is_line_cancelled_ = false;
     bool is_suspend_due_ = false;

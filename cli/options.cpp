@@ -57,6 +57,21 @@ void add_debug_options(CLI::App& parser, DebugOptions& options) {
     add_json(parser, options.json);
 }
 
+void add_program_options(CLI::App& parser, ProgramOptions& options) {
+    parser.add_flag("--build", options.build,
+                    "First debug-build the project if need be, and what PyTorch compiles at run time");
+    parser.add_flag("--no-debug-build", options.no_debug_build,
+                    "Load the modules that Python would, not the project's debug build");
+    add_value(parser, "--project", options.project, "DIR",
+              "Whose debug build to use (default: the project around the program's folder)");
+    add_python(parser, options.python);
+    add_value(parser, "--cwd", options.folder, "DIR", "The program's folder");
+    add_values(parser, "--env", options.variables, "NAME=VALUE", "Set a variable for the program");
+    parser.add_flag("--no-blocking", options.no_blocking,
+                    "Keep kernel launches asynchronous; their callers are then not shown");
+    parser.get_option("--build")->excludes("--no-debug-build");
+}
+
 CLI::Option* as_pid(CLI::Option* option) { return option->check(CLI::Range(1, 1 << 22).description("")); }
 
 std::size_t count_words_before_target(const CLI::App& parser, Words words) {
@@ -86,17 +101,7 @@ core::Target parse_target(Words words) {
 Subcommand describe_run(CLI::App& app, RunOptions& options) {
     CLI::App& run = *app.add_subcommand("run", "Start a Python program under the debugger");
     add_debug_options(run, options);
-    run.add_flag("--build", options.build,
-                 "First debug-build the project if need be, and what PyTorch compiles at run time");
-    run.add_flag("--no-debug-build", options.no_debug_build,
-                 "Load the modules that Python would, not the project's debug build");
-    add_value(run, "--project", options.project, "DIR",
-              "Whose debug build to use (default: the project around the program's folder)");
-    add_python(run, options.python);
-    add_value(run, "--cwd", options.folder, "DIR", "The program's folder");
-    add_values(run, "--env", options.variables, "NAME=VALUE", "Set a variable for the program");
-    run.add_flag("--no-blocking", options.no_blocking,
-                 "Keep kernel launches asynchronous; their callers are then not shown");
+    add_program_options(run, options);
     run.add_flag("--wait", options.wait,
                  "Start no debugger: hold the program, and print its PID, until another attaches");
     run.footer(R"(TARGET is spelled as for python, and all that follows it belongs to the program:
@@ -107,8 +112,6 @@ Example:
   pycudadbg run --build -b scale.cu:9 train.py --epochs 1)");
 
     const auto finish = [&options](Words rest) {
-        if (options.build && options.no_debug_build)
-            throw CLI::ValidationError("--build and --no-debug-build contradict each other");
         if (options.wait && !(options.breakpoints.empty() && options.commands.empty())) {
             throw CLI::ValidationError("--wait leaves breakpoints and commands to the debugger that attaches");
         }
@@ -161,6 +164,8 @@ Subcommand describe_build(CLI::App& app, BuildOptions& options) {
     add_values(build, "--only", options.only, "GLOB", "Debug-build only these sources, and leave the rest optimised");
     add_values(build, "-C,--config-setting", options.config_settings, "KEY=VALUE",
                "A setting for the build backend, as for pip");
+    build.add_flag("--update", options.update, "Build only if something has changed, and then as last time")
+        ->excludes("--only", "-C");
     add_python(build, options.python);
     add_values(build, "--env", options.variables, "NAME=VALUE", "Set a variable for the build");
     add_json(build, options.json);
@@ -183,6 +188,29 @@ Examples:
     return {&build, "[OPTIONS] [DIR | -- COMMAND...]",
             [](Words words) { return static_cast<std::size_t>(std::ranges::find(words, "--") - words.begin()); },
             finish, [](Words rest) { return rest.empty() ? usage_status : own_failure_status; }};
+}
+
+Subcommand describe_vscode(CLI::App& app, VscodeOptions& options) {
+    CLI::App& vscode = *app.add_subcommand("vscode", "Write or update .vscode/launch.json to debug as `run` would");
+    add_value(vscode, "--workspace", options.workspace, "DIR",
+              "The folder that VS Code opens (default: the project around this one)");
+    vscode.add_flag("--dry-run", options.dry_run, "Print the changes, and write nothing");
+    vscode.add_flag("--check", options.check,
+                    "Exit 1 if the entries are out of date, and name what is broken in your own");
+    add_program_options(vscode, options);
+    vscode.get_option("--build")->description(
+        "Use a debug build even if there is none yet: each launch first brings it up to date");
+    add_value(vscode, "--debugger", options.debugger, "NAME", "auto (default), gdb, cuda-gdb or a path");
+    add_values(vscode, "--symbols", options.symbol_files, "FILE", "Debug info for a library that is loaded without it");
+    add_json(vscode, options.json);
+    vscode.footer("TARGET is as for `run`. Without one, the entries debug the file that is open in the editor.");
+
+    const auto finish = [&options](Words rest) {
+        if (!rest.empty()) options.target = parse_target(rest);
+        return options;
+    };
+    return {&vscode, "[OPTIONS] [TARGET]", [&vscode](Words words) { return count_words_before_target(vscode, words); },
+            finish};
 }
 
 Subcommand describe_new(CLI::App& app, NewOptions& options) {
@@ -222,10 +250,12 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
     DoctorOptions doctor;
     StacksOptions stacks;
     BuildOptions build;
+    VscodeOptions vscode;
     NewOptions starter;
     const std::vector<Subcommand> subcommands = {describe_run(app, run),       describe_attach(app, attach),
                                                  describe_doctor(app, doctor), describe_stacks(app, stacks),
-                                                 describe_build(app, build),   describe_new(app, starter)};
+                                                 describe_build(app, build),   describe_vscode(app, vscode),
+                                                 describe_new(app, starter)};
 
     Words ours(arguments);
     const auto chosen = std::ranges::find_if(
@@ -263,6 +293,22 @@ core::Environment environment_with(const std::vector<std::string>& assignments) 
         environment.set(assignment.substr(0, equals), assignment.substr(equals + 1));
     }
     return environment;
+}
+
+core::LaunchOptions launch_options(const ProgramOptions& options) {
+    using Use = core::DebugBuildUse;
+    core::LaunchOptions launch{
+        .target = options.target,
+        .python = options.python,
+        .folder = core::resolved(options.folder.empty() ? "." : options.folder),
+        .environment = environment_with(options.variables),
+        .debug_build = options.no_debug_build ? Use::never
+                       : options.build        ? Use::build_first
+                                              : Use::if_current,
+        .project = options.project.empty() ? core::Path() : core::resolved(options.project),
+    };
+    if (!options.folder.empty() && !launch.environment.get("PWD").empty()) launch.environment.set("PWD", launch.folder);
+    return launch;
 }
 
 }  // namespace pycudadbg::cli

@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/python/target.hpp"
+#include "core/python/launch.hpp"
 
 namespace pycudadbg::cli {
 
@@ -28,7 +28,7 @@ struct DebugOptions {
     bool batch = false;
 };
 
-struct RunOptions : DebugOptions {
+struct ProgramOptions {
     core::Target target;
     std::string python;
     std::string folder;
@@ -37,7 +37,19 @@ struct RunOptions : DebugOptions {
     bool build = false;
     bool no_debug_build = false;
     bool no_blocking = false;
+};
+
+struct RunOptions : DebugOptions, ProgramOptions {
     bool wait = false;
+};
+
+struct VscodeOptions : ProgramOptions {
+    std::string workspace;
+    std::string debugger = "auto";
+    std::vector<std::string> symbol_files;
+    std::string json;
+    bool dry_run = false;
+    bool check = false;
 };
 
 struct AttachOptions : DebugOptions {
@@ -71,6 +83,7 @@ struct BuildOptions {
     std::string python;
     std::vector<std::string> variables;
     std::string json;
+    bool update = false;
 };
 
 struct NewOptions {
@@ -83,12 +96,14 @@ struct Finished {
     int status = 0;
 };
 
-using Request =
-    std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, NewOptions, Finished>;
+using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
+                             NewOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 
 // Ours, with what --env sets.
 core::Environment environment_with(const std::vector<std::string>& assignments);
+
+core::LaunchOptions launch_options(const ProgramOptions& options);
 
 }  // namespace pycudadbg::cli

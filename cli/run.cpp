@@ -10,20 +10,9 @@
 namespace pycudadbg::cli {
 namespace {
 
-core::LaunchOptions launch_options(const RunOptions& options) {
-    using Use = core::DebugBuildUse;
-    core::LaunchOptions launch{
-        .target = options.target,
-        .python = options.python,
-        .folder = core::resolved(options.folder.empty() ? "." : options.folder),
-        .environment = environment_with(options.variables),
-        .debug_build = options.no_debug_build ? Use::never
-                       : options.build        ? Use::build_first
-                                              : Use::if_current,
-        .project = options.project.empty() ? core::Path() : core::resolved(options.project),
-        .stdout_to_stderr = options.json == "-",
-    };
-    if (!options.folder.empty() && !launch.environment.get("PWD").empty()) launch.environment.set("PWD", launch.folder);
+core::LaunchOptions launch_for(const RunOptions& options) {
+    core::LaunchOptions launch = launch_options(options);
+    launch.stdout_to_stderr = options.json == "-";
     return launch;
 }
 
@@ -36,7 +25,7 @@ core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& out
     const core::Guardian guardian(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
     std::optional<core::RuntimeReport> held;
     bool has_chosen = false;
-    core::Launch launch(loop, launch_options(options), folder, [&](core::RuntimeReport report) {
+    core::Launch launch(loop, launch_for(options), folder, [&](core::RuntimeReport report) {
         if (report.topic == protocol::Topic::python_started && !std::exchange(has_chosen, true)) {
             report.answer(protocol::Answer::admit_anyone);
         } else if (report.topic == protocol::Topic::open_to_debuggers) {
@@ -50,7 +39,9 @@ core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& out
     });
     // Nothing tells a parent that its child has gained a tracer.
     const auto polling = loop.every(std::chrono::milliseconds(20), [&] {
-        if (held && core::status_field(held->pid, "TracerPid") != "0") held.reset();
+        const auto tracer = held ? core::tracer_of(held->pid) : std::nullopt;
+        const std::string name = tracer ? core::status_field(*tracer, "Name") : "";
+        if (!name.empty() && name != "pycudadbg") held.reset();  // That is only `stacks`.
     });
     launch.start(std::nullopt);
     while (!launch.try_wait()) loop.run_once();
@@ -69,7 +60,7 @@ int execute(const RunOptions& options) {
         return output.finish({status});
     }
     const auto describe = [&](gdb::JobOptions& job, bool has_prompt) {
-        job.program = launch_options(options);
+        job.program = launch_for(options);
         job.block_launches = !options.no_blocking;
         job.stop_at_start = has_prompt && options.breakpoints.empty();
         // In a batch the terminal's keys must reach the program and the rest of a pipeline alike.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,11 +61,41 @@ void write_file(const Path& path, std::initializer_list<std::string_view> parts)
     }
 }
 
-void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
+namespace {
+
+// `make` writes what is then given the name `path`.
+void replace_with(const Path& path, const std::function<bool(const Path& draft)>& make) {
     const Path draft = fmt::format("{}.{}.draft", path.string(), getpid());
     const AtExit clean_up([&] { unlink(draft.c_str()); });
-    write_file(draft, parts);
-    if (rename(draft.c_str(), path.c_str()) != 0) throw Failure(cannot_write(path));
+    if (!make(draft) || rename(draft.c_str(), path.c_str()) != 0) throw Failure(cannot_write(path));
+}
+
+}  // namespace
+
+void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
+    replace_with(path, [&](const Path& draft) {
+        write_file(draft, parts);
+        return true;
+    });
+}
+
+void replace_users_file(const Path& path, std::string_view content) {
+    const Path target = link_target(path);
+    const Path file =
+        resolved(target.empty() ? path : path.parent_path() / target);  // The link may lead to nothing yet.
+    struct stat old {};
+    const bool is_new = stat(file.c_str(), &old) != 0;
+    if (!is_new && access(file.c_str(), W_OK) != 0) throw Failure(cannot_write(file));
+    replace_with(file, [&](const Path& draft) {
+        const Descriptor copy(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, is_new ? 0666 : 0600));
+        return copy && write_all(copy.get(), content) && fsync(copy.get()) == 0 &&
+               (is_new || (fchown(copy.get(), old.st_uid, old.st_gid) == 0 && fchmod(copy.get(), old.st_mode) == 0));
+    });
+}
+
+void replace_link(const Path& link, const Path& target) {
+    if (link_target(link) == target) return;
+    replace_with(link, [&](const Path& draft) { return symlink(target.c_str(), draft.c_str()) == 0; });
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

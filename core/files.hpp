@@ -70,6 +70,12 @@ void write_file(const Path& path, std::initializer_list<std::string_view> parts)
 // The same, but in one step: a reader, or a failure, finds either the old content or the new.
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts);
 
+// As replace_file, for one that the user keeps: through a link, with its mode and owner, and safe from a crash.
+void replace_users_file(const Path& path, std::string_view content);
+
+// Makes or changes a symbolic link in one step.
+void replace_link(const Path& link, const Path& target);
+
 // False if the other side is gone or the disk is full.
 bool write_all(int descriptor, std::string_view bytes);
 

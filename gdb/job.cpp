@@ -91,6 +91,11 @@ void Job::prepare_launch(const core::LaunchOptions& options) {
 
 void Job::prepare_attach(core::ProcessId pid) {
     core::require_attachable(pid);
+    if (core::status_field(pid, "State").starts_with('T')) {
+        publish(Message{
+            fmt::format("Process {0} is suspended, and will be again when you leave. `kill -CONT {0}` resumes it.\n",
+                        core::number(pid))});
+    }
     // cuda-gdb must see the same devices as the driver in the process, and meet it in the same temporary folder.
     const core::Environment theirs = core::environment_of(pid);
     core::Environment environment = core::Environment::current();
@@ -151,8 +156,13 @@ void Job::interrupt() {
         session_->interrupter().interrupt();
 }
 
+void Job::cancel_command() {
+    if (session_ && session_->is_serving_user() && !session_->interrupter().has_signal_under_way())
+        session_->interrupter().interrupt();
+}
+
 void Job::freeze() {
-    if (launch_ && session_ && session_->state() == State::running) session_->interrupter().freeze();
+    if (session_ && session_->state() == State::running) session_->interrupter().freeze();
 }
 
 void Job::send_signal(int signal) const {

@@ -59,6 +59,7 @@ public:
 
     // These may be called from the event loop's callbacks.
     void interrupt();
+    void cancel_command();
     void freeze();
     void send_signal(int signal) const;
 

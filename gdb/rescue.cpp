@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "core/process/proc.hpp"
-#include "core/text.hpp"
 #include "runtime/processor.hpp"
 
 namespace pycudadbg::gdb {
@@ -38,15 +37,15 @@ void make_debugger_let_go(core::ProcessId pid, const std::function<void()>& wait
 }
 
 void release_from_orphaned_debugger(core::ProcessId pid, std::chrono::seconds patience) {
-    const auto is_traced = [pid] {
-        return core::parse_number<int>(core::status_field(pid, "TracerPid")).value_or(0) != 0;
-    };
-    if (!is_traced()) return;
-    make_debugger_let_go(pid, [&] {
-        const auto deadline = std::chrono::steady_clock::now() + patience;
-        while (is_traced() && std::chrono::steady_clock::now() < deadline)
+    const auto is_released_within = [pid](std::chrono::milliseconds limit) {
+        const auto deadline = std::chrono::steady_clock::now() + limit;
+        while (core::tracer_of(pid) && std::chrono::steady_clock::now() < deadline)
             std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    });
+        return !core::tracer_of(pid);
+    };
+    // If the process was stopped, the debugger leaves at once, and signals would only upset its shell.
+    if (!is_released_within(std::chrono::milliseconds(300)))
+        make_debugger_let_go(pid, [&] { is_released_within(patience); });
 }
 
 }  // namespace pycudadbg::gdb

@@ -118,7 +118,15 @@ void Session::join(bool stays_stopped) {
 void Session::detach() {
     try {
         if (state_ != State::ended) stop_for_good();
-        if (state_ != State::ended) debugger_.try_execute("-target-detach");
+        if (state_ != State::ended) {
+            // A fork that the debugger has not heard of yet has a copy of the breakpoints, and would be let go with
+            // them.
+            for (const core::ProcessId child : core::descendants_of(pid_)) {
+                if (core::tracer_of(child) == core::tracer_of(pid_))
+                    remove_abandoned_breakpoints(child, symbols_.libraries_given());
+            }
+            debugger_.try_execute("-target-detach");
+        }
     } catch (const core::Failure&) {
         // Unless it is lost, the debugger detaches as it ends.
     }
@@ -319,7 +327,11 @@ void Session::show_interrupted(const std::optional<GpuThread>& gpu, std::string 
 
 void Session::on_signal(const MiValue& stop) {
     const std::string& signal = stop["signal-name"].text;
-    if (state_ == State::stopped) return;  // In a function that `print` called, and has unwound.
+    if (state_ == State::stopped) {
+        // In a function that `print` called, and has unwound.
+        if (signal == "SIGSTOP") interrupter_.take_signal();
+        return;
+    }
     if (is_runtime_trap(stop)) {
         apply_breakpoints();
         return go_on_quietly();

@@ -1,4 +1,4 @@
-file(GLOB_RECURSE _files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} projects/*)
+file(GLOB_RECURSE _files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} projects/* vscode/*)
 list(FILTER _files EXCLUDE REGEX "__pycache__|\\.pycudadbg")
 foreach(file ${_files})
   get_filename_component(_folder ${file} DIRECTORY)

@@ -81,6 +81,12 @@ std::shared_ptr<const ElfFile> Twins::debug_file_for(const std::shared_ptr<const
     return nullptr;
 }
 
+Twins::Files Twins::known_files() {
+    Files files = named_;
+    std::ranges::copy(built_files(), std::back_inserter(files));
+    return files;
+}
+
 bool Twins::was_named_by_user(const ElfFile& twin) const {
     return std::ranges::any_of(named_, [&](const auto& file) { return file.get() == &twin; });
 }

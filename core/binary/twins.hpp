@@ -19,14 +19,17 @@ public:
     // The library itself if it has debug info, else its twin, else null.
     std::shared_ptr<const ElfFile> debug_file_for(const std::shared_ptr<const ElfFile>& library);
 
+    using Files = std::vector<std::shared_ptr<const ElfFile>>;
+
+    // Those that were named, and those in the project's build folder.
+    Files known_files();
+
     [[nodiscard]] bool was_named_by_user(const ElfFile& twin) const;
 
     // Reports the named files that no library has turned out to need.
     void report_unused() const;
 
 private:
-    using Files = std::vector<std::shared_ptr<const ElfFile>>;
-
     Files candidates_for(const ElfFile& library);
     const Files& built_files();
 

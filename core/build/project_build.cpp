@@ -176,4 +176,17 @@ DebugBuild build_project(const BuildRequest& request, const BuildListener& liste
     }
 }
 
+DebugBuild update_project(BuildRequest request, const BuildListener& listener) {
+    if (auto current = Store(request.project, request.python).use_current()) {
+        if (!staleness_of(current->build, request.project)) return std::move(current->build);
+        request.choices = current->build.choices;
+    }
+    for (std::string& variable : request.choices.variables) {
+        const std::string name = variable.substr(0, variable.find('='));
+        if (!request.environment.has(name)) request.environment.set(name, variable.substr(name.size() + 1));
+        variable = name + '=' + request.environment.get(name);
+    }
+    return build_project(request, listener);
+}
+
 }  // namespace pycudadbg::core

@@ -59,15 +59,21 @@ std::optional<Finding> staleness_of(const DebugBuild& build, const Path& project
 
 // `python` and `python3` of one environment share a build; two environments of one interpreter do not.
 Store::Store(const Path& project, const Path& python)
-    : python_(python),
+    : project_(project),
+      python_(python),
       folder_(
           resolved(project / state_folder_name) /
           ("build-" + digest_of(resolved(python.parent_path()).native() + resolved(python).native()).substr(0, 8))) {}
 
+void create_state_folder(const Path& project) {
+    const Path folder = project / state_folder_name;
+    std::filesystem::create_directories(folder);
+    if (!is_file(folder / ".gitignore")) replace_file(folder / ".gitignore", {"*\n"});
+}
+
 void Store::create() const {
+    create_state_folder(project_);
     std::filesystem::create_directories(folder_);
-    const Path ignore_file = folder_.parent_path() / ".gitignore";
-    if (!is_file(ignore_file)) replace_file(ignore_file, {"*\n"});
 }
 
 std::optional<Descriptor> Store::try_lock() const { return lock_file(folder_ / "lock", O_RDWR | O_CREAT, LOCK_EX); }
@@ -88,6 +94,7 @@ void Store::publish(const DebugBuild& build) const {
     for (const std::string& name : build.names) rows.push_back({"name", name});
     for (const Fingerprint& input : build.inputs) rows.push_back({"input", input.file, input.stamp, input.digest});
     save_rows(folder_ / "current", build_format, rows);
+    replace_link(current_modules(), build.modules.filename());
 }
 
 void Store::remove_unused_modules() const {

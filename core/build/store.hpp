@@ -29,6 +29,9 @@ struct DebugBuild {
 // Nothing if the build is as its sources are.
 std::optional<Finding> staleness_of(const DebugBuild& build, const Path& project);
 
+// It ignores itself in git.
+void create_state_folder(const Path& project);
+
 // The part that is for one interpreter.
 class Store {
 public:
@@ -40,6 +43,8 @@ public:
     [[nodiscard]] Path backend_folder() const { return folder_ / "work"; }
     [[nodiscard]] Path requirements() const { return folder_ / "requirements"; }
     [[nodiscard]] Path torch_extensions() const { return folder_ / "torch_extensions"; }
+    // A link, for those that cannot ask which build is the current one.
+    [[nodiscard]] Path current_modules() const { return folder_ / "modules"; }
     [[nodiscard]] Path log() const { return folder_ / "build.log"; }
     [[nodiscard]] Path configuration() const { return folder_ / "configuration"; }
     [[nodiscard]] bool holds(const Path& file) const { return is_inside(resolved(file), folder_); }
@@ -68,6 +73,7 @@ public:
     [[nodiscard]] std::optional<Finding> build_of_another_interpreter() const;
 
 private:
+    Path project_;
     Path python_;
     Path folder_;
 };

@@ -16,9 +16,9 @@ Swap::Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildList
       store_(request_.project, request_.python),
       in_use_(store_.use_current()) {
     if (rebuilds) {
-        if (in_use_ ? staleness_of(in_use_->build, request_.project).has_value()
-                    : may_have_extensions(request_.project))
-            rebuild();
+        if (std::exchange(in_use_, std::nullopt) || may_have_extensions(request_.project))
+            update_project(request_, listener_);
+        in_use_ = store_.use_current();
         try {
             store_.create();
         } catch (const std::filesystem::filesystem_error& problem) {
@@ -45,18 +45,6 @@ void Swap::report_run_time_builds() {
             listener_(Message{fmt::format("Compiling {} for debugging\n", run_time_shims_->name_of(entry.source))});
         }
     }
-}
-
-void Swap::rebuild() {
-    if (in_use_) request_.choices = in_use_->build.choices;
-    for (std::string& variable : request_.choices.variables) {
-        const std::string name = variable.substr(0, variable.find('='));
-        if (!request_.environment.has(name)) request_.environment.set(name, variable.substr(name.size() + 1));
-        variable = name + '=' + request_.environment.get(name);
-    }
-    in_use_.reset();
-    build_project(request_, listener_);
-    in_use_ = store_.use_current();
 }
 
 void Swap::announce() {

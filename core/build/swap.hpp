@@ -19,7 +19,6 @@ public:
     void report_run_time_builds();
 
 private:
-    void rebuild();
     void announce();
 
     BuildRequest request_;

@@ -94,9 +94,14 @@ public:
 private:
     [[nodiscard]] Finding lifeless() const {
         if (tracee_.life == Life::zombie) {
-            return error("ptrace.zombie",
-                         "it is a zombie: its main thread has ended, and its parent has not yet asked why",
+            return error("ptrace.zombie", "it is a zombie: it has ended, and its parent has not yet asked why",
                          "start the program again with `pycudadbg run`, to see how it ends");
+        }
+        if (tracee_.life == Life::headless) {
+            return error(
+                "ptrace.zombie",
+                "its main thread has ended, and though others still run, that is the one that a debugger needs",
+                "start the program with `pycudadbg run`, or keep its main thread waiting");
         }
         if (tracee_.life == Life::hidden) {
             return error("ptrace.different-user", "it is another user's, and /proc hides those (hidepid)",

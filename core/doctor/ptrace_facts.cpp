@@ -59,13 +59,12 @@ bool may_read_memory(ProcessId pid) {
     });
 }
 
-std::string tracer_of(ProcessId pid) {
-    for (const Path& thread : list_folder(proc_path(pid, "task"))) {
-        const std::string status = read_file(thread / "status").value_or("");
-        const ProcessId tracer{parse_number<int>(field_in(status, "TracerPid")).value_or(0)};
-        if (number(tracer) != 0)
-            return fmt::format("{} (process {})", status_field(tracer, "Name"), number(process_of(tracer)));
-        if (field_in(status, "State").starts_with('t')) return "a debugger outside this pid namespace";
+std::string describe_tracer(ProcessId pid) {
+    for (const OsThreadId id : threads_of(pid)) {
+        const ProcessId thread{number(id)};
+        if (const auto tracer = tracer_of(thread))
+            return fmt::format("{} (process {})", status_field(*tracer, "Name"), number(process_of(*tracer)));
+        if (status_field(thread, "State").starts_with('t')) return "a debugger outside this pid namespace";
     }
     return {};
 }
@@ -115,10 +114,11 @@ TraceeFacts TraceeFacts::of(ProcessId pid) {
         if (kill(number(pid), 0) == 0 || errno == EPERM) return {pid, Life::hidden};
         return {pid, Life::absent, known_inside_as(pid)};
     }
-    if (field_in(*status, "State").starts_with('Z')) return {pid, Life::zombie};
+    if (field_in(*status, "State").starts_with('Z'))
+        return {pid, field_in(*status, "Threads") == "1" ? Life::zombie : Life::headless};
     if (field_in(*status, "VmSize").empty()) return {pid, Life::kernel_thread};
 
-    TraceeFacts facts{.pid = pid, .credentials = credentials_in(*status), .tracer = tracer_of(pid)};
+    TraceeFacts facts{.pid = pid, .credentials = credentials_in(*status), .tracer = describe_tracer(pid)};
     struct stat owner {};
     // The kernel gives such a process's files to root. For root's own that tells nothing.
     facts.is_undumpable =

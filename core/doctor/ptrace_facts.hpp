@@ -37,7 +37,7 @@ struct TracerFacts {
 };
 
 struct TraceeFacts {
-    enum class Life { absent, hidden, zombie, kernel_thread, alive };
+    enum class Life { absent, hidden, zombie, headless, kernel_thread, alive };
 
     ProcessId pid{};
     Life life = Life::alive;

@@ -171,7 +171,9 @@ Answer ask(const Command& command) {
         return {false, fmt::format("it did not answer in {} s", limit.count())};
     }
     const ExitStatus status = *child->try_wait();
-    return {status.code == 0, status.code == 0 ? output : fmt::format("it {}: {}", describe(status), trim(output))};
+    return {status.code == 0, status.code == 0 ? output
+                                               : fmt::format("it {}: {}", describe(status),
+                                                             replace_all(std::string(trim(output)), "\n", " "))};
 }
 
 bool holds_in_child(const std::function<bool()>& test) {

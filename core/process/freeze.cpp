@@ -99,10 +99,18 @@ void while_frozen(ProcessId pid, const std::function<void(const std::vector<Froz
     const AtExit unblock([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
 
     // A thread that never stopped can be let go only by the end of its tracer, so that is a thread of its own.
-    std::async(std::launch::async, [&] {
+    auto tracing = std::async(std::launch::async, [&] {
         Freezer freezer(pid);
         look(freezer.freeze());
-    }).get();
+    });
+    // An exec waits for us to collect the threads that it has ended, while PTRACE_SEIZE waits for the exec.
+    while (tracing.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) {
+        for (const OsThreadId id : threads_of(pid)) {
+            if (status_field(ProcessId{number(id)}, "State").starts_with('Z'))
+                waitpid(number(id), nullptr, __WALL | WNOHANG);
+        }
+    }
+    tracing.get();
 }
 
 }  // namespace pycudadbg::core

@@ -67,6 +67,11 @@ ProcessId process_of(ProcessId thread) {
     return ProcessId{parse_number<int>(status_field(thread, "Tgid")).value_or(number(thread))};
 }
 
+std::optional<ProcessId> tracer_of(ProcessId pid) {
+    const int tracer = parse_number<int>(status_field(pid, "TracerPid")).value_or(0);
+    return tracer == 0 ? std::nullopt : std::optional(ProcessId{tracer});
+}
+
 std::string command_line_of(ProcessId pid) {
     const std::string raw = read_file(proc_path(pid, "cmdline")).value_or("");
     std::vector<std::string> words;

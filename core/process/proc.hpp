@@ -24,6 +24,9 @@ std::vector<OsThreadId> threads_of(ProcessId pid);
 // The process that has this thread. People take ids from tools that list threads.
 ProcessId process_of(ProcessId thread);
 
+// The thread that is tracing it, if one is.
+std::optional<ProcessId> tracer_of(ProcessId pid);
+
 // As it would be typed.
 std::string command_line_of(ProcessId pid);
 Environment environment_of(ProcessId pid);

@@ -1,6 +1,5 @@
 #include "core/python/launch.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -20,10 +19,7 @@ Launch::Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder,
           on_report(std::move(report));
       }) {
     if (options_.project.empty()) options_.project = project_to_build(options_.folder);
-    if (!is_folder(options_.project)) {
-        throw Failure(error("launch.folder-not-found", fmt::format("{} is not a folder", options_.project.string()),
-                            "give --project a folder that exists"));
-    }
+    require_folder(options_.project, "--project");
     runtime_.inject_into(command_.environment);
 }
 

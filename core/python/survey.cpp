@@ -24,6 +24,7 @@ PythonSurvey survey_python(const Path& interpreter, const Environment& environme
     for (Row row : decode_rows(answer.text + '\n')) {
         row.resize(3);
         if (row[0] == "version") survey.version = row[1];
+        if (row[0] == "executable") survey.executable = row[1];
         if (row[0] == "torch-cuda") survey.torch_cuda = row[1];
         if (row[0] == "site") survey.site_folders.emplace_back(row[1]);
         if (row[0] == "library") survey.modules[row[1]].libraries.emplace_back(row[2]);
@@ -31,7 +32,8 @@ PythonSurvey survey_python(const Path& interpreter, const Environment& environme
     }
     if (answer.succeeded && !survey.version.empty()) return survey;
     throw Failure(error("python.will-not-start",
-                        fmt::format("{} does not start: {}", interpreter.string(), answer.text),
+                        fmt::format("{} does not start: {}", interpreter.string(),
+                                    answer.succeeded ? "it does not answer as Python would" : answer.text),
                         "check PYTHONHOME, make the environment again, or choose another with --python"));
 }
 

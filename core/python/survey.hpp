@@ -16,6 +16,7 @@ struct PythonSurvey {
     };
 
     Path interpreter;
+    Path executable;  // Another file, if `interpreter` is a script that chooses one.
     std::string version;
     std::string torch_cuda;  // Empty without PyTorch, or with one for the CPU.
     std::vector<Path> site_folders;

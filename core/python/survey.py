@@ -75,6 +75,7 @@ def main() -> None:
     sys.addaudithook(refuse_to_build)
     sys.path[0] = str(Path.cwd())  # As under `python -c`.
     say("version", ".".join(map(str, sys.version_info[:3])))
+    say("executable", sys.executable)
     for folder in sys.path:
         if folder.endswith("-packages"):
             say("site", folder)

@@ -71,12 +71,15 @@ InterpreterChoice explain_interpreter(const std::string& choice, const Environme
                         "name the interpreter itself, as in `--python .venv/bin/python`"));
 }
 
+void require_folder(const Path& folder, std::string_view option) {
+    if (is_folder(folder)) return;
+    throw Failure(error("launch.folder-not-found", fmt::format("{} is not a folder", folder.string()),
+                        fmt::format("give {} a folder that exists", option)));
+}
+
 Command command_for(const Target& target, const std::string& interpreter_choice, const Environment& environment,
                     const Path& folder) {
-    if (!is_folder(folder)) {
-        throw Failure(error("launch.folder-not-found", fmt::format("{} is not a folder", folder.string()),
-                            "give --cwd a folder that exists"));
-    }
+    require_folder(folder, "--cwd");
     Command command{.program = {}, .arguments = target.words, .environment = environment, .folder = folder};
     if (target.kind == Target::Kind::command) {
         command.program = find_command(target.words.front(), interpreter_choice, environment, folder);

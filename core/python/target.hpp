@@ -27,6 +27,9 @@ inline Path choose_interpreter(const std::string& choice, const Environment& env
     return explain_interpreter(choice, environment, folder).path;
 }
 
+// Fails with a finding that names the option.
+void require_folder(const Path& folder, std::string_view option);
+
 // Fails with a finding if the folder, interpreter, script or command is missing.
 Command command_for(const Target& target, const std::string& interpreter_choice, const Environment& environment,
                     const Path& folder);

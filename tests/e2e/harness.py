@@ -289,12 +289,15 @@ class Project:
     def attach(self, *arguments):
         return self.start_attach(*arguments).finish()
 
+    def tool(self, command, *arguments):
+        return Background(self, [tools.PYCUDADBG, command, "--json", self.json, *arguments]).finish()
+
     def stacks(self, *arguments):
-        return Background(self, [tools.PYCUDADBG, "stacks", "--json", self.json, *arguments]).finish()
+        return self.tool("stacks", *arguments)
 
     def doctor(self, *arguments):
         interpreter = ["--python", self.python] if self.python else []
-        return Background(self, [tools.PYCUDADBG, "doctor", *interpreter, "--json", self.json, *arguments]).finish()
+        return self.tool("doctor", *interpreter, *arguments)
 
     def on_terminal(self, *arguments, **options):
         return Terminal(self, self.command(arguments), **options)

@@ -201,3 +201,45 @@ def test_wait_holds_the_program_for_another_debugger(project):
     assert "$1 = 2" in tools.output(tools.find("gdb") or tools.program("cuda-gdb"), "-nx", "-batch", "-p", pid, *words)
     result = run.finish()
     assert (result.status, result.stdout, result.of("waiting")) == (5, "3\n", [{"type": "waiting", "pid": int(pid)}])
+
+
+def test_looking_at_a_held_program_does_not_let_it_go(project):
+    run = project.start("--wait", "-c", "pass")
+    pid = Reader(run.process.stderr.fileno()).expect(r"Process (\d+) is waiting").group(1)
+    assert [project.stacks(pid).status for _ in range(60)] == [0] * 60
+
+
+def test_a_signal_cuts_short_a_call_in_the_program(project, server):
+    attach = project.start_attach(server.pid, "-x", 'call (int)write(1, "calling", 7) + (int)pause()')
+    server.expect("calling")
+    attach.process.terminate()
+    attach.finish()
+    check_runs_on(server)
+
+
+def test_a_child_that_is_forked_as_we_leave_has_no_breakpoints(project):
+    code = """
+        import os, sample, select, threading, warnings
+        warnings.simplefilter("ignore")
+        def fork_for_ever():
+            while True:
+                if (child := os.fork()) == 0:
+                    os._exit(sample.add(0, 0))
+                statuses.add(os.waitpid(child, 0)[1])
+        statuses = set()
+        for _ in range(3):
+            threading.Thread(target=fork_for_ever, daemon=True).start()
+        while True:
+            print("statuses", statuses)
+            input()
+    """
+    program = project.bystander(project.write("forks.py", code))
+    program.expect("statuses")
+    for _ in range(15):
+        attach = once_running(project, program.pid)
+        program.say()
+        program.expect("statuses")
+        attach.process.terminate()
+        attach.finish()
+    program.say()
+    assert program.expect(r"statuses (.*)\n").group(1) == "{0}"

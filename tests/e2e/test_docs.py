@@ -10,7 +10,9 @@ def read(name):
 
 
 def test_each_finding_code_is_documented_and_no_other():
-    sources = [path.read_text() for room in ("cli", "gdb", "core") for path in (tools.ROOT / room).rglob("*.cpp")]
+    sources = [
+        path.read_text() for room in ("cli", "vscode", "gdb", "core") for path in (tools.ROOT / room).rglob("*.cpp")
+    ]
     used = set(re.findall(r'(?:error|warning|ok)\(\s*"([a-z]+\.[a-z-]+)"', "".join(sources)))
     assert used == set(re.findall(r"^\| `([a-z]+\.[a-z-]+)`", read("docs/findings.md"), re.MULTILINE))
 

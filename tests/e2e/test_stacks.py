@@ -96,7 +96,7 @@ def test_threads_at_one_place_are_shown_once_and_an_idle_program_has_no_gil(proj
         import sys, threading
         forever = threading.Event()
         for _ in range(5):
-            threading.Thread(target=forever.wait).start()
+            threading.Thread(target=lambda: forever.wait()).start()
         print("ready")
         input()
     """
@@ -201,3 +201,24 @@ def test_a_busy_program_gets_the_same_result_after_many_rounds(project):
         for _ in range(rounds):
             digest = hashlib.sha256(digest * 100).digest()
         assert digest.hex() == found
+
+
+def test_a_thread_that_executes_another_program_meanwhile_hangs_nothing(project):
+    source = project.write(
+        "again.c",
+        """
+        #include <pthread.h>
+        #include <unistd.h>
+        static void* idle(void* argv) { return argv ? (void*)(long)execv(*(char**)argv, argv) : (void*)(long)pause(); }
+        int main(int argc, char** argv) {
+            pthread_t thread;
+            for (int i = 0; i <= 30; ++i) pthread_create(&thread, 0, idle, i == 30 ? argv : 0);
+            return pause();
+        }
+        """,
+    )
+    project.python = project.folder / "again"
+    subprocess.run(["gcc", "-pthread", source, "-o", project.python], check=True)
+    program = project.bystander()
+    assert {project.stacks(program.pid).status for _ in range(150)} <= {0, 1}
+    assert program.process.poll() is None

@@ -9,7 +9,8 @@ add_executable(unit-tests
   python_test.cpp
   stack_test.cpp
   text_test.cpp
+  vscode_test.cpp
 )
-target_link_libraries(unit-tests PRIVATE gdb GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE vscode GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0)
 target_compile_definitions(unit-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "vscode/entries.hpp"
+#include "vscode/merge.hpp"
+
+namespace pycudadbg::vscode {
+
+// What it takes to bring a workspace's .vscode folder up to date. Nothing is written until apply().
+class WorkspaceUpdate {
+public:
+    struct Change {
+        core::Path file;
+        std::string before;
+        std::string after;
+    };
+
+    // A file that cannot be read for certain is reported, and left out.
+    WorkspaceUpdate(core::Path workspace, Entries entries, const core::FindingSink& report);
+
+    [[nodiscard]] const std::vector<Change>& changes() const { return changes_; }
+    [[nodiscard]] bool lacks_symbol_links() const;
+
+    // What will still be broken in launch.json afterwards.
+    [[nodiscard]] const std::vector<core::Finding>& broken_entries() const { return broken_entries_; }
+
+    void apply();
+
+private:
+    void plan(const std::string& file_name, const List& list, const Json& wanted);
+
+    core::Path workspace_;
+    Entries entries_;
+    Json record_;  // What we last wrote, by which the user's changes are told from ours.
+    Json new_record_;
+    std::vector<Change> changes_;
+    std::vector<core::Finding> broken_entries_;
+};
+
+}  // namespace pycudadbg::vscode
