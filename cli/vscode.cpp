@@ -41,15 +41,21 @@ void update_workspace(const VscodeOptions& options, Output& output) {
     const vscode::EntryOptions wanted = entry_options(options);
     vscode::WorkspaceUpdate update(wanted.workspace, vscode::entries_for(wanted, report), report);
 
-    if (!options.check && !options.dry_run) update.apply();
-    for (const auto& [file, before, after] : update.changes()) {
-        const std::string name = core::relative_if_inside(file, core::resolved("."));
-        if (options.dry_run) say(vscode::unified_diff(name, before, after));
-        if (options.check)
-            report(core::error("vscode.outdated",
-                               fmt::format("pycudadbg's entries in {} are missing or out of date", name),
-                               "run this again without --check"));
-        if (!options.check && !options.dry_run) say(fmt::format("{} {}\n", before.empty() ? "Wrote" : "Updated", name));
+    using Change = vscode::WorkspaceUpdate::Change;
+    const auto name_of = [](const Change& change) {
+        return core::relative_if_inside(change.file, core::resolved(".")).string();
+    };
+    if (!options.check && !options.dry_run) {
+        update.apply([&](const Change& change) {
+            say(fmt::format("{} {}\n", change.before.empty() ? "Wrote" : "Updated", name_of(change)));
+        });
+    }
+    for (const Change& change : update.changes()) {
+        if (options.dry_run) say(vscode::unified_diff(name_of(change), change.before, change.after));
+        if (!options.check) continue;
+        report(core::error("vscode.outdated",
+                           fmt::format("pycudadbg's entries in {} are missing or out of date", name_of(change)),
+                           "run this again without --check"));
     }
     if (options.check) {
         if (update.lacks_symbol_links())

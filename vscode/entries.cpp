@@ -45,6 +45,13 @@ Json filled(const Json& pattern, const Json& values) {
     return result;
 }
 
+void require_utf8(const Json& values) {
+    const auto spelt = [&](Json::error_handler_t on_invalid) { return values.dump(-1, ' ', false, on_invalid); };
+    if (spelt(Json::error_handler_t::replace) == spelt(Json::error_handler_t::ignore)) return;
+    throw core::Failure(core::error(
+        "usage.invalid", "a path, an argument or a variable is not UTF-8, which launch.json cannot hold", "rename it"));
+}
+
 std::string gdb_word(const std::string& text) {
     return '"' + core::replace_all(core::replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
 }
@@ -65,6 +72,7 @@ public:
         describe_symbols();
         describe_kernel_paths();
 
+        require_utf8(values_);
         const Json extensions = read_template("extensions.json");
         for (const Json& entry : filled(read_template("launch.json"), values_)) {
             if (entry["type"] == "cuda-gdb" && values_["cuda-gdb"].is_null()) continue;

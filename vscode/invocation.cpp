@@ -26,17 +26,29 @@ bool is_python_script(const core::Path& file) {
 // Reads a command line as Python does.
 void read_interpreter_arguments(std::span<const std::string> words, Invocation& invocation) {
     const auto take = [&] { return std::exchange(words, words.subspan(1)).front(); };
-    while (words.size() > 1 && words.front().starts_with('-') && words.front() != "-m" && words.front() != "-c") {
-        const std::string& flag = invocation.interpreter_flags.emplace_back(take());
-        if (flag == "-X" || flag == "-W") invocation.interpreter_flags.push_back(take());
+    std::optional<std::string> subject;
+    while (!subject && !words.empty()) {
+        const std::string word = take();
+        if (!word.starts_with('-')) {
+            subject = word;
+            continue;
+        }
+        // Letters can be joined, as in -um; the first that takes a value ends them.
+        const auto letter = word.starts_with("--") ? std::string::npos : word.find_first_of("mcXW");
+        if (letter != 1) invocation.interpreter_flags.push_back(word.substr(0, letter));
+        if (letter == std::string::npos || (letter + 1 == word.size() && words.empty())) continue;
+        const std::string value = letter + 1 < word.size() ? word.substr(letter + 1) : take();
+        if (word[letter] == 'X' || word[letter] == 'W') {
+            invocation.interpreter_flags.insert(invocation.interpreter_flags.end(), {{'-', word[letter]}, value});
+        } else {
+            invocation.kind = word[letter] == 'm' ? Kind::module : Kind::code;
+            subject = value;
+        }
     }
-    if (words.size() > 1 && words.front().starts_with('-'))
-        invocation.kind = take() == "-m" ? Kind::module : Kind::code;
-    if (words.empty() || (invocation.kind == Kind::script && words.front().starts_with('-'))) {
+    if (!subject)
         throw inexpressible("an entry needs a script, a module or code to run",
                             "name one, or leave TARGET out for the current file");
-    }
-    invocation.subject = take();
+    invocation.subject = *subject;
     invocation.arguments.assign(words.begin(), words.end());
 }
 
@@ -86,9 +98,10 @@ void require_one_line(std::string_view text) {
 }
 
 std::string quoted_for_gdb(std::string_view word) {
-    static constexpr auto variables =
-        std::to_array<std::string_view>({"${workspaceFolder", "${file", "${relativeFile", "${userHome}",
-                                         "${env:", "${input:", "${config:", "${command:"});
+    static constexpr auto variables = std::to_array<std::string_view>(
+        {"${workspaceFolder}", "${workspaceFolder:", "${workspaceFolderBasename}", "${file}", "${fileBasename}",
+         "${fileBasenameNoExtension}", "${fileDirname}", "${fileExtname}", "${relativeFile}", "${relativeFileDirname}",
+         "${lineNumber}", "${selectedText}", "${userHome}", "${env:", "${input:", "${config:", "${command:"});
     require_one_line(word);
     if (core::shell_quote(word) == word) return std::string(word);
     // Double quotes, as cppdbg quotes again whatever does not start with one.

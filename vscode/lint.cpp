@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <set>
 
+#include "core/process/environment.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::vscode {
@@ -15,6 +16,7 @@ std::string text_at(const Json& entry, const char* key) {
 }
 
 bool adds_symbols_at_no_address(const Json& value) {
+    if (value.contains("text")) return adds_symbols_at_no_address(value["text"]);  // Not its description.
     if (value.is_structured()) return std::any_of(value.begin(), value.end(), adds_symbols_at_no_address);
     const std::string text = value.is_string() ? value.get<std::string>() : "";
     const auto at = text.find("add-symbol-file ");
@@ -26,19 +28,52 @@ bool adds_symbols_at_no_address(const Json& value) {
     });
 }
 
+// As "python3.12" is one of "python".
+bool is_named(const std::string& path, std::string_view program) {
+    const std::string name = path.substr(path.find_last_of("/\\") + 1);
+    return name.starts_with(program) && name.find_first_not_of("0123456789.t", program.size()) == std::string::npos;
+}
+
+// False if only VS Code can tell.
+bool is_missing(std::string program, const core::Path& workspace) {
+    const auto environment = core::Environment::current();
+    program = core::replace_all(core::replace_all(program, "${workspaceFolder}", workspace.native()), "${userHome}",
+                                environment.get("HOME"));
+    return !program.empty() && !core::contains(program, "${") && !environment.find_program(program, workspace);
+}
+
+// Each key, with what it names.
+std::vector<std::pair<std::string, std::string>> missing_programs(const Json& entry, const core::Path& workspace) {
+    std::vector<std::pair<std::string, std::string>> missing;
+    if (entry.contains("pipeTransport")) return missing;  // Its paths are on another machine.
+    for (const std::string key : {"python", "pythonPath", "program", "miDebuggerPath", "debuggerPath"}) {
+        const Json& holder = entry.contains("linux") && entry["linux"].contains(key) ? entry["linux"] : entry;
+        const Json value = holder.contains(key) ? holder[key] : Json();
+        const Json first = value.is_array() && !value.empty() ? value.front() : value;
+        const std::string path = first.is_string() ? first.get<std::string>() : "";
+        if ((key != "program" || is_named(path, "python")) && is_missing(path, workspace))
+            missing.emplace_back(key, path);
+    }
+    return missing;
+}
+
 }  // namespace
 
-bool names_missing_program(const Json& value, const core::Path& workspace) {
-    static constexpr auto programs = std::to_array<std::string_view>({"python", "gdb", "cuda-gdb", "pycudadbg"});
-    if (!value.is_string()) return false;
-    const std::string path = core::replace_all(value.get<std::string>(), "${workspaceFolder}", workspace.native());
-    const std::string name = path.substr(path.find_last_of("/\\") + 1);
-    const bool is_absolute = path.starts_with('/') || (path.size() > 2 && path[1] == ':');
-    return is_absolute && !core::contains(path, "${") && core::starts_with_any(name, programs) &&
-           !name.ends_with(".py") && !std::filesystem::exists(path);
+bool is_for_another_machine(const Json& value, const core::Path& workspace) {
+    if (value.is_structured())
+        return std::any_of(value.begin(), value.end(),
+                           [&](const Json& each) { return is_for_another_machine(each, workspace); });
+    const std::string text = value.is_string() ? value.get<std::string>() : "";
+    if (core::contains(text, "libpycudadbg-") || core::contains(text, "/.pycudadbg/build-")) return true;
+    const auto programs = {"python", "gdb", "cuda-gdb", "pycudadbg"};
+    return core::contains(text, "/") &&
+           std::ranges::any_of(programs, [&](const char* name) { return is_named(text, name); }) &&
+           is_missing(text, workspace);
 }
 
 std::vector<core::Finding> lint_configurations(const Json& configurations, const core::Path& workspace) {
+    std::set<std::string> names;
+    for (const Json& entry : configurations) names.insert(text_at(entry, "name"));
     std::vector<core::Finding> findings;
     for (const Json& entry : configurations) {
         const auto broken = [&](const std::string& what, std::string remedy) {
@@ -47,9 +82,8 @@ std::vector<core::Finding> lint_configurations(const Json& configurations, const
                                              std::move(remedy)));
         };
         if (text_at(entry, "type") == "python") broken("has the deprecated type `python`", "change it to `debugpy`");
-        for (const char* key : {"python", "pythonPath", "program", "miDebuggerPath", "debuggerPath"}) {
-            if (!names_missing_program(text_at(entry, key), workspace)) continue;
-            broken(fmt::format("has {} {}, which does not exist here", key, text_at(entry, key)),
+        for (const auto& [key, path] : missing_programs(entry, workspace)) {
+            broken(fmt::format("has {} {}, which is not here to run", key, path),
                    "correct the path, or use one of pycudadbg's entries");
         }
         if (adds_symbols_at_no_address(entry)) {
@@ -58,8 +92,7 @@ std::vector<core::Finding> lint_configurations(const Json& configurations, const
         }
         for (const char* key : {"pythonLaunchName", "cppAttachName"}) {
             const std::string name = text_at(entry, key);
-            const auto has_that_name = [&](const Json& other) { return text_at(other, "name") == name; };
-            if (name.empty() || std::any_of(configurations.begin(), configurations.end(), has_that_name)) continue;
+            if (name.empty() || names.contains(name)) continue;
             broken(fmt::format("has {} \"{}\", and no entry has that name", key, name),
                    "give the name of an entry in this file");
         }

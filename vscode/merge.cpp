@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
+
 namespace pycudadbg::vscode {
 namespace {
 
@@ -21,54 +23,82 @@ Json member_of(const Json& object, const std::string& key) {
     return object.is_object() && object.contains(key) ? object[key] : Json();
 }
 
-// In all of this, null stands for a value that is absent.
+// The order of arguments matters, so once the user has changed them they are all theirs.
+bool holds_arguments(const std::string& key) { return key == "args" || key == "pythonArgs"; }
+
+// debugpy takes only one of these.
+bool names_subject(const std::string& key) { return key == "program" || key == "module" || key == "code"; }
+
+// Two items that set the same variable are versions of one another.
+Json identity_of(const Json& item) {
+    if (const Json name = member_of(item, "name"); !name.is_null()) return name;
+    const std::string command = item.is_string() ? item.get<std::string>() : "";
+    return command.starts_with("set environment ") ? Json(command.substr(0, command.find('='))) : item;
+}
+
+// A three-way merge of one entry. In all of it, null stands for a value that is absent.
 class Merger {
 public:
     explicit Merger(Document& document) : document_(document) {}
 
-    void update(const Route& route, const Json& written, const Json& wanted) {
-        if (is_same(written, wanted)) return;
-        const Json present = document_.value(route);
-        if (present.is_object() && (wanted.is_object() || !is_same(present, written)))
-            return update_members(route, written, wanted);
-        if (!is_same(present, written)) {
-            // The order of arguments matters, so once the user has changed them they are all theirs.
-            const bool is_arguments =
-                route.back() == Route::value_type("args") || route.back() == Route::value_type("pythonArgs");
-            if (present.is_array() && !is_arguments) update_items(route, written, wanted);
-        } else if (wanted.is_null()) {
-            document_.remove(route);
-        } else {
-            document_.set(route, wanted);
-        }
-    }
-
-private:
     void update_members(const Route& route, const Json& written, const Json& wanted) {
         Json keys = wanted.is_object() ? wanted : Json::object();
         if (written.is_object()) keys.update(written);
-        for (const auto& member : keys.items())
-            update(route / member.key(), member_of(written, member.key()), member_of(wanted, member.key()));
+        bool is_subject_edited = false;
+        for (const char* key : {"program", "module", "code"}) {
+            is_subject_edited = is_subject_edited || !is_same(document_.value(route / key), member_of(written, key));
+        }
+        for (const auto& member : keys.items()) {
+            const std::string& key = member.key();
+            const Json ours = member_of(wanted, key);
+            if (is_same(member_of(written, key), ours) || is_same(document_.value(route / key), ours)) continue;
+            if ((names_subject(key) && is_subject_edited) || !update(route / key, member_of(written, key), ours))
+                kept.push_back(key);
+        }
     }
 
-    // For lists of commands or variables to which the user has added their own.
-    void update_items(const Route& route, const Json& written, const Json& wanted) {
+    // Keys whose values we would have changed, but the user had.
+    std::vector<std::string> kept;
+
+private:
+    bool update(const Route& route, const Json& written, const Json& wanted) {
+        const Json present = document_.value(route);
+        if (present.is_object() && wanted.is_object()) {
+            update_members(route, written, wanted);
+        } else if (present.is_array() && wanted.is_array() && !holds_arguments(std::get<std::string>(route.back()))) {
+            return update_items(route, written, wanted);
+        } else if (!is_same(present, written)) {
+            return false;
+        } else if (!wanted.is_null()) {
+            document_.set(route, wanted);
+        } else if (document_.has_comment_inside(route)) {
+            document_.set(route, present.is_array() ? Json::array() : Json::object());
+        } else {
+            document_.remove(route);
+        }
+        return true;
+    }
+
+    // For lists of commands or variables, to which the user may have added their own.
+    bool update_items(const Route& route, const Json& written, const Json& wanted) {
+        bool is_whole = true;
         for (const Json& item : wanted) {
-            if (!index_of(item, written) && !index_of(item, document_.value(route))) {
-                const auto outdated = first_outdated(route, written, wanted);
-                document_.set(route / outdated.value_or(document_.find(route)->children.size()), item);
-            }
+            const Json present = document_.value(route);
+            if (index_of(item, written) || index_of(item, present)) continue;
+            std::size_t index = 0;
+            while (index < present.size() && identity_of(present[index]) != identity_of(item)) ++index;
+            const bool is_edited = index < present.size() && !index_of(present[index], written);
+            if (!is_edited) document_.set(route / index, item);
+            is_whole = is_whole && !is_edited;
         }
-        while (const auto outdated = first_outdated(route, written, wanted)) document_.remove(route / *outdated);
-    }
-
-    [[nodiscard]] std::optional<std::size_t> first_outdated(const Route& route, const Json& written,
-                                                            const Json& wanted) const {
         for (const Json& item : written) {
-            if (const auto index = index_of(item, document_.value(route)); index && !index_of(item, wanted))
-                return index;
+            const auto index = index_of(item, document_.value(route));
+            if (!index || index_of(item, wanted)) continue;
+            const bool has_comment = document_.has_comment_inside(route / *index);
+            if (!has_comment) document_.remove(route / *index);
+            is_whole = is_whole && !has_comment;
         }
-        return std::nullopt;
+        return is_whole;
     }
 
     Document& document_;
@@ -97,21 +127,27 @@ std::string lowered(const Json& name) {
     return text;
 }
 
-// With no record of what we wrote, as in a colleague's checkout, all that works is taken for the user's.
-Json guess_written(const Json& present, const Json& wanted,
-                   const std::function<bool(const Json&)>& names_missing_program) {
+// With no record of what we wrote, as in a colleague's checkout, only what is for another machine is taken for ours.
+Json guess_written(const Json& present, const std::function<bool(const Json&)>& is_outdated) {
     Json guess = Json::object();
-    for (const auto& member : wanted.items()) {
-        const Json theirs = member_of(present, member.key());
-        if (!theirs.is_null()) guess[member.key()] = names_missing_program(theirs) ? theirs : member.value();
+    for (const auto& member : present.items()) {
+        const Json& value = member.value();
+        if (value.is_object()) {
+            guess[member.key()] = guess_written(value, is_outdated);
+        } else if (value.is_array() && !holds_arguments(member.key())) {
+            std::copy_if(value.begin(), value.end(), std::back_inserter(guess[member.key()] = Json::array()),
+                         is_outdated);
+        } else if (is_outdated(value)) {
+            guess[member.key()] = value;
+        }
     }
     return guess;
 }
 
 }  // namespace
 
-void merge(Document& document, const List& list, const Json& written, const Json& wanted,
-           const std::function<bool(const Json&)>& names_missing_program) {
+std::vector<std::string> merge(Document& document, const List& list, const Json& written, const Json& wanted,
+                               const std::function<bool(const Json&)>& is_outdated) {
     require_list(document, list);
     const auto name_of = [&](const Json& entry) {
         return list.name_key.empty() ? entry : member_of(entry, list.name_key);
@@ -135,17 +171,18 @@ void merge(Document& document, const List& list, const Json& written, const Json
         return Route{list.key, index};
     };
 
+    std::vector<std::string> kept;
     for (const Json& entry : wanted) {
         const Route route = route_to(entry);
-        if (document.find(route) == nullptr) {
-            document.set(route, entry);
-        } else if (entry.is_object()) {
-            Merger(document).update(route,
-                                    has_like(entry, written)
-                                        ? named_like(entry, written)
-                                        : guess_written(document.value(route), entry, names_missing_program),
-                                    entry);
-        }
+        if (document.find(route) == nullptr) document.set(route, entry);
+        if (!entry.is_object()) continue;
+        Merger merger(document);
+        merger.update_members(
+            route,
+            has_like(entry, written) ? named_like(entry, written) : guess_written(document.value(route), is_outdated),
+            entry);
+        if (!merger.kept.empty())
+            kept.push_back(fmt::format("`{}` in {}", core::join(merger.kept, "`, `"), name_of(entry).dump()));
     }
     for (const Json& entry : written) {
         const Route route = route_to(entry);
@@ -153,6 +190,7 @@ void merge(Document& document, const List& list, const Json& written, const Json
             !document.has_comment_inside(route))
             document.remove(route);
     }
+    return kept;
 }
 
 }  // namespace pycudadbg::vscode

@@ -44,7 +44,7 @@ WorkspaceUpdate::WorkspaceUpdate(core::Path workspace, Entries entries, const co
       new_record_(record_) {
     const auto attempt = [&](const std::string& file_name, const List& list, const Json& wanted) {
         try {
-            plan(file_name, list, wanted);
+            plan(file_name, list, wanted, report);
         } catch (const core::Failure& failure) {
             report(failure.finding());
         }
@@ -54,18 +54,30 @@ WorkspaceUpdate::WorkspaceUpdate(core::Path workspace, Entries entries, const co
     attempt("extensions.json", {"recommendations", "", ""}, entries_.recommendations);
 }
 
-void WorkspaceUpdate::plan(const std::string& file_name, const List& list, const Json& wanted) {
+void WorkspaceUpdate::plan(const std::string& file_name, const List& list, const Json& wanted,
+                           const core::FindingSink& report) {
     const Json written = record_.contains(list.key) && record_[list.key].is_array() ? record_[list.key] : Json::array();
     const core::Path file = workspace_ / ".vscode" / file_name;
     if (wanted.empty() && (written.empty() || !core::is_file(file))) return;
 
     std::string before = read_settings(file);
     Document document(before, file);
-    merge(document, list, written, wanted,
-          [this](const Json& value) { return names_missing_program(value, workspace_); });
-    new_record_[list.key] = wanted;
-    if (file_name == "launch.json") broken_entries_ = lint_configurations(document.value({list.key}), workspace_);
-    if (document.text() != before) changes_.push_back({file, std::move(before), document.text()});
+    const auto is_outdated = [this](const Json& value) { return is_for_another_machine(value, workspace_); };
+    for (const std::string& edit : merge(document, list, written, wanted, is_outdated)) {
+        report(core::warning("vscode.kept-edit",
+                             fmt::format("your {} was kept, though these options ask for something else", edit),
+                             "delete that entry to have it written afresh"));
+    }
+    if (file_name == "launch.json") configurations_ = document.value({list.key});
+    if (document.text() == before) {
+        new_record_[list.key] = wanted;
+    } else {
+        changes_.push_back({file, std::move(before), document.text(), {{list.key, wanted}}});
+    }
+}
+
+std::vector<core::Finding> WorkspaceUpdate::broken_entries() const {
+    return lint_configurations(configurations_, workspace_);
 }
 
 bool WorkspaceUpdate::lacks_symbol_links() const {
@@ -73,7 +85,7 @@ bool WorkspaceUpdate::lacks_symbol_links() const {
                                [](const auto& link) { return core::link_target(link.first) != link.second; });
 }
 
-void WorkspaceUpdate::apply() {
+void WorkspaceUpdate::apply(const std::function<void(const Change&)>& on_written) {
     try {
         core::create_state_folder(workspace_);
         std::filesystem::create_directories(workspace_ / ".vscode");
@@ -84,10 +96,18 @@ void WorkspaceUpdate::apply() {
     } catch (const std::filesystem::filesystem_error& problem) {
         throw core::Failure(core::cannot_write(problem));
     }
-    for (const Change& change : changes_) core::replace_users_file(change.file, change.after);
-    if (new_record_ != record_)
-        core::replace_file(record_file(workspace_),
-                           {new_record_.dump(2, ' ', false, Json::error_handler_t::replace), "\n"});
+    // After each file, or a failure would leave our own text to be taken for the user's.
+    const auto save_record = [this] {
+        if (std::exchange(record_, new_record_) == new_record_) return;
+        core::replace_file(record_file(workspace_), {record_.dump(2), "\n"});
+    };
+    save_record();
+    for (const Change& change : changes_) {
+        core::replace_users_file(change.file, change.after);
+        new_record_.update(change.record);
+        save_record();
+        on_written(change);
+    }
 }
 
 }  // namespace pycudadbg::vscode

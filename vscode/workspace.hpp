@@ -12,6 +12,7 @@ public:
         core::Path file;
         std::string before;
         std::string after;
+        Json record;
     };
 
     // A file that cannot be read for certain is reported, and left out.
@@ -21,19 +22,19 @@ public:
     [[nodiscard]] bool lacks_symbol_links() const;
 
     // What will still be broken in launch.json afterwards.
-    [[nodiscard]] const std::vector<core::Finding>& broken_entries() const { return broken_entries_; }
+    [[nodiscard]] std::vector<core::Finding> broken_entries() const;
 
-    void apply();
+    void apply(const std::function<void(const Change&)>& on_written);
 
 private:
-    void plan(const std::string& file_name, const List& list, const Json& wanted);
+    void plan(const std::string& file_name, const List& list, const Json& wanted, const core::FindingSink& report);
 
     core::Path workspace_;
     Entries entries_;
     Json record_;  // What we last wrote, by which the user's changes are told from ours.
     Json new_record_;
     std::vector<Change> changes_;
-    std::vector<core::Finding> broken_entries_;
+    Json configurations_;
 };
 
 }  // namespace pycudadbg::vscode

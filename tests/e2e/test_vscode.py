@@ -12,7 +12,21 @@ import pytest
 import tools
 from adapters import Debugpy, Replay, entry, read_jsonc
 
-AWKWARD = ["two words", "", "it's", '"quoted"', "$HOME", "${HOME}", "`id`", "a\\b", "(*)", "桌面", "; exit", "!"]
+AWKWARD = [
+    "two words",
+    "",
+    "it's",
+    '"quoted"',
+    "$HOME",
+    "${HOME}",
+    "${filename}",
+    "`id`",
+    "a\\b",
+    "(*)",
+    "桌面",
+    "; exit",
+    "!",
+]
 SHOW = """
 import json, os, sample, sys
 json.dump([sys.argv[1:], os.getcwd(), os.environ["GREETING"], sys.prefix], open(f"{sys.path[0]}/seen", "w"))
@@ -148,6 +162,10 @@ def test_the_cuda_entry_reaches_a_kernel(project):
         ([], {"program": "${file}", "args": []}),
         (["-m", "pytest", "-x"], {"module": "pytest", "args": ["-x"]}),
         (["--", "python", "-I", "-X", "dev", "-c", "1"], {"pythonArgs": ["-I", "-X", "dev"], "code": "1", "args": []}),
+        (
+            ["--", "python", "-uWerror", "-Bmpytest"],
+            {"pythonArgs": ["-u", "-W", "error", "-B"], "module": "pytest", "args": []},
+        ),
         (["--", "./tool", "-v"], {"program": "${workspaceFolder}/tool", "args": ["-v"]}),
     ],
 )
@@ -158,7 +176,7 @@ def test_each_kind_of_target(project, target, expected):
     assert {key: found[key] for key in found.keys() & {"program", "module", "code", "args", "pythonArgs"}} == expected
 
 
-@pytest.mark.parametrize("target", [["--", "sh", "-c", "python"], ["-c", "two\nlines"]])
+@pytest.mark.parametrize("target", [["--", "sh", "-c", "python"], ["-c", "two\nlines"], ["-c", "caf\udce9"]])
 def test_a_target_that_no_entry_can_start_writes_nothing(project, target):
     result = vscode(project, *target)
     assert (result.status, result.codes, launch_file(project).exists()) == (2, ["usage.invalid"], False)
@@ -245,9 +263,15 @@ def test_a_file_that_cannot_be_read_for_certain_is_left_alone(project, content, 
 
 def test_check_names_what_is_broken_in_the_users_own_entries(project):
     entries = [
-        {"name": "old", "type": "python", "python": "/home/someone/env/bin/python"},
+        {"name": "old", "type": "python", "python": ["${userHome}/absent/bin/python", "-u"]},
         {"name": "copied", "miDebuggerPath": "/nowhere/cuda-gdb", "setupCommands": [{"text": "add-symbol-file a.so"}]},
         {"name": "both", "type": "pythoncpp", "pythonLaunchName": "old", "cppAttachName": "absent"},
+        {"name": "remote", "pipeTransport": {}, "miDebuggerPath": "/there/gdb"},
+        {
+            "name": "unbuilt",
+            "program": "/python_test",
+            "setupCommands": [{"description": "add-symbol-file x", "text": ""}],
+        },
         {"name": "sound", "program": "${command:python.interpreterPath}", "initCommands": ["add-symbol-file a 0x10"]},
     ]
     project.write(".vscode/launch.json", json.dumps({"configurations": entries}))
@@ -266,3 +290,29 @@ def test_check_names_what_is_broken_in_the_users_own_entries(project):
             '"both" has cppAttachName',
         ],
     )
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_an_edit_that_keeps_a_new_target_out_is_named_and_leaves_one_subject(project, has_record):
+    vscode(project)
+    packages.edit(project, ".vscode/launch.json", '"program": "${file}"', '"program": "mine.py"')
+    if not has_record:
+        shutil.rmtree(project.folder / ".pycudadbg")
+    result = vscode(project, "-m", "pytest")
+    found = named(project, "Python (launch)")
+    assert (found["program"], "module" in found) == ("mine.py", False)
+    assert any(
+        "`module`" in record["cause"] and "Python (launch)" in record["cause"] for record in result.of("finding")
+    )
+
+
+def test_a_colleagues_entries_are_made_to_work_here(project):
+    packages.write(project)
+    vscode(project, "--build")
+    ours = read_jsonc(launch_file(project))
+    for name in ("launch.json", "tasks.json"):
+        packages.edit(project, f".vscode/{name}", str(tools.PYCUDADBG.parents[1]), "/home/colleague/.local")
+    shutil.rmtree(project.folder / ".pycudadbg")
+    assert "vscode.kept-edit" not in vscode(project, "--build").codes
+    assert read_jsonc(launch_file(project)) == ours
+    assert "colleague" not in (project.folder / ".vscode/tasks.json").read_text()

@@ -113,13 +113,20 @@ TEST(Merge, KeepsWhatTheUserChangedAndUpdatesTheRest) {
             R"({"list": [{"name": "n", "python": "old", "args": ["x", "y"], "do": ["mine", /**/ "old"], "own": 1}]})",
             R"([{"name": "n", "python": "old", "args": ["x"], "do": ["old"], "deleted": 1}])",
             R"([{"name": "n", "python": "new", "args": ["z"], "do": ["new"], "deleted": 2, "added": 3}])"),
-        R"({"list": [{"name": "n", "python": "new", "args": ["x", "y"], "do": ["mine", /**/ "new"], "own": 1, "added": 3}]})");
+        R"({"list": [{"name": "n", "python": "new", "args": ["x", "y"], "do": ["mine", /**/  "new"], "own": 1, "added": 3}]})");
 }
 
 TEST(Merge, WithNoRecordReplacesOnlyProgramsThatAreMissing) {
     EXPECT_EQ(merged(R"({"list": [{"name": "n", "python": "/gone", "args": [1]}]})", "[]",
                      R"([{"name": "n", "python": "/here", "args": []}])"),
               R"({"list": [{"name": "n", "python": "/here", "args": [1]}]})");
+}
+
+TEST(Merge, AVariableIsKnownByItsNameAndACommentStaysWithItsValue) {
+    EXPECT_EQ(merged(R"({"list": [{"name": "n", "env": [{"name": "A", "value": "mine"}], "pythonArgs": [/**/ "-u"]}]})",
+                     R"([{"name": "n", "env": [{"name": "A", "value": "1"}], "pythonArgs": ["-u"]}])",
+                     R"([{"name": "n", "env": [{"name": "A", "value": "2"}]}])"),
+              R"({"list": [{"name": "n", "env": [{"name": "A", "value": "mine"}], "pythonArgs": [/**/ ]}]})");
 }
 
 TEST(Merge, DropsAnEntryOfOursOnlyIfTheUserHasNotTouchedIt) {
