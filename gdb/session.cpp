@@ -178,6 +178,8 @@ void Session::advance() {
 }
 
 protocol::Answer Session::on_library(const core::RuntimeReport& report) {
+    // From gdb 15, a stop that overtakes the end of a thread that is being stepped makes the next `continue` hang.
+    if (stepper_.thread()) core::wait_until_collected(focus_.view().os_thread, std::chrono::milliseconds(500));
     if (report.topic == protocol::Topic::library_closed) {
         const auto library = libraries_.remove(report.load_bias);
         return library ? symbols_.library_closed(library) : protocol::Answer::proceed;
@@ -395,7 +397,7 @@ void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) 
 }
 
 void Session::go_on_quietly() {
-    if (const auto thread = stepper_.thread(); thread && std::ranges::count(threads_.all(), *thread) == 0) {
+    if (const auto thread = stepper_.thread(); thread && has_ended(*thread)) {
         context_.listener(Message{fmt::format("Thread {} has ended, and its step with it.\n", core::number(*thread))});
         stepper_.cancel();
     }
@@ -419,6 +421,14 @@ void Session::announce(const Stopped& stopped) {
 bool Session::is_runtime_trap(const MiValue& stop) const {
     const auto library = libraries_.at(stop["frame"]["addr"].address());
     return stop["signal-name"].text == "SIGTRAP" && library && library->is_runtime();
+}
+
+// cuda-gdb can still list a thread that has ended, and if that is selected it fails every later command.
+bool Session::has_ended(ThreadNumber thread) {
+    const View& view = focus_.view();
+    const bool is_gone = view.thread == thread &&
+                         !core::status_field(core::ProcessId{core::number(view.os_thread)}, "State").starts_with('t');
+    return is_gone || std::ranges::count(threads_.all(), thread) == 0;
 }
 
 bool Session::has_died() const { return !core::contains(core::thread_states(pid_), "t"); }

@@ -100,6 +100,7 @@ private:
     void go_on_quietly();
     void announce(const Stopped& stopped);
     [[nodiscard]] bool is_runtime_trap(const MiValue& stop) const;
+    bool has_ended(ThreadNumber thread);
     [[nodiscard]] bool has_died() const;
 
     SessionContext context_;

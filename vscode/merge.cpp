@@ -31,7 +31,7 @@ bool names_subject(const std::string& key) { return key == "program" || key == "
 
 // Two items that set the same variable are versions of one another.
 Json identity_of(const Json& item) {
-    if (const Json name = member_of(item, "name"); !name.is_null()) return name;
+    if (Json name = member_of(item, "name"); !name.is_null()) return name;
     const std::string command = item.is_string() ? item.get<std::string>() : "";
     return command.starts_with("set environment ") ? Json(command.substr(0, command.find('='))) : item;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "core/text.hpp"
 
@@ -109,6 +110,17 @@ std::string thread_states(ProcessId pid) {
         states += stat_fields(thread / "stat").substr(0, 1);
     }
     return states;
+}
+
+void wait_until_collected(OsThreadId thread, std::chrono::milliseconds limit) {
+    // An ending thread gives up its memory, which is what wakes pthread_join, before it is a zombie.
+    const auto is_ending = [thread] {
+        const auto status = read_file(proc_path(ProcessId{number(thread)}, "status"));
+        return status && field_in(*status, "VmSize").empty();
+    };
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    while (is_ending() && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 bool is_held_by_debugger(ProcessId pid) {

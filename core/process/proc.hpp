@@ -1,6 +1,7 @@
 // What /proc says about a process. A process can vanish at any moment, so all of it may be empty.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +42,9 @@ inline Path through_root(const Path& root, const Path& file) { return root.nativ
 
 // The state letter of each thread: R, S, D, t (stopped by a debugger), Z and so on.
 std::string thread_states(ProcessId pid);
+
+// Returns once the thread is not on its way out, or its tracer has collected it.
+void wait_until_collected(OsThreadId thread, std::chrono::milliseconds limit);
 
 // Whether it has threads, and a debugger has stopped all that are alive.
 bool is_held_by_debugger(ProcessId pid);
