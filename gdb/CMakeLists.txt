@@ -17,6 +17,7 @@ add_library(gdb STATIC
   never_hit.cpp
   rescue.cpp
   session.cpp
+  session_stops.cpp
   stacks.cpp
   stand_ins.cpp
   stepper.cpp

@@ -1,0 +1,205 @@
+// What a Session makes of the debugger's stops: which to show, and which to go on from.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/process/proc.hpp"
+#include "core/text.hpp"
+#include "gdb/session.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+bool is_worth_showing(std::string_view warning) {
+    static constexpr auto noise = std::to_array<std::string_view>({
+        "location number not found",      // gdb 13, at every hit in a PLT entry.
+        "sysroot", "dynamic linker",      // After an exec: it is meant to find no files.
+        "\t",                             // "19\tfile.cpp: No such file", which we say ourselves.
+        "Error in re-setting breakpoint"  // One whose library is not loaded.
+    });
+    return !warning.empty() && warning != "warning:" && !core::contains_any(warning, noise);
+}
+
+ThreadNumber thread_of(const MiValue& stop) { return ThreadNumber{stop["thread-id"].integer().value_or(1)}; }
+
+std::optional<int> breakpoint_of(const MiValue& stop) {
+    for (const MiValue* number : {&stop["bkptno"], &stop["wpt"]["number"], &stop["hw-rwpt"]["number"],
+                                  &stop["hw-awpt"]["number"], &stop["wpnum"]}) {
+        if (!number->empty()) return number->integer();
+    }
+    return std::nullopt;
+}
+
+std::string watched_change(const MiValue& stop) {
+    if (!stop["wpnum"].empty()) return "its variable has gone out of scope";
+    const MiValue& value = stop["value"];
+    if (value["old"].empty()) return value["value"].text + value["new"].text;
+    return fmt::format("{} became {}", value["old"].text, value["new"].text);
+}
+
+}  // namespace
+
+void Session::on_record(const MiRecord& record) {
+    if (record.kind == MiRecord::Kind::execution) {
+        on_stop(record.results);
+    } else if (record.kind == MiRecord::Kind::notification) {
+        bindings_.observe(record.results["bkpt"]);
+    } else if (record.text.starts_with("fatal: ")) {
+        // cuda-gdb has killed the program, and reports no stop for that.
+        throw core::Failure(
+            core::error("debugger.gave-up", fmt::format("cuda-gdb ended the program: {}", core::trim(record.text)),
+                        "check that the program can use the GPU; for host code alone, use `--debugger gdb`"));
+    } else if (const auto text = core::trim(record.text); is_worth_showing(text)) {
+        context_.listener(Message{fmt::format("{}: {}\n", debugger_.program().path.filename().string(), text)});
+        if (const auto finding = explain_failed_launch(text, libraries_.loaded(), context_.user_code))
+            context_.listener(*finding);
+    }
+}
+
+void Session::on_stop(const MiValue& stop) {
+    const std::string& reason = stop["reason"].text;
+    if (reason.starts_with("exited") || reason == "exec") {
+        on_exit(stop);
+    } else if (std::exchange(is_greeting_driver_, false) && reason == "end-stepping-range") {
+        go_on_quietly();
+    } else if (reason == "thread-exited") {
+        threads_.select(threads_.all().at(0));
+        go_on_quietly();
+    } else if (is_gpu_fault(stop)) {
+        on_gpu_fault(stop);
+    } else if (reason == "signal-received") {
+        on_signal(stop);
+    } else if (const auto number = breakpoint_of(stop)) {
+        on_breakpoint(stop, *number);
+    } else {
+        on_step(stop);
+    }
+}
+
+// After an exec the debugger lets go, and under `run` the new program's start-up hook asks for another.
+void Session::on_exit(const MiValue& stop) {
+    state_ = State::ended;
+    if (!loader_watch_) return;
+    const std::string& signal = stop["signal-name"].text;
+    const std::string fate = stop["reason"].text == "exec" ? "has become another program, and runs on"
+                             : signal.empty()
+                                 ? core::describe({core::parse_number<int>(stop["exit-code"].text, 8).value_or(0)})
+                                 : "was killed by " + signal;
+    context_.listener(Message{fmt::format("Process {} {}.\n", core::number(pid_), fate)});
+}
+
+void Session::show_interrupted(const std::optional<GpuThread>& gpu, std::string detail) {
+    // Which thread took the signal is chance.
+    const ThreadNumber thread = stepper_.thread().value_or(threads_.all().at(0));
+    look_at(thread, gpu ? gpu : threads_.select_running_kernel());
+    announce({focus_.view(), StopReason::interrupt, {}, {}, std::move(detail)});
+}
+
+void Session::on_signal(const MiValue& stop) {
+    const std::string& signal = stop["signal-name"].text;
+    if (state_ == State::stopped) {
+        // In a function that `print` called, and has unwound.
+        if (signal == "SIGSTOP") interrupter_.take_signal();
+        return;
+    }
+    if (is_runtime_trap(stop)) {
+        apply_breakpoints();
+        return go_on_quietly();
+    }
+    if (signal == "SIGSTOP") {
+        if (!interrupter_.take_signal()) return go_on_quietly();
+        return show_interrupted(gpu_thread_in(stop));
+    }
+
+    look_at(thread_of(stop), gpu_thread_in(stop));
+    // faulthandler and PyTorch's workers handle a fault by raising it again.
+    const auto& frames = focus_.view().stack.frames;
+    const bool was_sent =
+        core::parse_number<int>(debugger_.evaluate("$_siginfo.si_code").value_or("")).value_or(1) <= 0;
+    if (was_sent && last_fault_ && last_fault_->signal == signal &&
+        std::ranges::count(frames, last_fault_->pc, &core::Frame::pc) > 0) {
+        stepper_.cancel();
+        return go_on_quietly();
+    }
+    if (signal != "SIGTRAP") last_fault_ = {signal, stop["frame"]["addr"].address()};
+    announce({focus_.view(), StopReason::signal, {}, signal, stop["signal-meaning"].text});
+}
+
+void Session::on_gpu_fault(const MiValue& stop) {
+    const auto gpu = gpu_thread_in(stop);
+    std::optional<core::Frame> culprit;
+    if (gpu && !stop["pc"].empty()) {
+        const Reply line = debugger_.try_console(fmt::format("info line *{:#x}", stop["pc"].address().value));
+        culprit = faulting_frame(stop, line.output);
+    }
+    look_at(thread_of(stop), gpu);
+    if (culprit) focus_.blame(std::move(*culprit));
+    announce({focus_.view(), StopReason::cuda_fault, {}, stop["signal-name"].text, stop["signal-meaning"].text});
+}
+
+void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
+    if (loader_watch_ && loader_watch_->owns(debugger_number)) {
+        is_greeting_driver_ = loader_watch_->catch_up();
+        apply_breakpoints();
+        // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
+        if (is_greeting_driver_) return static_cast<void>(debugger_.execute("-exec-step-instruction"));
+        return go_on_quietly();
+    }
+    const auto number = bindings_.take_hit(debugger_number, stop["frame"]);
+    if (!number) return go_on_quietly();
+    look_at(thread_of(stop), gpu_thread_in(stop));
+    announce({focus_.view(), StopReason::breakpoint, number, {}, watched_change(stop)});
+}
+
+void Session::on_step(const MiValue& stop) {
+    if (!stop["return-value"].empty() && stepper_.is_finishing_origin()) returned_value_ = stop["return-value"].text;
+    look_at(thread_of(stop), gpu_thread_in(stop));
+    if (stepper_.carry_on(focus_.view())) return;
+    const std::string detail = returned_value_.empty() ? "" : fmt::format("returned {}", Values::bare(returned_value_));
+    announce({focus_.view(), StopReason::step, {}, {}, detail});
+}
+
+void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
+    symbols_.load_users_libraries();
+    focus_.start_at(thread, gpu);
+}
+
+void Session::go_on_quietly() {
+    if (const auto thread = stepper_.thread(); thread && has_ended(*thread)) {
+        context_.listener(Message{fmt::format("Thread {} has ended, and its step with it.\n", core::number(*thread))});
+        stepper_.cancel();
+    }
+    if (const auto thread = stepper_.thread()) {
+        look_at(*thread, std::nullopt);
+        if (!stepper_.set_off(focus_.view())) announce({focus_.view(), StopReason::step});
+    } else {
+        debugger_.execute("-exec-continue");
+    }
+}
+
+void Session::announce(const Stopped& stopped) {
+    state_ = State::stopped;
+    stepper_.cancel();
+    interrupter_.settle();
+    returned_value_.clear();
+    context_.listener(stopped);
+    apply_breakpoints();
+}
+
+bool Session::is_runtime_trap(const MiValue& stop) const {
+    const auto library = libraries_.at(stop["frame"]["addr"].address());
+    return stop["signal-name"].text == "SIGTRAP" && library && library->is_runtime();
+}
+
+// cuda-gdb can still list a thread that has ended, and if that is selected it fails every later command.
+bool Session::has_ended(ThreadNumber thread) {
+    const View& view = focus_.view();
+    const bool is_gone = view.thread == thread &&
+                         !core::status_field(core::ProcessId{core::number(view.os_thread)}, "State").starts_with('t');
+    return is_gone || std::ranges::count(threads_.all(), thread) == 0;
+}
+
+}  // namespace pycudadbg::gdb
