@@ -18,8 +18,7 @@ core::LaunchOptions launch_for(const RunOptions& options) {
 
 // Holds the first Python before its first line, until some other debugger is tracing it.
 core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& output) {
-    if (auto obstacles = core::obstacles_to_launch(core::TracerFacts::current()); !obstacles.empty())
-        throw core::Failure(std::move(obstacles));
+    core::require_launchable();
     core::EventLoop loop;
     core::PrivateFolder folder;
     const core::Guardian guardian(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});

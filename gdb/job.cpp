@@ -79,8 +79,7 @@ Job::~Job() {
 void Job::prepare_launch(const core::LaunchOptions& options) {
     launch_.emplace(loop_, options, folder_, [this](core::RuntimeReport report) { on_report(std::move(report)); });
     debugger_.program = core::choose_debugger(options_.debugger, options.environment, folder_, listener_);
-    if (auto obstacles = core::obstacles_to_launch(core::TracerFacts::current()); !obstacles.empty())
-        throw core::Failure(std::move(obstacles));
+    core::require_launchable();
     launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
 
     core::Environment& environment = launch_->environment();

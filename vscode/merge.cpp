@@ -152,13 +152,10 @@ std::vector<std::string> merge(Document& document, const List& list, const Json&
     const auto name_of = [&](const Json& entry) {
         return list.name_key.empty() ? entry : member_of(entry, list.name_key);
     };
-    const auto named_like = [&](const Json& entry, const Json& entries) {
-        return *std::find_if(entries.begin(), entries.end(),
-                             [&](const Json& each) { return name_of(each) == name_of(entry); });
-    };
-    const auto has_like = [&](const Json& entry, const Json& entries) {
-        return std::any_of(entries.begin(), entries.end(),
-                           [&](const Json& each) { return name_of(each) == name_of(entry); });
+    const auto namesake = [&](const Json& entry, const Json& entries) -> const Json* {
+        const auto found = std::find_if(entries.begin(), entries.end(),
+                                        [&](const Json& each) { return name_of(each) == name_of(entry); });
+        return found == entries.end() ? nullptr : &*found;
     };
     // The place for a new one if there is none. The names of extensions ignore case.
     const auto route_to = [&](const Json& entry) {
@@ -177,16 +174,15 @@ std::vector<std::string> merge(Document& document, const List& list, const Json&
         if (document.find(route) == nullptr) document.set(route, entry);
         if (!entry.is_object()) continue;
         Merger merger(document);
-        merger.update_members(
-            route,
-            has_like(entry, written) ? named_like(entry, written) : guess_written(document.value(route), is_outdated),
-            entry);
+        const Json* last = namesake(entry, written);
+        merger.update_members(route, last != nullptr ? *last : guess_written(document.value(route), is_outdated),
+                              entry);
         if (!merger.kept.empty())
             kept.push_back(fmt::format("`{}` in {}", core::join(merger.kept, "`, `"), name_of(entry).dump()));
     }
     for (const Json& entry : written) {
         const Route route = route_to(entry);
-        if (entry.is_object() && !has_like(entry, wanted) && is_same(document.value(route), entry) &&
+        if (entry.is_object() && namesake(entry, wanted) == nullptr && is_same(document.value(route), entry) &&
             !document.has_comment_inside(route))
             document.remove(route);
     }

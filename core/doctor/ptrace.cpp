@@ -229,6 +229,11 @@ Failure refused_attach(ProcessId pid, std::string_view message) {
     return failure_to_attach(pid, std::move(causes));
 }
 
+void require_launchable() {
+    if (auto obstacles = obstacles_to_launch(TracerFacts::current()); !obstacles.empty())
+        throw Failure(std::move(obstacles));
+}
+
 void require_attachable(ProcessId pid) {
     auto causes = obstacles_to_attach(TracerFacts::current(), TraceeFacts::of(pid));
     if (!causes.empty()) throw failure_to_attach(pid, std::move(causes));

@@ -21,4 +21,7 @@ Failure refused_attach(ProcessId pid, std::string_view message);
 // Throws what refused_attach would, before anything has been tried.
 void require_attachable(ProcessId pid);
 
+// Throws the obstacles to a launch, if there are any.
+void require_launchable();
+
 }  // namespace pycudadbg::core
