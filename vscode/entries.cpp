@@ -81,7 +81,7 @@ public:
             auto& recommended = entries_.recommendations;
             if (std::count(recommended.begin(), recommended.end(), extension) == 0) recommended.push_back(extension);
         }
-        if (core::may_have_extensions(project_)) entries_.tasks = filled(read_template("tasks.json"), values_);
+        if (has_extensions_) entries_.tasks = filled(read_template("tasks.json"), values_);
         return std::move(entries_);
     }
 
@@ -89,8 +89,7 @@ private:
     [[nodiscard]] std::string stored(const Path& path) const { return in_workspace(path, options_.workspace); }
 
     [[nodiscard]] bool uses_debug_build() const {
-        if (options_.launch.debug_build == core::DebugBuildUse::never || !core::may_have_extensions(project_))
-            return false;
+        if (options_.launch.debug_build == core::DebugBuildUse::never || !has_extensions_) return false;
         return options_.launch.debug_build == core::DebugBuildUse::build_first || store().use_current();
     }
 
@@ -219,6 +218,7 @@ private:
     const core::FindingSink& report_;
     Path project_;
     Invocation invocation_;
+    bool has_extensions_ = core::may_have_extensions(project_);
     Json values_ = Json::object();
     Entries entries_{Json::array(), Json::array(), Json::array(), {}};
 };

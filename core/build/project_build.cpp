@@ -56,10 +56,11 @@ public:
 
         DebugBuild build{request_.python, request_.project, store_.new_modules_folder(), choices_};
         make_wheel(mirror.copy_of(request_.project), build.modules);
-        link_python_files(build.modules, mirror.originals());
+        const auto originals = mirror.originals();
+        link_python_files(build.modules, originals);
 
         const auto records = records_.all();
-        const ModuleTable table = inspect_modules(build.modules, known_sources(records, mirror));
+        const ModuleTable table = inspect_modules(build.modules, known_sources(records, originals));
         for (const ModuleReport& module : table.modules) build.names.push_back(module.name);
         build.inputs = inputs_of(records, mirror, store_);
         store_.publish(build);
@@ -108,10 +109,11 @@ private:
     }
 
     // The project's own too: one that no compiler was given can still be in a module, from a prebuilt library.
-    static std::vector<Path> known_sources(const std::vector<ObjectRecord>& records, const Mirror& mirror) {
+    static std::vector<Path> known_sources(const std::vector<ObjectRecord>& records,
+                                           const std::vector<Fingerprint>& originals) {
         std::vector<Path> sources(records.size());
         std::ranges::transform(records, sources.begin(), &ObjectRecord::source);
-        for (const Fingerprint& original : mirror.originals()) {
+        for (const Fingerprint& original : originals) {
             if (original.file.extension().native().starts_with(".c")) sources.push_back(original.file);
         }
         return sources;

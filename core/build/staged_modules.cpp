@@ -54,13 +54,20 @@ void link_python_files(const Path& modules, const std::vector<Fingerprint>& orig
     }
 }
 
-ModuleTable inspect_modules(const Path& modules, const std::vector<Path>& sources) {
-    ModuleTable table;
+std::vector<StagedLibrary> staged_libraries(const Path& modules) {
+    std::vector<StagedLibrary> libraries;
     for (const Path& path : files_in(modules)) {
         if (const auto file = is_shared_library_name(path) ? ElfFile::open(path) : nullptr) {
-            table.modules.push_back(inspect_module(name_in_wheel(path.lexically_relative(modules)), file, sources));
+            libraries.push_back({name_in_wheel(path.lexically_relative(modules)), file});
         }
     }
+    return libraries;
+}
+
+ModuleTable inspect_modules(const Path& modules, const std::vector<Path>& sources) {
+    ModuleTable table;
+    for (const auto& [name, file] : staged_libraries(modules))
+        table.modules.push_back(inspect_module(name, file, sources));
     return table;
 }
 

@@ -11,6 +11,13 @@ namespace pycudadbg::core {
 // Replaces each Python file with a link to the user's own, where it is certain which that is.
 void link_python_files(const Path& modules, const std::vector<Fingerprint>& originals);
 
+struct StagedLibrary {
+    std::string name;
+    std::shared_ptr<const ElfFile> file;
+};
+
+std::vector<StagedLibrary> staged_libraries(const Path& modules);
+
 ModuleTable inspect_modules(const Path& modules, const std::vector<Path>& sources);
 
 }  // namespace pycudadbg::core

@@ -43,8 +43,7 @@ public:
         if (auto stale = staleness_of(current->build, project)) {
             findings.push_back(std::move(*stale));
         } else {
-            for (ModuleReport& module : inspect_modules(current->build.modules, {}).modules)
-                debug_build_[module.name] = module.file;
+            for (const auto& [name, file] : staged_libraries(current->build.modules)) debug_build_[name] = file->path();
         }
     }
 
