@@ -103,6 +103,18 @@ std::optional<core::Finding> explain_failed_launch(std::string_view warning,
     return std::nullopt;
 }
 
+std::optional<core::Finding> explain_refused_gpu(std::string_view words) {
+    for (const auto line : core::split(words, '\n')) {
+        if (!core::contains(line, "Attach failed") && !core::contains(line, "Failed to attach") &&
+            !core::contains(line, "Attaching not possible"))
+            continue;
+        return core::warning("cuda.attach-refused",
+                             fmt::format("kernels cannot be seen, as cuda-gdb has only the host: {}", core::trim(line)),
+                             "run `pycudadbg doctor`, and check that MPS is off; or start the program with `run`");
+    }
+    return std::nullopt;
+}
+
 bool is_cuda_source(const core::Path& file) { return file.extension() == ".cu" || file.extension() == ".cuh"; }
 
 }  // namespace pycudadbg::gdb

@@ -87,7 +87,7 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
         throw core::refused_attach(target, core::trim(last_words_));
     }
     unasked_.clear();
-    last_words_.clear();
+    words_at_attach_ = std::exchange(last_words_, {});
 }
 
 Debugger::~Debugger() {

@@ -45,6 +45,9 @@ public:
 
     [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
 
+    // The end of its complaints as it attached.
+    [[nodiscard]] const std::string& words_at_attach() const { return words_at_attach_; }
+
     // An error reply is thrown as core::Refusal.
     Reply execute(std::string_view command);
     Reply try_execute(std::string_view command);
@@ -94,6 +97,7 @@ private:
     std::optional<Reply> answer_;
     std::deque<MiRecord> unasked_;
     std::string last_words_;
+    std::string words_at_attach_;
     Watchdog::Awaited awaited_ = Watchdog::Awaited::nothing;
     bool is_running_ = false;
     bool is_stop_due_ = false;

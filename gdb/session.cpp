@@ -46,7 +46,7 @@ Session::Session(const SessionContext& context, core::ProcessId pid)
       libraries_(pid, context.twins),
       driver_(context.debugger.program.is_cuda ? driver_in_use(pid, libraries_, context.folder) : std::nullopt),
       debugger_(context.loop, context.debugger, pid, context.log,
-                driver_ ? std::vector{driver_->command} : std::vector<std::string>{}),
+                driver_ ? driver_->first_commands : std::vector<std::string>{}),
       threads_(debugger_),
       symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder),
       bindings_(debugger_, context.breakpoints, libraries_, context.user_code, context.listener),
@@ -59,7 +59,10 @@ Session::Session(const SessionContext& context, core::ProcessId pid)
 protocol::Answer Session::meet_libraries() {
     configure(debugger_);
     libraries_.discover();
-    if (driver_) symbols_.adopt(*driver_);
+    if (driver_) {
+        symbols_.adopt(driver_->library);
+        if (const auto refusal = explain_refused_gpu(debugger_.words_at_attach())) context_.listener(*refusal);
+    }
     if (const auto problem = stacks_.find_python()) context_.listener(*problem);
 
     auto answer = protocol::Answer::proceed;

@@ -106,7 +106,7 @@ private:
     SessionContext context_;
     core::ProcessId pid_;
     core::Libraries libraries_;
-    std::optional<SymbolFile> driver_;
+    std::optional<DriverInUse> driver_;
     Debugger debugger_;
     Threads threads_;
     Symbols symbols_;
@@ -122,6 +122,7 @@ private:
     std::optional<Fault> last_fault_;
     std::string returned_value_;
     bool is_greeting_driver_ = false;
+    bool has_explained_failed_launch_ = false;
 };
 
 }  // namespace pycudadbg::gdb

@@ -54,8 +54,8 @@ void Session::on_record(const MiRecord& record) {
                         "check that the program can use the GPU; for host code alone, use `--debugger gdb`"));
     } else if (const auto text = core::trim(record.text); is_worth_showing(text)) {
         context_.listener(Message{fmt::format("{}: {}\n", debugger_.program().path.filename().string(), text)});
-        if (const auto finding = explain_failed_launch(text, libraries_.loaded(), context_.user_code))
-            context_.listener(*finding);
+        const auto finding = explain_failed_launch(text, libraries_.loaded(), context_.user_code);
+        if (finding && !std::exchange(has_explained_failed_launch_, true)) context_.listener(*finding);
     }
 }
 

@@ -40,12 +40,18 @@ core::Path path_for_debugger(const core::ElfFile& file, core::PrivateFolder& fol
 
 }  // namespace
 
-std::optional<SymbolFile> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder) {
+std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder) {
     if (!core::uses_gpu(pid)) return std::nullopt;
     for (const auto& library : libraries.discover()) {
         if (!library->is_gpu_driver()) continue;
-        const core::Path path = path_for_debugger(library->file(), folder);
-        return SymbolFile{library, path, adding(path, library->file(), *library)};
+        const core::Path file = path_for_debugger(library->file(), folder);
+        const core::Path links = folder.reserve("driver").parent_path();
+        for (const core::Path& name : {core::Path("libcuda.so"), core::Path("libcuda.so.1"), file.filename()})
+            core::replace_link(links / name, file);
+        // It looks for libraries only if it has an executable, and of those it will find just this one.
+        return DriverInUse{library,
+                           {"set exec-file-mismatch off", "exec-file " + core::proc_path(pid, "exe").string(),
+                            "set solib-search-path " + links.string(), "set auto-solib-add on"}};
     }
     return std::nullopt;
 }
@@ -68,8 +74,8 @@ bool may_hold(const core::Library& library, const Location& location, const core
     });
 }
 
-void Symbols::adopt(const SymbolFile& file) {
-    given_[file.library] = {.detail = Detail::full, .can_unwind = true, .symbols = file.path, .unwind_copy = {}};
+void Symbols::adopt(const LibraryPointer& library) {
+    given_[library] = {.detail = Detail::full, .can_unwind = true, .symbols = {}, .unwind_copy = {}};
 }
 
 Answer Symbols::library_opened(const LibraryPointer& library) {

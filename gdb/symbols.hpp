@@ -16,15 +16,14 @@ namespace pycudadbg::gdb {
 // Whether a breakpoint at this location may have code in the library.
 bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code);
 
-// The command that gives the debugger a file's symbols at the library's address, and the path that it knows them by.
-struct SymbolFile {
+// cuda-gdb takes over a GPU that is already in use only as it attaches, and only if it comes upon the driver then.
+// Given the driver any earlier, it greets it before it can write to the process, and is turned away.
+struct DriverInUse {
     core::LibraryPointer library;
-    core::Path path;
-    std::string command;
+    std::vector<std::string> first_commands;
 };
 
-// cuda-gdb takes over a GPU that is already in use only as it attaches, and only if it knows the driver by then.
-std::optional<SymbolFile> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder);
+std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder);
 
 // Decides how much of each library the debugger reads, and gives it that. It reads nothing else.
 class Symbols {
@@ -37,8 +36,8 @@ public:
           user_code_(user_code),
           folder_(folder) {}
 
-    // One that the debugger was started with.
-    void adopt(const SymbolFile& file);
+    // One that the debugger has found by itself.
+    void adopt(const core::LibraryPointer& library);
 
     // These two only take note, and say whether the program must stop for catch_up().
     protocol::Answer library_opened(const core::LibraryPointer& library);

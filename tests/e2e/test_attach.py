@@ -176,8 +176,8 @@ def test_cuda_gdb_knows_the_driver_by_the_time_that_it_attaches(project):
         " cudbgReportedDriverInternalErrorCode cudbgEnablePreemptionDebugging cudbgUseExternalDebugger"
     )
     source = "".join(f"long {name};\n" for name in variables.split())
-    source += 'void cudbgApiAttach(void) { write(1, "called\\n", 7); }\n'
-    project.write("driver.c", f"#include <unistd.h>\n{source}")
+    source += 'void cudbgApiAttach(void) { dprintf(1, "called with %ld.\\n", cudbgDebuggerCapabilities); }\n'
+    project.write("driver.c", f"#include <stdio.h>\n{source}")
     subprocess.run(["gcc", "-shared", "-fPIC", "driver.c", "-o", "libcuda.so.1"], cwd=project.folder, check=True)
     enter = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /dev; exec 9> /dev/nvidia-uvm; exec "$@"', "sh"]
     program = project.bystander(
@@ -186,7 +186,7 @@ def test_cuda_gdb_knows_the_driver_by_the_time_that_it_attaches(project):
     program.expect("ready")
     project.environment["PYCUDADBG_DEBUGGER_TIMEOUT"] = "2"
     attach = project.start_attach(program.pid)
-    program.expect("called")
+    assert program.expect(r"called with (\d+)\.").group(1) != "0"
 
     # That driver never answers, and cuda-gdb then waits for ever, even with nobody left to wait for.
     with ending(child_named(attach.pid, "gdb")):
