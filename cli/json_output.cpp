@@ -28,6 +28,7 @@ const char* name_of(gdb::StopReason reason) {
         case gdb::StopReason::step: return "step";
         case gdb::StopReason::interrupt: return "interrupt";
         case gdb::StopReason::signal: return "signal";
+        case gdb::StopReason::exception: return "exception";
         case gdb::StopReason::cuda_fault: return "cuda-fault";
     }
     return "";

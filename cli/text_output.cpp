@@ -49,10 +49,12 @@ std::string whereabouts(const gdb::View& view) {
 std::string headline(const gdb::Stopped& stopped) {
     switch (stopped.reason) {
         case StopReason::entry: return "Stopped before the program's first line";
-        case StopReason::breakpoint: return fmt::format("Breakpoint {}", stopped.breakpoint.value_or(0));
+        case StopReason::breakpoint:
+            return stopped.breakpoint ? fmt::format("Breakpoint {}", *stopped.breakpoint) : "Breakpoint";
         case StopReason::step: return "Stepped";
         case StopReason::interrupt: return "Interrupted";
         case StopReason::signal: return stopped.signal;
+        case StopReason::exception: return "Exception";
         case StopReason::cuda_fault: return "GPU fault";
     }
     return {};
@@ -72,7 +74,8 @@ void TextOutput::show(const gdb::Event& event) const {
 std::string TextOutput::text(const gdb::Stopped& stopped) const {
     const gdb::View& view = stopped.view;
     if (stopped.reason == StopReason::entry) {
-        return headline(stopped) + ". Try `break FILE:LINE` and `continue`, or `help`.\n";
+        return headline(stopped) + ". Try `next`, or `break FILE:LINE` and `continue`, or `help`.\n" +
+               selected_frame(view) + source_around(view);
     }
     const std::string detail = core::printable(stopped.detail);
     if (stopped.reason == StopReason::step) {
@@ -81,7 +84,8 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
                        : fmt::format("{}, {}\n{}", headline(stopped), whereabouts(view), text(gdb::StackShown{view}));
         return where + source_around(view) + (detail.empty() ? "" : "It " + detail + '\n');
     }
-    const bool is_fault = stopped.reason == StopReason::signal || stopped.reason == StopReason::cuda_fault;
+    const bool is_fault = stopped.reason == StopReason::signal || stopped.reason == StopReason::exception ||
+                          stopped.reason == StopReason::cuda_fault;
     // The terminal has just echoed ^C.
     return fmt::format("{}{}{}, {}\n{}{}", stopped.reason == StopReason::interrupt && detail.empty() ? "\n" : "",
                        style_.paint(is_fault ? Ink::red : Ink::bold, headline(stopped)),

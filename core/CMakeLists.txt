@@ -1,4 +1,8 @@
 add_library(core STATIC
+  array/array.cpp
+  array/element.cpp
+  array/torch_tensor.cpp
+  array/whole_array.cpp
   binary/debug_info.cpp
   binary/elf_file.cpp
   binary/fat_binary.cpp
@@ -58,9 +62,13 @@ add_library(core STATIC
   python/launch.cpp
   python/layout.cpp
   python/line_table.cpp
+  python/object_reader.cpp
+  python/object_text.cpp
   python/objects.cpp
   python/survey.cpp
   python/target.cpp
+  python/variables.cpp
+  stack/agent_frames.cpp
   stack/handoffs.cpp
   stack/merge.cpp
   stack/printer.cpp

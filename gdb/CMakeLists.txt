@@ -1,4 +1,5 @@
 add_library(gdb STATIC
+  agent.cpp
   bindings.cpp
   breakpoint_commands.cpp
   breakpoints.cpp
@@ -6,24 +7,32 @@ add_library(gdb STATIC
   containers.cpp
   cuda.cpp
   debugger.cpp
+  entry_traps.cpp
   exchange_log.cpp
   focus.cpp
+  gpu_memory.cpp
+  handles.cpp
   inspection_commands.cpp
   interrupter.cpp
   job.cpp
   loader_watch.cpp
   mi.cpp
   native_frames.cpp
+  native_values.cpp
   never_hit.cpp
+  python_requests.cpp
   rescue.cpp
+  safe_points.cpp
   session.cpp
   session_stops.cpp
+  spans.cpp
   stacks.cpp
   stand_ins.cpp
   stepper.cpp
   symbols.cpp
   thread_locals.cpp
   threads.cpp
+  value_text.cpp
   values.cpp
   watchdog.cpp
 )

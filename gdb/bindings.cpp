@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <span>
 
 #include "gdb/cuda.hpp"
 #include "gdb/stand_ins.hpp"
@@ -12,12 +11,6 @@ namespace pycudadbg::gdb {
 namespace {
 
 constexpr core::Address largest_kernel_offset{0xffff'ffff};
-
-// MI lists a breakpoint's places apart only when there are several, or one that is special.
-std::span<const MiValue> places_of(const MiValue& description) {
-    if (!description["locations"].empty()) return description["locations"].items;
-    return {&description, 1};
-}
 
 bool rejects_condition(const MiValue& place) { return place["enabled"].text.starts_with('N'); }
 
@@ -39,6 +32,7 @@ void Bindings::catch_up() {
 }
 
 Bindings::Bound Bindings::insert(const Location& location) {
+    if (is_python_file(location.file)) return {};
     std::set<std::string> spellings{location.file};
     if (debugger_.program().is_cuda) spellings.insert(device_spelling(location.file));
     const std::string place =
@@ -73,8 +67,7 @@ bool Bindings::update(Bound& bound, const Breakpoint& breakpoint) {
 }
 
 void Bindings::remove(const Bound& bound) {
-    // A watchpoint deletes itself when its variable goes, so this may fail.
-    for (const Made& made : bound) debugger_.try_execute(fmt::format("-break-delete {}", made.number));
+    for (const Made& made : bound) debugger_.delete_breakpoint(made.number);
 }
 
 void Bindings::observe_all() {
@@ -166,8 +159,15 @@ std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame)
     return shown;
 }
 
+std::optional<int> Bindings::pass_hit(int debugger_number) {
+    just_hit_.clear();
+    const Breakpoint* breakpoint = owner_of(debugger_number);
+    return breakpoint != nullptr ? std::optional(breakpoint->number) : std::nullopt;
+}
+
 void Bindings::ignore(int number, int count) {
     breakpoints_.at(number).ignores_hits = count > 0;
+    breakpoints_.at(number).python_hits_to_ignore = count;
     for (const Made& made : bound_[number]) {
         debugger_.execute(fmt::format("-break-after {} {}", made.number, count));
     }
@@ -196,14 +196,10 @@ bool Bindings::is_stand_in(const Breakpoint& breakpoint, const MiValue& place) c
 }
 
 void Bindings::note_move(Breakpoint& breakpoint, const MiValue& place) {
-    const int wanted = breakpoint.location.line;
-    const auto line = place["line"].integer();
-    if (wanted == 0 || !line || *line == wanted || breakpoint.moved_to) return;
-    breakpoint.moved_to = line;
-    report_(core::warning(
-        "breakpoint.moved",
-        fmt::format("{} moved to line {}, as line {} has no code to stop at", describe(breakpoint), *line, wanted),
-        "if it should have, the library is optimised or older than its source: rebuild it with -O0"));
+    const auto finding =
+        move_to_line(breakpoint, place["line"].integer().value_or(0),
+                     "if it should have, the library is optimised or older than its source: rebuild it with -O0");
+    if (finding) report_(*finding);
 }
 
 void Bindings::note_bad_condition(Breakpoint& breakpoint) {

@@ -38,6 +38,9 @@ public:
     // Counts the stop as a hit, and gives the breakpoint. Nothing if only stand-ins were hit.
     std::optional<int> take_hit(int debugger_number, const MiValue& frame);
 
+    // The same for a hit that does not count.
+    std::optional<int> pass_hit(int debugger_number);
+
     void ignore(int number, int count);
 
 private:

@@ -19,7 +19,8 @@ std::string completed_location(CommandContext& context, std::string_view text) {
 void add(CommandContext& context, std::string_view text, bool temporary) {
     Location location = parse_location(completed_location(context, text), context.job.folder());
     const Breakpoint& breakpoint = context.job.add_breakpoint(std::move(location), temporary);
-    const bool is_pending = breakpoint.binding == Breakpoint::Binding::none;
+    const bool is_pending =
+        breakpoint.binding == Breakpoint::Binding::none && !is_python_file(breakpoint.location.file);
     context.show(Message{
         fmt::format("Set {}{}.\n", describe(breakpoint), is_pending ? ", to bind when its code is loaded" : "")});
 }

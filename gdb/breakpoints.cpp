@@ -12,7 +12,7 @@ namespace pycudadbg::gdb {
 namespace {
 
 bool has_source_extension(const core::Path& file) {
-    return core::is_compiled_source(file) || file.extension() == ".py" || file.extension() == ".pyx";
+    return core::is_compiled_source(file) || is_python_file(file) || file.extension() == ".pyx";
 }
 
 core::Refusal invalid(std::string_view text, std::string_view reason) {
@@ -81,6 +81,21 @@ std::string describe(const Breakpoint& breakpoint) {
                        breakpoint.command.empty() ? describe(breakpoint.location) : breakpoint.command);
 }
 
+bool may_be_python(const Location& location) {
+    if (!location.file.empty()) return is_python_file(location.file) || !has_source_extension(location.file);
+    return !location.function.empty() && location.function.find_first_of(":(< ") == std::string::npos;
+}
+
+std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std::string remedy) {
+    const int wanted = breakpoint.location.line;
+    if (wanted == 0 || line == 0 || line == wanted || breakpoint.moved_to) return std::nullopt;
+    breakpoint.moved_to = line;
+    return core::warning(
+        "breakpoint.moved",
+        fmt::format("{} moved to line {}, as line {} has no code to stop at", describe(breakpoint), line, wanted),
+        std::move(remedy));
+}
+
 Breakpoint& Breakpoints::add(Breakpoint breakpoint) {
     breakpoint.number = ++last_number_;
     return breakpoints_[last_number_] = std::move(breakpoint);
@@ -89,6 +104,8 @@ Breakpoint& Breakpoints::add(Breakpoint breakpoint) {
 void Breakpoints::remove(int number) { breakpoints_.erase(at(number).number); }
 
 void Breakpoints::drop_all() {
+    were_dropped_ = true;
+    filters_.raised_in_python = false;
     for (auto& [number, breakpoint] : breakpoints_) {
         if (breakpoint.enabled) breakpoint.was_dropped = true;
         breakpoint.enabled = false;

@@ -26,30 +26,50 @@ Location parse_location(std::string_view text, const core::Path& folder);
 // Without the condition.
 std::string describe(const Location& location);
 
+inline bool is_python_file(const core::Path& file) { return file.extension() == ".py"; }
+
+// A function's name, or a script with no extension, can be in any language.
+bool may_be_python(const Location& location);
+
 struct Breakpoint {
-    enum class Binding { none, host, device };
+    enum class Binding { none, python, host, device };
 
     int number = 0;
     Location location;
     std::string command{};  // Instead of a location, for a watchpoint or catchpoint that gdb made.
     bool enabled = true;
     bool temporary = false;
+    bool is_for_users_files = false;  // So that main.py does not mean unittest/main.py too.
 
     int hits = 0;
     Binding binding = Binding::none;  // Whether it has ever had code.
     std::optional<int> moved_to{};
     bool has_bad_condition = false;
     bool ignores_hits = false;
-    bool was_dropped = false;  // By --batch, when its commands ran out.
+    int python_hits_to_ignore = 0;  // The debugger counts its own.
+    bool was_dropped = false;       // By --batch, when its commands ran out.
 };
 
 std::string describe(const Breakpoint& breakpoint);
+
+// Notes that its code is on this line, and gives the finding if that is news.
+std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std::string remedy);
+
+// Which exceptions stop the program.
+struct ExceptionFilters {
+    bool uncaught_in_python = true;
+    bool raised_in_python = false;
+};
 
 class Breakpoints {
 public:
     Breakpoint& add(Breakpoint breakpoint);
     void remove(int number);
     void drop_all();
+    [[nodiscard]] bool were_dropped() const { return were_dropped_; }
+
+    [[nodiscard]] const ExceptionFilters& filters() const { return filters_; }
+    void set_filters(const ExceptionFilters& filters) { filters_ = filters; }
 
     // Throws core::Refusal if there is none.
     Breakpoint& at(int number);
@@ -58,7 +78,9 @@ public:
 
 private:
     std::map<int, Breakpoint> breakpoints_;
+    ExceptionFilters filters_;
     int last_number_ = 0;
+    bool were_dropped_ = false;
 };
 
 }  // namespace pycudadbg::gdb

@@ -14,7 +14,8 @@ Handler set_breakpoint, set_temporary_breakpoint, delete_breakpoints, enable_bre
     set_condition, ignore_hits, list_breakpoints;
 
 // inspection_commands.cpp
-Handler backtrace, up, down, frame, thread, cuda, list_threads, print, list_locals, list_arguments, list_source;
+Handler backtrace, up, down, frame, thread, cuda, list_threads, print, list_locals, list_arguments, list_source, stats,
+    save;
 
 // A whole number from `least` up, or `fallback` if there is no text.
 int number_argument(std::string_view text, int least, std::optional<int> fallback = std::nullopt);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/text.hpp"
+#include "gdb/value_text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -14,32 +15,6 @@ constexpr std::int64_t most_elements = 200;
 
 bool has_container(std::string_view raw) {
     return core::contains(raw, "_M_dataplus") || core::contains(raw, "_M_start");
-}
-
-// The top-level parts of "{a = 1, b = {2, 3}}".
-std::vector<std::string_view> members_of(std::string_view raw) {
-    std::vector<std::string_view> members;
-    std::size_t start = 1;
-    int depth = 0;
-    char quote = 0;
-    for (std::size_t at = 1; at + 1 < raw.size(); ++at) {
-        const char letter = raw[at];
-        if (quote != 0) {
-            if (letter == '\\') ++at;
-            if (letter == quote) quote = 0;
-        } else if (letter == '"' || letter == '\'') {
-            quote = letter;
-        } else if (core::contains("{<(", {&letter, 1})) {
-            ++depth;
-        } else if (core::contains("}>)", {&letter, 1})) {
-            --depth;
-        } else if (letter == ',' && depth == 0) {
-            members.push_back(core::trim(raw.substr(start, at - start)));
-            start = at + 1;
-        }
-    }
-    members.push_back(core::trim(raw.substr(start, raw.size() - 1 - start)));
-    return members;
 }
 
 class Rewriter {
@@ -96,15 +71,14 @@ private:
     std::string aggregate(const std::string& object, std::string_view raw) {
         std::vector<std::string> members;
         for (const auto member : members_of(raw)) {
-            const auto equals = member.starts_with('{') ? std::string_view::npos : member.find(" = ");
-            if (equals == std::string_view::npos) {
-                members.push_back(value(fmt::format("{}[{}]", object, members.size()), member));
+            const auto [name, text] = split_member(member);
+            if (name.empty()) {
+                members.push_back(value(fmt::format("{}[{}]", object, members.size()), text));
                 continue;
             }
-            const auto name = member.substr(0, equals);
             const bool is_base_class = name.starts_with('<');
             const std::string path = is_base_class ? object : fmt::format("{}.{}", object, name);
-            members.push_back(fmt::format("{} = {}", name, value(path, member.substr(equals + 3))));
+            members.push_back(fmt::format("{} = {}", name, value(path, text)));
         }
         return fmt::format("{{{}}}", core::join(members, ", "));
     }

@@ -124,6 +124,25 @@ std::optional<std::string> Debugger::evaluate(std::string_view expression) {
     return reply.results["value"].text;
 }
 
+int Debugger::insert_breakpoint(core::Address address, std::optional<ThreadNumber> thread) {
+    const std::string only = thread ? fmt::format("-p {} ", core::number(*thread)) : "";
+    return execute(fmt::format("-break-insert {}*{:#x}", only, address.value))
+        .results["bkpt"]["number"]
+        .integer()
+        .value_or(0);
+}
+
+void Debugger::delete_breakpoint(int number) { try_execute(fmt::format("-break-delete {}", number)); }
+
+std::vector<core::Address> Debugger::breakpoint_addresses() {
+    const Reply table = execute("-break-list");
+    std::vector<core::Address> addresses;
+    for (const MiValue& breakpoint : table.results["BreakpointTable"]["body"].items) {
+        for (const MiValue& place : places_of(breakpoint)) addresses.push_back(place["addr"].address());
+    }
+    return addresses;
+}
+
 std::optional<MiRecord> Debugger::next_record() {
     if (unasked_.empty()) {
         require_alive();
@@ -133,6 +152,11 @@ std::optional<MiRecord> Debugger::next_record() {
     unasked_.pop_front();
     if (record.kind == Kind::execution) is_running_ = false;
     return record;
+}
+
+void Debugger::put_back(MiRecord stop) {
+    unasked_.push_front(std::move(stop));
+    is_running_ = true;
 }
 
 void Debugger::cancel_command() const { child_.signal(SIGINT); }

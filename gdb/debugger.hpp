@@ -60,11 +60,17 @@ public:
     // The value as text, or nothing if there is an error.
     std::optional<std::string> evaluate(std::string_view expression);
 
+    // Breakpoints of our own. With a thread, others pass.
+    int insert_breakpoint(core::Address address, std::optional<ThreadNumber> thread = std::nullopt);
+    void delete_breakpoint(int number);  // It may be gone, with its thread or its variable.
+    std::vector<core::Address> breakpoint_addresses();
+
     // True from a command that resumes the program until its stop has been taken with next_record().
     [[nodiscard]] bool is_running() const { return is_running_; }
 
     // What came unasked: stops, and notifications and warnings while the program ran.
     std::optional<MiRecord> next_record();
+    void put_back(MiRecord stop);
     [[nodiscard]] bool has_news() const { return !unasked_.empty() || is_lost(); }
 
     // Whether it has died or hung.

@@ -14,9 +14,6 @@
 
 namespace pycudadbg::gdb {
 
-// The debugger's own number for a host thread.
-enum class ThreadNumber : int {};
-
 struct View {
     core::ProcessId pid{};
     ThreadNumber thread{1};
@@ -27,7 +24,7 @@ struct View {
     core::Path root{};  // See core::root_of.
 };
 
-enum class StopReason { entry, breakpoint, step, interrupt, signal, cuda_fault };
+enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, cuda_fault };
 
 // An event's references hold only while the listener runs.
 struct Stopped {
@@ -35,7 +32,7 @@ struct Stopped {
     StopReason reason;
     std::optional<int> breakpoint{};
     std::string signal{};
-    std::string detail{};  // What the signal means, a watchpoint's change, or what a function returned.
+    std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a function returned.
 };
 
 // Sent just before the program runs.
@@ -78,6 +75,7 @@ struct SourceShown {
 struct Value {
     std::string expression;
     std::string text;
+    core::Address python_object{};
 };
 
 using core::Message;

@@ -124,7 +124,8 @@ void Focus::show(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     view_.selected = core::first_user_frame(view_.stack);
     if (gpu) last_gpu_thread_ = gpu;
 
-    const auto host = std::ranges::find(view_.stack.frames, Language::native, &Frame::language);
+    const auto host =
+        std::ranges::find_if(view_.stack.frames, [](const Frame& frame) { return frame.language != Language::cuda; });
     view_.thread = host == view_.stack.frames.end() ? thread : ThreadNumber{host->debugger_thread};
     view_.os_thread = threads_.identity(view_.thread).id;
 }

@@ -96,6 +96,25 @@ void print(CommandContext& context, std::string_view arguments) {
     context.show(context.job.session().values().evaluate(arguments, format));
 }
 
+void stats(CommandContext& context, std::string_view arguments) {
+    if (arguments.empty()) throw refusal("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
+    context.show(context.job.session().values().summarize(arguments));
+}
+
+void save(CommandContext& context, std::string_view arguments) {
+    const bool is_quoted = arguments.ends_with(".npy\"") || arguments.ends_with(".npy'");
+    const auto start = is_quoted ? arguments.rfind(arguments.back(), arguments.size() - 2) : arguments.rfind(' ');
+    if ((!is_quoted && !arguments.ends_with(".npy")) || start == std::string_view::npos || start == 0) {
+        const auto kind = core::split_word(arguments).first;
+        if (kind == "breakpoints" || kind == "gdb-index" || kind == "tracepoints")
+            return context.job.session().pass_through(fmt::format("save {}", arguments));
+        throw refusal("`save` needs an expression and a file",
+                      "write `save EXPRESSION FILE.npy`, with quotes around a name that has spaces");
+    }
+    const std::string_view file = arguments.substr(start + 1, arguments.size() - start - (is_quoted ? 2 : 1));
+    context.show(Message{context.job.session().values().save(core::trim(arguments.substr(0, start)), file)});
+}
+
 void list_locals(CommandContext& context, std::string_view /*arguments*/) { list_variables(context, true); }
 void list_arguments(CommandContext& context, std::string_view /*arguments*/) { list_variables(context, false); }
 

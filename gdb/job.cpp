@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "core/doctor/ptrace.hpp"
@@ -185,14 +186,16 @@ void Job::run_to_end() {
 }
 
 const Breakpoint& Job::add_breakpoint(Location location, bool temporary) {
-    if (location.file.extension() == ".py") {
-        throw core::Refusal(
-            core::error("breakpoint.unsupported",
-                        fmt::format("cannot break at {}: breakpoints in Python are not supported", describe(location)),
-                        "break in the C++ or CUDA code that it calls; the stack will show this line"));
+    if (is_python_file(location.file) && (is_attached() || (session_ && !session_->controls_python()))) {
+        core::Finding why = python_is_not_controlled("cannot break at " + describe(location)).finding();
+        throw core::Refusal(core::error("breakpoint.unsupported", std::move(why.cause), std::move(why.remedy)));
     }
-    if (!location.file.empty()) user_code_.claim(location.file);
-    const Breakpoint& breakpoint = breakpoints_.add({.location = std::move(location), .temporary = temporary});
+    const auto is_it = [&](const core::Path& file) { return core::has_tail(file, location.file); };
+    const bool is_for_users_files = is_python_file(location.file) && location.file.is_relative() &&
+                                    (user_code_.claims(location.file) || std::ranges::any_of(sources(), is_it));
+    if (!location.file.empty() && !is_for_users_files) user_code_.claim(location.file);
+    const Breakpoint& breakpoint = breakpoints_.add(
+        {.location = std::move(location), .temporary = temporary, .is_for_users_files = is_for_users_files});
     try {
         if (state() == State::stopped) session_->apply_breakpoints();
     } catch (const core::Refusal&) {
@@ -210,7 +213,8 @@ void Job::change_breakpoints(const std::function<void(Breakpoints&)>& change) {
 std::vector<core::Path> Job::sources() const {
     std::vector<core::Path> files;
     core::for_each_file_under(user_code_.project(), [&](const core::Path& file) {
-        if (core::is_compiled_source(file) && user_code_.owns_source(file)) files.push_back(file);
+        if ((core::is_compiled_source(file) || is_python_file(file)) && user_code_.owns_source(file))
+            files.push_back(file);
     });
     return files;
 }
@@ -222,8 +226,11 @@ Session& Job::session() {
 
 void Job::on_report(core::RuntimeReport report) {
     // A report that is dropped reads as "ignored".
-    if (report.topic != protocol::Topic::python_started) {
-        if (session_ && session_->pid() == report.pid) report.answer(session_->on_library(report));
+    if (report.topic == protocol::Topic::forked) {
+        if (session_ && session_->pid() == core::ProcessId{static_cast<int>(report.address)})
+            session_->on_fork(report.pid);
+    } else if (report.topic != protocol::Topic::python_started) {
+        if (session_ && session_->pid() == report.pid) session_->on_report(report);
     } else if (session_ && session_->is_serving_user()) {
         ++history_.other_pythons;  // The user's expression may be waiting for it.
     } else {
@@ -271,6 +278,7 @@ void Job::begin_session(const core::RuntimeReport& start) {
 void Job::end_session() {
     if (!session_) return;
     std::ranges::copy(session_->libraries().ever_loaded(), std::back_inserter(history_.libraries));
+    history_.controlled_python = history_.controlled_python || session_->controls_python();
     const core::ProcessId pid = session_->pid();
     // Its debugger runs the event loop as it ends, and callbacks must find no session by then.
     std::exchange(session_, nullptr).reset();

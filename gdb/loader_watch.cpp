@@ -1,7 +1,5 @@
 #include "gdb/loader_watch.hpp"
 
-#include <fmt/core.h>
-
 namespace pycudadbg::gdb {
 
 LoaderWatch::LoaderWatch(Debugger& debugger, core::Libraries& libraries, Symbols& symbols)
@@ -10,10 +8,7 @@ LoaderWatch::LoaderWatch(Debugger& debugger, core::Libraries& libraries, Symbols
     const auto hook = libraries.find_export("_dl_debug_state");
     if (!hook) return;
     symbols.load_unwind_table(libraries.at(*hook));
-    breakpoint_ = debugger.execute(fmt::format("-break-insert *{:#x}", hook->value))
-                      .results["bkpt"]["number"]
-                      .integer()
-                      .value_or(0);
+    breakpoint_ = debugger.insert_breakpoint(*hook);
 }
 
 bool LoaderWatch::catch_up() {

@@ -111,6 +111,11 @@ std::vector<MiRecord> MiParser::feed(std::string_view bytes) {
     return records;
 }
 
+std::span<const MiValue> places_of(const MiValue& breakpoint) {
+    if (!breakpoint["locations"].empty()) return breakpoint["locations"].items;
+    return {&breakpoint, 1};
+}
+
 std::string mi_quote(std::string_view text) {
     std::string quoted = "\"";
     for (const char letter : text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "core/ids.hpp"
 
 namespace pycudadbg::gdb {
+
+// The debugger's own number for a host thread.
+enum class ThreadNumber : int {};
 
 // A string, a tuple or a list. Whatever is missing reads as empty, so lookups can be chained.
 struct MiValue {
@@ -22,6 +26,9 @@ struct MiValue {
     [[nodiscard]] core::Address address() const;
     bool operator==(const MiValue&) const = default;
 };
+
+// MI lists a breakpoint's places apart only when there are several, or one that is special.
+std::span<const MiValue> places_of(const MiValue& breakpoint);
 
 struct MiRecord {
     enum class Kind {

@@ -8,6 +8,7 @@
 #include "core/binary/function_name.hpp"
 #include "core/binary/symbol_table.hpp"
 #include "core/text.hpp"
+#include "gdb/agent.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -33,6 +34,7 @@ public:
             return {fmt::format("`{}` is not a valid expression there", location_.condition), "correct the condition"};
         }
         if (breakpoint_.binding != Breakpoint::Binding::none) return never_ran();
+        if (is_python_file(location_.file)) return python_never_bound();
         if (const Library* library = find([&](const Library& candidate) { return has_code(candidate); })) {
             return has_no_code_in(*library);
         }
@@ -56,7 +58,9 @@ public:
                                                 library->path().string()));
         }
         if (!location_.file.empty()) return never_loaded("the library that is built from that file was never loaded");
-        return never_loaded("no loaded library has a function of that name (outside your code, it must be in full)");
+        return never_loaded(
+            "no loaded library has a function of that name, and no such Python function ran (outside your code, the "
+            "name must be in full)");
     }
 
 private:
@@ -121,6 +125,24 @@ private:
         const std::string_view when = history_.was_cut_short ? "had not run yet" : "never ran";
         return {fmt::format("{} {}{}", what, when, location_.condition.empty() ? "" : " with the condition true"),
                 with_other_processes("check that the program takes this path")};
+    }
+
+    [[nodiscard]] Reason python_never_bound() const {
+        if (!history_.controlled_python) {
+            const core::Finding why = python_is_not_controlled("it could not be set").finding();
+            return {why.cause, why.remedy};
+        }
+        const auto is_it = [&](const Path& file) { return core::has_tail(file, location_.file); };
+        const auto found = std::ranges::find_if(project_files_, is_it);
+        const auto lines = core::read_source_lines(found != project_files_.end() ? *found : location_.file);
+        if (lines && std::ssize(*lines) < location_.line)
+            return {fmt::format("the file has only {} lines", lines->size()), "check the line number"};
+        if (lines) return never_ran();
+        std::vector<std::string> names(project_files_.size());
+        std::ranges::transform(project_files_, names.begin(), &Path::filename);
+        const auto name = core::nearest(location_.file.filename().native(), names);
+        return {"there is no such file in the project, and no code of that place ran",
+                name ? fmt::format("did you mean {}?", *name) : with_other_processes("check its name")};
     }
 
     [[nodiscard]] Reason has_no_code_in(const Library& library) const {

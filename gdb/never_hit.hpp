@@ -13,6 +13,7 @@ namespace pycudadbg::gdb {
 struct RunHistory {
     std::vector<core::LibraryPointer> libraries;
     bool had_cuda_debugger = false;
+    bool controlled_python = false;
     bool was_cut_short = false;
     int other_pythons = 0;  // Started by the program, and not debugged.
 };

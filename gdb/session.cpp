@@ -20,6 +20,7 @@ void configure(Debugger& debugger) {
              "set print thread-events off",
              "set print static-members off",
              "set width unlimited",
+             "set code-cache off",  // We write traps behind its back.
              "set backtrace past-main on",
          }) {
         debugger.console(command);
@@ -52,9 +53,15 @@ Session::Session(const SessionContext& context, core::ProcessId pid)
       bindings_(debugger_, context.breakpoints, libraries_, context.user_code, context.listener),
       stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, pid, context.launches_block),
       focus_(pid, threads_, stacks_, symbols_),
-      stepper_(debugger_, threads_),
-      values_(debugger_, focus_, symbols_, libraries_),
-      interrupter_(debugger_, pid) {}
+      interrupter_(debugger_, pid),
+      agent_(pid, context.breakpoints, context.user_code, libraries_, context.listener),
+      safe_points_(debugger_, threads_, stacks_, libraries_, agent_, pid),
+      traps_(debugger_, libraries_, context.user_code, pid),
+      stepper_(debugger_, threads_, agent_, safe_points_, traps_),
+      requests_(
+          {context.loop, debugger_, threads_, stacks_, agent_, safe_points_, interrupter_, context.listener}, pid,
+          [this](const MiRecord& record, std::set<int>& passed) { return may_pass_in_expression(record, passed); }),
+      values_(debugger_, focus_, stacks_, symbols_, libraries_, requests_, context.folder) {}
 
 protocol::Answer Session::meet_libraries() {
     configure(debugger_);
@@ -73,11 +80,13 @@ protocol::Answer Session::meet_libraries() {
 
 void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
     start.answer(meet_libraries());
-    if (stop_at_entry) {
-        announce({focus_.view(), StopReason::entry});
-    } else {
-        resume();
-    }
+    if (stacks_.python()) agent_.allow();
+    // A program that only embeds Python may never start the agent.
+    const bool is_interpreter =
+        core::link_target(core::proc_path(pid_, "exe")).filename().native().starts_with("python");
+    if (stop_at_entry && !(agent_.is_allowed() && is_interpreter)) return announce({focus_.view(), StopReason::entry});
+    resume();
+    if (stop_at_entry) agent_.set_step({{.goal = PythonStep::Goal::start, .enters = true}});
 }
 
 void Session::join(bool stays_stopped) {
@@ -131,6 +140,7 @@ void Session::stop_for_good() {
 bool Session::has_news() const { return debugger_.has_news() || (state_ == State::stopped && has_died()); }
 
 void Session::advance() {
+    state_ = state();
     try {
         while (state_ != State::ended) {
             const auto record = debugger_.next_record();
@@ -152,19 +162,31 @@ void Session::advance() {
     }
 }
 
+void Session::on_report(const core::RuntimeReport& report) {
+    if (report.topic == protocol::Topic::agent_offered || report.topic == protocol::Topic::agent_asks) {
+        agent_.on_report(report);
+    } else {
+        report.answer(on_library(report));
+    }
+}
+
 protocol::Answer Session::on_library(const core::RuntimeReport& report) {
     // From gdb 15, a stop that overtakes the end of a thread that is being stepped makes the next `continue` hang.
     if (stepper_.thread()) core::wait_until_collected(focus_.view().os_thread, std::chrono::milliseconds(500));
     if (report.topic == protocol::Topic::library_closed) {
-        const auto library = libraries_.remove(report.load_bias);
+        const auto library = libraries_.remove(report.address);
         return library ? symbols_.library_closed(library) : protocol::Answer::proceed;
     }
-    const auto library = libraries_.add(report.library, report.load_bias);
-    return library ? symbols_.library_opened(library) : protocol::Answer::proceed;
+    const auto library = libraries_.add(report.library, report.address);
+    if (!library) return protocol::Answer::proceed;
+    const bool needs_traps = traps_.is_armed() && library->debug_info() != nullptr && context_.user_code.owns(*library);
+    return std::max(symbols_.library_opened(library), needs_traps ? protocol::Answer::stop : protocol::Answer::proceed);
 }
 
 void Session::resume() {
     stepper_.cancel();
+    safe_points_.arm_if_due();
+    stacks_.release();
     focus_.restore_for_resume();
     context_.listener(Resuming{});
     debugger_.execute("-exec-continue");
@@ -177,10 +199,14 @@ void Session::step(StepKind kind, int count) {
     values_.load_pretty_printers();
     context_.listener(Resuming{});
     stepper_.set_off(focus_.view());
+    stacks_.release();
     state_ = State::running;
 }
 
 void Session::run_until(std::string_view command) {
+    if (focus_.frame().language == core::Language::python)
+        throw refusal("this is a Python frame", "use `tbreak LINE`, then `continue`");
+    safe_points_.arm_if_due();
     pass_through(command);
     if (state_ == State::running) stepper_.follow(command, focus_.view());
 }
@@ -188,6 +214,7 @@ void Session::run_until(std::string_view command) {
 void Session::apply_breakpoints() {
     symbols_.catch_up();
     bindings_.catch_up();
+    agent_.catch_up();
 }
 
 std::vector<ThreadSummary> Session::list_threads() {
@@ -223,6 +250,7 @@ void Session::pass_through(std::string_view command) {
     symbols_.load_runtime_libraries();
     values_.load_pretty_printers();
     stacks_.prepare_all_threads();
+    symbols_.load_users_libraries();
     if (!focus_.view().stack.frames.empty()) focus_.activate();
 
     const Reply reply = debugger_.console_for_user(command);
@@ -240,6 +268,7 @@ void Session::pass_through(std::string_view command) {
 
     if (debugger_.is_running()) {
         context_.listener(Resuming{});
+        stacks_.release();
         state_ = State::running;
     } else {
         focus_.refresh();

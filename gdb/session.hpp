@@ -53,7 +53,11 @@ public:
     void detach();
 
     [[nodiscard]] core::ProcessId pid() const { return pid_; }
-    [[nodiscard]] State state() const { return state_; }
+    // An expression that had to be left unfinished has set it running.
+    [[nodiscard]] State state() const {
+        return state_ == State::stopped && debugger_.is_running() && !requests_.is_running() ? State::running : state_;
+    }
+    [[nodiscard]] bool controls_python() const { return agent_.is_allowed(); }
     [[nodiscard]] const core::Libraries& libraries() const { return libraries_; }
     [[nodiscard]] bool has_news() const;
 
@@ -61,8 +65,9 @@ public:
     void advance();
 
     // These may be called from the event loop's callbacks.
-    protocol::Answer on_library(const core::RuntimeReport& report);
-    [[nodiscard]] bool is_serving_user() const { return debugger_.is_serving_user(); }
+    void on_report(const core::RuntimeReport& report);
+    void on_fork(core::ProcessId child) const { traps_.lift_from(child); }
+    [[nodiscard]] bool is_serving_user() const { return debugger_.is_serving_user() || requests_.is_running(); }
     Interrupter& interrupter() { return interrupter_; }
 
     // The rest need a stop.
@@ -87,6 +92,7 @@ private:
     };
 
     protocol::Answer meet_libraries();
+    protocol::Answer on_library(const core::RuntimeReport& report);
     void stop_for_good();
     void show_interrupted(const std::optional<GpuThread>& gpu, std::string detail = {});
     void on_exit(const MiValue& stop);
@@ -96,6 +102,10 @@ private:
     void on_gpu_fault(const MiValue& stop);
     void on_breakpoint(const MiValue& stop, int debugger_number);
     void on_step(const MiValue& stop);
+    void on_python_stop(ThreadNumber thread, PythonStop stop);
+    void on_entry_trap(ThreadNumber thread, core::Address trap);
+    void end_step_unless(bool goes_on);
+    bool may_pass_in_expression(const MiRecord& record, std::set<int>& passed);
     void look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
     void go_on_quietly();
     void announce(const Stopped& stopped);
@@ -113,9 +123,13 @@ private:
     Bindings bindings_;
     Stacks stacks_;
     Focus focus_;
-    Stepper stepper_;
-    Values values_;
     Interrupter interrupter_;
+    Agent agent_;
+    SafePoints safe_points_;
+    EntryTraps traps_;
+    Stepper stepper_;
+    PythonRequests requests_;
+    Values values_;
     std::optional<LoaderWatch> loader_watch_;
 
     State state_ = State::stopped;

@@ -61,9 +61,9 @@ void Session::on_record(const MiRecord& record) {
 
 void Session::on_stop(const MiValue& stop) {
     const std::string& reason = stop["reason"].text;
-    if (reason.starts_with("exited") || reason == "exec") {
-        on_exit(stop);
-    } else if (std::exchange(is_greeting_driver_, false) && reason == "end-stepping-range") {
+    if (reason.starts_with("exited") || reason == "exec") return on_exit(stop);
+    traps_.lift();
+    if (std::exchange(is_greeting_driver_, false) && reason == "end-stepping-range") {
         go_on_quietly();
     } else if (reason == "thread-exited") {
         threads_.select(threads_.all().at(0));
@@ -74,6 +74,9 @@ void Session::on_stop(const MiValue& stop) {
         on_signal(stop);
     } else if (const auto number = breakpoint_of(stop)) {
         on_breakpoint(stop, *number);
+    } else if (stepper_.awaits_kernel() && gpu_thread_in(stop)) {
+        look_at(thread_of(stop), gpu_thread_in(stop));
+        end_step_unless(stepper_.on_arrival(focus_.view()));
     } else {
         on_step(stop);
     }
@@ -106,8 +109,15 @@ void Session::on_signal(const MiValue& stop) {
         return;
     }
     if (is_runtime_trap(stop)) {
+        const ThreadNumber thread = thread_of(stop);
+        if (auto python = agent_.take_stop(threads_.identity(thread).id))
+            return on_python_stop(thread, std::move(*python));
         apply_breakpoints();
         return go_on_quietly();
+    }
+    if (const auto trap = traps_.hit_before(stop["frame"]["addr"].address()); trap && signal == "SIGTRAP") {
+        threads_.jump(thread_of(stop), *trap);
+        return on_entry_trap(thread_of(stop), *trap);
     }
     if (signal == "SIGSTOP") {
         if (!interrupter_.take_signal()) return go_on_quietly();
@@ -148,18 +158,72 @@ void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
         if (is_greeting_driver_) return static_cast<void>(debugger_.execute("-exec-step-instruction"));
         return go_on_quietly();
     }
-    const auto number = bindings_.take_hit(debugger_number, stop["frame"]);
-    if (!number) return go_on_quietly();
-    look_at(thread_of(stop), gpu_thread_in(stop));
-    announce({focus_.view(), StopReason::breakpoint, number, {}, watched_change(stop)});
+    const ThreadNumber thread = thread_of(stop);
+    if (const auto number = bindings_.take_hit(debugger_number, stop["frame"])) {
+        look_at(thread, gpu_thread_in(stop));
+        announce({focus_.view(), StopReason::breakpoint, number, {}, watched_change(stop)});
+    } else if (stepper_.owns(debugger_number)) {
+        look_at(thread, std::nullopt);
+        end_step_unless(stepper_.on_return(focus_.view()));
+    } else if (traps_.owns(debugger_number)) {
+        on_entry_trap(thread, stop["frame"]["addr"].address());
+    } else {
+        safe_points_.take_hit(debugger_number, thread);
+        go_on_quietly();
+    }
+}
+
+void Session::on_entry_trap(ThreadNumber thread, core::Address trap) {
+    if (traps_.is_armed()) look_at(thread, std::nullopt);
+    if (stepper_.is_followed_into(focus_.view())) return end_step_unless(stepper_.on_trap(focus_.view()));
+    traps_.hand_to_debugger(trap);
+    go_on_quietly();
+}
+
+void Session::on_python_stop(ThreadNumber thread, PythonStop stop) {
+    stacks_.hold(thread, std::move(stop.traceback));
+    focus_.start_at(thread, std::nullopt);
+    if (stop.reason == StopReason::step) return end_step_unless(stepper_.on_arrival(focus_.view()));
+    const core::Frame& here = focus_.view().stack.frames.at(0);
+    if (stop.reason == StopReason::breakpoint && !here.user) {
+        context_.user_code.claim(here.file);
+        focus_.start_at(thread, std::nullopt);
+    }
+    announce({focus_.view(), stop.reason, stop.breakpoint, {}, std::move(stop.detail)});
+}
+
+// While an expression runs, only the program's end or a fault is a stop.
+bool Session::may_pass_in_expression(const MiRecord& record, std::set<int>& passed) {
+    if (record.kind != MiRecord::Kind::execution) {
+        on_record(record);
+    } else if (is_runtime_trap(record.results)) {
+        apply_breakpoints();
+    } else if (const auto number = breakpoint_of(record.results)) {
+        if (const auto ours = bindings_.pass_hit(*number)) passed.insert(*ours);
+    } else {
+        return false;
+    }
+    return true;
 }
 
 void Session::on_step(const MiValue& stop) {
-    if (!stop["return-value"].empty() && stepper_.is_finishing_origin()) returned_value_ = stop["return-value"].text;
+    const bool has_value = !stop["return-value"].empty() && stepper_.is_finishing_origin();
+    if (has_value) returned_value_ = values_.describe_native(stop["gdb-result-var"].text, stop["return-value"].text);
     look_at(thread_of(stop), gpu_thread_in(stop));
-    if (stepper_.carry_on(focus_.view())) return;
-    const std::string detail = returned_value_.empty() ? "" : fmt::format("returned {}", Values::bare(returned_value_));
-    announce({focus_.view(), StopReason::step, {}, {}, detail});
+    end_step_unless(stepper_.carry_on(focus_.view()));
+}
+
+void Session::end_step_unless(bool goes_on) {
+    if (goes_on) return stacks_.release();
+    if (const core::Address object = agent_.take_returned()) returned_value_ = values_.describe_python(object);
+    const auto& frames = focus_.view().stack.frames;
+    if (!agent_.detour() && !frames.empty() && !frames.front().user &&
+        focus_.frame().language == core::Language::python) {
+        core::Finding finding = python_is_not_controlled("the step has ended short of the Python line").finding();
+        finding.status = core::Finding::Status::warning;
+        context_.listener(finding);
+    }
+    announce({focus_.view(), StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_});
 }
 
 void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
@@ -174,8 +238,9 @@ void Session::go_on_quietly() {
     }
     if (const auto thread = stepper_.thread()) {
         look_at(*thread, std::nullopt);
-        if (!stepper_.set_off(focus_.view())) announce({focus_.view(), StopReason::step});
+        end_step_unless(stepper_.set_off(focus_.view()));
     } else {
+        safe_points_.arm_if_due();
         debugger_.execute("-exec-continue");
     }
 }
@@ -183,6 +248,7 @@ void Session::go_on_quietly() {
 void Session::announce(const Stopped& stopped) {
     state_ = State::stopped;
     stepper_.cancel();
+    safe_points_.disarm();
     interrupter_.settle();
     returned_value_.clear();
     context_.listener(stopped);

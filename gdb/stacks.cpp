@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/stack/agent_frames.hpp"
 #include "core/stack/handoffs.hpp"
 #include "core/text.hpp"
 #include "gdb/native_frames.hpp"
@@ -21,6 +22,29 @@ std::optional<core::Finding> Stacks::find_python() {
     if (auto* finding = std::get_if<core::Finding>(&outcome)) return std::move(*finding);
     python_ = std::get<core::PythonRuntime>(outcome);
     return std::nullopt;
+}
+
+std::size_t Stacks::count_python_threads() const {
+    return python_ ? core::read_thread_states(*python_, core::ProcessMemory(pid_)).size() : 0;
+}
+
+void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
+    held_thread_ = thread;
+    traceback_ = std::move(traceback);
+}
+
+std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber thread) {
+    const core::ProcessMemory memory(pid_);
+    const core::PythonStack python = python_stack(thread, memory);
+    if (python.loops.empty()) return std::nullopt;
+    const auto frames = unwind(thread, memory).frames;
+    auto loop = std::ranges::find_if(
+        frames, [&](const auto& frame) { return frame.stack.contains(python.loops.front().anchor); });
+    if (loop == frames.end()) return std::nullopt;
+    // In a tail-calling interpreter, each instruction is a function that takes the place of the last.
+    const bool calls_instruction =
+        loop != frames.begin() && core::bare_frame(loop[-1]).function.starts_with("_TAIL_CALL_");
+    return calls_instruction ? loop[-1] : *loop;
 }
 
 core::Stack Stacks::of(ThreadNumber thread) {
@@ -51,7 +75,9 @@ core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memor
 
 void Stacks::load_unwind_tables(const core::MachineStack& machine) {
     for (const auto& frame : machine.frames) {
-        if (frame.library) symbols_.load_unwind_table(frame.library);
+        if (!frame.library) continue;
+        symbols_.load_if_users(frame.library);
+        symbols_.load_unwind_table(frame.library);
     }
 }
 
@@ -77,8 +103,20 @@ core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const core::Memory
 core::Stack Stacks::host_stack(ThreadNumber thread, const core::Memory& memory) {
     const core::ThreadFrames frames = thread_frames(thread, memory);
     core::Stack stack = core::merge(frames);
+    core::hide_agent_frames(stack);
+    if (thread == held_thread_ && !traceback_.empty()) stack = {traceback_, {}};
+    if (thread == held_thread_) give_agents_levels(stack);
     if (core::is_autograd_worker(frames.native)) add_backward_caller(stack, memory);
     return stack;
+}
+
+void Stacks::give_agents_levels(core::Stack& stack) const {
+    int level = 0;
+    for (core::Frame& frame : stack.frames) {
+        if (frame.language != core::Language::python) continue;
+        frame.debugger_thread = core::number(*held_thread_);
+        frame.debugger_level = level++;
+    }
 }
 
 void Stacks::add_backward_caller(core::Stack& stack, const core::Memory& memory) {

@@ -27,7 +27,18 @@ public:
     // The reason, if Python's frames cannot be read.
     std::optional<core::Finding> find_python();
 
+    [[nodiscard]] const std::optional<core::PythonRuntime>& python() const { return python_; }
+    [[nodiscard]] std::size_t count_python_threads() const;
+
+    // The agent holds this thread, and can reach its Python frames, or else those of the traceback.
+    void hold(ThreadNumber thread, std::vector<core::Frame> traceback);
+    void release() { held_thread_.reset(); }
+    [[nodiscard]] std::optional<ThreadNumber> held_thread() const { return held_thread_; }
+
     core::Stack of(ThreadNumber thread);
+
+    // The native frame that runs the thread's innermost Python frame.
+    std::optional<core::MachineFrame> innermost_eval_loop(ThreadNumber thread);
 
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel();
@@ -41,6 +52,7 @@ private:
     core::PythonStack python_stack(ThreadNumber thread, const core::Memory& memory);
     core::ThreadFrames thread_frames(ThreadNumber thread, const core::Memory& memory);
     core::Stack host_stack(ThreadNumber thread, const core::Memory& memory);
+    void give_agents_levels(core::Stack& stack) const;
     void add_backward_caller(core::Stack& stack, const core::Memory& memory);
     void add_waiter(core::Stack& stack, const core::Memory& memory);
     void add_launcher(core::Stack& stack, const core::Memory& memory);
@@ -53,6 +65,8 @@ private:
     core::ProcessId pid_;
     bool launches_block_;
     std::optional<core::PythonRuntime> python_;
+    std::optional<ThreadNumber> held_thread_;
+    std::vector<core::Frame> traceback_;
 };
 
 }  // namespace pycudadbg::gdb

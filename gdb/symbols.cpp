@@ -57,7 +57,7 @@ std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& l
 }
 
 bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code) {
-    if (library.is_runtime()) return false;
+    if (library.is_runtime() || is_python_file(location.file)) return false;
     const core::DebugInfo* debug_info = library.debug_info();
     if (!location.file.empty()) return debug_info != nullptr && debug_info->has_source(location.file);
     if (location.function.empty()) return false;
@@ -101,6 +101,7 @@ void Symbols::catch_up() {
         remove_file(given.unwind_copy);
     }
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        if (is_python_file(breakpoint.location.file)) continue;
         if (core::contains(breakpoint.location.condition, "(")) load_runtime_libraries();  // It may call strcmp.
         if (breakpoint.was_dropped || !searched_for_.insert(number).second) continue;
         for (const auto& library : libraries_.loaded()) {
@@ -111,9 +112,11 @@ void Symbols::catch_up() {
 }
 
 void Symbols::load_users_libraries() {
-    for (const auto& library : libraries_.loaded()) {
-        if (judged_.insert(library).second && user_code_.owns(*library)) load_in_full(library);
-    }
+    for (const auto& library : libraries_.loaded()) load_if_users(library);
+}
+
+void Symbols::load_if_users(const LibraryPointer& library) {
+    if (judged_.insert(library).second && user_code_.owns(*library)) load_in_full(library);
 }
 
 void Symbols::load_runtime_libraries() {

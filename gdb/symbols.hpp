@@ -47,6 +47,7 @@ public:
     void catch_up();
 
     void load_users_libraries();
+    void load_if_users(const core::LibraryPointer& library);
 
     // The C and C++ run-time libraries, by name only. gdb needs them to see a throw, and to call functions.
     void load_runtime_libraries();

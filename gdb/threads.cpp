@@ -93,6 +93,16 @@ core::Address Threads::pthread(ThreadNumber thread) {
     return selected_pthread(debugger_);
 }
 
+void Threads::jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer) {
+    const auto set = [&](std::string_view name, core::Address value) {
+        debugger_.execute(fmt::format("-data-evaluate-expression --thread {} --frame 0 \"${} = {:#x}\"",
+                                      core::number(thread), name, value.value));
+    };
+    select(thread);
+    set("pc", pc);
+    if (stack_pointer) set("sp", *stack_pointer);
+}
+
 core::Address selected_pthread(Debugger& debugger) {
     const auto value = debugger.evaluate(processor::pthread_self_expression);
     return {core::parse_number<std::uint64_t>(value.value_or("")).value_or(0)};

@@ -46,6 +46,7 @@ public:
     ThreadIdentity identity(ThreadNumber thread);
     processor::Registers registers(ThreadNumber thread);
     core::Address pthread(ThreadNumber thread);
+    void jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer = std::nullopt);
 
 private:
     Debugger& debugger_;

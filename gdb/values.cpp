@@ -2,125 +2,123 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "core/array/whole_array.hpp"
+#include "core/python/object_text.hpp"
+#include "core/python/variables.hpp"
 #include "core/text.hpp"
-#include "gdb/containers.hpp"
+#include "gdb/gpu_memory.hpp"
 
 namespace pycudadbg::gdb {
-namespace {
 
-// gdb would load these along with libstdc++, but only with the system's own copy.
-std::optional<core::Path> find_pretty_printers(const core::Path& debugger) {
-    for (const core::Path& share : {core::Path("/usr/share"), debugger.parent_path().parent_path() / "share"}) {
-        for (const core::Path& entry : core::list_folder(share)) {
-            if (entry.filename().native().starts_with("gcc") && core::is_folder(entry / "python/libstdcxx")) {
-                return entry / "python";
-            }
-        }
+// The program's memory as it is now.
+class Values::Reading {
+public:
+    explicit Reading(Values& values, const std::string& gpu_space = "global")
+        : host_(values.focus_.view().pid), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
+        if (values.debugger_.program().is_cuda) readers_.memories.gpu = &gpu_;
+        if (const auto& runtime = values.stacks_.python()) readers_.python = &python_.emplace(runtime->layout, host_);
     }
-    return std::nullopt;
-}
 
-std::string in_hex(std::string_view bytes) {
-    std::string hex;
-    for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-    return hex;
-}
+    [[nodiscard]] const Readers& readers() const { return readers_; }
+    [[nodiscard]] const core::ObjectReader& python() const { return python_.value(); }
 
-}  // namespace
+    [[nodiscard]] Value value(std::string name, core::Address object) const {
+        return {std::move(name), core::describe_object(python(), readers_.memories, object), object};
+    }
+
+private:
+    core::ProcessMemory host_;
+    GpuMemory gpu_;
+    std::optional<core::ObjectReader> python_;
+    Readers readers_{{host_}};
+};
 
 Value Values::evaluate(std::string_view expression, std::string_view format) {
-    symbols_.load_runtime_libraries();
-    prepare();
-    const bool on_host = focus_.frame().language == core::Language::native;
-    const std::string resolved = on_host ? thread_locals_.resolve(expression) : std::string(expression);
-    // `print` evaluates it once, and names the result for later use: "$3 = 1024".
-    const std::string output = debugger_.console_for_user(fmt::format("print -- {} {}", format, resolved)).output;
-    const auto start = output.starts_with('$') ? 0 : output.find("\n$");
-    const auto equals = output.find(" = ", start);
-    if (equals == std::string::npos) return {std::string(expression), "void"};
-
-    const std::string name(core::trim(std::string_view(output).substr(start, equals - start)));
-    return {std::string(expression), readable(name, core::trim(std::string_view(output).substr(equals + 3)))};
+    if (!is_python()) return native_.evaluate(expression, format, Reading(*this).readers());
+    if (!format.empty())
+        throw refusal(fmt::format("`{}` is for C++ and kernel frames", format), "use Python's own, such as hex()");
+    if (agent_holds_frame()) return ask_agent("evaluate", expression).at(0);
+    return Reading(*this).value(std::string(expression), find_python_object(expression));
 }
 
 std::vector<Value> Values::variables(bool with_locals) {
-    prepare();
-    if (focus_.frame().line == 0) {
-        throw refusal(fmt::format("{} has no debug info, so its variables are not known", focus_.frame().function),
-                      "`up` goes to your own code; if this is yours, build it with -g");
-    }
-    Reply reply = debugger_.execute("-stack-list-variables --all-values");
-    auto variables = reply.results["variables"].items;
-    const auto locals =
-        std::ranges::stable_partition(variables, [](const MiValue& item) { return !item["arg"].empty(); });
-    if (!with_locals) variables.erase(locals.begin(), locals.end());
-
+    if (agent_holds_frame()) return ask_agent(with_locals ? "locals" : "arguments", "");
+    const Reading reading(*this);
+    if (!is_python()) return native_.variables(with_locals, reading.readers());
     std::vector<Value> values;
-    for (const MiValue& variable : variables) {
-        const std::string& name = variable["name"].text;
-        // An expression can name only the innermost of several variables with one name.
-        const bool is_hidden = std::ranges::count(values, name, &Value::expression) > 0;
-        const std::string& shown = variable["value"].text;
-        if (is_hidden) {
-            values.push_back({name, shown});
-        } else if (focus_.frame().language == core::Language::native && thread_locals_.is_one(name)) {
-            values.push_back(thread_local_variable(name));
-        } else {
-            values.push_back({name, readable(name, shown)});
-        }
+    for (auto& [name, object] : core::read_variables(reading.python(), focus_.frame().python_frame, with_locals))
+        values.push_back(reading.value(std::move(name), object));
+    return values;
+}
+
+Value Values::summarize(std::string_view expression) {
+    Value value{std::string(expression), ""};
+    use_array(expression, [&](const core::Array& array, const core::Memory& memory) {
+        value.text = core::summarize(array, memory);
+    });
+    return value;
+}
+
+std::string Values::save(std::string_view expression, const core::Path& file) {
+    std::string done;
+    use_array(expression, [&](const core::Array& array, const core::Memory& memory) {
+        const core::ElementType written = core::save_for_numpy(array, memory, file);
+        done = fmt::format("Wrote {}: shape [{}], {}{}.\n", file.string(), core::join(array.shape, ", "), written.name,
+                           written.name == array.element.name ? "" : ", as NumPy has no " + array.element.name);
+    });
+    return done;
+}
+
+std::string Values::describe_python(core::Address object) { return Reading(*this).value("", object).text; }
+
+std::string Values::describe_native(const std::string& name, std::string_view shown) {
+    return native_.readable(name, shown, Reading(*this).readers()).text;
+}
+
+std::vector<Value> Values::ask_agent(std::string_view action, std::string_view text) {
+    const std::string level = std::to_string(*focus_.frame().debugger_level);
+    Agent::Fields fields;
+    try {
+        fields = requests_.run({std::string(action), level, std::string(text)});
+    } catch (const core::Refusal&) {
+        if (!debugger_.is_running()) focus_.refresh();
+        throw;
+    }
+    focus_.refresh();
+
+    const Reading reading(*this);
+    std::vector<Value> values;
+    for (std::size_t at = 0; at + 2 < fields.size(); at += 3) {
+        const core::Address object{core::parse_number<std::uint64_t>(fields[at + 2]).value_or(0)};
+        values.push_back(fields[at + 1].empty() ? reading.value(fields[at], object)
+                                                : Value{fields[at], fields[at + 1], object});
     }
     return values;
 }
 
-void Values::load_pretty_printers() {
-    if (has_pretty_printers_) return;
-    const auto folder = find_pretty_printers(debugger_.program().path);
-    const std::string script = fmt::format(
-        "python import os, sys; sys.path.append(os.fsdecode(bytes.fromhex('{}'))); "
-        "from libstdcxx.v6.printers import register_libstdcxx_printers; register_libstdcxx_printers(None)",
-        in_hex(folder.value_or("").native()));
-    has_pretty_printers_ = folder && !debugger_.try_console(script).error;
+core::Address Values::find_python_object(std::string_view expression) {
+    if (agent_holds_frame()) return ask_agent("fetch-array", expression).at(0).python_object;
+    return core::follow_path(Reading(*this).python(), focus_.frame().python_frame, expression);
 }
 
-std::string_view Values::bare(std::string_view shown) {
-    if (shown.starts_with('(')) {
-        int depth = 0;
-        const auto* end = std::ranges::find_if(shown, [&](char letter) {
-            depth += (letter == '(' ? 1 : 0) - (letter == ')' ? 1 : 0);
-            return depth == 0;
-        });
-        const std::string_view rest = end == shown.end() ? "" : core::trim({end + 1, shown.end()});
-        if (rest.starts_with("0x") || rest.starts_with('@')) shown = rest;
+void Values::use_array(std::string_view expression,
+                       const std::function<void(const core::Array&, const core::Memory&)>& use) {
+    std::optional<PlacedSpan> found;
+    if (is_python()) {
+        const core::Address object = find_python_object(expression);
+        if (auto array = Reading(*this).python().array(object)) found = {std::move(*array), ""};
+    } else {
+        found = native_.find_array(expression, Reading(*this).readers());
     }
-    if (const auto colon = shown.find(": "); shown.starts_with("@0x") && colon != std::string_view::npos) {
-        shown.remove_prefix(colon + 2);
+    if (!found) {
+        throw refusal(fmt::format("`{}` is not a dense tensor or an array", expression),
+                      is_python() ? "give a torch.Tensor or a numpy.ndarray" : "for a pointer, write POINTER@COUNT");
     }
-    return shown;
-}
-
-void Values::prepare() {
-    if (focus_.frame().language == core::Language::python) {
-        throw refusal("this is a Python frame, and Python values cannot be shown",
-                      "select a C++ or kernel frame with `down` or `frame N`");
-    }
-    load_pretty_printers();
-    focus_.activate();
-}
-
-Value Values::thread_local_variable(const std::string& name) {
-    try {
-        return evaluate(name, "");
-    } catch (const core::Refusal& problem) {
-        return {name, fmt::format("<{}>", problem.what())};
-    }
-}
-
-std::string Values::readable(const std::string& expression, std::string_view shown) {
-    if (has_pretty_printers_.value_or(false)) return std::string(bare(shown));
-    return with_readable_containers(expression, bare(shown),
-                                    [this](std::string_view part) { return debugger_.evaluate(part); });
+    const core::Array& array = found->array;
+    if (!array.element.is_known())
+        throw refusal(fmt::format("elements of type {} cannot be read as numbers", array.element.name));
+    const Reading reading(*this, found->gpu_space.empty() ? "global" : found->gpu_space);
+    use(array, readable_memory(array, reading.readers()));
 }
 
 }  // namespace pycudadbg::gdb

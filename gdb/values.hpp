@@ -1,23 +1,26 @@
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "gdb/events.hpp"
-#include "gdb/focus.hpp"
-#include "gdb/thread_locals.hpp"
+#include "gdb/native_values.hpp"
+#include "gdb/python_requests.hpp"
 
 namespace pycudadbg::gdb {
 
-// The values of the frame in focus.
+// The values of the frame in focus, in its language. Python's come from the agent if that holds the frame's thread,
+// and otherwise from memory.
 class Values {
 public:
-    Values(Debugger& debugger, Focus& focus, Symbols& symbols, const core::Libraries& libraries)
+    Values(Debugger& debugger, Focus& focus, Stacks& stacks, Symbols& symbols, const core::Libraries& libraries,
+           PythonRequests& requests, core::PrivateFolder& folder)
         : debugger_(debugger),
           focus_(focus),
-          symbols_(symbols),
-          thread_locals_(debugger, symbols, libraries, focus.view().pid) {}
+          stacks_(stacks),
+          requests_(requests),
+          native_(debugger, focus, symbols, libraries),
+          scratch_file_(folder.reserve("gpu-memory")) {}
 
     // `format` is empty, or as gdb's "/x".
     Value evaluate(std::string_view expression, std::string_view format);
@@ -25,21 +28,32 @@ public:
     // The arguments come first.
     std::vector<Value> variables(bool with_locals);
 
-    void load_pretty_printers();
+    // Of a tensor, an array or `pointer@count`.
+    Value summarize(std::string_view expression);
+    std::string save(std::string_view expression, const core::Path& file);
 
-    // gdb's value alone, without the type or address that it shows before a pointer or reference.
-    static std::string_view bare(std::string_view shown);
+    // What a function returned: an object, or gdb's text and its name for the value.
+    std::string describe_python(core::Address object);
+    std::string describe_native(const std::string& name, std::string_view shown);
+
+    void load_pretty_printers() { native_.load_pretty_printers(); }
 
 private:
-    void prepare();
-    Value thread_local_variable(const std::string& name);
-    std::string readable(const std::string& expression, std::string_view shown);
+    class Reading;
+
+    [[nodiscard]] bool is_python() const { return focus_.frame().language == core::Language::python; }
+    [[nodiscard]] bool agent_holds_frame() const { return is_python() && focus_.frame().debugger_level.has_value(); }
+    std::vector<Value> ask_agent(std::string_view action, std::string_view text);
+    core::Address find_python_object(std::string_view expression);
+    void use_array(std::string_view expression,
+                   const std::function<void(const core::Array&, const core::Memory&)>& use);
 
     Debugger& debugger_;
     Focus& focus_;
-    Symbols& symbols_;
-    ThreadLocals thread_locals_;
-    std::optional<bool> has_pretty_printers_;
+    Stacks& stacks_;
+    PythonRequests& requests_;
+    NativeValues native_;
+    core::Path scratch_file_;
 };
 
 }  // namespace pycudadbg::gdb

@@ -15,13 +15,14 @@ using protocol::Answer;
 
 sockaddr_un launcher_address{};
 
-Answer converse(long connection, protocol::Report report, const char* library) {
+// Gives the length of the answer.
+std::size_t converse(long connection, protocol::Report report, const char* library, std::span<std::byte> answer) {
     ucred launcher{};
     socklen_t size = sizeof launcher;
     if (call(SYS_connect, connection, word(&launcher_address), sizeof launcher_address) != 0 ||
         call(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, word(&launcher), word(&size)) != 0 ||
         launcher.uid != call(SYS_geteuid)) {
-        return Answer::ignored;
+        return 0;
     }
     // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
     if (report.topic == protocol::Topic::python_started) call(SYS_prctl, PR_SET_PTRACER, launcher.pid);
@@ -30,11 +31,9 @@ Answer converse(long connection, protocol::Report report, const char* library) {
     // NOLINTNEXTLINE(*-const-cast): sendmsg only reads it
     std::array<iovec, 2> parts{{{&report, sizeof report}, {const_cast<char*>(library), length}}};
     const msghdr message{nullptr, 0, parts.data(), parts.size(), nullptr, 0, 0};
-    Answer answer = Answer::ignored;
-    if (call(SYS_sendmsg, connection, word(&message), MSG_NOSIGNAL) > 0) {
-        call(SYS_read, connection, word(&answer), sizeof answer);
-    }
-    return answer;
+    if (call(SYS_sendmsg, connection, word(&message), MSG_NOSIGNAL) <= 0) return 0;
+    const long received = call(SYS_read, connection, word(answer.data()), static_cast<long>(answer.size()));
+    return received > 0 ? received : 0;
 }
 
 }  // namespace
@@ -47,10 +46,11 @@ bool find_launcher(const char* const* environment) {
     return true;
 }
 
-bool report(protocol::Topic topic, std::uint64_t load_bias, const char* library) {
+bool report(protocol::Topic topic, std::uint64_t address, const char* library) {
     const long connection = call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
     if (connection < 0) return true;  // The program is out of descriptors, perhaps only for now.
-    const Answer answer = converse(connection, {.topic = topic, .load_bias = load_bias}, library);
+    Answer answer = Answer::ignored;
+    converse(connection, {.topic = topic, .address = address}, library, std::as_writable_bytes(std::span(&answer, 1)));
     call(SYS_close, connection);
 
     if (answer == Answer::admit_anyone) {
@@ -60,6 +60,18 @@ bool report(protocol::Topic topic, std::uint64_t load_bias, const char* library)
     if (answer == Answer::stop || answer == Answer::stop_twice) processor::trap();
     if (answer == Answer::stop_twice) processor::trap();
     return answer != Answer::ignored;
+}
+
+std::size_t ask(std::string_view question, std::span<char> answer) {
+    const long connection = call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+    if (connection < 0) return 0;
+    const protocol::Report report{.topic = protocol::Topic::agent_asks,
+                                  .address = reinterpret_cast<std::uint64_t>(question.data()),
+                                  .size = question.size(),
+                                  .thread = call(SYS_gettid)};
+    const std::size_t length = converse(connection, report, "", std::as_writable_bytes(answer));
+    call(SYS_close, connection);
+    return length;
 }
 
 }  // namespace pycudadbg::runtime

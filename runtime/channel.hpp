@@ -1,6 +1,9 @@
 // The runtime's side of the socket.
 #pragma once
 
+#include <span>
+#include <string_view>
+
 #include "runtime/protocol.hpp"
 
 namespace pycudadbg::runtime {
@@ -11,6 +14,9 @@ bool find_launcher(const char* const* environment);
 
 // Sends the report, waits for the answer and obeys it. False if this process is not debugged or the
 // launcher is gone.
-bool report(protocol::Topic topic, std::uint64_t load_bias = 0, const char* library = "");
+bool report(protocol::Topic topic, std::uint64_t address = 0, const char* library = "");
+
+// The agent's question. Gives the length of the answer, which is 0 if there is none.
+std::size_t ask(std::string_view question, std::span<char> answer);
 
 }  // namespace pycudadbg::runtime

@@ -64,4 +64,32 @@ inline constexpr char breakpoint_instruction = '\xcc';
 // Stops in the debugger with SIGTRAP, whatever the thread's signal mask.
 inline void trap() { asm volatile("int3"); }
 
+// A detour calls a function from any instruction, and then goes on from there with every register as it was.
+// The debugger writes `words` at the new stack pointer, which is below the red zone, and jumps to the detour.
+struct DetourFrame {
+    std::uint64_t stack_pointer;
+    std::array<std::uint64_t, 2> words;
+};
+
+inline DetourFrame detour_frame(const Registers& registers, std::uint64_t argument) {
+    return {registers[stack_pointer] - 144, {argument, registers[program_counter]}};
+}
+
 }  // namespace pycudadbg::processor
+
+// clang-format off
+#define PYCUDADBG_DEFINE_DETOUR(name, function)                                                           \
+    extern "C" [[gnu::visibility("hidden")]] void name();                                                 \
+    asm(".pushsection .text; .type " #name ", @function; .globl " #name "; .hidden " #name "; " #name ":" \
+        ".cfi_startproc; .cfi_signal_frame; .cfi_def_cfa %rsp, 144; .cfi_offset %rip, -136;"              \
+        "pushfq; .cfi_def_cfa_offset 152; push %rbp; .cfi_def_cfa_offset 160; .cfi_offset %rbp, -160;"    \
+        "mov %rsp, %rbp; .cfi_def_cfa_register %rbp;"                                                     \
+        ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11; push %\\r; .endr;"                            \
+        "sub $512, %rsp; and $-16, %rsp; fxsave (%rsp);"                                                  \
+        "mov 16(%rbp), %rdi; cld; call " #function ";"                                                    \
+        "fxrstor (%rsp); lea -72(%rbp), %rsp;"                                                            \
+        ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax; pop %\\r; .endr;"                             \
+        "pop %rbp; .cfi_def_cfa %rsp, 152; .cfi_restore %rbp; popfq; .cfi_def_cfa_offset 144;"            \
+        "lea 8(%rsp), %rsp; .cfi_def_cfa_offset 136; ret $128;"                                           \
+        ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
+// clang-format on

@@ -9,9 +9,21 @@ namespace pycudadbg::protocol {
 
 inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
-inline constexpr std::uint32_t version = 1;
+inline constexpr std::uint32_t version = 2;
 
-enum class Topic : std::uint32_t { python_started, library_opened, library_closed, open_to_debuggers };
+enum class Topic : std::uint32_t {
+    python_started,
+    library_opened,
+    library_closed,
+    open_to_debuggers,
+    forked,         // By the child. The address is the parent's id.
+    agent_offered,  // The address is that of its detour.
+    agent_asks,  // The question is at the address, and the answer is not an Answer: both are texts with NULs between.
+};
+
+inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
+inline constexpr int cancel_signal = 63;                                   // It ends an expression in the main thread.
+inline constexpr std::size_t longest_answer = 100'000;
 
 inline constexpr std::size_t longest_library_name = 4096;
 
@@ -19,7 +31,9 @@ inline constexpr std::size_t longest_library_name = 4096;
 struct Report {
     std::uint32_t version = protocol::version;
     Topic topic = Topic::python_started;
-    std::uint64_t load_bias = 0;
+    std::uint64_t address = 0;  // For a library, its load bias.
+    std::uint64_t size = 0;
+    std::int64_t thread = 0;
 };
 
 enum class Answer : std::uint8_t {

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 #include <set>
 #include <span>
 
+#include "core/binary/symbol_table.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
@@ -70,6 +72,37 @@ bool is_optimized(Dwarf_Die& unit) {
     if (const auto last = producer.rfind(" -O"); last != std::string_view::npos)
         return split_word(producer.substr(last)).first != "-O0";
     return contains(producer, "clang") && describes_all_calls(unit);
+}
+
+Dwarf_Addr address_of(Dwarf_Line* row) {
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(row, &address);
+    return address;
+}
+
+std::pair<int, int> position_of(Dwarf_Line* row) {
+    std::pair<int, int> position;
+    dwarf_lineno(row, &position.first);
+    dwarf_linecol(row, &position.second);
+    return position;
+}
+
+// At the row that the compiler marks, or else at the function's second. The stack protector's row comes before
+// that, with the same line and column as the first.
+Dwarf_Addr end_of_prologue(Dwarf_Lines* rows, std::size_t first, std::size_t count, Dwarf_Addr function_end) {
+    constexpr std::size_t longest_prologue = 4;
+    std::vector<Dwarf_Line*> start;
+    for (std::size_t i = first; i < std::min(count, first + longest_prologue); ++i) {
+        Dwarf_Line* row = dwarf_onesrcline(rows, i);
+        bool is_marked = false;
+        if (address_of(row) >= function_end) break;
+        if (dwarf_lineprologueend(row, &is_marked) == 0 && is_marked) return address_of(row);
+        start.push_back(row);
+    }
+    const auto opening = position_of(start.front());
+    const bool is_protected =
+        start.size() > 2 && opening.second != 0 && position_of(start[1]) == opening && position_of(start[2]) != opening;
+    return address_of(start[std::min<std::size_t>(is_protected ? 2 : 1, start.size() - 1)]);
 }
 
 }  // namespace
@@ -162,6 +195,30 @@ std::vector<DebugInfo::Place> DebugInfo::places_at(std::uint64_t address) const 
                           static_cast<int>(number_of(call, DW_AT_call_line))});
     }
     return places;
+}
+
+std::vector<std::uint64_t> DebugInfo::function_bodies(const std::function<bool(const Path&)>& is_wanted) const {
+    auto functions = function_extents(*file_);
+    std::vector<std::uint64_t> bodies;
+    for (Dwarf_Die& unit : compile_units(dwarf())) {
+        Dwarf_Lines* rows = nullptr;
+        std::size_t count = 0;
+        if (dwarf_getsrclines(&unit, &rows, &count) != 0) continue;
+        std::map<const char*, bool> verdicts;
+        for (std::size_t i = 0; i < count; ++i) {
+            Dwarf_Line* row = dwarf_onesrcline(rows, i);
+            const auto function = functions.find(address_of(row));
+            bool is_end = false;
+            if (function == functions.end() || dwarf_lineendsequence(row, &is_end) != 0 || is_end) continue;
+            const char* name = dwarf_linesrc(row, nullptr, nullptr);
+            const auto [verdict, is_new] = verdicts.try_emplace(name);
+            if (is_new) verdict->second = name != nullptr && is_wanted(source_path(unit, name));
+            if (verdict->second) bodies.push_back(end_of_prologue(rows, i, count, function->second));
+            functions.erase(function);
+        }
+    }
+    std::ranges::sort(bodies);
+    return bodies;
 }
 
 bool is_support_code(const Path& source) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -42,6 +43,9 @@ public:
 
     // The line that declares the function at this address, which has no load bias.
     [[nodiscard]] std::optional<int> function_line(std::uint64_t address) const;
+
+    // For each function in a wanted source, where its prologue ends. The addresses have no load bias.
+    [[nodiscard]] std::vector<std::uint64_t> function_bodies(const std::function<bool(const Path&)>& is_wanted) const;
 
 private:
     [[nodiscard]] Dwarf* dwarf() const;

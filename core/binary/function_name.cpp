@@ -79,4 +79,15 @@ std::string short_function_name(std::string_view signature) {
     return name.empty() ? std::string(signature) : name;
 }
 
+bool is_generated_function(std::string_view name) {
+    static constexpr auto marks = std::to_array<std::string_view>(
+        {"__Pyx_", "__pyx_", "_GLOBAL__sub_I", "__static_initialization_and_", "__cxx_global_var_init"});
+    // These hold the bodies of Cython's def and cdef functions, generators and lambdas.
+    static constexpr auto bodies =
+        std::to_array<std::string_view>({"__pyx_pf_", "__pyx_f_", "__pyx_gb_", "__pyx_lambda_funcdef_"});
+    // A mangled name has its parameters' types too, so only its start counts.
+    if (name.starts_with("_Z")) name.remove_prefix(std::min(name.find_first_not_of("L0123456789", 2), name.size()));
+    return (starts_with_any(name, marks) || name.ends_with(".cold")) && !contains_any(name, bodies);
+}
+
 }  // namespace pycudadbg::core

@@ -11,4 +11,7 @@ std::string demangle(std::string_view symbol);
 // The qualified name alone: no return type, template arguments, parameters or clone suffix.
 std::string short_function_name(std::string_view signature);
 
+// Whether a compiler or Cython wrote it, though it is in the user's file. The name may be mangled.
+bool is_generated_function(std::string_view name);
+
 }  // namespace pycudadbg::core

@@ -77,6 +77,16 @@ std::string_view function_symbol_at(const ElfFile& file, std::uint64_t address) 
     return best;
 }
 
+std::unordered_map<std::uint64_t, std::uint64_t> function_extents(const ElfFile& file) {
+    const auto table = Table::fullest(file);
+    std::unordered_map<std::uint64_t, std::uint64_t> extents;
+    for (const auto& symbol : table.symbols()) {
+        if (is_function(symbol) && symbol.st_size > 0 && !is_generated_function(table.name(symbol)))
+            extents.emplace(symbol.st_value, symbol.st_value + symbol.st_size);
+    }
+    return extents;
+}
+
 std::vector<std::string> functions_named_like(const ElfFile& file, std::string_view name) {
     const auto table = Table::fullest(file);
     const auto identifier = last_component(name);

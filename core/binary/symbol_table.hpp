@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "core/binary/elf_file.hpp"
@@ -16,6 +17,9 @@ std::optional<std::uint64_t> exported_address(const ElfFile& file, std::string_v
 
 // The mangled name, or empty.
 std::string_view function_symbol_at(const ElfFile& file, std::uint64_t address);
+
+// Where each function ends, by where it starts. What a compiler or Cython has added by itself is left out.
+std::unordered_map<std::uint64_t, std::uint64_t> function_extents(const ElfFile& file);
 
 // The short names of the functions whose last component is that of `name`.
 std::vector<std::string> functions_named_like(const ElfFile& file, std::string_view name);

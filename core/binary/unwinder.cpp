@@ -102,8 +102,8 @@ MachineStack unwind(const processor::Registers& registers, const Memory& memory,
 
     // A call through a null pointer, and clone() as it returns, have no unwind table but no frame either.
     // That reading is trusted only if it leads all the way to the start of the thread.
-    const auto word_at = [&](std::uint64_t address) { return load<std::uint64_t>(memory, {address}).value_or(0); };
-    MachineStack frameless = follow({processor::before_call(registers, word_at), memory, libraries, stack});
+    const auto load_word = [&](std::uint64_t address) { return word_at(memory, {address}); };
+    MachineStack frameless = follow({processor::before_call(registers, load_word), memory, libraries, stack});
     return frameless.complete && frameless.frames.size() > 2 ? frameless : stack;
 }
 

@@ -147,6 +147,7 @@ std::vector<Mapping> parse_mappings(std::string_view maps) {
         const auto bounds = split(columns[0], '-');
         if (bounds.size() != 2) continue;
         mappings.push_back({.range = {{hex(bounds[0])}, {hex(bounds[1])}},
+                            .readable = contains(columns[1], "r"),
                             .executable = contains(columns[1], "x"),
                             .file_offset = hex(columns[2]),
                             .name = replace_all(std::string(line), "\\012", "\n")});

@@ -54,6 +54,7 @@ std::uint64_t processor_ticks(ProcessId pid);
 
 struct Mapping {
     AddressRange range;
+    bool readable = false;
     bool executable = false;
     std::uint64_t file_offset = 0;
     std::string name;  // A path, "[vdso]" or the like, or empty.

@@ -8,7 +8,9 @@
 #include <array>
 
 #include "core/own_files.hpp"
+#include "core/process/memory.hpp"
 #include "core/process/proc.hpp"
+#include "core/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -24,6 +26,21 @@ Path as_seen_from_here(ProcessId pid, std::string_view name) {
 
 void RuntimeReport::answer(protocol::Answer answer) const {
     send(connection.get(), &answer, sizeof answer, MSG_NOSIGNAL);
+}
+
+std::vector<std::string> RuntimeReport::question() const {
+    constexpr std::uint64_t longest = 256U << 20U;
+    const auto text = size <= longest ? load_bytes(ProcessMemory(pid), {address}, size) : std::nullopt;
+    if (!text) return {};
+    const std::string terminated = *text + '\0';  // So that an empty last field counts.
+    const auto fields = split(terminated, '\0');
+    return {fields.begin(), fields.end()};
+}
+
+void RuntimeReport::answer(const std::vector<std::string>& fields) const {
+    const std::string text = join(fields, std::string_view("\0", 1));
+    if (!text.empty() && text.size() <= protocol::longest_answer)
+        send(connection.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 RuntimeLink::RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report)
@@ -75,7 +92,9 @@ void RuntimeLink::hear_caller(int connection) {
 
     on_report_({.pid = pid,
                 .topic = report.topic,
-                .load_bias = report.load_bias,
+                .address = report.address,
+                .size = report.size,
+                .thread = OsThreadId{static_cast<int>(report.thread)},
                 .library = as_seen_from_here(pid, message.library.data()),
                 .connection = std::move(copy)});
 }

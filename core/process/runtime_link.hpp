@@ -16,11 +16,17 @@ namespace pycudadbg::core {
 struct RuntimeReport {
     ProcessId pid{};
     protocol::Topic topic{};
-    std::uint64_t load_bias = 0;
+    std::uint64_t address = 0;  // See protocol::Report.
+    std::uint64_t size = 0;
+    OsThreadId thread{};
     Path library;
     Descriptor connection;
 
     void answer(protocol::Answer answer) const;
+
+    // With the topic agent_asks. The question is empty if it cannot be read.
+    [[nodiscard]] std::vector<std::string> question() const;
+    void answer(const std::vector<std::string>& fields) const;
 };
 
 // The launcher's side of the runtime: puts it into a program, and hears from it.

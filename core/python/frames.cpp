@@ -138,7 +138,7 @@ private:
         const int first_line = field<std::int32_t>(address + layout_.code_first_line);
         const int line = python_line(layout_.lines, code.line_table, first_line, instruction);
         if (stack_.loops.empty()) stack_.loops.emplace_back();
-        stack_.loops.back().frames.push_back({code.name, code.file, line});
+        stack_.loops.back().frames.push_back({code.name, code.file, line, frame});
     }
 
     const Code& read_code(Address code) {
@@ -237,13 +237,12 @@ PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, 
 
 std::vector<Address> read_gil_holders(const PythonRuntime& runtime, const Memory& memory) {
     const PythonLayout& layout = runtime.layout;
-    const auto pointer_at = [&](Address address) { return load<Address>(memory, address).value_or(Address{}); };
     std::vector<Address> holders;
     for (const Address interpreter : interpreters_of(runtime, memory)) {
         const Address gil = layout.runtime_gil != 0 ? runtime.address + layout.runtime_gil
-                                                    : pointer_at(interpreter + layout.interpreter_gil);
+                                                    : pointer_at(memory, interpreter + layout.interpreter_gil);
         if (load<std::int32_t>(memory, gil + layout.gil_is_locked) != 1) continue;
-        holders.push_back(pointer_at(pointer_at(gil + layout.gil_holder) + layout.thread_pthread));
+        holders.push_back(pointer_at(memory, pointer_at(memory, gil + layout.gil_holder) + layout.thread_pthread));
     }
     return holders;
 }

@@ -16,8 +16,7 @@ struct PythonFrame {
     std::string function;
     std::string file;
     int line = 0;
-
-    bool operator==(const PythonFrame&) const = default;
+    Address address{};
 };
 
 // The frames that one call of the eval loop runs, innermost first.

@@ -28,6 +28,16 @@ constexpr Layout python_3_10{
     .code_first_line = 40,
     .string_ascii_data = 48,
     .string_wide_data = 72,
+    .objects = {.has_tagged_integers = false,
+                .has_compact_keys = false,
+                .attributes = ObjectLayout::Attributes::in_dict,
+                .split_values = 0,
+                .code_flags = 20,
+                .code_argument_count = 0,
+                .code_variable_names = {56, 72, 64},
+                .frame_globals = 48,
+                .frame_locals = 56,
+                .frame_variables = 352},
 };
 
 constexpr Layout python_3_11{
@@ -52,6 +62,13 @@ constexpr Layout python_3_11{
     .code_first_traceable = 168,
     .string_ascii_data = 48,
     .string_wide_data = 72,
+    .objects = {.has_tagged_integers = false,
+                .attributes = ObjectLayout::Attributes::values_before_dict,
+                .type_shared_keys = 856,
+                .split_values = 0,
+                .code_argument_count = 40,
+                .frame_globals = 8,
+                .frame_locals = 24},
 };
 
 constexpr Layout python_3_12{
@@ -76,6 +93,7 @@ constexpr Layout python_3_12{
     .code_first_traceable = 176,
     .string_ascii_data = 40,
     .string_wide_data = 56,
+    .objects = {.attributes = ObjectLayout::Attributes::values_or_dict, .split_values = 0},
 };
 
 // Where in _Py_DebugOffsets each offset is published. 0: not in that version.
@@ -100,11 +118,14 @@ constexpr std::array published = std::to_array<Published>({
     {&Layout::interpreter_gil, 112, 120},
 });
 
-std::optional<Layout> published_layout(std::uint64_t Published::*column, const Memory& memory, Address runtime) {
+constexpr ObjectLayout objects_3_14{.tuple_items = 16, .frame_variables = 80};
+
+std::optional<Layout> published_layout(std::uint64_t Published::*column, const ObjectLayout& objects,
+                                       const Memory& memory, Address runtime) {
     constexpr std::uint64_t largest_offset = 1U << 20U;
     if (load_bytes(memory, runtime, 8) != "xdebugpy") return std::nullopt;
 
-    Layout layout;
+    Layout layout{.objects = objects};
     for (const Published& row : published) {
         if (row.*column == 0) continue;
         const auto offset = load<std::uint64_t>(memory, runtime + row.*column);
@@ -121,6 +142,9 @@ std::optional<Layout> published_layout(std::uint64_t Published::*column, const M
         layout.gil_holder += 8;
         layout.gil_is_locked += 8;
     }
+    // A free-threaded build's objects have a longer header, and none before it for the garbage collector.
+    layout.objects.header = layout.bytes_size;
+    layout.objects.managed_dict_before -= layout.objects.header - objects.header;
     layout.code_tag_bits = 0b11;
     return layout;
 }
@@ -132,8 +156,8 @@ std::optional<PythonLayout> python_layout(int minor, const Memory& memory, Addre
         case 10: return python_3_10;
         case 11: return python_3_11;
         case 12: return python_3_12;
-        case 13: return published_layout(&Published::in_3_13, memory, runtime);
-        case 14: return published_layout(&Published::in_3_14, memory, runtime);
+        case 13: return published_layout(&Published::in_3_13, {}, memory, runtime);
+        case 14: return published_layout(&Published::in_3_14, objects_3_14, memory, runtime);
         default: return std::nullopt;
     }
 }

@@ -1,12 +1,37 @@
-// Where CPython keeps what a stack reader needs. Readers ask the layout, never the version number.
+// Where CPython keeps what the readers of stacks and objects need. Readers ask the layout, never the version number.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
 #include "core/process/memory.hpp"
 
 namespace pycudadbg::core {
+
+// What differs among versions in the objects that are read. Offsets within an object are from the end of its header.
+struct ObjectLayout {
+    // Where an instance of a class has its attributes until it needs a dict.
+    enum class Attributes { in_dict, values_before_dict, values_or_dict, inline_values };
+    using Offset = std::uint64_t;
+
+    Offset header = 16;
+    bool has_tagged_integers = true;
+    bool has_compact_keys = true;
+    Offset tuple_items = 8;
+    Attributes attributes = Attributes::inline_values;
+    Offset managed_dict_before = 24;
+    Offset type_shared_keys = 864;
+    Offset split_values = 8;
+
+    Offset code_flags = 32;
+    Offset code_argument_count = 36;
+    std::array<Offset, 3> code_variable_names = {80};  // Tuples that together name the frame's variables.
+
+    Offset frame_globals = 24;  // These three are from the frame's start.
+    Offset frame_locals = 40;
+    Offset frame_variables = 72;
+};
 
 struct PythonLayout {
     // Each call of the eval loop leaves a record on the C stack. Its address says exactly which
@@ -63,6 +88,8 @@ struct PythonLayout {
     Offset string_ascii_data = 0;
     Offset string_wide_data = 0;
     unsigned string_kind_bit = 2;
+
+    ObjectLayout objects{};
 };
 
 inline constexpr int oldest_python_minor = 10;

@@ -1,5 +1,8 @@
 #include "core/python/objects.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cstring>
 
 namespace pycudadbg::core {
@@ -21,8 +24,10 @@ void append_utf8(std::string& text, char32_t point) {
 
 }  // namespace
 
-std::optional<std::string> read_python_string(const Memory& memory, const PythonLayout& layout, Address object) {
-    const auto length = load<std::uint64_t>(memory, object + layout.string_length);
+std::optional<std::string> read_python_string(const Memory& memory, const PythonLayout& layout, Address object,
+                                              std::optional<std::uint64_t> most) {
+    auto length = load<std::uint64_t>(memory, object + layout.string_length);
+    if (length && most) length = std::min(*length, *most);
     const auto state = load<std::uint32_t>(memory, object + layout.string_state);
     if (!length || !state || *length > longest_string) return std::nullopt;
 
@@ -45,6 +50,35 @@ std::optional<std::string> read_python_string(const Memory& memory, const Python
         append_utf8(text, point);
     }
     return text;
+}
+
+std::optional<std::string> read_python_integer(const Memory& memory, const PythonLayout& layout, Address object) {
+    constexpr unsigned digit_bits = 30;
+    constexpr std::uint64_t most_digits = 4096 / digit_bits + 1;
+    const Address body = object + layout.objects.header;
+    const auto size = load<std::int64_t>(memory, body);
+    if (!size) return std::nullopt;
+    const bool is_tagged = layout.objects.has_tagged_integers;
+    const bool is_negative = is_tagged ? (*size & 3) == 2 : *size < 0;
+    const auto bits = static_cast<std::uint64_t>(*size);
+    const std::uint64_t count = is_tagged ? bits >> 3U : (is_negative ? -bits : bits);
+    if (count > most_digits) return fmt::format("<int of over {} bits>", (count - 1) * digit_bits);
+
+    auto digits = load_all<std::uint32_t>(memory, body + sizeof *size, count);
+    if (digits.size() != count) return std::nullopt;
+    std::string text;
+    do {
+        std::uint64_t remainder = 0;
+        for (std::size_t i = digits.size(); i-- > 0;) {
+            remainder = (remainder << digit_bits) | (digits[i] & ((1U << digit_bits) - 1));
+            digits[i] = static_cast<std::uint32_t>(remainder / 10);
+            remainder %= 10;
+        }
+        text += static_cast<char>('0' + remainder);
+        while (!digits.empty() && digits.back() == 0) digits.pop_back();
+    } while (!digits.empty());
+    if (is_negative) text += '-';
+    return std::string(text.rbegin(), text.rend());
 }
 
 std::optional<std::string> read_python_bytes(const Memory& memory, const PythonLayout& layout, Address object) {

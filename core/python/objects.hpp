@@ -9,7 +9,12 @@
 namespace pycudadbg::core {
 
 // As UTF-8. Escaped surrogates become the bytes they stand for, as in a file name.
-std::optional<std::string> read_python_string(const Memory& memory, const PythonLayout& layout, Address object);
+// With `most`, only so many characters are read, however long it is.
+std::optional<std::string> read_python_string(const Memory& memory, const PythonLayout& layout, Address object,
+                                              std::optional<std::uint64_t> most = std::nullopt);
+
+// In decimal, unless it is huge.
+std::optional<std::string> read_python_integer(const Memory& memory, const PythonLayout& layout, Address object);
 
 std::optional<std::string> read_python_bytes(const Memory& memory, const PythonLayout& layout, Address object);
 

@@ -5,10 +5,14 @@
 namespace pycudadbg::core {
 namespace {
 
-void add_python_frames(Stack& stack, const EvalLoop& loop) {
+void add_python_frames(Stack& stack, const EvalLoop& loop, int thread) {
     for (const PythonFrame& frame : loop.frames) {
-        stack.frames.push_back(
-            {.language = Language::python, .function = frame.function, .file = frame.file, .line = frame.line});
+        stack.frames.push_back({.language = Language::python,
+                                .function = frame.function,
+                                .file = frame.file,
+                                .line = frame.line,
+                                .python_frame = frame.address,
+                                .debugger_thread = thread});
     }
 }
 
@@ -30,15 +34,16 @@ Stack merge(const ThreadFrames& thread) {
     Stack stack;
     const auto& loops = thread.python.loops;
     auto loop = loops.begin();
+    const int number = thread.native.empty() ? 0 : thread.native.front().debugger_thread;
     for (const Frame& frame : thread.native) {
-        while (loop != loops.end() && frame.extent.contains(loop->anchor)) add_python_frames(stack, *loop++);
+        while (loop != loops.end() && frame.extent.contains(loop->anchor)) add_python_frames(stack, *loop++, number);
         stack.frames.push_back(frame);
     }
 
     if (!thread.native_complete) add_gap(stack, "the native stack cannot be followed further");
     if (loop != loops.end()) {
         add_gap(stack, "the Python frames below are on this thread, but their place among the others is not known");
-        while (loop != loops.end()) add_python_frames(stack, *loop++);
+        while (loop != loops.end()) add_python_frames(stack, *loop++, number);
     }
     if (!thread.python.complete) add_gap(stack, "some Python frames could not be read");
     return stack;

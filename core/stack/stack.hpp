@@ -18,12 +18,15 @@ struct Frame {
     int line = 0;
     bool user = false;  // The rest is glue.
 
+    Address python_frame{};  // Null for one that is only in a traceback.
+
     // Native frames only.
     LibraryPointer library{};
     Address pc{};
     AddressRange extent{};  // Its part of the thread's stack, shared with the calls inlined into it.
 
     // How the debugger that reported it knows it. Thread 0 is the GPU thread in focus.
+    // A Python frame has a level only if the agent is holding its thread, and the level is the agent's.
     int debugger_thread = 0;
     std::optional<int> debugger_level{};
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/binary/function_name.hpp"
 #include "core/build/project.hpp"
 #include "core/process/environment.hpp"
 #include "core/process/proc.hpp"
@@ -48,6 +49,10 @@ Path find_project(const Path& folder, const Path& root) {
     return folder;
 }
 
+bool UserCode::claims(const Path& tail) const {
+    return std::ranges::any_of(claimed_, [&](const Path& file) { return has_tail(file, tail); });
+}
+
 bool UserCode::owns(const Library& library) const {
     const Path& path = library.path();
     if (library.is_runtime()) return false;
@@ -63,9 +68,11 @@ bool UserCode::owns(const Library& library) const {
 
 bool UserCode::owns_source(const Path& file) const { return is_named(file) || is_in_project(file); }
 
+bool UserCode::owns_source_in_library(const Path& file) const { return !is_foreign(file) || owns_source(file); }
+
 void UserCode::mark(Stack& stack, const Libraries& libraries) const {
     std::map<std::tuple<const Library*, std::string, std::string>, bool> verdicts;  // Recursion repeats frames.
-    bool calls_stub = false;
+    bool may_be_launcher = true;
     for (Frame& frame : stack.frames) {
         const auto [verdict, is_new] =
             verdicts.try_emplace({frame.library.get(), frame.file, frame.file.empty() ? frame.function : ""});
@@ -74,9 +81,10 @@ void UserCode::mark(Stack& stack, const Libraries& libraries) const {
                 frame.language == Language::python ? owns_python(frame.file, libraries) : owns_compiled(frame);
         }
         const bool is_stub = is_launch_stub(frame.function);
-        const bool is_launcher = calls_stub && frame.library && frame.library->is_kernel_launcher_at(frame.pc);
-        frame.user = verdict->second && !is_stub && !is_launcher;
-        calls_stub = is_stub;
+        const bool is_launcher =
+            may_be_launcher && verdict->second && frame.library && frame.library->is_kernel_launcher_at(frame.pc);
+        frame.user = verdict->second && !is_stub && !is_launcher && !is_generated_function(frame.function);
+        may_be_launcher = is_stub;
     }
 }
 

@@ -23,9 +23,12 @@ public:
 
     // The script, or a file that holds a breakpoint, is the user's wherever it is.
     void claim(const Path& tail) { claimed_.insert(tail); }
+    [[nodiscard]] bool claims(const Path& tail) const;
 
     [[nodiscard]] bool owns(const Library& library) const;
     [[nodiscard]] bool owns_source(const Path& file) const;
+    [[nodiscard]] bool owns_source_in_library(const Path& file) const;  // Of one that it owns.
+    [[nodiscard]] bool owns_python(const Path& file, const Libraries& libraries) const;
 
     // Sets `user` on each frame.
     void mark(Stack& stack, const Libraries& libraries) const;
@@ -35,7 +38,6 @@ private:
     [[nodiscard]] bool is_in_project(const Path& file) const;
     [[nodiscard]] bool was_installed_from_here(const Path& file) const;
     [[nodiscard]] bool owns_compiled(const Frame& frame) const;
-    [[nodiscard]] bool owns_python(const Path& file, const Libraries& libraries) const;
 
     Path project_;
     std::vector<std::string> globs_;

@@ -1,11 +1,11 @@
 """Runs launch entries as VS Code would: debugpy's in its real adapter, the others by their adapters' commands."""
 
 import json
-import os
 import re
 import subprocess
 import sys
 
+from dap_client import Client
 from harness import Reader
 
 
@@ -93,48 +93,16 @@ class Replay(Reader):
         return re.search(r'value="(.*)"', self.send(f"-data-evaluate-expression {expression}"))[1]
 
 
-class Debugpy:
+class Debugpy(Client):
     def __init__(self, project):
-        self.project = project
-        self.adapter = subprocess.Popen(
-            [sys.executable, "-m", "debugpy.adapter"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=project.environment,
-        )
-        project.cleanup.callback(self.adapter.kill)
-        self.reader = Reader(self.adapter.stdout.fileno())
-        self.unread = []
-
-    def send(self, **message):
-        body = json.dumps({"seq": len(self.reader.received) + 1, **message}).encode()
-        os.write(self.adapter.stdin.fileno(), b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
-
-    def wait_for(self, **wanted):
-        while not (found := [each for each in self.unread if wanted.items() <= each.items()]):
-            size = self.reader.expect(r"Content-Length: (\d+)\r\n\r\n")[1]
-            self.unread.append(json.loads(self.reader.expect(f"(?s).{{{size}}}").group()))
-        self.unread.remove(found[0])
-        return found[0]
-
-    def request(self, command, **arguments):
-        self.send(type="request", command=command, arguments=arguments)
-        response = self.wait_for(type="response", command=command)
-        assert response["success"], response
-        return response.get("body")
+        super().__init__([sys.executable, "-m", "debugpy.adapter"], project.cleanup, env=project.environment)
 
     def run_to(self, entry, file, line):
         """Returns the innermost frame."""
         self.request("initialize", adapterID="debugpy", pathFormat="path", supportsRunInTerminalRequest=True)
-        self.send(type="request", command="launch", arguments=entry)
-        asked = self.wait_for(type="request", command="runInTerminal")
-        details = asked["arguments"]
-        environment = self.project.environment | details.get("env", {})
-        terminal = subprocess.Popen(details["args"], cwd=details["cwd"], env=environment, stdin=subprocess.DEVNULL)
-        self.project.cleanup.callback(terminal.kill)
-        self.send(type="response", command="runInTerminal", request_seq=asked["seq"], success=True, body={})
-        self.wait_for(event="initialized")
-        self.request("setBreakpoints", source={"path": str(file)}, breakpoints=[{"line": line}])
+        self.begin("launch", **entry)
+        self.serve_terminal(stdin=subprocess.DEVNULL)
+        self.event("initialized")
+        self.set_breakpoints(file, line)
         self.request("configurationDone")
-        self.thread = self.wait_for(event="stopped")["body"]["threadId"]
-        return self.request("stackTrace", threadId=self.thread)["stackFrames"][0]
+        return self.wait_for_stop()[0]

@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import hashlib
+import importlib.util
 import json
 import re
 import shutil
@@ -33,7 +34,7 @@ def cached(name, command, sources=PROGRAMS):
     """Runs `command` with `-o`, unless an earlier run has made the same file."""
     command = [str(word) for word in command]
     digest = hashlib.sha256(repr(command).encode())
-    for path in sorted(sources.glob("*.[ch]*")):
+    for path in sorted(sources.glob("*.*")):
         if path.suffix == ".hpp" or str(path) in command:
             digest.update(path.read_bytes())
     result = tools.TOOLS / "built" / digest.hexdigest()[:16] / name
@@ -77,13 +78,28 @@ def plain():
     return cached("libplain.so", ["g++", "-shared", "-fPIC", *DEBUG, PROGRAMS / "plain.cpp"])
 
 
+def binding(layer):
+    """An extension for this Python, made with pybind11, nanobind or Cython."""
+    tools.require_modules("Cython" if layer == "cython" else layer)
+    compiler = ["g++", "-std=c++17", "-shared", "-fPIC", *DEBUG, f"-I{python_include(sys.executable)}"]
+    if layer == "cython":
+        source = cached("cython_module.cpp", [sys.executable, "-m", "cython", "-3+", PROGRAMS / "cython_module.pyx"])
+        return cached("cython_module.so", [*compiler, source])
+    package = Path(importlib.util.find_spec(layer).origin).parent
+    compiler.append(f"-I{package}/include")
+    if layer == "pybind11":
+        return cached("pybind_module.so", [*compiler, PROGRAMS / "pybind_module.cpp"])
+    library = [f"-I{package}/ext/robin_map/include", package / "src/nb_combined.cpp"]
+    return cached("nanobind_module.so", [*compiler, *library, PROGRAMS / "nanobind_module.cpp"])
+
+
 def nvcc_command(source, flags):
     architecture = ["-arch=native"] if tools.HAS_GPU else []
     return [tools.program("nvcc"), "-shared", "-Xcompiler", "-fPIC", *architecture, *flags, source]
 
 
-def kernels(flags=("-g", "-G")):
-    return cached("libkernels.so", nvcc_command(PROGRAMS / "kernels.cu", flags))
+def kernels(flags=("-g", "-G"), source="kernels"):
+    return cached(f"lib{source}.so", nvcc_command(PROGRAMS / f"{source}.cu", flags))
 
 
 @functools.cache

@@ -32,3 +32,11 @@ def project(package_project):
 @pytest.fixture(params=["gdb", "cuda-gdb"])
 def each_debugger(request, project):
     project.debugger = tools.program(request.param)
+
+
+@pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"])
+def each_python(request, project):
+    project.python = tools.python(request.param)
+    if request.param.endswith("t"):  # It has no stable ABI.
+        project.add(builds.sample(python=project.python))
+        project.environment["PYTHON_GIL"] = "0"

@@ -36,7 +36,6 @@ def check_fails(result, code):
         (["--cwd", "nowhere", "main.py"], "launch.folder-not-found", "nowhere"),
         (["--env", "NAME", "main.py"], "usage.invalid", "NAME=VALUE"),
         (["-b", "sample.cpp", "main.py"], "breakpoint.invalid", "line or function is missing"),
-        (["-b", "main.py:1", "main.py"], "breakpoint.unsupported", "Python"),
         (["--symbols", "main.py", "main.py"], "module.not-found", "not an x86-64 ELF file"),
         (["--symbols", "/bin/true", "main.py"], "module.no-debug-info", "-g"),
     ],

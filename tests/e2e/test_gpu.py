@@ -81,10 +81,9 @@ def test_a_condition_in_a_header_that_has_only_device_code(project):
     assert (result.values, result.codes) == ([("n", "5")], ["breakpoint.condition-late"])
 
 
-def test_stepping_off_the_end_of_a_kernel_ends_cleanly(project):
-    result = project.run("-b", at("kernel_end"), *commands("delete", *["next"] * 3), "main.py", "0")
-    assert [stop["reason"] for stop in result.stops] == ["breakpoint", "step", "step", "step"]
-    assert (result.stdout, result.codes) == ("result 0\n", [])
+def test_stepping_off_the_end_of_one_thread_of_many_leads_to_the_launcher(project):
+    result = project.run("-b", at("kernel_end"), *commands("delete", "next", "next"), "main.py", "0")
+    assert (user_place(result.stops[2]), result.stdout, result.codes) == (line("after_launch"), "result 0\n", [])
 
 
 def test_cuda_gdb_finding_no_gpu_is_reported(project):
@@ -98,8 +97,7 @@ def test_stepping_in_a_kernel(project):
     result = project.run("-b", at("kernel"), *script, "main.py", "0")
     assert [user_place(stop) for stop in result.stops[:3]] == [line("kernel"), line("kernel_call"), line("square")]
     assert user_frames(result.stops[3]) == STACK
-    assert "no caller on the GPU" in result.finding("command.failed")
-    assert result.stdout == "result 0\n"
+    assert (user_place(result.stops[4]), result.stdout) == (line("after_launch"), "result 0\n")
 
 
 def test_a_breakpoint_set_at_a_host_stop_binds_in_the_kernel(project):
@@ -127,7 +125,9 @@ def test_a_failed_assert_stops_in_the_thread_that_failed(project):
 
 
 def test_without_blocking_no_launcher_is_claimed(project):
-    (stop,) = project.run("--no-blocking", "-b", at("kernel"), "main.py", "0").stops
+    result = project.run("--no-blocking", "-b", at("kernel"), "-x", "finish", "main.py", "0")
+    assert "is not waiting for it" in result.finding("command.failed")
+    (stop,) = result.stops
     gap = stop["seams"][0]
     assert (gap["before"], gap["gap"], "launches do not block" in gap["text"]) == (1, True, True)
 

@@ -26,10 +26,9 @@ def test_a_frame_beyond_python_frames_has_its_values(project):
     script = commands("up 2", "print value", "up", "print marker", "print callback", "down 9", "info args")
     result = project.run("-b", at("add"), *script, "-c", CALLS_BACK)
     assert [record["frame"]["language"] for record in result.of("focus")] == ["python", "native", "native"]
-    assert "Python values cannot be shown" in result.finding("command.failed")
-    assert result.values[0] == ("marker", "42")
-    assert result.values[1][1].startswith("0x")
-    assert result.values[2:] == [("left", "42"), ("right", "1")]
+    assert result.values[:2] == [("value", "42"), ("marker", "42")]
+    assert result.values[2][1].startswith("<function ")
+    assert result.values[3:] == [("left", "42"), ("right", "1")]
 
 
 def test_print_evaluates_once_and_can_assign(project):

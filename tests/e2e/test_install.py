@@ -42,5 +42,12 @@ def test_the_demo():
     result = subprocess.run([tools.ROOT / "scripts/demo", "--batch"], capture_output=True, text=True, check=True)
     assert ("takes its CPU path" in result.stdout) != tools.HAS_GPU
     assert "python train_step at example.py:7" in result.stderr
-    assert "value = 775" in result.stderr
+    story = [
+        "batch[:4] = [0.0, 1.0, 2.0, 3.0]",
+        "values@4 = {0, 1, 2, 3}",
+        "value = 775",
+        "max=511.5",
+        "[0.0, 0.5, 1.0, 1.5]",
+    ]
+    assert [words for words in story if words not in result.stderr] == []
     assert "The sum is 261888.0" in result.stdout

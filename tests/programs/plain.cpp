@@ -11,6 +11,6 @@ int loads = 0;
 }  // namespace
 
 extern "C" int triple(int value) {
-    const int tripled = value * 3 * loads;
-    return tripled;  // @triple
+    const int tripled = value * 3 * loads;  // @triple_entry
+    return tripled;                         // @triple
 }

@@ -25,7 +25,9 @@ struct Double : torch::autograd::Function<Double> {
     }
 };
 
-at::Tensor twice(const at::Tensor& input) { return Double::apply(input); }
+at::Tensor twice(const at::Tensor& input) {
+    return Double::apply(input);  // @operator
+}  // @operator_end
 
 }  // namespace
 

@@ -40,9 +40,9 @@ TEST(Commands, AnEmptyLineRepeatsOnlyWhatMoves) {
 }
 
 TEST(Values, TheTypeAndAddressBeforeOneAreDropped) {
-    EXPECT_EQ(Values::bare("(void (*)(int)) 0x10 <f>"), "0x10 <f>");
-    EXPECT_EQ(Values::bare("(const int &) @0x7ffc: 3"), "3");
-    EXPECT_EQ(Values::bare("(A | B)"), "(A | B)");
+    EXPECT_EQ(bare_value("(void (*)(int)) 0x10 <f>"), "0x10 <f>");
+    EXPECT_EQ(bare_value("(const int &) @0x7ffc: 3"), "3");
+    EXPECT_EQ(bare_value("(A | B)"), "(A | B)");
 }
 
 Evaluator answers(std::map<std::string, std::string, std::less<>> known) {

@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstring>
@@ -70,7 +71,8 @@ TEST_F(PythonStackTest, FramesAreAnchoredAtTheirLoop) {
     ASSERT_EQ(stack.loops.size(), 1U);
     EXPECT_TRUE(stack.complete);
     EXPECT_EQ(stack.loops[0].anchor, Address{cframe});
-    EXPECT_EQ(stack.loops[0].frames, (std::vector<PythonFrame>{{"f", "f", 10}, {"f", "f", 7}}));
+    EXPECT_THAT(stack.loops[0].frames, testing::ElementsAre(testing::FieldsAre("f", "f", 10, testing::_),
+                                                            testing::FieldsAre("f", "f", 7, testing::_)));
 }
 
 TEST_F(PythonStackTest, ACycleEndsTheWalkAndIsAdmitted) {

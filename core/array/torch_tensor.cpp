@@ -1,0 +1,109 @@
+#include "core/array/torch_tensor.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "core/binary/function_name.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr std::size_t inline_dimensions = 5;
+constexpr std::uint64_t word = sizeof(std::uint64_t);
+
+// PyTorch 2 has moved these by a word or two, so each is tried until the sizes agree with the element count.
+struct Offsets {
+    std::uint64_t first_member;  // After the reference counts: of a tensor its storage, and of that its data.
+    std::uint64_t sizes;
+};
+constexpr auto candidates = std::to_array<Offsets>({{16, 64}, {24, 72}, {16, 56}});
+
+// What starts at `sizes`.
+struct Geometry {
+    std::uint64_t dimensions;
+    std::array<std::int64_t, 2 * inline_dimensions> sizes_and_strides;  // Or first a pointer to more.
+    std::int64_t storage_offset;
+    std::int64_t count;
+    std::uint16_t scalar_type;
+    std::int8_t device_type;
+    std::int8_t device_index;
+    std::uint8_t has_device;
+};
+
+// By c10::ScalarType.
+constexpr auto scalar_types = std::to_array<std::string_view>({"uint8",           "int8",
+                                                               "int16",           "int32",
+                                                               "int64",           "float16",
+                                                               "float32",         "float64",
+                                                               "complex32",       "complex64",
+                                                               "complex128",      "bool",
+                                                               "qint8",           "quint8",
+                                                               "qint32",          "bfloat16",
+                                                               "quint4x2",        "quint2x4",
+                                                               "bits1x8",         "bits2x4",
+                                                               "bits4x2",         "bits8",
+                                                               "bits16",          "float8_e5m2",
+                                                               "float8_e4m3fn",   "float8_e5m2fnuz",
+                                                               "float8_e4m3fnuz", "uint16",
+                                                               "uint32",          "uint64"});
+
+std::string device_name(const Geometry& geometry) {
+    switch (geometry.device_type) {
+        case 0: return "cpu";
+        case 1: return fmt::format("cuda:{}", geometry.device_index);
+        case 14: return "meta";
+        default: return fmt::format("<type {}>", geometry.device_type);
+    }
+}
+
+// From its virtual table.
+std::string class_of(const Memory& memory, Address object) {
+    const Address table = pointer_at(memory, object);
+    const Address type = pointer_at(memory, {table.value - word});
+    const auto name = load_c_string(memory, pointer_at(memory, type + word));
+    return name ? demangle("_Z" + *name) : "";
+}
+
+std::optional<Array> read_as(const Offsets& offsets, const Memory& memory, Address implementation) {
+    const auto geometry = load<Geometry>(memory, implementation + offsets.sizes);
+    if (!geometry || geometry->dimensions > Array::most_dimensions || geometry->has_device != 1) return std::nullopt;
+    const bool is_inline = geometry->dimensions <= inline_dimensions;
+    const Address sizes = is_inline ? implementation + offsets.sizes + word
+                                    : Address{static_cast<std::uint64_t>(geometry->sizes_and_strides[0])};
+    const Address strides = sizes + word * (is_inline ? inline_dimensions : geometry->dimensions);
+    const Address storage = pointer_at(memory, implementation + offsets.first_member);
+
+    const bool is_known = geometry->scalar_type < scalar_types.size();
+    Array array{.kind = "tensor",
+                .element = element_type_named(is_known ? scalar_types[geometry->scalar_type] : "unknown"),
+                .shape = load_all<std::int64_t>(memory, sizes, geometry->dimensions),
+                .strides = load_all<std::int64_t>(memory, strides, geometry->dimensions),
+                .data = pointer_at(memory, storage + offsets.first_member),
+                .device = device_name(*geometry)};
+    array.data = array.data + static_cast<std::uint64_t>(geometry->storage_offset) * array.element.size;
+    if (!array.is_plausible() || array.count() != geometry->count) return std::nullopt;
+    for (std::int64_t& stride : array.strides) stride *= static_cast<std::int64_t>(array.element.size);
+    return array;
+}
+
+}  // namespace
+
+std::optional<Array> read_tensor(const Memory& memory, Address implementation) {
+    if (class_of(memory, implementation) != "c10::TensorImpl") return std::nullopt;
+    for (const Offsets& offsets : candidates) {
+        if (auto array = read_as(offsets, memory, implementation)) return array;
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> describe_tensor(const Memories& memories, Address implementation) {
+    if (const auto array = read_tensor(memories.host, implementation)) return describe(*array, memories);
+    const std::string name = class_of(memories.host, implementation);
+    if (name == "c10::UndefinedTensorImpl") return "tensor(undefined)";
+    if (!contains(name, "Tensor")) return std::nullopt;
+    return fmt::format("tensor(<{}>)", name);
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,253 @@
+#include "core/python/object_reader.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/array/torch_tensor.hpp"
+#include "core/python/objects.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using Kind = ObjectReader::Kind;
+using Attributes = ObjectLayout::Attributes;
+
+constexpr std::uint64_t word = sizeof(Address);
+constexpr std::size_t most_bases = 64;
+constexpr std::uint64_t most_slots_searched = 1U << 20U;
+
+// From the end of the object's header. They are the same in every version.
+constexpr std::uint64_t type_name_at = 8, type_size_at = 16, type_flags_at = 152, type_members_at = 224,
+                        type_base_at = 240, type_dict_offset_at = 272;
+constexpr std::uint64_t dict_keys_at = 16, dict_values_at = 24;
+constexpr std::uint64_t set_length_at = 8, set_mask_at = 16, set_table_at = 24;
+
+constexpr std::uint64_t has_inline_values = 1U << 2U, has_managed_dict = 1U << 4U, is_heap_type = 1U << 9U,
+                        is_type_of_types = 1U << 31U;
+
+struct Builtin {
+    std::string_view name;
+    Kind kind;
+};
+
+constexpr auto builtins = std::to_array<Builtin>({
+    {"NoneType", Kind::none},
+    {"bool", Kind::boolean},
+    {"int", Kind::integer},
+    {"float", Kind::real},
+    {"complex", Kind::complex},
+    {"str", Kind::text},
+    {"bytes", Kind::bytes},
+    {"bytearray", Kind::bytearray},
+    {"list", Kind::list},
+    {"tuple", Kind::tuple},
+    {"dict", Kind::dict},
+    {"set", Kind::set},
+    {"frozenset", Kind::frozenset},
+    {"type", Kind::type},
+    {"function", Kind::function},
+    {"module", Kind::module},
+    {"cell", Kind::cell},
+    {"BaseException", Kind::exception},
+    {"numpy.ndarray", Kind::ndarray},
+    {"torch._C.TensorBase", Kind::tensor},
+    {"torch._C._TensorBase", Kind::tensor},
+});
+
+// A PyMemberDef.
+struct Member {
+    static constexpr std::int32_t object_or_null = 16;
+
+    Address name;
+    std::int32_t type;
+    std::uint64_t offset;
+    std::int32_t flags;
+    Address documentation;
+};
+
+}  // namespace
+
+Address ObjectReader::type_at(Address object) const { return pointer_at(memory_, {body(object).value - word}); }
+
+std::string ObjectReader::type_name(Address type) const {
+    return load_c_string(memory_, pointer_at(memory_, body(type) + type_name_at)).value_or("");
+}
+
+std::vector<Address> ObjectReader::bases_from(Address type) const {
+    std::vector<Address> bases;
+    for (; type && bases.size() < most_bases; type = pointer_at(memory_, body(type) + type_base_at))
+        bases.push_back(type);
+    return bases;
+}
+
+std::optional<ObjectReader::Type> ObjectReader::type_of(Address object) const {
+    const Address type = type_at(object);
+    if ((word_at(memory_, body(type_at(type)) + type_flags_at) & is_type_of_types) == 0) return std::nullopt;
+    for (const Address base : bases_from(type)) {
+        const std::string name = type_name(base);
+        const auto* builtin = std::ranges::find(builtins, name, &Builtin::name);
+        // A class statement can give any name that has no dot.
+        const bool may_be_namesake =
+            (word_at(memory_, body(base) + type_flags_at) & is_heap_type) != 0 && name.find('.') == std::string::npos;
+        if (builtin != builtins.end() && !may_be_namesake) return Type{type_name(type), builtin->kind, base != type};
+    }
+    return Type{type_name(type)};
+}
+
+std::uint64_t ObjectReader::length(Address container, Kind kind) const {
+    return word_at(memory_, body(container) + (kind == Kind::set || kind == Kind::frozenset ? set_length_at : 0));
+}
+
+std::vector<Address> ObjectReader::items(Address container, Kind kind, std::uint64_t first, std::uint64_t count) const {
+    const std::uint64_t size = length(container, kind);
+    count = std::min({count, size - std::min(first, size), most_slots_searched});
+    if (kind == Kind::list)
+        return load_all<Address>(memory_, pointer_at(memory_, body(container) + word) + word * first, count);
+    if (kind == Kind::tuple)
+        return load_all<Address>(memory_, body(container) + layout_.objects.tuple_items + word * first, count);
+
+    struct Slot {
+        Address key;
+        std::int64_t hash;  // -1 where a key was removed.
+    };
+    const std::uint64_t slots = std::min(word_at(memory_, body(container) + set_mask_at) + 1, most_slots_searched);
+    std::vector<Address> keys;
+    for (const Slot& slot : load_all<Slot>(memory_, pointer_at(memory_, body(container) + set_table_at), slots)) {
+        if (!slot.key || slot.hash == -1 || keys.size() == count) continue;
+        if (first > 0) {
+            --first;
+        } else {
+            keys.push_back(slot.key);
+        }
+    }
+    return keys;
+}
+
+std::vector<ObjectReader::Entry> ObjectReader::entries(Address dict, std::uint64_t count) const {
+    const Address values = pointer_at(memory_, body(dict) + dict_values_at);
+    return entries(pointer_at(memory_, body(dict) + dict_keys_at),
+                   values ? values + layout_.objects.split_values : values, count);
+}
+
+// With `values`, the keys are shared among the instances of a class, and each has its values apart.
+std::vector<ObjectReader::Entry> ObjectReader::entries(Address keys, Address values, std::uint64_t count) const {
+    std::uint64_t used = 0;
+    std::uint64_t entry_words = 3;  // The hash, unless every key is a string; the key; the value.
+    Address table;
+    if (layout_.objects.has_compact_keys) {
+        const auto shape =
+            load<std::array<std::uint8_t, 3>>(memory_, keys + word).value_or(std::array<std::uint8_t, 3>{});
+        used = word_at(memory_, keys + 3 * word);
+        table = keys + 4 * word + (std::uint64_t{1} << (shape[1] % 64U));
+        if (shape[2] != 0) entry_words = 2;
+    } else {
+        const std::uint64_t size = word_at(memory_, keys + word);
+        used = word_at(memory_, keys + 4 * word);
+        table = keys + 5 * word + size * (1 + (size > 0xff ? 1 : 0) + (size > 0xffff ? 2 : 0));
+    }
+
+    // From 3.13 an instance may have room for fewer values than its class has keys.
+    if (values && layout_.objects.split_values != 0)
+        used = std::min<std::uint64_t>(used, load<std::uint8_t>(memory_, {values.value - word}).value_or(0));
+
+    std::vector<Entry> found;
+    for (std::uint64_t i = 0; i < std::min(used, most_slots_searched) && found.size() < count; ++i) {
+        auto entry = load<Entry>(memory_, table + word * (entry_words * (i + 1) - 2));
+        if (!entry) break;
+        if (values) entry->value = pointer_at(memory_, values + word * i);
+        if (entry->key && entry->value) found.push_back(*entry);
+    }
+    return found;
+}
+
+std::vector<NamedObject> ObjectReader::with_names(const std::vector<Entry>& entries) const {
+    std::vector<NamedObject> named;
+    for (const Entry& entry : entries) {
+        if (type_of(entry.key).value_or(Type{}).kind != Kind::text) continue;
+        if (auto name = read_python_string(memory_, layout_, entry.key))
+            named.push_back({std::move(*name), entry.value});
+    }
+    return named;
+}
+
+std::vector<NamedObject> ObjectReader::named_entries(Address dict) const {
+    return with_names(entries(dict, most_slots_searched));
+}
+
+std::vector<ObjectReader::Entry> ObjectReader::dict_of(Address object) const {
+    const ObjectLayout& objects = layout_.objects;
+    const Address type = body(type_at(object));
+    const std::uint64_t flags = word_at(memory_, type + type_flags_at);
+    const auto in_dict = [&](Address dict) { return dict ? entries(dict, most_slots_searched) : std::vector<Entry>(); };
+    if (objects.attributes == Attributes::in_dict || (flags & has_managed_dict) == 0) {
+        const auto offset = static_cast<std::int64_t>(word_at(memory_, type + type_dict_offset_at));
+        return in_dict(offset > 0 ? pointer_at(memory_, object + static_cast<std::uint64_t>(offset)) : Address{});
+    }
+
+    const Address dict = pointer_at(memory_, {object.value - objects.managed_dict_before});
+    Address values;
+    if (objects.attributes == Attributes::values_before_dict) {
+        values = pointer_at(memory_, {object.value - objects.managed_dict_before - word});
+    } else if (objects.attributes == Attributes::values_or_dict) {
+        if (dict.value % 2 != 0) values = dict + 1;
+    } else if ((flags & has_inline_values) != 0 && !dict) {
+        values = object + word_at(memory_, type + type_size_at) + objects.split_values;
+    }
+    if (!values) return in_dict(dict);
+    return entries(pointer_at(memory_, type + objects.type_shared_keys), values, most_slots_searched);
+}
+
+std::vector<NamedObject> ObjectReader::slots_of(Address object) const {
+    std::vector<NamedObject> slots;
+    for (const Address base : bases_from(type_at(object))) {
+        if ((word_at(memory_, body(base) + type_flags_at) & is_heap_type) == 0) break;
+        const std::uint64_t count = std::min(word_at(memory_, body(base)), most_slots_searched);
+        for (const Member& member :
+             load_all<Member>(memory_, pointer_at(memory_, body(base) + type_members_at), count)) {
+            const Address value = pointer_at(memory_, object + member.offset);
+            if (member.type == Member::object_or_null && value)
+                slots.push_back({load_c_string(memory_, member.name).value_or("?"), value});
+        }
+    }
+    return slots;
+}
+
+std::vector<NamedObject> ObjectReader::attributes(Address object) const {
+    std::vector<NamedObject> all = slots_of(object);
+    std::ranges::move(with_names(dict_of(object)), std::back_inserter(all));
+    return all;
+}
+
+// Before PyTorch 2.10 a flag comes first.
+Address ObjectReader::tensor_implementation(Address tensor) const {
+    const Address first = pointer_at(memory_, body(tensor));
+    return (first.value & 0xffU) > 1 || read_tensor(memory_, first) ? first : pointer_at(memory_, body(tensor) + word);
+}
+
+std::optional<Array> ObjectReader::numpy_array(Address object) const {
+    struct Fields {
+        Address data;
+        std::uint32_t dimensions;
+        Address shape, strides, base, descriptor;
+    };
+    const auto fields = load<Fields>(memory_, body(object));
+    if (!fields || fields->dimensions > Array::most_dimensions) return std::nullopt;
+    const std::string scalar = type_name(pointer_at(memory_, body(fields->descriptor)));
+    const bool is_swapped = load<char>(memory_, body(fields->descriptor) + word + 2) == '>';
+    const Array array{
+        .element = element_type_named((is_swapped ? "big-endian " : "") + scalar.substr(scalar.rfind('.') + 1)),
+        .shape = load_all<std::int64_t>(memory_, fields->shape, fields->dimensions),
+        .strides = load_all<std::int64_t>(memory_, fields->strides, fields->dimensions),
+        .data = fields->data};
+    return array.is_plausible() ? std::optional(array) : std::nullopt;
+}
+
+std::optional<Array> ObjectReader::array(Address object) const {
+    switch (type_of(object).value_or(Type{}).kind) {
+        case Kind::ndarray: return numpy_array(object);
+        case Kind::tensor: return read_tensor(memory_, tensor_implementation(object));
+        default: return std::nullopt;
+    }
+}
+
+}  // namespace pycudadbg::core

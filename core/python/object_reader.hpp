@@ -1,0 +1,94 @@
+// The structure of Python objects, from memory alone. Whatever cannot be read is left out.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/array/array.hpp"
+#include "core/python/layout.hpp"
+
+namespace pycudadbg::core {
+
+struct NamedObject {
+    std::string name;
+    Address object;
+};
+
+class ObjectReader {
+public:
+    // Built-in types that are read, and so their subclasses too.
+    enum class Kind {
+        none,
+        boolean,
+        integer,
+        real,
+        complex,
+        text,
+        bytes,
+        bytearray,
+        list,
+        tuple,
+        dict,
+        set,
+        frozenset,
+        type,
+        function,
+        module,
+        cell,
+        exception,
+        ndarray,
+        tensor,
+        other
+    };
+
+    struct Type {
+        std::string name;
+        Kind kind = Kind::other;
+        bool is_subclass = false;
+    };
+
+    struct Entry {
+        Address key;
+        Address value;
+    };
+
+    ObjectReader(const PythonLayout& layout, const Memory& memory) : layout_(layout), memory_(memory) {}
+
+    [[nodiscard]] const PythonLayout& layout() const { return layout_; }
+    [[nodiscard]] const Memory& memory() const { return memory_; }
+
+    // Nothing if it is no object.
+    [[nodiscard]] std::optional<Type> type_of(Address object) const;
+    [[nodiscard]] std::string type_name(Address type) const;
+
+    // Where an object's own fields start.
+    [[nodiscard]] Address body(Address object) const { return object + layout_.objects.header; }
+
+    // Of a list, tuple, set or dict.
+    [[nodiscard]] std::uint64_t length(Address container, Kind kind) const;
+    [[nodiscard]] std::vector<Address> items(Address container, Kind kind, std::uint64_t first,
+                                             std::uint64_t count) const;
+    [[nodiscard]] std::vector<Entry> entries(Address dict, std::uint64_t count) const;
+
+    // Those of a dict whose keys are strings.
+    [[nodiscard]] std::vector<NamedObject> named_entries(Address dict) const;
+    [[nodiscard]] std::vector<NamedObject> attributes(Address object) const;
+
+    [[nodiscard]] Address tensor_implementation(Address tensor) const;
+    [[nodiscard]] std::optional<Array> array(Address object) const;
+
+private:
+    [[nodiscard]] Address type_at(Address object) const;
+    [[nodiscard]] std::vector<Address> bases_from(Address type) const;
+    [[nodiscard]] std::vector<Entry> entries(Address keys, Address values, std::uint64_t count) const;
+    [[nodiscard]] std::vector<NamedObject> with_names(const std::vector<Entry>& entries) const;
+    [[nodiscard]] std::vector<Entry> dict_of(Address object) const;
+    [[nodiscard]] std::vector<NamedObject> slots_of(Address object) const;
+    [[nodiscard]] std::optional<Array> numpy_array(Address object) const;
+
+    const PythonLayout& layout_;
+    const Memory& memory_;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,180 @@
+#include "core/python/object_text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/array/torch_tensor.hpp"
+#include "core/python/objects.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using Kind = ObjectReader::Kind;
+
+constexpr std::uint64_t most_elements = 200;
+constexpr std::uint64_t most_characters = 200;
+constexpr std::size_t deepest = 8;
+constexpr std::size_t deepest_instance = 2;  // Further in, the objects of a framework drown what was asked for.
+constexpr std::uint64_t word = sizeof(Address);
+
+std::string quoted(std::string_view text, bool is_bytes, bool was_cut) {
+    const char quote = contains(text, "'") && !contains(text, "\"") ? '"' : '\'';
+    std::string result = is_bytes ? "b" : "";
+    result += quote;
+    for (const char letter : text) {
+        const auto byte = static_cast<unsigned char>(letter);
+        if (const auto known = std::string_view("\n\r\t").find(letter); known != std::string_view::npos) {
+            result += {'\\', "nrt"[known]};
+        } else if (byte < ' ' || byte == 0x7f || (is_bytes && byte > 0x7f)) {
+            result += fmt::format("\\x{:02x}", byte);
+        } else {
+            if (letter == quote || letter == '\\') result += '\\';
+            result += letter;
+        }
+    }
+    return result + quote + (was_cut ? "..." : "");
+}
+
+std::string real_text(double value) {
+    const std::string text = value != value ? "nan" : fmt::format("{}", value);
+    return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+}
+
+class Describer {
+public:
+    Describer(const ObjectReader& reader, const Memories& memories) : reader_(reader), memories_(memories) {}
+
+    std::string describe(Address object) {
+        if (!object) return "NULL";
+        const auto type = reader_.type_of(object);
+        if (!type) return fmt::format("<no Python object at {:#x}>", object.value);
+        if (enclosing_.size() == deepest || std::ranges::count(enclosing_, object) > 0) return "...";
+        enclosing_.push_back(object);
+        const std::string text = contents(object, *type).value_or(fmt::format("<unreadable {}>", type->name));
+        enclosing_.pop_back();
+        const bool names_itself = type->kind >= Kind::type;
+        return type->is_subclass && !names_itself ? fmt::format("{}({})", type->name, text) : text;
+    }
+
+private:
+    std::optional<std::string> contents(Address object, const ObjectReader::Type& type) {
+        const Memory& memory = reader_.memory();
+        const Address body = reader_.body(object);
+        const auto real_at = [&](Address address) { return load<double>(memory, address).value_or(0); };
+        switch (type.kind) {
+            case Kind::none: return "None";
+            case Kind::boolean: return read_python_integer(memory, reader_.layout(), object) == "0" ? "False" : "True";
+            case Kind::integer: return read_python_integer(memory, reader_.layout(), object);
+            case Kind::real: return real_text(real_at(body));
+            case Kind::complex: return fmt::format("({}{:+}j)", real_at(body), real_at(body + word));
+            case Kind::text: return text(object);
+            case Kind::bytes: return bytes(object + reader_.layout().bytes_data, word_at(memory, body));
+            case Kind::bytearray:
+                return "bytearray(" + bytes(pointer_at(memory, body + 3 * word), word_at(memory, body)).value_or("?") +
+                       ")";
+            case Kind::list: return "[" + items(object, type.kind) + "]";
+            case Kind::tuple:
+                return "(" + items(object, type.kind) + (reader_.length(object, type.kind) == 1 ? ",)" : ")");
+            case Kind::dict: return "{" + entries(object) + "}";
+            case Kind::set:
+                return reader_.length(object, type.kind) == 0 ? "set()" : "{" + items(object, type.kind) + "}";
+            case Kind::frozenset: return "frozenset({" + items(object, type.kind) + "})";
+            case Kind::type: return fmt::format("<class '{}'>", reader_.type_name(object));
+            case Kind::function: return fmt::format("<function {}>", name_at(body + 3 * word));
+            case Kind::module: return module(object);
+            case Kind::cell: return fmt::format("<cell: {}>", describe(pointer_at(memory, body)));
+            case Kind::exception:
+                return fmt::format("{}({})", type.name, items(pointer_at(memory, body + word), Kind::tuple));
+            case Kind::ndarray: return array(object);
+            case Kind::tensor: return describe_tensor(memories_, reader_.tensor_implementation(object));
+            case Kind::other: return instance(object, type.name);
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::string name_at(Address field) const {
+        return read_python_string(reader_.memory(), reader_.layout(), pointer_at(reader_.memory(), field))
+            .value_or("?");
+    }
+
+    [[nodiscard]] std::optional<std::string> text(Address object) const {
+        const auto start = read_python_string(reader_.memory(), reader_.layout(), object, most_characters);
+        if (!start) return std::nullopt;
+        return quoted(*start, false,
+                      word_at(reader_.memory(), object + reader_.layout().string_length) > most_characters);
+    }
+
+    [[nodiscard]] std::optional<std::string> bytes(Address data, std::uint64_t size) const {
+        const auto start = load_bytes(reader_.memory(), data, std::min(size, most_characters));
+        return start ? std::optional(quoted(*start, true, size > most_characters)) : std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<std::string> array(Address object) const {
+        const auto found = reader_.array(object);
+        return found ? std::optional(core::describe(*found, memories_)) : std::nullopt;
+    }
+
+    template <class Item, class Show>
+    std::string listed(const std::vector<Item>& first_items, std::uint64_t length, Show show) {
+        std::vector<std::string> parts;
+        for (const Item& item : first_items) {
+            if (budget_ == 0) break;
+            --budget_;
+            parts.push_back(show(item));
+        }
+        if (parts.size() < length) parts.emplace_back("...");
+        return join(parts, ", ");
+    }
+
+    std::string items(Address container, Kind kind) {
+        return listed(reader_.items(container, kind, 0, budget_), reader_.length(container, kind),
+                      [this](Address item) { return describe(item); });
+    }
+
+    std::string entries(Address dict) {
+        return listed(reader_.entries(dict, budget_), reader_.length(dict, Kind::dict), [this](const auto& entry) {
+            const std::string key = describe(entry.key);
+            return key + ": " + describe(entry.value);
+        });
+    }
+
+    std::string module(Address object) {
+        const auto attributes = reader_.attributes(object);
+        const auto name = std::ranges::find(attributes, "__name__", &NamedObject::name);
+        return name == attributes.end() ? "<module>" : fmt::format("<module {}>", describe(name->object));
+    }
+
+    std::string instance(Address object, const std::string& type) {
+        const auto scalar = element_type_named(type.starts_with("numpy.") ? type.substr(type.find('.') + 1) : "");
+        if (const auto value = load_bytes(reader_.memory(), reader_.body(object), scalar.size);
+            value && scalar.is_known())
+            return fmt::format("np.{}({})", scalar.name, element_text(scalar, value->data()));
+
+        auto attributes = reader_.attributes(object);
+        if (attributes.empty()) return fmt::format("<{} object at {:#x}>", type, object.value);
+        if (instances_ == deepest_instance) return type + "(...)";
+        std::ranges::stable_partition(attributes, [](const NamedObject& each) { return !each.name.starts_with('_'); });
+        ++instances_;
+        const std::string shown = listed(attributes, attributes.size(), [this](const NamedObject& attribute) {
+            return attribute.name + "=" + describe(attribute.object);
+        });
+        --instances_;
+        return fmt::format("{}({})", type, shown);
+    }
+
+    const ObjectReader& reader_;
+    const Memories& memories_;
+    std::vector<Address> enclosing_;
+    std::size_t instances_ = 0;
+    std::uint64_t budget_ = most_elements;
+};
+
+}  // namespace
+
+std::string describe_object(const ObjectReader& reader, const Memories& memories, Address object) {
+    return Describer(reader, memories).describe(object);
+}
+
+}  // namespace pycudadbg::core

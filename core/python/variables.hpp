@@ -1,0 +1,17 @@
+// A Python frame's variables, from memory alone.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/python/object_reader.hpp"
+
+namespace pycudadbg::core {
+
+// The arguments come first. At the top level of a module they are its globals, but for those like __name__.
+std::vector<NamedObject> read_variables(const ObjectReader& reader, Address frame, bool with_locals);
+
+// A variable, then any number of `.attribute`, `[3]` and `['key']`. Throws Refusal.
+Address follow_path(const ObjectReader& reader, Address frame, std::string_view path);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,195 @@
+#include "gdb/native_values.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/process/proc.hpp"
+#include "core/python/object_text.hpp"
+#include "core/text.hpp"
+#include "gdb/containers.hpp"
+#include "gdb/value_text.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+constexpr std::int64_t most_elements = 200;  // As gdb shows.
+
+// gdb would load these along with libstdc++, but only with the system's own copy.
+std::optional<core::Path> find_pretty_printers(const core::Path& debugger) {
+    for (const core::Path& share : {core::Path("/usr/share"), debugger.parent_path().parent_path() / "share"}) {
+        for (const core::Path& entry : core::list_folder(share)) {
+            if (entry.filename().native().starts_with("gcc") && core::is_folder(entry / "python/libstdcxx")) {
+                return entry / "python";
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+std::string in_hex(std::string_view bytes) {
+    std::string hex;
+    for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    return hex;
+}
+
+// "struct _object *", or a pointer to one of the structs that start with that.
+bool is_python_pointer(std::string_view type) {
+    const auto stars = std::ranges::count(type, '*');
+    return stars == 1 && (core::contains(type, " _object ") || core::contains(type, " _typeobject ") ||
+                          (core::contains(type, " Py") && core::contains(type, "Object ")));
+}
+
+}  // namespace
+
+const core::Memory& readable_memory(const core::Array& array, const Readers& readers) {
+    if (const core::Memory* memory = readers.memories.holding(array)) return *memory;
+    throw refusal(fmt::format("the memory of device {} cannot be read", array.device),
+                  array.device.starts_with("cuda") ? "use `--debugger cuda-gdb`" : "");
+}
+
+Value NativeValues::evaluate(std::string_view expression, std::string_view format, const Readers& readers) {
+    const std::string text = resolved(expression);
+    auto span = counted_span(debugger_, text);
+    // On the host, the debugger would show zeros for what a pointer to the GPU leads to.
+    if (!span && text.find_first_of("*[>") != std::string::npos && is_free_of_effects(text) &&
+        focus_.frame().language == core::Language::native && core::uses_gpu(focus_.view().pid)) {
+        if (const auto placed = place({text, {}}); placed && !placed->gpu_space.empty()) span = {text, {}};
+    }
+    if (span) return {std::string(expression), print_span(*span, format, readers)};
+
+    const auto printed = print(text, format);
+    if (!printed) return {std::string(expression), "void"};
+    Value value = format.empty() ? readable(printed->name, printed->text, readers)
+                                 : Value{"", std::string(bare_value(printed->text))};
+    value.expression = expression;
+    return value;
+}
+
+std::optional<PlacedSpan> NativeValues::find_array(std::string_view expression, const Readers& readers) {
+    const std::string text = resolved(expression);
+    auto span = counted_span(debugger_, text);
+    if (!span) span = container_span(debugger_, text);
+    if (span) return place(*span);
+
+    const auto printed = print(text, "");
+    if (!printed) return std::nullopt;
+    const core::Address object = readable(printed->name, printed->text, readers).python_object;
+    auto array = object ? readers.python->array(object) : array_in(bare_value(printed->text), readers);
+    return array ? std::optional(PlacedSpan{std::move(*array), ""}) : std::nullopt;
+}
+
+std::string NativeValues::resolved(std::string_view expression) {
+    symbols_.load_runtime_libraries();
+    prepare();
+    const bool on_host = focus_.frame().language == core::Language::native;
+    return on_host ? thread_locals_.resolve(expression) : std::string(expression);
+}
+
+// `print` evaluates it once, and names the result for later use: "$3 = 1024".
+std::optional<NativeValues::Printed> NativeValues::print(std::string_view expression, std::string_view format) {
+    const std::string output = debugger_.console_for_user(fmt::format("print -- {} {}", format, expression)).output;
+    const auto start = output.starts_with('$') ? 0 : output.find("\n$");
+    const auto equals = output.find(" = ", start);
+    if (equals == std::string::npos) return std::nullopt;
+    return Printed{std::string(core::trim(std::string_view(output).substr(start, equals - start))),
+                   std::string(core::trim(std::string_view(output).substr(equals + 3)))};
+}
+
+// With no shape, it is one element.
+std::string NativeValues::print_span(const Span& span, std::string_view format, const Readers& readers) {
+    const std::int64_t count = span.shape.empty() ? 1 : span.shape.front();
+    const std::int64_t shown = std::min(count, most_elements);
+    const auto placed = focus_.frame().language == core::Language::native ? place(span) : std::nullopt;
+    const bool is_on_gpu = placed && !placed->gpu_space.empty();
+
+    std::string text;
+    if (is_on_gpu && placed->array.element.is_known() && format.empty()) {
+        const auto elements = core::element_texts(placed->array, readable_memory(placed->array, readers), 0, shown);
+        if (!elements) throw refusal(fmt::format("the GPU's memory at {:#x} cannot be read", placed->array.data.value));
+        text = span.shape.empty() ? elements->front() : '{' + core::join(*elements, ", ") + '}';
+    } else {
+        if (is_on_gpu && readers.memories.gpu == nullptr) readable_memory(placed->array, readers);
+        const std::string first =
+            is_on_gpu ? fmt::format("*(@global {}*){:#x}", type_of(debugger_, span.first), placed->array.data.value)
+                      : span.first;
+        const auto printed =
+            print(span.shape.empty() ? first : fmt::format("{}@{}", first, shown), format).value_or(Printed{});
+        text = format.empty() ? readable(printed.name, printed.text, readers).text : printed.text;
+    }
+    if (shown < count) text.insert(text.size() - (text.ends_with('}') ? 1 : 0), "...");
+    return text;
+}
+
+std::optional<PlacedSpan> NativeValues::place(const Span& span) {
+    return gdb::place(debugger_, focus_.view().pid, span, focus_.frame().language == core::Language::cuda);
+}
+
+std::vector<Value> NativeValues::variables(bool with_locals, const Readers& readers) {
+    prepare();
+    if (focus_.frame().line == 0) {
+        throw refusal(fmt::format("{} has no debug info, so its variables are not known", focus_.frame().function),
+                      "`up` goes to your own code; if this is yours, build it with -g");
+    }
+    Reply reply = debugger_.execute("-stack-list-variables --all-values");
+    auto variables = reply.results["variables"].items;
+    const auto locals =
+        std::ranges::stable_partition(variables, [](const MiValue& item) { return !item["arg"].empty(); });
+    if (!with_locals) variables.erase(locals.begin(), locals.end());
+
+    std::vector<Value> values;
+    for (const MiValue& variable : variables) {
+        const std::string& name = variable["name"].text;
+        // An expression can name only the innermost of several variables with one name.
+        const bool is_hidden = std::ranges::count(values, name, &Value::expression) > 0;
+        const std::string& shown = variable["value"].text;
+        if (is_hidden) {
+            values.push_back({name, with_readable_handles(bare_value(shown), readers)});
+        } else if (focus_.frame().language == core::Language::native && thread_locals_.is_one(name)) {
+            values.push_back(thread_local_variable(name, readers));
+        } else {
+            values.push_back(readable(name, shown, readers));
+        }
+    }
+    return values;
+}
+
+void NativeValues::load_pretty_printers() {
+    if (has_pretty_printers_) return;
+    const auto folder = find_pretty_printers(debugger_.program().path);
+    const std::string script = fmt::format(
+        "python import os, sys; sys.path.append(os.fsdecode(bytes.fromhex('{}'))); "
+        "from libstdcxx.v6.printers import register_libstdcxx_printers; register_libstdcxx_printers(None)",
+        in_hex(folder.value_or("").native()));
+    has_pretty_printers_ = folder && !debugger_.try_console(script).error;
+}
+
+void NativeValues::prepare() {
+    load_pretty_printers();
+    focus_.activate();
+}
+
+Value NativeValues::thread_local_variable(const std::string& name, const Readers& readers) {
+    try {
+        return evaluate(name, "", readers);
+    } catch (const core::Refusal& problem) {
+        return {name, fmt::format("<{}>", problem.what())};
+    }
+}
+
+Value NativeValues::readable(const std::string& expression, std::string_view shown, const Readers& readers) {
+    std::string text(bare_value(shown));
+    if (readers.python != nullptr) {
+        const bool is_pointer = text.starts_with("0x") && is_python_pointer(type_of(debugger_, expression));
+        if (const auto object = is_pointer ? leading_address(text) : python_object_in(text))
+            return {expression, core::describe_object(*readers.python, readers.memories, *object), *object};
+    }
+    if (!has_pretty_printers_.value_or(false))
+        text = with_readable_containers(expression, text,
+                                        [this](std::string_view part) { return debugger_.evaluate(part); });
+    if (core::contains(text, "{__x = ") || core::contains(text, "{x = "))
+        text = with_readable_halves(text, type_of(debugger_, expression));
+    return {expression, with_readable_handles(text, readers)};
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gdb/events.hpp"
+#include "gdb/focus.hpp"
+#include "gdb/handles.hpp"
+#include "gdb/spans.hpp"
+#include "gdb/thread_locals.hpp"
+
+namespace pycudadbg::gdb {
+
+// Throws core::Refusal if its device's memory is out of reach.
+const core::Memory& readable_memory(const core::Array& array, const Readers& readers);
+
+// The values of the C++ or kernel frame in focus.
+class NativeValues {
+public:
+    NativeValues(Debugger& debugger, Focus& focus, Symbols& symbols, const core::Libraries& libraries)
+        : debugger_(debugger),
+          focus_(focus),
+          symbols_(symbols),
+          thread_locals_(debugger, symbols, libraries, focus.view().pid) {}
+
+    Value evaluate(std::string_view expression, std::string_view format, const Readers& readers);
+    std::vector<Value> variables(bool with_locals, const Readers& readers);
+    std::optional<PlacedSpan> find_array(std::string_view expression, const Readers& readers);
+
+    // gdb's text for the value of `expression`, which must have no side effects, as we show it.
+    Value readable(const std::string& expression, std::string_view shown, const Readers& readers);
+
+    void load_pretty_printers();
+
+private:
+    struct Printed {
+        std::string name;  // In the debugger's history.
+        std::string text;
+    };
+
+    void prepare();
+    std::string resolved(std::string_view expression);
+    std::optional<Printed> print(std::string_view expression, std::string_view format);
+    std::string print_span(const Span& span, std::string_view format, const Readers& readers);
+    std::optional<PlacedSpan> place(const Span& span);
+    Value thread_local_variable(const std::string& name, const Readers& readers);
+
+    Debugger& debugger_;
+    Focus& focus_;
+    Symbols& symbols_;
+    ThreadLocals thread_locals_;
+    std::optional<bool> has_pretty_printers_;
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,125 @@
+"""Decides, from what the launcher wishes, whether an event is a stop, and holds the thread there."""
+
+import _thread
+
+from .breakpoints import Breakpoint, Breakpoints
+from .launcher import ask, forget_whose_files_are
+from .native import count_wakes, trap
+from .step import FIELDS, Step, frames_from
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+
+GONE = 1 << 62  # A version later than any.
+
+
+class Wishes:
+    def __init__(self, version: int, breakpoints: Breakpoints, step: Step | None, stops_at_raise: bool) -> None:
+        self.version = version
+        self.breakpoints = breakpoints
+        self.step = step
+        self.stops_at_raise = stops_at_raise
+
+
+class Control:
+    """Any thread may be in here at any time, so the wishes are replaced whole, and never by older ones."""
+
+    def __init__(self, watch: Callable[[Wishes, int], None]) -> None:
+        self.watch = watch
+        self.wishes = Wishes(0, Breakpoints(0, []), None, False)
+        self.wakes_seen = 0
+        self.held_threads: set[int] = set()
+
+    def catch_up(self) -> bool:
+        """After the launcher has woken us. Says whether it had."""
+        is_due = count_wakes() != self.wakes_seen
+        if is_due:
+            self.fetch_wishes()
+        return is_due
+
+    def fetch_wishes(self) -> None:
+        wakes = count_wakes()
+        version, breakpoints_version, raises, *rest = ask("wishes") or [str(GONE), str(GONE), *["0"] * (1 + FIELDS)]
+        breakpoints, step = self.wishes.breakpoints, self.wishes.step
+        if int(breakpoints_version) != breakpoints.version:
+            forget_whose_files_are()
+            breakpoints = Breakpoints(int(breakpoints_version), rest[FIELDS:])
+        if step is None or step.serial != rest[0]:
+            step = Step(*rest[:FIELDS]) if rest[0] != "0" else None
+        wishes = Wishes(int(version), breakpoints, step, raises == "1")
+        if wishes.version > self.wishes.version:
+            self.wishes = wishes
+        self.apply(wakes)
+
+    def apply(self, wakes: int) -> None:
+        applied = None
+        while applied is not self.wishes:
+            applied = self.wishes
+            self.watch(applied, wakes)
+        self.wakes_seen = wakes
+
+    def on_line(self, frame: FrameType, line: int) -> bool:
+        """Says whether this line may matter again."""
+        wishes, thread = self.wishes, _thread.get_ident()
+        step, code = wishes.step, frame.f_code
+        spots = wishes.breakpoints.spots_in(code, frame.f_globals).get(line, ())
+        if spots and thread not in self.held_threads:
+            reached = [each for each in spots if each.last_offset is None or frame.f_lasti <= each.last_offset]
+            hits = [field for each in reached for field in test(each.breakpoint, frame)]
+            if hits and self.stop(frame, "breakpoint", *hits):
+                return True
+        if step is None:
+            return bool(spots)
+        if step.ends_at_line(frame, thread):
+            self.stop(frame, "step", step.serial)
+        return bool(spots) or step.is_in(code) or step.would_enter(code, frame.f_globals)
+
+    def on_instruction(self, frame: FrameType) -> None:
+        step = self.wishes.step
+        if step is not None and step.ends_at_instruction(frame):
+            self.stop(frame, "step", step.serial)
+
+    def on_frame_end(self, frame: FrameType, returned: list[object]) -> None:
+        step = self.wishes.step
+        if step is not None and step.frame is frame:
+            step.leave_frame(_thread.get_ident(), returned)
+            self.apply(self.wakes_seen)
+
+    def stop(self, frame: FrameType, *report: object) -> bool:
+        return self.hold(list(frames_from(frame)), *report)
+
+    def hold(self, frames: list[FrameType], *report: object) -> bool:
+        """Says whether the launcher wanted the stop."""
+        thread = _thread.get_ident()
+        if thread in self.held_threads:
+            return False
+        self.held_threads.add(thread)
+        try:
+            is_wanted = ask("stop", *report) == ["1"]
+            if is_wanted:
+                trap()
+                if request := ask("request"):
+                    from .inspection import serve
+
+                    serve(frames, request)
+        finally:
+            self.held_threads.discard(thread)
+        self.fetch_wishes()
+        return is_wanted
+
+
+def test(breakpoint: Breakpoint, frame: FrameType) -> tuple[str, ...]:
+    """For a hit, its number and what its condition raised."""
+    if not breakpoint.condition:
+        return breakpoint.number, ""
+    from .inspection import Uncompiled, describe_exception, namespace_of
+
+    try:
+        if breakpoint.compiled_condition is None:
+            breakpoint.compiled_condition = compile(breakpoint.condition, "<condition>", "eval", dont_inherit=True)
+        with Uncompiled():
+            return (breakpoint.number, "") if eval(breakpoint.compiled_condition, namespace_of(frame)) else ()
+    except Exception as error:
+        return breakpoint.number, describe_exception(error)

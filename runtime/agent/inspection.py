@@ -1,0 +1,139 @@
+"""Serves the launcher's requests in a thread that is held: expressions, assignments and local variables."""
+
+import _signal
+import sys
+
+from .launcher import ask
+from .native import trap, write_locals_back
+from .reprs import describe, is_array
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+CANCEL_SIGNAL = 63  # As in protocol.hpp.
+VARARGS, VARKEYWORDS = 0x4, 0x8
+LONGEST_MESSAGE = 2_000
+LONGEST_VARIABLE = 2_000
+LONGEST_VALUE = 20_000
+
+
+class Uncompiled:
+    """Inside a function under torch.compile, PyTorch would compile whatever we call."""
+
+    def __enter__(self) -> None:
+        hook = getattr(getattr(sys.modules.get("torch._C"), "_dynamo", None), "eval_frame", None)
+        self.set_callback = getattr(hook, "set_eval_frame", lambda _callback: None)
+        self.callback = self.set_callback(None)
+
+    def __exit__(self, *_problem: object) -> None:
+        self.set_callback(self.callback)
+
+
+class Inspection:
+    def __init__(self, frames: list[FrameType]) -> None:
+        self.frames = frames
+        self.shown: list[object] = []  # The launcher may read these from memory until the thread goes on.
+        self.is_working = False
+
+    def cancel(self, _signal: int, _frame: FrameType | None) -> None:
+        if self.is_working:
+            raise KeyboardInterrupt
+
+    def answer(self, action: str, depth: str, text: str) -> list[object]:
+        try:
+            try:
+                self.is_working = True
+                return ["ok", *self.work(action, self.frames[int(depth)], text)]
+            finally:
+                self.is_working = False
+        except BaseException as error:
+            return ["error", describe_exception(error)]
+
+    def work(self, action: str, frame: FrameType, text: str) -> list[object]:
+        """A name, a text and an address for each value. With no text, the launcher is to describe it."""
+        if action == "evaluate":
+            value = evaluate(frame, text)
+            return self.show(text, value, describe(value, LONGEST_VALUE))
+        if action == "fetch-array":
+            value = evaluate(frame, text)
+            is_tensor = is_array(value) and hasattr(value, "detach")
+            return self.show(text, value.detach().resolve_conj().resolve_neg().cpu() if is_tensor else value, "")
+        fields = []
+        for name, value in variables_of(frame, action == "locals"):
+            fields += self.show(name, value, "" if is_array(value) else describe(value, LONGEST_VARIABLE))
+        return fields
+
+    def show(self, name: str, value: object, text: str) -> list[object]:
+        self.shown.append(value)
+        return [name, text, id(value)]
+
+
+def serve(frames: list[FrameType], request: list[str]) -> None:
+    inspection = Inspection(frames)
+    try:
+        usual_handler = _signal.signal(CANCEL_SIGNAL, inspection.cancel)
+    except ValueError:  # Only the main thread has handlers.
+        usual_handler = None
+    with Uncompiled():
+        # The launcher may have given up waiting for a result.
+        while request and ask("result", *inspection.answer(*request)) == ["1"]:
+            trap()
+            request = ask("request")
+    if usual_handler is not None:
+        _signal.signal(CANCEL_SIGNAL, usual_handler)
+
+
+def describe_exception(error: BaseException) -> str:
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    cut = message if len(message) <= LONGEST_MESSAGE else message[:LONGEST_MESSAGE] + "..."
+    return f"{type(error).__name__}: {cut}" if cut else type(error).__name__
+
+
+def namespace_of(frame: FrameType) -> dict[str, Any]:
+    """One mapping for globals and locals, as otherwise a comprehension or a lambda could not see the locals."""
+    variables = frame.f_locals
+    return frame.f_globals if variables is frame.f_globals else {**frame.f_globals, **variables}
+
+
+def variables_of(frame: FrameType, with_locals: bool) -> list[tuple[str, object]]:
+    code, variables = frame.f_code, dict(frame.f_locals)
+    if not with_locals:
+        count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & VARARGS)
+        arguments = code.co_varnames[: count + bool(code.co_flags & VARKEYWORDS)]
+        return [(name, variables[name]) for name in arguments if name in variables]
+    return [(str(name), value) for name, value in variables.items() if not str(name).startswith(("__", "."))]
+
+
+def evaluate(frame: FrameType, text: str) -> Any:
+    """An expression's value. For a statement, that of the one name that it assigned, if there is one."""
+    try:
+        code, is_statement = compile(text, "<expression>", "eval", dont_inherit=True), False
+    except SyntaxError:
+        code, is_statement = compile(text, "<expression>", "exec", dont_inherit=True), True
+    namespace = namespace_of(frame)
+    before = dict(namespace)
+    try:
+        value = eval(code, namespace)
+    finally:
+        assigned = {name: new for name, new in namespace.items() if name not in before or before[name] is not new}
+        assigned.pop("__builtins__", None)
+        if namespace is not frame.f_globals:
+            assign(frame, assigned)
+    if not is_statement:
+        return value
+    target = text.partition("=")[0].strip(" +-*/%&|^<>@")
+    return namespace.get(target)
+
+
+def assign(frame: FrameType, assigned: dict[str, Any]) -> None:
+    code, variables = frame.f_code, frame.f_locals
+    own_names = {*variables, *code.co_varnames, *code.co_cellvars, *code.co_freevars}
+    for name, value in assigned.items():
+        (frame.f_globals if name in frame.f_globals and name not in own_names else variables)[name] = value
+    if assigned and sys.version_info < (3, 13):
+        write_locals_back(frame)

@@ -1,0 +1,123 @@
+"""Events from `sys.monitoring`, in 3.12 and later. Other code is asked about once, and then runs free."""
+
+import sys
+
+from .control import Control, Wishes
+from .native import count_wakes
+from .step import frames_from
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType, FrameType
+    from typing import Any
+
+monitoring: Any = vars(sys)["monitoring"]
+events = monitoring.events
+DISABLE = monitoring.DISABLE
+
+# The ids that are kept for debuggers, coverage and profilers are left to the program's own.
+TOOL = 4 if monitoring.get_tool(4) is None else 3
+LINES = events.LINE | events.JUMP
+STARTS = events.PY_START | events.PY_RESUME | events.PY_THROW
+
+
+def line_at(code: CodeType, offset: int) -> int | None:
+    return next((line for begin, end, line in code.co_lines() if begin <= offset < end), None)
+
+
+class Events:
+    def __init__(self, on_raise: Callable[[Control, FrameType, BaseException], None]) -> None:
+        self.control = Control(self.watch)
+        self.report_raise = on_raise
+        self.watched: dict[int, tuple[CodeType, dict[str, Any]]] = {}
+        self.breakpoints_version = 0
+        # These two are C functions, so a wake runs no bytecode, and no other thread gets a turn before it is done.
+        self.wake_calls = [
+            (monitoring.set_events, (TOOL, LINES | events.INSTRUCTION | events.PY_UNWIND)),
+            (monitoring.restart_events, ()),
+        ]
+        monitoring.use_tool_id(TOOL, "pycudadbg")
+        for event, callback in {
+            events.PY_START: self.on_start,
+            events.PY_RESUME: self.on_start,
+            events.PY_THROW: self.on_throw,
+            events.LINE: self.on_line,
+            events.JUMP: self.on_jump,
+            events.INSTRUCTION: self.on_instruction,
+            events.PY_RETURN: self.on_return,
+            events.PY_UNWIND: self.on_unwind,
+            events.RAISE: self.on_raise,
+        }.items():
+            monitoring.register_callback(TOOL, event, callback)
+
+    def watch(self, wishes: Wishes, wakes: int) -> None:
+        step = wishes.step
+        wanted = STARTS if wishes.breakpoints.all or (step and step.enters) else 0
+        wanted |= (events.PY_UNWIND if step else 0) | (events.RAISE if wishes.stops_at_raise else 0)
+        # Other threads run meanwhile, so nothing is turned off until all that is wanted is on.
+        monitoring.set_events(TOOL, wanted | monitoring.get_events(TOOL))
+        if wanted:
+            monitoring.restart_events()
+        frames = [step.frame] if step and step.frame else []
+        if self.breakpoints_version != wishes.breakpoints.version:
+            frames += [frame for top in sys._current_frames().values() for frame in frames_from(top)]
+        for code, namespace in [*self.watched.values(), *[(frame.f_code, frame.f_globals) for frame in frames]]:
+            self.watch_code(code, namespace)
+        self.breakpoints_version = wishes.breakpoints.version
+        monitoring.set_events(TOOL, wanted)
+        if count_wakes() != wakes:
+            for call, arguments in self.wake_calls:
+                call(*arguments)
+
+    def watch_code(self, code: CodeType, namespace: dict[str, Any]) -> None:
+        wishes = self.control.wishes
+        step = wishes.step
+        wanted = 0
+        if wishes.breakpoints.spots_in(code, namespace) or (step and step.would_enter(code, namespace)):
+            wanted = LINES
+        if step and step.is_in(code):
+            wanted = LINES | events.PY_RETURN | (events.INSTRUCTION if step.goal == "instruction" else 0)
+        if wanted:
+            self.watched[id(code)] = code, namespace
+        was_watched = not wanted and self.watched.pop(id(code), None) is not None
+        if wanted or was_watched:
+            monitoring.set_local_events(TOOL, code, wanted)
+
+    # Each of these disables its event only if the wishes that it went by are still the latest.
+    def on_start(self, code: CodeType, _offset: int) -> object:
+        self.control.catch_up()
+        wishes = self.control.wishes
+        self.watch_code(code, sys._getframe(1).f_globals)
+        return DISABLE if wishes is self.control.wishes else None
+
+    def on_line(self, _code: CodeType, line: int) -> object:
+        return self.reach_line(sys._getframe(1), line)
+
+    def on_jump(self, code: CodeType, source: int, target: int) -> object:
+        """Each turn of a loop within one line counts as a line, as it does for sys.settrace."""
+        line = line_at(code, target) if target <= source else None
+        return self.reach_line(sys._getframe(1), line) if line and line == line_at(code, source) else DISABLE
+
+    def reach_line(self, frame: FrameType, line: int) -> object:
+        wishes = self.control.wishes
+        self.control.catch_up()
+        matters = self.control.on_line(frame, line)
+        return DISABLE if not matters and wishes is self.control.wishes else None
+
+    def on_throw(self, code: CodeType, _offset: int, _error: BaseException) -> None:
+        self.watch_code(code, sys._getframe(1).f_globals)
+
+    def on_instruction(self, _code: CodeType, _offset: int) -> None:
+        self.control.catch_up()
+        self.control.on_instruction(sys._getframe(1))
+
+    def on_return(self, _code: CodeType, _offset: int, value: object) -> None:
+        self.control.on_frame_end(sys._getframe(1), [value])
+
+    def on_unwind(self, _code: CodeType, _offset: int, _error: BaseException) -> None:
+        self.control.catch_up()
+        self.control.on_frame_end(sys._getframe(1), [])
+
+    def on_raise(self, _code: CodeType, _offset: int, error: BaseException) -> None:
+        self.report_raise(self.control, sys._getframe(1), error)

@@ -1,0 +1,74 @@
+"""The Python side of a step."""
+
+import sys
+
+from .launcher import ask, is_users, is_users_frame
+from .native import FILE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import CodeType, FrameType
+    from typing import Any
+
+FIELDS = 5
+
+
+def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+    """The program's own, outwards."""
+    while frame is not None:
+        if frame.f_code.co_filename != FILE:
+            yield frame
+        frame = frame.f_back
+
+
+class Step:
+    """One thread's step. Its `goal` is what it waits for in `frame`: the next line, the end, or the next instruction.
+
+    If it `enters`, any other line of the user's ends it too. The goal "start" is the program's first line.
+    """
+
+    def __init__(self, serial: str, goal: str, thread: str, height: str, enters: str) -> None:
+        self.serial = serial
+        self.goal = goal
+        self.thread = int(thread)
+        self.enters = enters == "1"
+        self.returned: list[object] = []
+        self.frame: FrameType | None = None
+        if int(height) > 0:
+            frames = list(frames_from(sys._current_frames().get(self.thread)))
+            self.frame = frames[-int(height)] if int(height) <= len(frames) else None
+            self.enters = self.enters or self.frame is None
+
+    def is_in(self, code: CodeType) -> bool:
+        return self.frame is not None and self.frame.f_code is code
+
+    def would_enter(self, code: CodeType, namespace: dict[str, Any]) -> bool:
+        if not self.enters or code.co_filename == FILE:
+            return False
+        if self.goal == "start":
+            is_main = namespace.get("__name__") == "__main__"
+            return is_main or (code.co_filename[:1] == "/" and is_users(code, namespace))
+        return is_users(code, namespace)
+
+    def ends_at_line(self, frame: FrameType, thread: int) -> bool:
+        # A generator can go on in another thread.
+        if frame is self.frame:
+            return self.goal != "end"
+        return self.thread in (thread, 0) and self.would_enter(frame.f_code, frame.f_globals)
+
+    def ends_at_instruction(self, frame: FrameType) -> bool:
+        return frame is self.frame and self.goal == "instruction" and bool(frame.f_lineno)
+
+    def leave_frame(self, thread: int, returned: list[object]) -> None:
+        """Goes on to the user's calling line, or with none, to their next line."""
+        assert self.frame is not None
+        stays_in_glue = self.goal != "instruction" and not is_users_frame(self.frame)
+        callers = frames_from(self.frame.f_back)
+        self.frame = next((each for each in callers if stays_in_glue or is_users_frame(each)), None)
+        if self.goal == "end" and returned:
+            self.returned = returned  # The launcher reads it from memory.
+            ask("returned", self.serial, id(returned[0]))
+        self.goal = "instruction"
+        self.thread = thread
+        self.enters = self.enters or self.frame is None

@@ -1,0 +1,130 @@
+"""Times Python that holds a breakpoint, beside pdb and debugpy; and a step into an extension of 5,000 functions."""
+
+import argparse
+import contextlib
+import importlib.metadata
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+import builds
+import tools
+from dap_client import Client
+from harness import PROMPT, Project
+
+NEVER_REACHED = 9
+HOT = """import sys, time
+def helper(number):
+    return number & 3
+def hot(count):
+    total = 0
+    for number in range(count):
+        total += helper(number) * number % 7
+        if total < 0:
+            total = 0
+    return total
+def timed():
+    start = time.process_time()
+    hot(100_000)
+    return time.process_time() - start
+open("seconds", "w").write(str(min(timed() for _ in range(int(sys.argv[1])))))
+"""
+FUNCTIONS = 5_000
+
+
+def under_debugpy(python, folder, rounds):
+    with contextlib.ExitStack() as cleanup:
+        client = Client([python, folder / "packages/debugpy/adapter"], cleanup)
+        client.request("initialize", adapterID="debugpy", pathFormat="path")
+        launch = {"program": str(folder / "hot.py"), "args": [rounds], "cwd": str(folder), "python": python}
+        client.begin("launch", console="internalConsole", **launch)
+        client.event("initialized")
+        client.set_breakpoints(folder / "hot.py", NEVER_REACHED)
+        client.request("configurationDone")
+        client.event("exited")
+
+
+def compare_hot_function(version, folder, runs):
+    python = tools.python(version)
+    # Its compiled speed-ups are for one version each.
+    debugpy = f"debugpy=={importlib.metadata.version('debugpy')}"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--only-binary=:all:", debugpy]
+    subprocess.run([*install, "--python-version", version, "--target", folder / "packages"], check=True)
+
+    def run(*command, text=b""):
+        return lambda: subprocess.run(command, cwd=folder, input=text, capture_output=True, check=True)
+
+    ours = [tools.PYCUDADBG, "run", "--batch", "--debugger", "gdb", "--python", python]
+    contenders = {
+        "no debugger": run(python, "hot.py", "30"),
+        "pycudadbg, no breakpoint": run(*ours, "hot.py", "30"),
+        "pycudadbg": run(*ours, "-b", f"hot.py:{NEVER_REACHED}", "hot.py", "30"),
+        "pdb": run(python, "-m", "pdb", "hot.py", "2", text=b"break %d\ncontinue\nquit\ny\n" % NEVER_REACHED),
+        "debugpy": lambda: under_debugpy(python, folder, "5"),
+    }
+    samples = {name: [] for name in contenders}
+    for _ in range(runs):
+        for name, start in contenders.items():
+            start()
+            samples[name].append(float((folder / "seconds").read_text()))
+            (folder / "seconds").unlink()
+    alone = min(samples.pop("no debugger"))
+    ratios = "; ".join(f"{name} {min(seconds) / alone:.2f}x" for name, seconds in samples.items())
+    print(f"  {version}: {alone * 1000:.1f} ms alone; {ratios}", flush=True)
+
+
+def large_extension():
+    source = tools.TOOLS / "built/large_extension.cpp"
+    functions = "".join(f"int f{n}(int x) {{\n    return x + {n};\n}}\n" for n in range(FUNCTIONS))
+    bindings = "".join(f'    module.def("f{n}", f{n});\n' for n in range(FUNCTIONS))
+    source.parent.mkdir(parents=True, exist_ok=True)
+    source.write_text(f"#include <pybind11/pybind11.h>\n{functions}PYBIND11_MODULE(large, module) {{\n{bindings}}}\n")
+    includes = tools.output(sys.executable, "-m", "pybind11", "--includes").split()
+    return builds.cached("large.so", ["g++", "-shared", "-fPIC", *builds.DEBUG, *includes, source], source.parent)
+
+
+def time_steps(root):
+    """From the key to the next prompt, for each step into the extension."""
+    with contextlib.ExitStack() as cleanup:
+        project = Project(root, cleanup)
+        project.debugger = "gdb"
+        project.add(large_extension())
+        called = range(0, FUNCTIONS, 500)
+        project.write("main.py", "import large\n" + "".join(f"large.f{n}(1)\n" for n in called))
+        terminal = project.on_terminal("-b", "main.py:2", "main.py")
+        seconds = []
+        for number in called:
+            terminal.expect(PROMPT)
+            start = time.perf_counter()
+            terminal.type("step\n")
+            terminal.expect(rf"c\+\+ +f{number} at (?s:.*?){PROMPT}")
+            seconds.append(time.perf_counter() - start)
+            terminal.type("finish\n")
+            terminal.enter("next")
+        terminal.received = b""  # Or it would be printed, as for a failed test.
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3)
+    runs = parser.parse_args().runs
+    with tempfile.TemporaryDirectory() as root:
+        samples = [time_steps(Path(tempfile.mkdtemp(dir=root))) for _ in range(runs)]
+        first = statistics.median(sample[0] for sample in samples)
+        later = statistics.median(seconds for sample in samples for seconds in sample[1:])
+        print(f"A step into one of {FUNCTIONS} functions: {first * 1000:.0f} ms at first, then {later * 1000:.0f} ms")
+
+        print(f"A hot function with a breakpoint that it never reaches; the best of {runs} runs")
+        (Path(root) / "hot.py").write_text(HOT)
+        for version in ("3.10", "3.11", "3.12", "3.13", "3.14"):
+            compare_hot_function(version, Path(root), runs)
+
+
+if __name__ == "__main__":
+    main()
