@@ -68,8 +68,9 @@ def compare_hot_function(version, folder, runs):
         "debugpy": lambda: under_debugpy(python, folder, "5"),
     }
     samples = {name: [] for name in contenders}
-    for _ in range(runs):
-        for name, start in contenders.items():
+    # A few per cent show only in many runs, which the slow two do not need.
+    for run_number in range(5 * runs):
+        for name, start in list(contenders.items())[: None if run_number < runs else -2]:
             start()
             samples[name].append(float((folder / "seconds").read_text()))
             (folder / "seconds").unlink()
@@ -120,7 +121,7 @@ def main():
         later = statistics.median(seconds for sample in samples for seconds in sample[1:])
         print(f"A step into one of {FUNCTIONS} functions: {first * 1000:.0f} ms at first, then {later * 1000:.0f} ms")
 
-        print(f"A hot function with a breakpoint that it never reaches; the best of {runs} runs")
+        print(f"A hot function with a breakpoint that it never reaches; the best of each's runs")
         (Path(root) / "hot.py").write_text(HOT)
         for version in ("3.10", "3.11", "3.12", "3.13", "3.14"):
             compare_hot_function(version, Path(root), runs)

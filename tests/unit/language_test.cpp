@@ -5,6 +5,7 @@
 
 #include "gdb/commands.hpp"
 #include "gdb/containers.hpp"
+#include "gdb/value_text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
