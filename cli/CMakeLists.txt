@@ -1,6 +1,7 @@
 add_library(cli STATIC
   attach.cpp
   build.cpp
+  dap.cpp
   debugging.cpp
   doctor.cpp
   driver.cpp
@@ -21,5 +22,5 @@ target_compile_definitions(cli PRIVATE PYCUDADBG_VERSION="${PROJECT_VERSION}")
 add_executable(pycudadbg main.cpp)
 target_link_libraries(pycudadbg PRIVATE cli)
 target_link_options(pycudadbg PRIVATE -static-libstdc++ -static-libgcc)
-add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit pycudadbg-compiler pycudadbg-shim)
+add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit pycudadbg-compiler pycudadbg-shim pycudadbg-vsix)
 install(TARGETS pycudadbg RUNTIME DESTINATION bin)

@@ -11,6 +11,7 @@ int execute(const DoctorOptions& options);
 int execute(const StacksOptions& options);
 int execute(const BuildOptions& options);
 int execute(const VscodeOptions& options);
+int execute(const DapOptions& options);
 int execute(const NewOptions& options);
 inline int execute(const Finished& finished) { return finished.status; }
 

@@ -47,7 +47,7 @@ void Debugging::debug(gdb::JobOptions options) {
     gdb::Job job(loop, std::move(options), [this](const gdb::Event& event) { on_event(event); });
     if (terminal_ && !is_attached_) program_group_ = job.process_group();
     for (const std::string& text : options_.breakpoints)
-        job.add_breakpoint(gdb::parse_location(text, job.folder()), false);
+        job.add_breakpoint({.location = gdb::parse_location(text, job.folder())});
 
     Driver driver(
         loop, job, [this](const gdb::Event& event) { show(event); }, options_.commands, terminal_.has_value());

@@ -197,6 +197,8 @@ Subcommand describe_vscode(CLI::App& app, VscodeOptions& options) {
     vscode.add_flag("--dry-run", options.dry_run, "Print the changes, and write nothing");
     vscode.add_flag("--check", options.check,
                     "Exit 1 if the entries are out of date, and name what is broken in your own");
+    vscode.add_flag("--install", options.install, "Also install the pycudadbg extension in the editor")
+        ->excludes("--dry-run", "--check");
     add_program_options(vscode, options);
     vscode.get_option("--build")->description(
         "Use a debug build even if there is none yet: each launch first brings it up to date");
@@ -211,6 +213,13 @@ Subcommand describe_vscode(CLI::App& app, VscodeOptions& options) {
     };
     return {&vscode, "[OPTIONS] [TARGET]", [&vscode](Words words) { return count_words_before_target(vscode, words); },
             finish};
+}
+
+Subcommand describe_dap(CLI::App& app, DapOptions& options) {
+    CLI::App& dap = *app.add_subcommand("dap", "Speak the Debug Adapter Protocol on stdin and stdout, for an editor");
+    // What the adapter has the editor run in a terminal.
+    dap.add_option("--lend-terminal", options.terminal_socket)->group("");
+    return {.parser = &dap, .usage = "", .finish = [&options](Words /*rest*/) { return options; }};
 }
 
 Subcommand describe_new(CLI::App& app, NewOptions& options) {
@@ -251,11 +260,12 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
     StacksOptions stacks;
     BuildOptions build;
     VscodeOptions vscode;
+    DapOptions dap;
     NewOptions starter;
     const std::vector<Subcommand> subcommands = {describe_run(app, run),       describe_attach(app, attach),
                                                  describe_doctor(app, doctor), describe_stacks(app, stacks),
                                                  describe_build(app, build),   describe_vscode(app, vscode),
-                                                 describe_new(app, starter)};
+                                                 describe_dap(app, dap),       describe_new(app, starter)};
 
     Words ours(arguments);
     const auto chosen = std::ranges::find_if(

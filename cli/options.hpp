@@ -50,6 +50,11 @@ struct VscodeOptions : ProgramOptions {
     std::string json;
     bool dry_run = false;
     bool check = false;
+    bool install = false;
+};
+
+struct DapOptions {
+    std::string terminal_socket;
 };
 
 struct AttachOptions : DebugOptions {
@@ -97,7 +102,7 @@ struct Finished {
 };
 
 using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
-                             NewOptions, Finished>;
+                             DapOptions, NewOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 

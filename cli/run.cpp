@@ -12,7 +12,7 @@ namespace {
 
 core::LaunchOptions launch_for(const RunOptions& options) {
     core::LaunchOptions launch = launch_options(options);
-    launch.stdout_to_stderr = options.json == "-";
+    if (options.json == "-") launch.streams[STDOUT_FILENO] = STDERR_FILENO;
     return launch;
 }
 

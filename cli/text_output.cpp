@@ -67,8 +67,10 @@ TextOutput::TextOutput(int descriptor, bool is_prompt) : descriptor_(descriptor)
     style_ = {wants_colour(descriptor), std::filesystem::current_path(ignored)};
 }
 
-void TextOutput::show(const gdb::Event& event) const {
-    core::write_all(descriptor_, std::visit([this](const auto& each) { return this->text(each); }, event));
+void TextOutput::show(const gdb::Event& event) const { core::write_all(descriptor_, render(event)); }
+
+std::string TextOutput::render(const gdb::Event& event) const {
+    return std::visit([this](const auto& each) { return this->text(each); }, event);
 }
 
 std::string TextOutput::text(const gdb::Stopped& stopped) const {

@@ -15,6 +15,7 @@ public:
     TextOutput() : TextOutput(STDERR_FILENO) {}
 
     void show(const gdb::Event& event) const;
+    [[nodiscard]] std::string render(const gdb::Event& event) const;
 
 private:
     [[nodiscard]] std::string text(const gdb::Stopped& stopped) const;

@@ -5,6 +5,7 @@
 #include "core/doctor/checkup.hpp"
 #include "core/stack/user_code.hpp"
 #include "vscode/diff.hpp"
+#include "vscode/install.hpp"
 #include "vscode/workspace.hpp"
 
 namespace pycudadbg::cli {
@@ -64,6 +65,10 @@ void update_workspace(const VscodeOptions& options, Output& output) {
         for (const core::Finding& finding : update.broken_entries()) report(finding);
     }
     if (update.changes().empty() && !output.has_shown_error()) say("The entries are up to date.\n");
+    if (options.install) {
+        for (const core::Path& editor : vscode::install_extension(core::Environment::current()))
+            say(fmt::format("Installed the extension with {}\n", editor.string()));
+    }
     for (const core::Finding& finding : core::check_ptrace()) {
         if (finding.status != core::Finding::Status::ok)
             report(core::warning(finding.code, finding.cause, finding.remedy));

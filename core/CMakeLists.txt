@@ -56,7 +56,9 @@ add_library(core STATIC
   process/proc.cpp
   process/runtime_link.cpp
   process/signals.cpp
+  process/sockets.cpp
   process/supervisor.cpp
+  process/terminal_loan.cpp
   python/frames.cpp
   python/installed.cpp
   python/launch.cpp

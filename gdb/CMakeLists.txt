@@ -32,6 +32,7 @@ add_library(gdb STATIC
   symbols.cpp
   thread_locals.cpp
   threads.cpp
+  value_parts.cpp
   value_text.cpp
   values.cpp
   watchdog.cpp

@@ -97,7 +97,7 @@ void Agent::catch_up() {
     Fields fields;
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
         const Location& location = breakpoint.location;
-        if (!breakpoint.enabled || !may_be_python(location)) continue;
+        if (!breakpoint.enabled || breakpoint.catches_throws || !may_be_python(location)) continue;
         fields.insert(fields.end(), {std::to_string(number), location.file.filename(), std::to_string(location.line),
                                      location.function, location.condition});
     }

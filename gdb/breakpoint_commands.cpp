@@ -18,7 +18,8 @@ std::string completed_location(CommandContext& context, std::string_view text) {
 
 void add(CommandContext& context, std::string_view text, bool temporary) {
     Location location = parse_location(completed_location(context, text), context.job.folder());
-    const Breakpoint& breakpoint = context.job.add_breakpoint(std::move(location), temporary);
+    const Breakpoint& breakpoint =
+        context.job.add_breakpoint({.location = std::move(location), .temporary = temporary});
     const bool is_pending =
         breakpoint.binding == Breakpoint::Binding::none && !is_python_file(breakpoint.location.file);
     context.show(Message{
@@ -43,6 +44,9 @@ std::string summary(const Breakpoint& breakpoint) {
     std::string text = breakpoint.command.empty() ? describe(breakpoint.location) : breakpoint.command;
     if (!breakpoint.location.condition.empty()) text += " if " + breakpoint.location.condition;
     if (breakpoint.moved_to) text += fmt::format(", moved to line {}", *breakpoint.moved_to);
+    if (const HitCondition& hits = breakpoint.hit_condition; hits != HitCondition{})
+        text += fmt::format(", for hits {} {}", hits.comparison, hits.count);
+    if (!breakpoint.log_message.empty()) text += fmt::format(", logs `{}`", breakpoint.log_message);
     if (breakpoint.temporary) text += ", temporary";
     if (!breakpoint.enabled) text += ", disabled";
     if (breakpoint.hits > 0)
@@ -75,6 +79,27 @@ void set_condition(CommandContext& context, std::string_view arguments) {
         breakpoint.location.condition = words.second;
         breakpoint.has_bad_condition = false;
     });
+}
+
+void set_hit_condition(CommandContext& context, std::string_view arguments) {
+    const auto words = core::split_word(arguments);
+    context.job.change_breakpoints([&](Breakpoints& all) {
+        all.at(number_argument(words.first, 1)).hit_condition = parse_hit_condition(words.second);
+    });
+}
+
+void set_log_message(CommandContext& context, std::string_view arguments) {
+    const auto words = core::split_word(arguments);
+    context.job.change_breakpoints(
+        [&](Breakpoints& all) { all.at(number_argument(words.first, 1)).log_message = words.second; });
+}
+
+void catch_raise(CommandContext& context, std::string_view arguments) {
+    if (!arguments.empty() && arguments != "off") throw refusal("write `catch raise`, or `catch raise off`");
+    if (!context.job.session().controls_python()) throw python_is_not_controlled("cannot stop at exceptions");
+    ExceptionFilters filters = context.job.breakpoints().filters();
+    filters.raised_in_python = arguments.empty();
+    context.job.change_breakpoints([&](Breakpoints& all) { all.set_filters(filters); });
 }
 
 void ignore_hits(CommandContext& context, std::string_view arguments) {

@@ -81,6 +81,24 @@ std::string describe(const Breakpoint& breakpoint) {
                        breakpoint.command.empty() ? describe(breakpoint.location) : breakpoint.command);
 }
 
+bool HitCondition::is_met_by(int hits) const {
+    if (comparison == "%") return hits % count == 0;
+    return core::contains(comparison, hits < count ? "<" : hits > count ? ">" : "=");
+}
+
+HitCondition parse_hit_condition(std::string_view text) {
+    static constexpr auto comparisons = std::to_array<std::string_view>({"", "=", "==", "<", "<=", ">", ">=", "%"});
+    if (core::trim(text).empty()) return {};
+    const std::size_t digits = std::min(text.find_first_of("0123456789"), text.size());
+    const std::string_view comparison = core::trim(text.substr(0, digits));
+    const auto count = core::parse_number<int>(core::trim(text.substr(digits)));
+    if (std::ranges::count(comparisons, comparison) == 0 || !count || (comparison == "%" && count == 0)) {
+        throw core::Refusal(core::error("breakpoint.invalid", fmt::format("`{}` is not a count of hits", text),
+                                        "write 5 for the fifth, >= 5 for all from then on, or % 5 for every fifth"));
+    }
+    return {comparison.empty() ? "==" : std::string(comparison), *count};
+}
+
 bool may_be_python(const Location& location) {
     if (!location.file.empty()) return is_python_file(location.file) || !has_source_extension(location.file);
     return !location.function.empty() && location.function.find_first_of(":(< ") == std::string::npos;
@@ -103,9 +121,17 @@ Breakpoint& Breakpoints::add(Breakpoint breakpoint) {
 
 void Breakpoints::remove(int number) { breakpoints_.erase(at(number).number); }
 
+void Breakpoints::set_filters(const ExceptionFilters& filters) {
+    if (filters.thrown_in_cpp && !filters_.thrown_in_cpp)
+        add({.location = {.function = "__cxa_throw"}, .catches_throws = true});
+    if (!filters.thrown_in_cpp)
+        std::erase_if(breakpoints_, [](const auto& entry) { return entry.second.catches_throws; });
+    filters_ = filters;
+}
+
 void Breakpoints::drop_all() {
     were_dropped_ = true;
-    filters_.raised_in_python = false;
+    set_filters({.uncaught_in_python = filters_.uncaught_in_python});
     for (auto& [number, breakpoint] : breakpoints_) {
         if (breakpoint.enabled) breakpoint.was_dropped = true;
         breakpoint.enabled = false;

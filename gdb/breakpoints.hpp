@@ -31,6 +31,18 @@ inline bool is_python_file(const core::Path& file) { return file.extension() == 
 // A function's name, or a script with no extension, can be in any language.
 bool may_be_python(const Location& location);
 
+// Which of a breakpoint's hits count.
+struct HitCondition {
+    std::string comparison = ">=";
+    int count = 1;
+
+    [[nodiscard]] bool is_met_by(int hits) const;
+    bool operator==(const HitCondition&) const = default;
+};
+
+// "5" for the fifth hit, ">= 5" and the like, or "% 5" for every fifth. Empty for all. Throws core::Refusal.
+HitCondition parse_hit_condition(std::string_view text);
+
 struct Breakpoint {
     enum class Binding { none, python, host, device };
 
@@ -39,6 +51,9 @@ struct Breakpoint {
     std::string command{};  // Instead of a location, for a watchpoint or catchpoint that gdb made.
     bool enabled = true;
     bool temporary = false;
+    HitCondition hit_condition{};
+    std::string log_message{};  // It is shown, with its {expressions} evaluated, in place of a stop.
+    bool catches_throws = false;
     bool is_for_users_files = false;  // So that main.py does not mean unittest/main.py too.
 
     int hits = 0;
@@ -59,6 +74,8 @@ std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std:
 struct ExceptionFilters {
     bool uncaught_in_python = true;
     bool raised_in_python = false;
+    bool thrown_in_cpp = false;
+    bool gpu_faults = true;
 };
 
 class Breakpoints {
@@ -69,7 +86,7 @@ public:
     [[nodiscard]] bool were_dropped() const { return were_dropped_; }
 
     [[nodiscard]] const ExceptionFilters& filters() const { return filters_; }
-    void set_filters(const ExceptionFilters& filters) { filters_ = filters; }
+    void set_filters(const ExceptionFilters& filters);
 
     // Throws core::Refusal if there is none.
     Breakpoint& at(int number);

@@ -11,7 +11,7 @@ using Handler = void(CommandContext& context, std::string_view arguments);
 
 // breakpoint_commands.cpp
 Handler set_breakpoint, set_temporary_breakpoint, delete_breakpoints, enable_breakpoints, disable_breakpoints,
-    set_condition, ignore_hits, list_breakpoints;
+    set_condition, set_hit_condition, set_log_message, catch_raise, ignore_hits, list_breakpoints;
 
 // inspection_commands.cpp
 Handler backtrace, up, down, frame, thread, cuda, list_threads, print, list_locals, list_arguments, list_source, stats,

@@ -93,6 +93,9 @@ constexpr auto commands = std::to_array<Command>({
     {"en|able", enable_breakpoints, "enable [N...]", "Switch them on again"},
     {"cond|ition", set_condition, "condition N [CONDITION]", "Change or remove a breakpoint's condition"},
     {"ig|nore", ignore_hits, "ignore N COUNT", "Skip a breakpoint's next hits"},
+    {"hits", set_hit_condition, "hits N [COUNT]", "Stop only at some hits: 5, >= 5 or % 5"},
+    {"log", set_log_message, "log N [MESSAGE]", "Show a message with its {expressions}, and do not stop"},
+    {"cat|ch raise", catch_raise, "catch raise [off]", "Stop where a Python exception meets your code"},
     {"i|nfo b|reakpoints", list_breakpoints, "info breakpoints", "List the breakpoints"},
     {"c|ontinue", resume, "continue", "Run to the next stop; Ctrl-C interrupts", true},
     {"s|tep", step<StepKind::step>, "step [COUNT]", "Run one line, into your functions and kernels in any language",
@@ -207,6 +210,14 @@ std::string Commands::repetition(std::string_view line) {
     const Command* command = find_command(line);
     if (command == nullptr || !command->repeats) return {};
     return command->handler == list_source ? "list" : std::string(line);
+}
+
+bool Commands::is_spelled_out(std::string_view line) {
+    const auto words = core::split_word(line);
+    const bool is_operand = words.second.find_first_of("=+-*/%<>&|^!") == 0 && words.first != "print";
+    return !is_operand && std::ranges::any_of(commands, [&](const Command& command) {
+        return !command.usage.empty() && core::split_word(full_name(command.name)).first == words.first;
+    });
 }
 
 std::vector<std::string> Commands::complete(std::string_view line) {

@@ -32,6 +32,9 @@ public:
     // What an empty line after this one means: the same again, or nothing.
     static std::string repetition(std::string_view line);
 
+    // Whether it starts with the whole name of one of our commands, and does not read as an expression.
+    static bool is_spelled_out(std::string_view line);
+
     // Whole lines that `line` could become.
     std::vector<std::string> complete(std::string_view line);
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "core/array/array.hpp"
 #include "core/build/events.hpp"
 #include "core/finding.hpp"
 #include "core/process/child.hpp"
@@ -75,7 +76,12 @@ struct SourceShown {
 struct Value {
     std::string expression;
     std::string text;
+
+    // What leads to its parts.
     core::Address python_object{};
+    std::string path{};  // An expression for it, if there is one.
+    std::string debuggers_text{};
+    std::optional<core::Array> slice{};  // For a part of a tensor.
 };
 
 using core::Message;

@@ -72,6 +72,12 @@ void Focus::select_thread(ThreadNumber thread) {
     show(thread, std::nullopt);
 }
 
+void Focus::select_thread(core::OsThreadId thread) {
+    const auto number = threads_.find(thread);
+    if (!number) throw refusal(fmt::format("there is no thread with the id {}", core::number(thread)));
+    show(*number, std::nullopt);
+}
+
 void Focus::switch_gpu_thread(std::string_view request) {
     // A request such as "thread 7" is relative to the GPU thread last in focus.
     if (last_gpu_thread_) {
@@ -80,7 +86,8 @@ void Focus::switch_gpu_thread(std::string_view request) {
         last_gpu_thread_ = threads_.select_running_kernel();
     }
     if (!last_gpu_thread_) throw refusal("no kernel is running under this debugger", "stop in a kernel first");
-    show(view_.thread, threads_.switch_gpu_focus(request).value_or(*last_gpu_thread_));
+    show(view_.thread,
+         (request.empty() ? std::nullopt : threads_.switch_gpu_focus(request)).value_or(*last_gpu_thread_));
 }
 
 void Focus::refresh() {

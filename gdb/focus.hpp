@@ -33,7 +33,10 @@ public:
     // Outwards if positive. Glue is skipped while there is a frame of the user's beyond it.
     void move(int frames);
     void select_thread(ThreadNumber thread);
+    void select_thread(core::OsThreadId thread);
+    // With no request, back to the one that was last in focus at this stop.
     void switch_gpu_thread(std::string_view request);
+    [[nodiscard]] const std::optional<GpuThread>& gpu_thread() const { return last_gpu_thread_; }
 
     // Reads the stack again, after something that may have changed it.
     void refresh();

@@ -156,6 +156,11 @@ void Job::interrupt() {
         session_->interrupter().interrupt();
 }
 
+void Job::pause() {
+    if (!session_) options_.stop_at_start = true;
+    interrupt();
+}
+
 void Job::cancel_command() {
     if (session_ && session_->is_serving_user() && !session_->interrupter().has_signal_under_way())
         session_->interrupter().interrupt();
@@ -185,19 +190,19 @@ void Job::run_to_end() {
     }
 }
 
-const Breakpoint& Job::add_breakpoint(Location location, bool temporary) {
+const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
+    const Location& location = wanted.location;
     if (is_python_file(location.file) && (is_attached() || (session_ && !session_->controls_python()))) {
         core::Finding why = python_is_not_controlled("cannot break at " + describe(location)).finding();
         throw core::Refusal(core::error("breakpoint.unsupported", std::move(why.cause), std::move(why.remedy)));
     }
     const auto is_it = [&](const core::Path& file) { return core::has_tail(file, location.file); };
-    const bool is_for_users_files = is_python_file(location.file) && location.file.is_relative() &&
-                                    (user_code_.claims(location.file) || std::ranges::any_of(sources(), is_it));
-    if (!location.file.empty() && !is_for_users_files) user_code_.claim(location.file);
-    const Breakpoint& breakpoint = breakpoints_.add(
-        {.location = std::move(location), .temporary = temporary, .is_for_users_files = is_for_users_files});
+    wanted.is_for_users_files = is_python_file(location.file) && location.file.is_relative() &&
+                                (user_code_.claims(location.file) || std::ranges::any_of(sources(), is_it));
+    if (!location.file.empty() && !wanted.is_for_users_files) user_code_.claim(location.file);
+    const Breakpoint& breakpoint = breakpoints_.add(std::move(wanted));
     try {
-        if (state() == State::stopped) session_->apply_breakpoints();
+        apply_breakpoints();
     } catch (const core::Refusal&) {
         breakpoints_.remove(breakpoint.number);
         throw;
@@ -207,7 +212,32 @@ const Breakpoint& Job::add_breakpoint(Location location, bool temporary) {
 
 void Job::change_breakpoints(const std::function<void(Breakpoints&)>& change) {
     change(breakpoints_);
-    if (state() == State::stopped) session_->apply_breakpoints();
+    apply_breakpoints();
+}
+
+void Job::apply_breakpoints() {
+    if (state() == State::stopped) return session_->apply_breakpoints();
+    if (session_ && !session_->interrupter().has_signal_under_way()) freeze();
+}
+
+std::optional<std::string> Job::why_unbound(const Breakpoint& breakpoint) {
+    if (breakpoint.binding != Breakpoint::Binding::none && !breakpoint.has_bad_condition) return std::nullopt;
+    // Finding the reason takes a search, so it waits for a stop, and is kept until more code has been loaded.
+    const bool is_python = is_python_file(breakpoint.location.file);
+    const std::size_t libraries =
+        state() == State::stopped && !is_python ? session_->libraries().ever_loaded().size() : 0;
+    const auto [known, is_new] = unbound_reasons_.try_emplace(breakpoint.number, 0, "its code has not been loaded yet");
+    if (is_new && is_python) {
+        const auto lines = core::read_source_lines(breakpoint.location.file);
+        if (lines && breakpoint.location.line <= std::ssize(*lines)) known->second.second.reset();
+    }
+    if (libraries > known->second.first || breakpoint.has_bad_condition) {
+        RunHistory history = history_;
+        if (session_) history.libraries = session_->libraries().ever_loaded();
+        history.was_cut_short = true;
+        known->second = {libraries, explain_unbound(breakpoint, history, user_code_)};
+    }
+    return known->second.second;
 }
 
 std::vector<core::Path> Job::sources() const {
@@ -311,8 +341,11 @@ void Job::conclude(const Exited& exited) {
     } else {
         twins_.report_unused();
         for (const auto& [number, breakpoint] : breakpoints_.all()) {
-            const bool was_wanted = (breakpoint.enabled || breakpoint.was_dropped) && breakpoint.command.empty();
-            if (was_wanted && breakpoint.hits == 0) publish(explain_never_hit(breakpoint, history_, user_code_));
+            const bool was_wanted = (breakpoint.enabled || breakpoint.was_dropped) && breakpoint.command.empty() &&
+                                    !breakpoint.catches_throws;
+            const bool is_explained = options_.explains_unreached || why_unbound(breakpoint);
+            if (was_wanted && breakpoint.hits == 0 && is_explained)
+                publish(explain_never_hit(breakpoint, history_, user_code_));
         }
     }
     if (const auto failure = log_.failure()) publish(*failure);

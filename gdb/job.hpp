@@ -24,6 +24,7 @@ struct JobOptions {
 
     bool block_launches = true;
     bool stop_at_start = false;
+    bool explains_unreached = true;  // At the end, also breakpoints that had code and were never hit.
     // Without a group of its own, a launched program shares the launcher's place on a terminal.
     bool own_process_group = true;
     // Run in another process, in which only the descriptor given here is still open.
@@ -54,6 +55,13 @@ public:
     [[nodiscard]] bool is_attached() const { return std::holds_alternative<core::ProcessId>(options_.program); }
     [[nodiscard]] core::ProcessId process_group() const { return guardian_.group(); }
 
+    [[nodiscard]] std::optional<core::ProcessId> debugged_process() const {
+        return session_ ? std::optional(session_->pid()) : std::nullopt;
+    }
+
+    // As interrupt(), but if no Python has started yet, the first to start is stopped.
+    void pause();
+
     // What relative paths are taken from.
     [[nodiscard]] core::Path folder() const;
 
@@ -70,8 +78,12 @@ public:
     void run_to_end();
 
     [[nodiscard]] const Breakpoints& breakpoints() const { return breakpoints_; }
-    const Breakpoint& add_breakpoint(Location location, bool temporary);
+    // These hold a running program for a moment.
+    const Breakpoint& add_breakpoint(Breakpoint wanted);
     void change_breakpoints(const std::function<void(Breakpoints&)>& change);
+
+    // Nothing if it has code to stop at, or will have as soon as that runs.
+    std::optional<std::string> why_unbound(const Breakpoint& breakpoint);
 
     // The user's source files, as far as they are known.
     [[nodiscard]] std::vector<core::Path> sources() const;
@@ -89,6 +101,7 @@ private:
     void begin_session(const core::RuntimeReport& start);
     void end_session();
     void leave();
+    void apply_breakpoints();
     void conclude(const Exited& exited);
 
     core::EventLoop& loop_;
@@ -108,6 +121,8 @@ private:
 
     std::deque<core::RuntimeReport> waiting_pythons_;
     RunHistory history_;
+    // By breakpoint: how many libraries had been loaded, and the reason then.
+    std::map<int, std::pair<std::size_t, std::optional<std::string>>> unbound_reasons_;
     bool launches_block_ = false;
     bool is_group_suspended_ = false;
     bool has_ended_ = false;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/process/proc.hpp"
 #include "core/python/object_text.hpp"
@@ -14,6 +15,8 @@ namespace pycudadbg::gdb {
 namespace {
 
 constexpr std::int64_t most_elements = 200;  // As gdb shows.
+
+constexpr auto range_for_helpers = std::to_array<std::string_view>({"__for_", "__range", "__begin", "__end"});
 
 // gdb would load these along with libstdc++, but only with the system's own copy.
 std::optional<core::Path> find_pretty_printers(const core::Path& debugger) {
@@ -56,13 +59,17 @@ Value NativeValues::evaluate(std::string_view expression, std::string_view forma
         focus_.frame().language == core::Language::native && core::uses_gpu(focus_.view().pid)) {
         if (const auto placed = place({text, {}}); placed && !placed->gpu_space.empty()) span = {text, {}};
     }
-    if (span) return {std::string(expression), print_span(*span, format, readers)};
+    if (span) {
+        const std::string shown = print_span(*span, format, readers);
+        return {std::string(expression), shown, {}, span->shape.empty() ? text : "", shown};
+    }
 
     const auto printed = print(text, format);
     if (!printed) return {std::string(expression), "void"};
     Value value = format.empty() ? readable(printed->name, printed->text, readers)
                                  : Value{"", std::string(bare_value(printed->text))};
     value.expression = expression;
+    if (is_free_of_effects(expression)) value.path = expression;
     return value;
 }
 
@@ -77,6 +84,10 @@ std::optional<PlacedSpan> NativeValues::find_array(std::string_view expression, 
     const core::Address object = readable(printed->name, printed->text, readers).python_object;
     auto array = object ? readers.python->array(object) : array_in(bare_value(printed->text), readers);
     return array ? std::optional(PlacedSpan{std::move(*array), ""}) : std::nullopt;
+}
+
+std::optional<Span> NativeValues::span_of(std::string_view expression) {
+    return container_span(debugger_, resolved(expression));
 }
 
 std::string NativeValues::resolved(std::string_view expression) {
@@ -140,6 +151,7 @@ std::vector<Value> NativeValues::variables(bool with_locals, const Readers& read
     std::vector<Value> values;
     for (const MiValue& variable : variables) {
         const std::string& name = variable["name"].text;
+        if (core::starts_with_any(name, range_for_helpers)) continue;
         // An expression can name only the innermost of several variables with one name.
         const bool is_hidden = std::ranges::count(values, name, &Value::expression) > 0;
         const std::string& shown = variable["value"].text;
@@ -182,14 +194,15 @@ Value NativeValues::readable(const std::string& expression, std::string_view sho
     if (readers.python != nullptr) {
         const bool is_pointer = text.starts_with("0x") && is_python_pointer(type_of(debugger_, expression));
         if (const auto object = is_pointer ? leading_address(text) : python_object_in(text))
-            return {expression, core::describe_object(*readers.python, readers.memories, *object), *object};
+            return {expression, core::describe_object(*readers.python, readers.memories, *object), *object, expression,
+                    text};
     }
     if (!has_pretty_printers_.value_or(false))
         text = with_readable_containers(expression, text,
                                         [this](std::string_view part) { return debugger_.evaluate(part); });
     if (core::contains(text, "{__x = ") || core::contains(text, "{x = "))
         text = with_readable_halves(text, type_of(debugger_, expression));
-    return {expression, with_readable_handles(text, readers)};
+    return {expression, with_readable_handles(text, readers), {}, expression, std::string(bare_value(shown))};
 }
 
 }  // namespace pycudadbg::gdb

@@ -28,6 +28,8 @@ public:
     std::vector<Value> variables(bool with_locals, const Readers& readers);
     std::optional<PlacedSpan> find_array(std::string_view expression, const Readers& readers);
 
+    std::optional<Span> span_of(std::string_view expression);
+
     // gdb's text for the value of `expression`, which must have no side effects, as we show it.
     Value readable(const std::string& expression, std::string_view shown, const Readers& readers);
 

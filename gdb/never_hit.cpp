@@ -213,7 +213,7 @@ private:
     }
 
     [[nodiscard]] Reason never_loaded(std::string cause) const {
-        if (history_.was_cut_short) cause += " by the end";
+        if (history_.was_cut_short) cause += " so far";
         return {std::move(cause), with_other_processes("check that the program imports it, and imports this copy")};
     }
 
@@ -233,6 +233,11 @@ private:
 };
 
 }  // namespace
+
+std::string explain_unbound(const Breakpoint& breakpoint, const RunHistory& history, const core::UserCode& user_code) {
+    const Reason reason = Inquiry(breakpoint, history, user_code).reason();
+    return fmt::format("{}: {}", reason.cause, reason.remedy);
+}
 
 core::Finding explain_never_hit(const Breakpoint& breakpoint, const RunHistory& history,
                                 const core::UserCode& user_code) {

@@ -18,6 +18,9 @@ struct RunHistory {
     int other_pythons = 0;  // Started by the program, and not debugged.
 };
 
+// The cause and the remedy, for a run that is not over.
+std::string explain_unbound(const Breakpoint& breakpoint, const RunHistory& history, const core::UserCode& user_code);
+
 core::Finding explain_never_hit(const Breakpoint& breakpoint, const RunHistory& history,
                                 const core::UserCode& user_code);
 

@@ -151,7 +151,7 @@ void Session::advance() {
         // A program that is killed takes the debugger's commands down with it. Otherwise it is
         // stopped, and what to do about that is the user's choice.
         state_ = State::stopped;
-        if (!has_died()) {
+        if (!has_died() && !debugger_.is_running()) {
             context_.listener(problem.finding());
             announce({focus_.view(), StopReason::interrupt});
         }

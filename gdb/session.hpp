@@ -103,6 +103,8 @@ private:
     void on_breakpoint(const MiValue& stop, int debugger_number);
     void on_step(const MiValue& stop);
     void on_python_stop(ThreadNumber thread, PythonStop stop);
+    void on_hit(int number, std::string detail);
+    void on_throw();
     void on_entry_trap(ThreadNumber thread, core::Address trap);
     void end_step_unless(bool goes_on);
     bool may_pass_in_expression(const MiRecord& record, std::set<int>& passed);

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "core/binary/function_name.hpp"
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
 #include "gdb/session.hpp"
@@ -120,8 +121,9 @@ void Session::on_signal(const MiValue& stop) {
         return on_entry_trap(thread_of(stop), *trap);
     }
     if (signal == "SIGSTOP") {
-        if (!interrupter_.take_signal()) return go_on_quietly();
-        return show_interrupted(gpu_thread_in(stop));
+        if (interrupter_.take_signal()) return show_interrupted(gpu_thread_in(stop));
+        apply_breakpoints();
+        return go_on_quietly();
     }
 
     look_at(thread_of(stop), gpu_thread_in(stop));
@@ -139,6 +141,11 @@ void Session::on_signal(const MiValue& stop) {
 }
 
 void Session::on_gpu_fault(const MiValue& stop) {
+    if (!context_.breakpoints.filters().gpu_faults) {
+        context_.listener(Message{fmt::format("GPU fault: {}\n", stop["signal-meaning"].text)});
+        stepper_.cancel();
+        return go_on_quietly();
+    }
     const auto gpu = gpu_thread_in(stop);
     std::optional<core::Frame> culprit;
     if (gpu && !stop["pc"].empty()) {
@@ -161,7 +168,7 @@ void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
     const ThreadNumber thread = thread_of(stop);
     if (const auto number = bindings_.take_hit(debugger_number, stop["frame"])) {
         look_at(thread, gpu_thread_in(stop));
-        announce({focus_.view(), StopReason::breakpoint, number, {}, watched_change(stop)});
+        on_hit(*number, watched_change(stop));
     } else if (stepper_.owns(debugger_number)) {
         look_at(thread, std::nullopt);
         end_step_unless(stepper_.on_return(focus_.view()));
@@ -171,6 +178,27 @@ void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
         safe_points_.take_hit(debugger_number, thread);
         go_on_quietly();
     }
+}
+
+void Session::on_hit(int number, std::string detail) {
+    const auto& all = context_.breakpoints.all();
+    // A temporary one has gone by now.
+    const Breakpoint breakpoint = all.contains(number) ? all.at(number) : Breakpoint{.location = {}, .hits = 1};
+    if (breakpoint.catches_throws) return on_throw();
+    const bool counts = breakpoint.hit_condition.is_met_by(breakpoint.hits);
+    if (counts && breakpoint.log_message.empty())
+        return announce({focus_.view(), StopReason::breakpoint, number, {}, std::move(detail)});
+    if (counts) context_.listener(Message{values_.interpolate(breakpoint.log_message) + '\n'});
+    if (focus_.view().gpu) return resume();
+    go_on_quietly();
+}
+
+// Libraries throw and catch among themselves, which is no concern of the user's.
+void Session::on_throw() {
+    const View& view = focus_.view();
+    if (!focus_.frame().user || focus_.frame().language != core::Language::native) return go_on_quietly();
+    const core::Address type{threads_.registers(view.thread)[processor::second_argument]};
+    announce({view, StopReason::exception, {}, {}, core::type_name_in(core::ProcessMemory(pid_), type)});
 }
 
 void Session::on_entry_trap(ThreadNumber thread, core::Address trap) {
@@ -189,7 +217,8 @@ void Session::on_python_stop(ThreadNumber thread, PythonStop stop) {
         context_.user_code.claim(here.file);
         focus_.start_at(thread, std::nullopt);
     }
-    announce({focus_.view(), stop.reason, stop.breakpoint, {}, std::move(stop.detail)});
+    if (stop.breakpoint) return on_hit(*stop.breakpoint, std::move(stop.detail));
+    announce({focus_.view(), stop.reason, {}, {}, std::move(stop.detail)});
 }
 
 // While an expression runs, only the program's end or a fault is a stop.
@@ -241,6 +270,7 @@ void Session::go_on_quietly() {
         end_step_unless(stepper_.set_off(focus_.view()));
     } else {
         safe_points_.arm_if_due();
+        stacks_.release();
         debugger_.execute("-exec-continue");
     }
 }

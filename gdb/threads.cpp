@@ -7,6 +7,16 @@
 #include "core/text.hpp"
 
 namespace pycudadbg::gdb {
+namespace {
+
+// From "process 41", "LWP 43" or "Thread 0x7f00 (LWP 43)".
+core::OsThreadId os_thread_in(const MiValue& thread) {
+    std::string_view target = thread["target-id"].text;
+    target = target.substr(0, target.rfind(')'));
+    return core::OsThreadId{core::parse_number<int>(target.substr(target.rfind(' ') + 1)).value_or(0)};
+}
+
+}  // namespace
 
 std::vector<ThreadNumber> Threads::all() {
     const Reply reply = debugger_.execute("-thread-list-ids");
@@ -15,6 +25,15 @@ std::vector<ThreadNumber> Threads::all() {
         threads.push_back(ThreadNumber{id.integer().value_or(0)});
     std::ranges::sort(threads);
     return threads;
+}
+
+std::optional<ThreadNumber> Threads::find(core::OsThreadId id) {
+    select(all().at(0));  // Off the GPU.
+    const Reply reply = debugger_.execute("-thread-info");
+    for (const MiValue& thread : reply.results["threads"].items) {
+        if (os_thread_in(thread) == id) return ThreadNumber{thread["id"].integer().value_or(0)};
+    }
+    return std::nullopt;
 }
 
 void Threads::select(ThreadNumber thread) { debugger_.execute(fmt::format("-thread-select {}", core::number(thread))); }
@@ -63,11 +82,7 @@ ThreadIdentity Threads::identity(ThreadNumber thread) {
     const Reply reply = debugger_.execute(fmt::format("-thread-info {}", core::number(thread)));
     const auto& threads = reply.results["threads"].items;
     if (threads.empty()) return {};
-    // "process 41", "LWP 43" or "Thread 0x7f00 (LWP 43)"
-    std::string_view target = threads.front()["target-id"].text;
-    target = target.substr(0, target.rfind(')'));
-    return {core::OsThreadId{core::parse_number<int>(target.substr(target.rfind(' ') + 1)).value_or(0)},
-            threads.front()["name"].text};
+    return {os_thread_in(threads.front()), threads.front()["name"].text};
 }
 
 processor::Registers Threads::registers(ThreadNumber thread) {

@@ -26,6 +26,7 @@ public:
     explicit Threads(Debugger& debugger) : debugger_(debugger) {}
 
     std::vector<ThreadNumber> all();
+    std::optional<ThreadNumber> find(core::OsThreadId id);
 
     void select(ThreadNumber thread);
     void select(const GpuThread& thread);

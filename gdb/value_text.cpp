@@ -9,6 +9,11 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 
+// As in "std::vector of length 1, capacity 4 = {7}", and unlike a field of that name.
+bool is_capacity(std::string_view text) {
+    return text.starts_with(", capacity ") && !text.starts_with(", capacity = ");
+}
+
 }  // namespace
 
 std::string_view bare_value(std::string_view shown) {
@@ -58,7 +63,7 @@ std::vector<std::string_view> members_of(std::string_view group) {
     for (std::size_t at = 0; (at = find_unquoted(inside, "{<(,)>}", at)) != npos; ++at) {
         if (inside[at] != ',') {
             depth += core::contains("{<(", inside.substr(at, 1)) ? 1 : -1;
-        } else if (depth == 0) {
+        } else if (depth == 0 && !is_capacity(inside.substr(at))) {
             members.push_back(core::trim(inside.substr(start, at - start)));
             start = at + 1;
         }
@@ -68,7 +73,8 @@ std::vector<std::string_view> members_of(std::string_view group) {
 }
 
 std::pair<std::string_view, std::string_view> split_member(std::string_view member) {
-    const auto equals = member.starts_with('{') || member.starts_with('"') ? npos : member.find(" = ");
+    const auto equals =
+        member.starts_with('{') || member.starts_with('"') || member.starts_with("std::") ? npos : member.find(" = ");
     if (equals == npos) return {"", member};
     return {member.substr(0, equals), member.substr(equals + 3)};
 }

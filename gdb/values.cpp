@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/array/whole_array.hpp"
-#include "core/python/object_text.hpp"
 #include "core/python/variables.hpp"
 #include "core/text.hpp"
 #include "gdb/gpu_memory.hpp"
+#include "gdb/value_text.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -22,8 +24,15 @@ public:
     [[nodiscard]] const Readers& readers() const { return readers_; }
     [[nodiscard]] const core::ObjectReader& python() const { return python_.value(); }
 
-    [[nodiscard]] Value value(std::string name, core::Address object) const {
-        return {std::move(name), core::describe_object(python(), readers_.memories, object), object};
+    [[nodiscard]] Value value(const std::string& name, core::Address object) const {
+        return python_value(name, name, object, readers_);
+    }
+
+    [[nodiscard]] std::vector<Value> values(const std::vector<core::NamedObject>& objects) const {
+        std::vector<Value> all;
+        all.reserve(objects.size());
+        for (const auto& [name, object] : objects) all.push_back(value(name, object));
+        return all;
     }
 
 private:
@@ -45,10 +54,54 @@ std::vector<Value> Values::variables(bool with_locals) {
     if (agent_holds_frame()) return ask_agent(with_locals ? "locals" : "arguments", "");
     const Reading reading(*this);
     if (!is_python()) return native_.variables(with_locals, reading.readers());
-    std::vector<Value> values;
-    for (auto& [name, object] : core::read_variables(reading.python(), focus_.frame().python_frame, with_locals))
-        values.push_back(reading.value(std::move(name), object));
-    return values;
+    return reading.values(core::read_variables(reading.python(), focus_.frame().python_frame, with_locals));
+}
+
+std::vector<Value> Values::variables_as_they_lie() {
+    if (!focus_.frame().python_frame) return variables(true);
+    const Reading reading(*this);
+    return reading.values(core::read_variables(reading.python(), focus_.frame().python_frame, true));
+}
+
+std::vector<Value> Values::globals() {
+    const Reading reading(*this);
+    return reading.values(core::read_globals(reading.python(), focus_.frame().python_frame));
+}
+
+bool Values::has_variable(std::string_view name) {
+    const auto is_in = [&](const std::vector<Value>& values) {
+        return std::ranges::count(values, name, &Value::expression) > 0;
+    };
+    return focus_.frame().line > 0 &&
+           (is_in(variables_as_they_lie()) || (focus_.frame().python_frame && is_in(globals())));
+}
+
+PartCount Values::count_parts(const Value& value) { return gdb::count_parts(value, native_, Reading(*this).readers()); }
+
+std::vector<Value> Values::parts(const Value& value, std::int64_t first, std::int64_t count) {
+    return parts_of(value, first, count, native_, Reading(*this).readers());
+}
+
+Value Values::assign(const std::string& path, const std::string& expression) {
+    evaluate(fmt::format("{} = ({})", path, expression), "");
+    return evaluate(path, "");
+}
+
+std::string Values::interpolate(std::string_view text) {
+    std::string result;
+    for (std::size_t open = 0; (open = text.find('{')) != std::string_view::npos;) {
+        const std::size_t close = closing_brace(text, open);
+        if (close == std::string_view::npos) break;
+        result += text.substr(0, open);
+        try {
+            result += evaluate(core::trim(text.substr(open + 1, close - open - 1)), "").text;
+        } catch (const core::Refusal& problem) {
+            if (debugger_.is_running()) throw;
+            result += fmt::format("<{}>", problem.what());
+        }
+        text.remove_prefix(close + 1);
+    }
+    return result.append(text);
 }
 
 Value Values::summarize(std::string_view expression) {
@@ -91,7 +144,7 @@ std::vector<Value> Values::ask_agent(std::string_view action, std::string_view t
     for (std::size_t at = 0; at + 2 < fields.size(); at += 3) {
         const core::Address object{core::parse_number<std::uint64_t>(fields[at + 2]).value_or(0)};
         values.push_back(fields[at + 1].empty() ? reading.value(fields[at], object)
-                                                : Value{fields[at], fields[at + 1], object});
+                                                : Value{fields[at], fields[at + 1], object, fields[at]});
     }
     return values;
 }

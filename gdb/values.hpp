@@ -6,6 +6,7 @@
 
 #include "gdb/native_values.hpp"
 #include "gdb/python_requests.hpp"
+#include "gdb/value_parts.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -27,6 +28,19 @@ public:
 
     // The arguments come first.
     std::vector<Value> variables(bool with_locals);
+
+    // These run no code in the program, unless that is the only way: for the frames of a traceback.
+    std::vector<Value> variables_as_they_lie();
+    std::vector<Value> globals();
+    bool has_variable(std::string_view name);
+    PartCount count_parts(const Value& value);
+    std::vector<Value> parts(const Value& value, std::int64_t first, std::int64_t count);
+
+    // Gives the new value.
+    Value assign(const std::string& path, const std::string& expression);
+
+    // The text, with each {expression} in it replaced by its value.
+    std::string interpolate(std::string_view text);
 
     // Of a tensor, an array or `pointer@count`.
     Value summarize(std::string_view expression);

@@ -22,6 +22,7 @@ inline constexpr std::uint64_t page_size = 4096;
 inline constexpr std::array<std::string_view, 17> register_names = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
                                                                     "rbp", "rsp", "r8",  "r9",  "r10", "r11",
                                                                     "r12", "r13", "r14", "r15", "rip"};
+inline constexpr std::size_t second_argument = 4;
 inline constexpr std::size_t stack_pointer = 7;
 inline constexpr std::size_t program_counter = 16;
 using Registers = std::array<std::uint64_t, register_names.size()>;

@@ -1,7 +1,20 @@
 add_library(vscode STATIC
+  dap/adapter.cpp
+  dap/attributes.cpp
+  dap/breakpoint_list.cpp
+  dap/editor.cpp
+  dap/env_file.cpp
+  dap/framing.cpp
+  dap/handles.cpp
+  dap/program_streams.cpp
+  dap/server.cpp
+  dap/session_requests.cpp
+  dap/stack_requests.cpp
+  dap/value_requests.cpp
   diff.cpp
   document.cpp
   entries.cpp
+  install.cpp
   invocation.cpp
   jsonc.cpp
   lint.cpp
@@ -9,3 +22,5 @@ add_library(vscode STATIC
   workspace.cpp
 )
 target_link_libraries(vscode PUBLIC gdb nlohmann_json::nlohmann_json)
+
+add_subdirectory(extension)

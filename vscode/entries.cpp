@@ -68,6 +68,7 @@ public:
     Entries write() {
         describe_program();
         describe_environment(uses_debug_build());
+        describe_options();
         describe_debuggers();
         describe_symbols();
         describe_kernel_paths();
@@ -77,6 +78,7 @@ public:
         for (const Json& entry : filled(read_template("launch.json"), values_)) {
             if (entry["type"] == "cuda-gdb" && values_["cuda-gdb"].is_null()) continue;
             entries_.configurations.push_back(entry);
+            if (entry["type"] == "pycudadbg") continue;  // It is in no marketplace.
             const Json& extension = extensions[entry["type"].get<std::string>()];
             auto& recommended = entries_.recommendations;
             if (std::count(recommended.begin(), recommended.end(), extension) == 0) recommended.push_back(extension);
@@ -118,6 +120,27 @@ private:
                         {"argument string", core::join(quoted, " ")},
                         {"pycudadbg", stored(core::resolved("/proc/self/exe"))},
                         {"project", stored(project_)}});
+    }
+
+    // Our own type takes them as `run` does, so only what differs from the defaults is written.
+    void describe_options() {
+        const auto only_if = [](bool is_given, const Json& value) { return is_given ? value : Json(); };
+        Json variables;
+        for (const std::string& assignment : options_.variables)
+            variables[assignment.substr(0, assignment.find('='))] = assignment.substr(assignment.find('=') + 1);
+        Json symbols;
+        for (const Path& file : options_.symbol_files) symbols.push_back(stored(core::resolved(file)));
+        const std::string& debugger = options_.debugger;
+        values_.update({{"named variables", variables},
+                        {"named symbols", symbols},
+                        {"named project", only_if(!options_.launch.project.empty(), stored(project_))},
+                        {"named debugger", only_if(debugger != "auto",
+                                                   core::contains(debugger, "/")
+                                                       ? stored(std::filesystem::absolute(debugger).lexically_normal())
+                                                       : debugger)},
+                        {"builds", only_if(uses_debug_build(), true)},
+                        {"debug build", only_if(options_.launch.debug_build == core::DebugBuildUse::never, false)},
+                        {"blocking", only_if(!options_.block_launches, false)}});
     }
 
     void describe_environment(bool swaps) {

@@ -60,10 +60,7 @@ std::string device_name(const Geometry& geometry) {
 
 // From its virtual table.
 std::string class_of(const Memory& memory, Address object) {
-    const Address table = pointer_at(memory, object);
-    const Address type = pointer_at(memory, {table.value - word});
-    const auto name = load_c_string(memory, pointer_at(memory, type + word));
-    return name ? demangle("_Z" + *name) : "";
+    return type_name_in(memory, pointer_at(memory, {pointer_at(memory, object).value - word}));
 }
 
 std::optional<Array> read_as(const Offsets& offsets, const Memory& memory, Address implementation) {

@@ -79,6 +79,13 @@ std::string short_function_name(std::string_view signature) {
     return name.empty() ? std::string(signature) : name;
 }
 
+std::string type_name_in(const Memory& memory, Address type_info) {
+    const auto name = load_c_string(memory, pointer_at(memory, type_info + sizeof(Address)));
+    // A type that is local to one file has a star first.
+    return name ? replace_all(demangle("_ZTS" + name->substr(name->starts_with('*') ? 1 : 0)), "typeinfo name for ", "")
+                : "";
+}
+
 bool is_generated_function(std::string_view name) {
     static constexpr auto marks = std::to_array<std::string_view>(
         {"__Pyx_", "__pyx_", "_GLOBAL__sub_I", "__static_initialization_and_", "__cxx_global_var_init"});

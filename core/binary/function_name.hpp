@@ -3,10 +3,15 @@
 #include <string>
 #include <string_view>
 
+#include "core/process/memory.hpp"
+
 namespace pycudadbg::core {
 
 // Unchanged if it is not a C++ symbol.
 std::string demangle(std::string_view symbol);
+
+// The type that a std::type_info stands for. Empty if it cannot be read.
+std::string type_name_in(const Memory& memory, Address type_info);
 
 // The qualified name alone: no return type, template arguments, parameters or clone suffix.
 std::string short_function_name(std::string_view signature);

@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include <array>
 
 #include "core/own_files.hpp"
 #include "core/process/memory.hpp"
 #include "core/process/proc.hpp"
+#include "core/process/sockets.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
@@ -49,11 +48,7 @@ RuntimeLink::RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<v
       socket_path_(folder.path() / "socket"),
       startup_hook_(folder.plain_name_for(own_file("libpycudadbg-runtime.so"))),
       loader_watch_(folder.plain_name_for(own_file("libpycudadbg-audit.so"))),
-      listener_(checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "socket")) {
-    sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-    socket_path_.native().copy(address.sun_path, sizeof address.sun_path - 1);
-    checked(bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
-    checked(listen(listener_.get(), SOMAXCONN), "listen");
+      listener_(listen_at(socket_path_)) {
     listening_ = loop_.on_readable(listener_.get(), [this] { accept_caller(); });
 }
 
@@ -64,14 +59,12 @@ void RuntimeLink::inject_into(Environment& environment) const {
 }
 
 void RuntimeLink::accept_caller() {
-    Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    const int key = connection.get();
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (getsockopt(key, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) return;
+    auto peer = accept_own_user(listener_);
+    if (!peer) return;
+    const int key = peer->connection.get();
 
     // The caller can be stopped between connecting and sending, so we must not wait for it here.
-    Caller& caller = callers_[key] = {.connection = std::move(connection), .pid = ProcessId{peer.pid}};
+    Caller& caller = callers_[key] = {.connection = std::move(peer->connection), .pid = peer->pid};
     caller.watch = loop_.on_readable(key, [this, key] { hear_caller(key); });
 }
 

@@ -1,7 +1,5 @@
 #include "core/python/launch.hpp"
 
-#include <unistd.h>
-
 #include <csignal>
 
 #include "core/build/project.hpp"
@@ -32,8 +30,7 @@ void Launch::use_debug_build(const BuildListener& listener) {
 }
 
 void Launch::start(std::optional<ProcessId> group) {
-    Child::Setup setup{.group = group, .inherit_descriptors = true};
-    if (options_.stdout_to_stderr) setup.streams[STDOUT_FILENO] = STDERR_FILENO;
+    const Child::Setup setup{.streams = options_.streams, .group = group, .inherit_descriptors = true};
     try {
         child_.emplace(command_, setup);
     } catch (const std::system_error& problem) {

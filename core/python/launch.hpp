@@ -18,8 +18,8 @@ struct LaunchOptions {
     Path folder;
     Environment environment;
     DebugBuildUse debug_build = DebugBuildUse::if_current;
-    Path project;  // Whose debug build; by default the project around `folder`.
-    bool stdout_to_stderr = false;
+    Path project;                  // Whose debug build; by default the project around `folder`.
+    std::map<int, int> streams{};  // As in Child::Setup.
 };
 
 // A program that we start, with the runtime in it. It is killed when this goes.

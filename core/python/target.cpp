@@ -93,6 +93,8 @@ Command command_for(const Target& target, const std::string& interpreter_choice,
     } else {
         command.arguments.insert(command.arguments.begin(), target.kind == Target::Kind::module ? "-m" : "-c");
     }
+    command.arguments.insert(command.arguments.begin(), target.interpreter_flags.begin(),
+                             target.interpreter_flags.end());
     return command;
 }
 

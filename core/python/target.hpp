@@ -13,6 +13,7 @@ struct Target {
 
     Kind kind = Kind::script;
     std::vector<std::string> words;  // The script, module, code or command, then its arguments.
+    std::vector<std::string> interpreter_flags{};
 };
 
 struct InterpreterChoice {

@@ -50,6 +50,10 @@ std::vector<NamedObject> fast_variables(const ObjectReader& reader, Address fram
     return variables;
 }
 
+bool is_hidden(const NamedObject& variable) {
+    return variable.name.starts_with("__") || variable.name.starts_with('.');
+}
+
 Refusal needs_code(std::string_view path) {
     return Refusal(error(
         "python.not-running", fmt::format("`{}` cannot be evaluated, as no Python code can run at this stop", path),
@@ -95,12 +99,17 @@ std::optional<Address> subscript(const ObjectReader& reader, Address container, 
 std::vector<NamedObject> read_variables(const ObjectReader& reader, Address frame, bool with_locals) {
     const ObjectLayout& layout = reader.layout().objects;
     std::vector<NamedObject> variables = fast_variables(reader, frame, with_locals);
-    const Address globals = pointer_at(reader.memory(), frame + layout.frame_globals);
-    if (with_locals && pointer_at(reader.memory(), frame + layout.frame_locals) == globals)
-        std::ranges::move(reader.named_entries(globals), std::back_inserter(variables));
-    std::erase_if(variables,
-                  [](const NamedObject& each) { return each.name.starts_with("__") || each.name.starts_with('.'); });
+    const auto field = [&](std::uint64_t offset) { return pointer_at(reader.memory(), frame + offset); };
+    if (with_locals && field(layout.frame_locals) == field(layout.frame_globals))
+        std::ranges::move(read_globals(reader, frame), std::back_inserter(variables));
+    std::erase_if(variables, is_hidden);
     return variables;
+}
+
+std::vector<NamedObject> read_globals(const ObjectReader& reader, Address frame) {
+    auto globals = reader.named_entries(pointer_at(reader.memory(), frame + reader.layout().objects.frame_globals));
+    std::erase_if(globals, is_hidden);
+    return globals;
 }
 
 Address follow_path(const ObjectReader& reader, Address frame, std::string_view path) {

@@ -11,6 +11,8 @@ namespace pycudadbg::core {
 // The arguments come first. At the top level of a module they are its globals, but for those like __name__.
 std::vector<NamedObject> read_variables(const ObjectReader& reader, Address frame, bool with_locals);
 
+std::vector<NamedObject> read_globals(const ObjectReader& reader, Address frame);
+
 // A variable, then any number of `.attribute`, `[3]` and `['key']`. Throws Refusal.
 Address follow_path(const ObjectReader& reader, Address frame, std::string_view path);
 

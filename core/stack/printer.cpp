@@ -40,18 +40,6 @@ std::string aside(std::string_view text, const TextStyle& style) {
     return fmt::format("{:7}{}\n", "", style.paint(Ink::dim, printable(text)));
 }
 
-std::string folded_glue(std::span<const Frame> frames, const TextStyle& style) {
-    std::vector<std::string> origins;
-    for (const Frame& frame : frames) {
-        std::string name = origin(frame);
-        if (name.empty() || std::ranges::find(origins, name) != origins.end()) continue;
-        origins.push_back(origins.size() < origins_named ? std::move(name) : "...");
-        if (origins.size() > origins_named) break;
-    }
-    const std::string from = origins.empty() ? "" : fmt::format(" ({})", join(origins, ", "));
-    return aside(fmt::format("... {} glue frame{}{}", frames.size(), frames.size() == 1 ? "" : "s", from), style);
-}
-
 bool is_same_place(const Frame& one, const Frame& other) {
     return one.line == other.line && one.function == other.function && one.file == other.file;
 }
@@ -105,7 +93,8 @@ private:
     }
 
     void print_glue(std::size_t begin, std::size_t end) {
-        if (begin < end) text_ += folded_glue(std::span(stack_.frames).subspan(begin, end - begin), style_);
+        if (begin < end)
+            text_ += aside("... " + describe_glue(std::span(stack_.frames).subspan(begin, end - begin)), style_);
     }
 
     void print_repeats(std::size_t run) {
@@ -135,6 +124,18 @@ std::string TextStyle::path(const Path& file) const {
 std::string describe(const Frame& frame, const TextStyle& style) {
     const std::string name = frame.function.empty() ? fmt::format("{:#x}", frame.pc.value) : printable(frame.function);
     return (frame.user ? style.paint(Ink::bold, name) : name) + place(frame, style);
+}
+
+std::string describe_glue(std::span<const Frame> frames) {
+    std::vector<std::string> origins;
+    for (const Frame& frame : frames) {
+        std::string name = origin(frame);
+        if (name.empty() || std::ranges::find(origins, name) != origins.end()) continue;
+        origins.push_back(origins.size() < origins_named ? std::move(name) : "...");
+        if (origins.size() > origins_named) break;
+    }
+    const std::string from = origins.empty() ? "" : fmt::format(" ({})", join(origins, ", "));
+    return fmt::format("{} glue frame{}{}", frames.size(), frames.size() == 1 ? "" : "s", from);
 }
 
 std::string format_frame(const Frame& frame, std::size_t number, const TextStyle& style) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/stack/stack.hpp"
@@ -19,6 +20,9 @@ struct TextStyle {
 
 // "scale at src/scale.cu:21"
 std::string describe(const Frame& frame, const TextStyle& style);
+
+// "31 glue frames (libtorch_cpu, python3.12)"
+std::string describe_glue(std::span<const Frame> frames);
 
 // Each gives whole lines that are safe for a terminal.
 std::string format_frame(const Frame& frame, std::size_t number, const TextStyle& style);

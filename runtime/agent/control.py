@@ -68,7 +68,8 @@ class Control:
         if spots and thread not in self.held_threads:
             reached = [each for each in spots if each.last_offset is None or frame.f_lasti <= each.last_offset]
             hits = [field for each in reached for field in test(each.breakpoint, frame)]
-            if hits and self.stop(frame, "breakpoint", *hits):
+            # A log point leaves the step to go on.
+            if hits and self.stop(frame, "breakpoint", *hits) and self.wishes.step is not step:
                 return True
         if step is None:
             return bool(spots)

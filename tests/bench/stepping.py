@@ -37,9 +37,17 @@ open("seconds", "w").write(str(min(timed() for _ in range(int(sys.argv[1])))))
 FUNCTIONS = 5_000
 
 
-def under_debugpy(python, folder, rounds):
+def install_debugpy(version, folder):
+    """Its compiled speed-ups are for one version of Python each. Returns its adapter."""
+    debugpy = f"debugpy=={importlib.metadata.version('debugpy')}"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--only-binary=:all:", debugpy]
+    subprocess.run([*install, "--python-version", version, "--target", folder / "packages"], check=True)
+    return folder / "packages/debugpy/adapter"
+
+
+def under_debugpy(python, adapter, folder, rounds):
     with contextlib.ExitStack() as cleanup:
-        client = Client([python, folder / "packages/debugpy/adapter"], cleanup)
+        client = Client([python, adapter], cleanup)
         client.request("initialize", adapterID="debugpy", pathFormat="path")
         launch = {"program": str(folder / "hot.py"), "args": [rounds], "cwd": str(folder), "python": python}
         client.begin("launch", console="internalConsole", **launch)
@@ -51,10 +59,7 @@ def under_debugpy(python, folder, rounds):
 
 def compare_hot_function(version, folder, runs):
     python = tools.python(version)
-    # Its compiled speed-ups are for one version each.
-    debugpy = f"debugpy=={importlib.metadata.version('debugpy')}"
-    install = [sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--only-binary=:all:", debugpy]
-    subprocess.run([*install, "--python-version", version, "--target", folder / "packages"], check=True)
+    adapter = install_debugpy(version, folder)
 
     def run(*command, text=b""):
         return lambda: subprocess.run(command, cwd=folder, input=text, capture_output=True, check=True)
@@ -65,7 +70,7 @@ def compare_hot_function(version, folder, runs):
         "pycudadbg, no breakpoint": run(*ours, "hot.py", "30"),
         "pycudadbg": run(*ours, "-b", f"hot.py:{NEVER_REACHED}", "hot.py", "30"),
         "pdb": run(python, "-m", "pdb", "hot.py", "2", text=b"break %d\ncontinue\nquit\ny\n" % NEVER_REACHED),
-        "debugpy": lambda: under_debugpy(python, folder, "5"),
+        "debugpy": lambda: under_debugpy(python, adapter, folder, "5"),
     }
     samples = {name: [] for name in contenders}
     # A few per cent show only in many runs, which the slow two do not need.
@@ -121,7 +126,7 @@ def main():
         later = statistics.median(seconds for sample in samples for seconds in sample[1:])
         print(f"A step into one of {FUNCTIONS} functions: {first * 1000:.0f} ms at first, then {later * 1000:.0f} ms")
 
-        print(f"A hot function with a breakpoint that it never reaches; the best of each's runs")
+        print("A hot function with a breakpoint that it never reaches; the best of each's runs")
         (Path(root) / "hot.py").write_text(HOT)
         for version in ("3.10", "3.11", "3.12", "3.13", "3.14"):
             compare_hot_function(version, Path(root), runs)

@@ -5,6 +5,7 @@ import os
 import select
 import subprocess
 
+import tools
 from harness import DEADLINE
 
 
@@ -66,12 +67,12 @@ class Client:
         assert not response["success"], response
         return response
 
-    def serve_terminal(self, **streams):
+    def serve_terminal(self, wrapper=(), **streams):
         """Runs what the adapter asks to have run in a terminal."""
         asked = self.wait_for(type="request", command="runInTerminal")
         details = asked["arguments"]
         environment = self.options.get("env", os.environ) | details.get("env", {})
-        process = subprocess.Popen(details["args"], cwd=details["cwd"], env=environment, **streams)
+        process = subprocess.Popen([*wrapper, *details["args"]], cwd=details["cwd"], env=environment, **streams)
         self.cleanup.callback(process.kill)
         self.send(type="response", command="runInTerminal", request_seq=asked["seq"], success=True, body={})
         return process
@@ -85,3 +86,59 @@ class Client:
         self.stop = self.event("stopped")
         self.thread = self.stop["threadId"]
         return self.request("stackTrace", threadId=self.thread)["stackFrames"]
+
+
+class Editor(Client):
+    """A session with pycudadbg's own adapter."""
+
+    def __init__(self, project, **abilities):
+        super().__init__([tools.PYCUDADBG, "dap"], project.cleanup, cwd=project.folder, env=project.environment)
+        self.project = project
+        self.capabilities = self.request("initialize", adapterID="pycudadbg", **abilities)
+
+    def attributes(self, **given):
+        return {"python": self.project.python, "debugger": self.project.debugger, "log": str(self.project.log), **given}
+
+    def launch(self, breakpoints=None, **given):
+        self.request("launch", **self.attributes(**{"program": "main.py"} | given))
+        self.configure(breakpoints)
+
+    def configure(self, breakpoints=None):
+        self.event("initialized")
+        for file, lines in (breakpoints or {}).items():
+            self.set_breakpoints(self.project.folder / file, *lines)
+        self.request("configurationDone")
+
+    def go(self, command):
+        self.request(command, threadId=self.thread)
+        return self.wait_for_stop()
+
+    def parts(self, parent, **page):
+        listed = self.request("variables", variablesReference=parent["variablesReference"], **page)["variables"]
+        return {each["name"]: each for each in listed}
+
+    def scope(self, frame, index=0):
+        return self.request("scopes", frameId=frame["id"])["scopes"][index]
+
+    def evaluate(self, frame, expression, context="repl"):
+        return self.request("evaluate", frameId=frame["id"], expression=expression, context=context)
+
+    def output(self, category):
+        bodies = [each["body"] for each in self.received if each.get("event") == "output"]
+        return "".join(body["output"] for body in bodies if body["category"] == category)
+
+    def expect_output(self, text):
+        while text not in self.output("stdout"):
+            self.unread.append(self.receive())
+
+    def exit_code(self):
+        self.event("terminated")
+        return self.event("exited")["exitCode"]
+
+
+def where(frame):
+    return frame["source"]["name"], frame["line"]
+
+
+def texts(variables):
+    return {name: each["value"] for name, each in variables.items()}

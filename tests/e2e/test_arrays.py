@@ -45,7 +45,7 @@ def test_raw_pointers_and_objects_inside_containers(project, each_debugger):
 
 CALL = "def call(x):\n    torch.ops.sample.twice(x)\n"
 TENSORS = {
-    "torch.arange(16.0).view(2, 2, 4)[1, :, 1::2].T": "[2, 2], strides=[2, 4], dtype=float32, device=cpu) [9, 13, 11, 15]",
+    "torch.arange(8).view(2, 4)[:, 1::2].T": "[2, 2], strides=[2, 4], dtype=int64, device=cpu) [1, 5, 3, 7]",
     "torch.tensor([1.5, -2, float('nan')], dtype=torch.half)": "[3], dtype=float16, device=cpu) [1.5, -2, nan]",
     "torch.tensor(3.0, dtype=torch.bfloat16)": "[], dtype=bfloat16, device=cpu) [3]",
     "torch.ones([1] * 7, dtype=torch.bool)": "[1, 1, 1, 1, 1, 1, 1], dtype=bool, device=cpu) [true]",

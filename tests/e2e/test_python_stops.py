@@ -68,6 +68,38 @@ def test_a_file_of_the_users_hides_its_namesakes_in_other_packages(project):
     ]
 
 
+def test_counts_of_hits_log_points_and_raised_exceptions(project, each_python):
+    project.write(
+        "main.py",
+        """
+        import json, sample
+        for number in range(6):
+            sample.add(number, 1)
+        try:
+            json.loads("")
+        except ValueError:
+            print("caught")
+        """,
+    )
+    script = ["hits 1 % 3", "log 2 sum {sum}, {nothing}", "hits 2 <= 2", "next", "continue", "print number"]
+    result = project.run(
+        "-b", "main.py:3", "-b", at("add_return"), *commands(*script, "delete", "catch raise", "continue"), "main.py"
+    )
+    assert [(stop["reason"], user_place(stop)[1]) for stop in result.stops] == [
+        ("breakpoint", 3),
+        ("step", 2),
+        ("breakpoint", 3),
+        ("exception", 5),
+    ]
+    logged = [record["text"].partition(" in ")[0] for record in result.of("message")]
+    assert logged == ['sum 1, <No symbol "nothing"', 'sum 2, <No symbol "nothing"']
+    assert (result.values, result.stops[3]["detail"][:15], result.stdout) == (
+        [("number", "2")],
+        "JSONDecodeError",
+        "caught\n",
+    )
+
+
 def test_ignoring_disabling_and_a_condition_that_raises(project):
     project.write("main.py", "for number in range(9):\n    square = number**2\n")
     script = ["ignore 1 2", "continue", "print number", "condition 1 1 / (number - 5) > 9", "continue", "print number"]

@@ -240,7 +240,8 @@ def test_when_the_interpreter_moves_the_users_changes_stay(project, has_record):
 def test_a_file_with_no_entries_is_filled_in(project, content):
     project.write(".vscode/launch.json", content)
     assert vscode(project).status == 0
-    assert len(read_jsonc(launch_file(project))["configurations"]) == 7
+    types = [each["type"] for each in read_jsonc(launch_file(project))["configurations"]]
+    assert (len(types), types[:2]) == (9, ["pycudadbg"] * 2)
     assert launch_file(project).read_text().startswith(content.removesuffix("}"))
 
 

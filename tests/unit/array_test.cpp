@@ -80,6 +80,7 @@ TEST(Arrays, WhatCannotBeReadIsNeverShownAsNumbers) {
 TEST(ValueText, BracesInQuotesAreText) {
     EXPECT_EQ(gdb::members_of(R"({a = "},\"", b = {1, 2}, c = 44 ','})"),
               (std::vector<std::string_view>{R"(a = "},\"")", "b = {1, 2}", "c = 44 ','"}));
+    EXPECT_EQ(gdb::members_of("{v = std::vector of length 1, capacity 1 = {7}, capacity = 2}").size(), 2);
     EXPECT_EQ(gdb::with_readable_halves(R"({{x = 15360}, "{x = 1}", {x = 1, y = 2}, {x)", "c10::Half [2]"),
               R"({1, "{x = 1}", {x = 1, y = 2}, {x)");
     EXPECT_EQ(gdb::with_readable_halves("{x = 15360}", "Point"), "{x = 15360}");

@@ -1,0 +1,37 @@
+#include "core/process/sockets.hpp"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+namespace pycudadbg::core {
+namespace {
+
+Descriptor socket_for(const Path& path, int (*operation)(int, const sockaddr*, socklen_t)) {
+    Descriptor descriptor(checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "socket"));
+    sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+    path.native().copy(address.sun_path, sizeof address.sun_path - 1);
+    checked(operation(descriptor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), path.c_str());
+    return descriptor;
+}
+
+}  // namespace
+
+Descriptor listen_at(const Path& path) {
+    Descriptor listener = socket_for(path, bind);
+    checked(listen(listener.get(), SOMAXCONN), "listen");
+    return listener;
+}
+
+Descriptor connect_to(const Path& path) { return socket_for(path, connect); }
+
+std::optional<Peer> accept_own_user(const Descriptor& listener) {
+    Descriptor connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid())
+        return std::nullopt;
+    return Peer{std::move(connection), ProcessId{peer.pid}};
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,22 @@
+// Unix sockets that keep messages apart. Each function throws std::system_error.
+#pragma once
+
+#include <optional>
+
+#include "core/files.hpp"
+#include "core/ids.hpp"
+
+namespace pycudadbg::core {
+
+Descriptor listen_at(const Path& path);
+Descriptor connect_to(const Path& path);
+
+struct Peer {
+    Descriptor connection;
+    ProcessId pid{};
+};
+
+// Nothing if the caller is another user, or has gone.
+std::optional<Peer> accept_own_user(const Descriptor& listener);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,200 @@
+#include "vscode/dap/adapter.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "core/at_exit.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::vscode::dap {
+namespace {
+
+using gdb::StopReason;
+
+constexpr const char* progress_id = "build";
+
+const char* reason_name(StopReason reason) {
+    switch (reason) {
+        case StopReason::entry: return "entry";
+        case StopReason::breakpoint: return "breakpoint";
+        case StopReason::step: return "step";
+        case StopReason::interrupt: return "pause";
+        default: return "exception";
+    }
+}
+
+Json exception_in(const gdb::Stopped& stopped) {
+    if (reason_name(stopped.reason) != std::string_view("exception")) return nullptr;
+    const std::size_t colon = stopped.signal.empty() ? stopped.detail.find(": ") : std::string::npos;
+    return {{"exceptionId", stopped.signal.empty() ? stopped.detail.substr(0, colon) : stopped.signal},
+            {"description", colon == std::string::npos ? stopped.detail : stopped.detail.substr(colon + 2)},
+            {"breakMode", "always"}};
+}
+
+core::Refusal out_of_order(std::string why) {
+    return core::Refusal(core::error("dap.out-of-order", std::move(why), ""));
+}
+
+}  // namespace
+
+void Adapter::initialize(const Abilities& abilities) {
+    if (abilities_) throw out_of_order("the adapter is already initialised");
+    abilities_ = abilities;
+}
+
+void Adapter::prepare(Attributes attributes) {
+    if (attributes_) throw out_of_order("a program has already been launched or attached to");
+    if (!abilities_->terminals) attributes.terminal.clear();
+    attributes_ = std::move(attributes);
+    try {
+        create_job();
+    } catch (const core::Failure&) {
+        attributes_.reset();
+        streams_.reset();
+        throw;
+    }
+}
+
+void Adapter::restart(std::optional<Attributes> attributes) {
+    if (!attributes_) throw out_of_order("there is nothing to restart");
+    drop_job();
+    if (attributes) attributes_->job = std::move(attributes->job);
+    try {
+        create_job();
+    } catch (const core::Failure& failure) {
+        fail(failure);
+        throw;
+    }
+}
+
+void Adapter::create_job() {
+    gdb::JobOptions options = attributes_->job;
+    if (auto* launch = std::get_if<core::LaunchOptions>(&options.program)) {
+        core::require_folder(launch->folder, "\"cwd\"");
+        const auto pass_on = [this](int signal) {
+            if (job_) killpg(core::number(job_->process_group()), signal);
+        };
+        if (!streams_)
+            streams_ = std::make_unique<ProgramStreams>(loop_, editor_, attributes_->terminal, launch->folder, pass_on);
+        streams_->give_to(*launch);
+    }
+    is_preparing_ = true;
+    const core::AtExit done([this] {
+        is_preparing_ = false;
+        if (std::exchange(is_showing_progress_, false))
+            editor_.send_event("progressEnd", {{"progressId", progress_id}});
+    });
+    job_ = std::make_unique<gdb::Job>(loop_, std::move(options), [this](const gdb::Event& event) { on_event(event); });
+    has_started_ = false;
+    if (attributes_->ignores_breakpoints) return job_->change_breakpoints(&gdb::Breakpoints::drop_all);
+    breakpoints_.serve(job_.get());
+}
+
+void Adapter::advance() {
+    if (!job_ || !is_configured_) return;
+    if (!std::exchange(has_started_, true)) job_->start();
+    const bool has_ended = job_->advance() == gdb::Job::State::ended;
+    breakpoints_.report_changes();
+    if (has_ended) end();
+}
+
+void Adapter::end() {
+    if (!job_) return;
+    drop_job();
+    streams_.reset();
+    editor_.send_event("terminated");
+}
+
+void Adapter::fail(const core::Failure& failure) {
+    for (const core::Finding& finding : failure.findings())
+        editor_.write_to_console(spell_out(finding) + '\n', "important");
+    drop_job();
+    editor_.send_event("terminated");
+}
+
+void Adapter::drop_job() {
+    breakpoints_.serve(nullptr);
+    std::exchange(job_, nullptr).reset();  // Its end runs the event loop.
+    if (streams_) streams_->flush();
+    on_resuming();
+}
+
+gdb::Session& Adapter::session() {
+    if (!job_ || job_->state() != gdb::Job::State::stopped)
+        throw core::Refusal(core::error("dap.not-stopped", "the program is not stopped", ""));
+    return job_->session();
+}
+
+std::string Adapter::execute(std::string_view line) {
+    const gdb::View& view = session().focus().view();
+    const auto before = std::pair(view.os_thread, view.gpu);
+    std::string shown;
+    gdb::Commands(*job_, [&](const gdb::Event& event) {
+        if (const auto* finding = std::get_if<core::Finding>(&event)) throw core::Refusal(*finding);
+        shown += render_(event);
+    }).execute(line);
+    if (job_->state() == gdb::Job::State::stopped && before != std::pair(view.os_thread, view.gpu)) show_focus_again();
+    return shown;
+}
+
+std::vector<std::string> Adapter::complete(std::string_view line) {
+    session();
+    return gdb::Commands(*job_, [](const gdb::Event& /*event*/) {}).complete(line);
+}
+
+void Adapter::show_focus_again() {
+    announce_stop(session().focus().view(), {{"reason", "goto"}, {"description", "Paused"}});
+}
+
+void Adapter::on_event(const gdb::Event& event) {
+    if (const auto* stopped = std::get_if<gdb::Stopped>(&event)) return on_stop(*stopped);
+    if (std::holds_alternative<gdb::Resuming>(event)) return on_resuming();
+    if (streams_) streams_->flush();
+    if (const auto* exited = std::get_if<gdb::Exited>(&event)) {
+        if (!exited->was_quit) editor_.send_event("exited", {{"exitCode", exited->status.code}});
+        return;
+    }
+    const std::string text = render_(event);
+    if (is_preparing_ && std::holds_alternative<gdb::Message>(event)) show_progress(core::trim(text));
+    editor_.write_to_console(text);
+}
+
+void Adapter::on_stop(const gdb::Stopped& stopped) {
+    if (streams_) streams_->flush();
+    breakpoints_.report_changes();
+    exception_ = exception_in(stopped);
+    Json body = {{"reason", reason_name(stopped.reason)}};
+    if (stopped.breakpoint) body["hitBreakpointIds"] = breakpoints_.ids_of(*stopped.breakpoint);
+    if (!stopped.detail.empty()) body["text"] = stopped.detail;
+    if (exception_.is_null() && !stopped.detail.empty())
+        editor_.write_to_console(fmt::format("({})\n", core::printable(stopped.detail)));
+    announce_stop(stopped.view, std::move(body));
+}
+
+void Adapter::announce_stop(const gdb::View& view, Json body) {
+    frames_.clear();
+    containers_.clear();
+    stopped_thread_ = thread_in(view);
+    body.update({{"threadId", *stopped_thread_}, {"allThreadsStopped", true}});
+    editor_.send_event("stopped", std::move(body));
+    editor_.send_event("gpuFocus",
+                       view.gpu ? Json{{"block", view.gpu->block}, {"thread", view.gpu->thread}} : Json::object());
+}
+
+void Adapter::on_resuming() {
+    frames_.clear();
+    containers_.clear();
+    exception_ = nullptr;
+    if (const auto thread = std::exchange(stopped_thread_, std::nullopt))
+        editor_.send_event("continued", {{"threadId", *thread}, {"allThreadsContinued", true}});
+}
+
+void Adapter::show_progress(std::string_view text) {
+    if (!abilities_->progress) return;
+    Json body = {{"progressId", progress_id}, {"message", text}};
+    if (!is_showing_progress_) body["title"] = "Debug build";
+    editor_.send_event(std::exchange(is_showing_progress_, true) ? "progressUpdate" : "progressStart", std::move(body));
+}
+
+}  // namespace pycudadbg::vscode::dap

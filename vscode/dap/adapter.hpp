@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "gdb/commands.hpp"
+#include "vscode/dap/attributes.hpp"
+#include "vscode/dap/breakpoint_list.hpp"
+#include "vscode/dap/handles.hpp"
+#include "vscode/dap/program_streams.hpp"
+
+namespace pycudadbg::vscode::dap {
+
+// An event as the prompt would show it.
+using Renderer = std::function<std::string(const gdb::Event&)>;
+
+// What the editor has said that it can do.
+struct Abilities {
+    bool progress = false;
+    bool terminals = false;
+};
+
+// The job that the editor has asked for, whose events it passes on.
+class Adapter {
+public:
+    Adapter(core::EventLoop& loop, Editor& editor, Renderer render)
+        : loop_(loop), editor_(editor), render_(std::move(render)), breakpoints_(editor) {}
+
+    void initialize(const Abilities& abilities);
+    [[nodiscard]] const std::optional<Abilities>& abilities() const { return abilities_; }
+
+    // The program starts once both of these have been called, in either order.
+    void prepare(Attributes attributes);
+    void finish_configuration() { is_configured_ = true; }
+
+    void restart(std::optional<Attributes> attributes);
+    void end();
+    void fail(const core::Failure& failure);
+
+    // Handles what has happened, and does not wait for more.
+    void advance();
+
+    // Null unless there is one that has not ended.
+    [[nodiscard]] gdb::Job* job() const { return job_.get(); }
+    [[nodiscard]] bool is_attached() const {
+        return attributes_ && std::holds_alternative<core::ProcessId>(attributes_->job.program);
+    }
+
+    [[nodiscard]] bool folds_glue() const { return attributes_ && attributes_->folds_glue; }
+
+    // Throws core::Refusal unless the program is stopped.
+    gdb::Session& session();
+
+    // Runs a command of the prompt's, and gives what that would show.
+    std::string execute(std::string_view line);
+    std::vector<std::string> complete(std::string_view line);
+
+    // After a change that the editor cannot know of.
+    void show_focus_again();
+
+    BreakpointList& breakpoints() { return breakpoints_; }
+    Handles<FramePlace>& frames() { return frames_; }
+    Handles<Container>& containers() { return containers_; }
+
+    // The last stop's, if that was for an exception or a fault.
+    [[nodiscard]] const Json& exception() const { return exception_; }
+
+private:
+    void create_job();
+    void on_event(const gdb::Event& event);
+    void on_stop(const gdb::Stopped& stopped);
+    void on_resuming();
+    void announce_stop(const gdb::View& view, Json body);
+    void show_progress(std::string_view text);
+    void drop_job();
+
+    core::EventLoop& loop_;
+    Editor& editor_;
+    Renderer render_;
+    std::optional<Abilities> abilities_;
+    std::optional<Attributes> attributes_;
+    BreakpointList breakpoints_;
+    std::unique_ptr<ProgramStreams> streams_;
+    std::unique_ptr<gdb::Job> job_;
+    Handles<FramePlace> frames_;
+    Handles<Container> containers_;
+    Json exception_;
+    std::optional<ThreadId> stopped_thread_;
+
+    bool is_configured_ = false;
+    bool has_started_ = false;
+    bool is_preparing_ = false;
+    bool is_showing_progress_ = false;
+};
+
+}  // namespace pycudadbg::vscode::dap

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/files.hpp"
+#include "core/process/event_loop.hpp"
+#include "vscode/dap/framing.hpp"
+
+namespace pycudadbg::vscode::dap {
+
+struct Request {
+    std::int64_t sequence = 0;
+    std::string command;
+    Json arguments = Json::object();
+    bool is_cancelled = false;
+};
+
+// The connection to the editor. It takes over stdin and stdout, so that no child can read or write there.
+class Editor {
+public:
+    // `on_arrival` hears of each request at once, from the event loop, even while another is being served.
+    Editor(core::EventLoop& loop, std::function<void(const Request&)> on_arrival);
+
+    std::optional<Request> next_request();
+    void cancel_waiting(std::int64_t sequence);
+
+    // It has closed its end, or has sent what cannot be read.
+    [[nodiscard]] bool is_gone() const { return is_gone_; }
+    [[nodiscard]] bool has_broken_protocol() const { return has_broken_protocol_; }
+
+    void respond(const Request& request, Json body);
+    void refuse(const Request& request, const core::Finding& finding);
+    void send_event(std::string_view name, Json body = Json::object());
+    void write_to_console(std::string text, std::string_view category = "console");
+
+    // A request of ours. Its response is kept until the next one.
+    void ask(std::string_view command, Json arguments);
+    [[nodiscard]] const std::optional<Json>& answer() const { return answer_; }
+
+private:
+    void read();
+    void take(const std::string& body);
+    void send(Json message);
+
+    core::Descriptor input_;
+    core::Descriptor output_;
+    std::function<void(const Request&)> on_arrival_;
+    FrameParser parser_;
+    std::deque<Request> requests_;
+    std::optional<Json> answer_;
+    std::int64_t sequence_ = 0;
+    bool is_gone_ = false;
+    bool has_broken_protocol_ = false;
+    core::EventLoop::Watch reading_;
+};
+
+// The cause, the remedy and the code, as one text.
+std::string spell_out(const core::Finding& finding);
+
+}  // namespace pycudadbg::vscode::dap

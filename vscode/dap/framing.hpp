@@ -1,0 +1,30 @@
+// The protocol's framing, with no I/O.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "vscode/jsonc.hpp"
+
+namespace pycudadbg::vscode::dap {
+
+inline constexpr std::size_t largest_message = 16U << 20U;
+
+class FrameParser {
+public:
+    void feed(std::string_view bytes) { buffer_ += bytes; }
+
+    // The next whole body, if it has come. Throws core::Failure at a bad header, as nothing after that can be found.
+    std::optional<std::string> next();
+
+private:
+    std::string buffer_;
+};
+
+// Throws core::Refusal unless it is an object, of moderate depth, whose texts have no NUL.
+Json parse_message(std::string_view body);
+
+std::string framed(const Json& message);
+
+}  // namespace pycudadbg::vscode::dap

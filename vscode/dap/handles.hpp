@@ -1,0 +1,57 @@
+// The numbers by which the editor knows threads, frames and values.
+#pragma once
+
+#include <deque>
+
+#include "gdb/session.hpp"
+
+namespace pycudadbg::vscode::dap {
+
+// A host thread has the system's id, which needs no debugger to tell. The GPU thread in focus has one above any of
+// those.
+enum class ThreadId : int { gpu = 1 << 23 };
+
+ThreadId thread_in(const gdb::View& view);
+
+// These move the focus, unless it is there.
+void select_thread(gdb::Session& session, ThreadId thread);
+
+struct FramePlace {
+    ThreadId thread{};
+    std::size_t index = 0;
+};
+
+void select_frame(gdb::Session& session, const FramePlace& frame);
+
+struct Container {
+    enum class Kind { locals, globals, value };
+
+    FramePlace frame;
+    Kind kind = Kind::value;
+    gdb::Value value{};
+    std::vector<gdb::Value> shown{};  // Those of its parts that the editor has been given, and may set.
+};
+
+// They hold for one stop. A number is never used again, so one from an earlier stop is refused.
+template <class T>
+class Handles {
+public:
+    int add(T item) {
+        items_.push_back(std::move(item));
+        return first_ + static_cast<int>(items_.size()) - 1;
+    }
+
+    T& at(int handle) {
+        if (handle < first_ || handle - first_ >= std::ssize(items_))
+            throw gdb::refusal("that frame or value is no longer there");
+        return items_[static_cast<std::size_t>(handle - first_)];
+    }
+
+    void clear() { first_ += static_cast<int>(std::exchange(items_, {}).size()); }
+
+private:
+    std::deque<T> items_;
+    int first_ = 1;
+};
+
+}  // namespace pycudadbg::vscode::dap

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/process/terminal_loan.hpp"
+#include "core/python/launch.hpp"
+#include "vscode/dap/editor.hpp"
+
+namespace pycudadbg::vscode::dap {
+
+// A launched program's standard streams: the debug console, or a terminal that the editor opens.
+class ProgramStreams {
+public:
+    // `terminal` is as in Attributes. `on_signal` hears of the terminal's keys. Throws core::Failure.
+    ProgramStreams(core::EventLoop& loop, Editor& editor, const std::string& terminal, const core::Path& folder,
+                   std::function<void(int)> on_signal);
+
+    void give_to(core::LaunchOptions& launch) const;
+
+    // Passes on all that the program has written, so that it comes before the news of a stop.
+    void flush();
+
+private:
+    struct Relay {
+        core::Pipe pipe;
+        std::string unsent;  // The start of a character.
+        core::EventLoop::Watch watch;
+    };
+
+    bool relay(int stream);
+
+    Editor& editor_;
+    std::map<int, Relay> relays_;
+    std::unique_ptr<core::TerminalLoan> terminal_;
+};
+
+}  // namespace pycudadbg::vscode::dap

@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <array>
+
+#include "vscode/dap/requests.hpp"
+
+namespace pycudadbg::vscode::dap::requests {
+namespace {
+
+struct Filter {
+    const char* id;
+    const char* label;
+    bool gdb::ExceptionFilters::*flag;
+};
+
+constexpr auto filters = std::to_array<Filter>({
+    {"uncaught", "Uncaught Python exceptions", &gdb::ExceptionFilters::uncaught_in_python},
+    {"raised", "Raised Python exceptions", &gdb::ExceptionFilters::raised_in_python},
+    {"throw", "C++ throw", &gdb::ExceptionFilters::thrown_in_cpp},
+    {"gpu", "GPU faults", &gdb::ExceptionFilters::gpu_faults},
+});
+
+Json step(Adapter& adapter, const Json& arguments, gdb::StepKind kind) {
+    gdb::Session& session = adapter.session();
+    select_thread(session, arguments.at("threadId"));
+    // The frame in focus is only the last that the editor asked about.
+    const core::Stack& stack = session.focus().view().stack;
+    if (!stack.frames.empty()) session.focus().select_frame(core::first_user_frame(stack));
+    session.step(kind, 1);
+    return nullptr;
+}
+
+}  // namespace
+
+Json initialize(Adapter& adapter, const Json& arguments) {
+    if (arguments.value("pathFormat", "path") != "path" || !arguments.value("linesStartAt1", true))
+        throw core::Refusal(
+            core::error("dap.unsupported", "files must be given as paths, and lines counted from 1", ""));
+    adapter.initialize({.progress = arguments.value("supportsProgressReporting", false),
+                        .terminals = arguments.value("supportsRunInTerminalRequest", false)});
+    Json capabilities;
+    for (const char* name :
+         {"supportsConfigurationDoneRequest", "supportsFunctionBreakpoints", "supportsConditionalBreakpoints",
+          "supportsHitConditionalBreakpoints", "supportsLogPoints", "supportsEvaluateForHovers", "supportsSetVariable",
+          "supportsRestartRequest", "supportsTerminateRequest", "supportsCancelRequest", "supportsExceptionInfoRequest",
+          "supportsDelayedStackTraceLoading", "supportsCompletionsRequest", "supportsClipboardContext"})
+        capabilities[name] = true;
+    for (const Filter& filter : filters) {
+        capabilities["exceptionBreakpointFilters"].push_back(
+            {{"filter", filter.id}, {"label", filter.label}, {"default", gdb::ExceptionFilters().*filter.flag}});
+    }
+    return capabilities;
+}
+
+Json launch(Adapter& adapter, const Json& arguments) {
+    adapter.prepare(launch_attributes(arguments));
+    return nullptr;
+}
+
+Json attach(Adapter& adapter, const Json& arguments) {
+    adapter.prepare(attach_attributes(arguments));
+    return nullptr;
+}
+
+Json configuration_done(Adapter& adapter, const Json& /*arguments*/) {
+    adapter.finish_configuration();
+    return nullptr;
+}
+
+Json restart(Adapter& adapter, const Json& arguments) {
+    const auto read = adapter.is_attached() ? attach_attributes : launch_attributes;
+    adapter.restart(arguments.contains("arguments") ? std::optional(read(arguments["arguments"])) : std::nullopt);
+    return nullptr;
+}
+
+Json terminate(Adapter& adapter, const Json& /*arguments*/) {
+    adapter.end();
+    return nullptr;
+}
+
+Json set_breakpoints(Adapter& adapter, const Json& arguments) {
+    const core::Path file = arguments.at("source").at("path").get<std::string>();
+    if (!file.is_absolute()) throw gdb::refusal("a source's path must be absolute");
+    return {{"breakpoints", adapter.breakpoints().replace(file, arguments.value("breakpoints", Json::array()))}};
+}
+
+Json set_function_breakpoints(Adapter& adapter, const Json& arguments) {
+    return {{"breakpoints", adapter.breakpoints().replace("", arguments.at("breakpoints"))}};
+}
+
+Json set_exception_breakpoints(Adapter& adapter, const Json& arguments) {
+    const std::vector<std::string> chosen = arguments.at("filters");
+    gdb::ExceptionFilters wanted;
+    for (const Filter& filter : filters) wanted.*filter.flag = std::ranges::count(chosen, filter.id) > 0;
+    adapter.breakpoints().set_filters(wanted);
+    return nullptr;
+}
+
+Json resume(Adapter& adapter, const Json& /*arguments*/) {
+    adapter.session().resume();
+    return {{"allThreadsContinued", true}};
+}
+
+Json pause(Adapter& adapter, const Json& /*arguments*/) {
+    if (adapter.job() == nullptr) throw gdb::refusal("no program is running");
+    adapter.job()->pause();
+    return nullptr;
+}
+
+Json step_in(Adapter& adapter, const Json& arguments) { return step(adapter, arguments, gdb::StepKind::step); }
+Json next(Adapter& adapter, const Json& arguments) { return step(adapter, arguments, gdb::StepKind::next); }
+Json step_out(Adapter& adapter, const Json& arguments) { return step(adapter, arguments, gdb::StepKind::finish); }
+
+// It had its effect as it arrived.
+Json cancel(Adapter& /*adapter*/, const Json& /*arguments*/) { return nullptr; }
+
+}  // namespace pycudadbg::vscode::dap::requests
