@@ -14,11 +14,11 @@
 namespace pycudadbg::gdb {
 namespace {
 
-using Fields = std::map<std::string_view, std::string_view>;
+using NamedTexts = std::map<std::string_view, std::string_view>;
 
 // Those of its base classes too.
-Fields fields_of(std::string_view group) {
-    Fields fields;
+NamedTexts fields_of(std::string_view group) {
+    NamedTexts fields;
     if (!group.starts_with('{') || !group.ends_with('}')) return fields;
     for (const auto member : members_of(group)) {
         const auto [name, value] = split_member(member);
@@ -32,7 +32,7 @@ Fields fields_of(std::string_view group) {
 }
 
 std::optional<std::string_view> only_field(std::string_view group, std::string_view name) {
-    const Fields fields = fields_of(group);
+    const NamedTexts fields = fields_of(group);
     return fields.size() == 1 && fields.contains(name) ? std::optional(fields.at(name)) : std::nullopt;
 }
 
@@ -50,9 +50,9 @@ std::optional<core::Address> tensor_in(std::string_view group) {
 std::optional<core::Array> ndarray_in(std::string_view group, const core::Memory& memory) {
     static constexpr auto kinds =
         std::to_array<std::string_view>({"int", "uint", "float", "handle", "bfloat", "complex", "bool"});
-    Fields tensor = fields_of(fields_of(group)["m_dltensor"]);
-    Fields type = fields_of(tensor["dtype"]);
-    Fields device = fields_of(tensor["device"]);
+    NamedTexts tensor = fields_of(fields_of(group)["m_dltensor"]);
+    NamedTexts type = fields_of(tensor["dtype"]);
+    NamedTexts device = fields_of(tensor["device"]);
     const auto dimensions = static_cast<std::size_t>(leading_number(tensor["ndim"]));
     const auto code = static_cast<std::size_t>(leading_number(type["code"]));
     if (dimensions > core::Array::most_dimensions || code >= kinds.size()) return std::nullopt;

@@ -14,7 +14,7 @@
 namespace pycudadbg::gdb {
 namespace {
 
-constexpr std::int64_t most_elements = 200;  // As gdb shows.
+constexpr std::int64_t most_elements_printed = 200;  // As gdb shows.
 
 constexpr auto range_for_helpers = std::to_array<std::string_view>({"__for_", "__range", "__begin", "__end"});
 
@@ -110,7 +110,7 @@ std::optional<NativeValues::Printed> NativeValues::print(std::string_view expres
 // With no shape, it is one element.
 std::string NativeValues::print_span(const Span& span, std::string_view format, const Readers& readers) {
     const std::int64_t count = span.shape.empty() ? 1 : span.shape.front();
-    const std::int64_t shown = std::min(count, most_elements);
+    const std::int64_t shown = std::min(count, most_elements_printed);
     const auto placed = focus_.frame().language == core::Language::native ? place(span) : std::nullopt;
     const bool is_on_gpu = placed && !placed->gpu_space.empty();
 

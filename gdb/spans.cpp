@@ -13,19 +13,17 @@
 namespace pycudadbg::gdb {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 // Inside brackets an @ names one of cuda-gdb's address spaces.
 std::size_t find_count_mark(std::string_view expression) {
     int depth = 0;
-    for (std::size_t at = 0; (at = find_unquoted(expression, "([{@}])", at)) != npos; ++at) {
+    for (std::size_t at = 0; (at = find_unquoted(expression, "([{@}])", at)) != std::string_view::npos; ++at) {
         if (expression[at] == '@' && depth == 0) return at;
         if (expression[at] != '@') depth += core::contains("([{", expression.substr(at, 1)) ? 1 : -1;
     }
-    return npos;
+    return std::string_view::npos;
 }
 
-std::optional<std::int64_t> integer(Debugger& debugger, std::string_view expression) {
+std::optional<std::int64_t> evaluate_integer(Debugger& debugger, std::string_view expression) {
     return core::parse_number<std::int64_t>(debugger.evaluate(fmt::format("(long)({})", expression)).value_or(""));
 }
 
@@ -44,7 +42,7 @@ std::string type_of(Debugger& debugger, std::string_view expression) {
     std::string_view text = core::trim(reply.output);
     if (reply.error || !text.starts_with("type = ")) return "";
     text.remove_prefix(std::string_view("type = ").size());
-    if (text.find('{') == npos) return std::string(text);
+    if (text.find('{') == std::string_view::npos) return std::string(text);
     const auto name = text.substr(0, std::min({text.find(" {"), text.find(" : "), text.find(" [with ")}));
     return fmt::format("{}{}", name, text.substr(text.rfind('}') + 1));
 }
@@ -52,7 +50,7 @@ std::string type_of(Debugger& debugger, std::string_view expression) {
 bool is_free_of_effects(std::string_view expression) {
     if (core::contains(expression, "++") || core::contains(expression, "--") || core::contains(expression, "="))
         return false;
-    for (std::size_t open = 0; (open = expression.find('(', open)) != npos; ++open) {
+    for (std::size_t open = 0; (open = expression.find('(', open)) != std::string_view::npos; ++open) {
         const std::string_view before = core::trim(expression.substr(0, open));
         if (!before.empty() && (std::isalnum(static_cast<unsigned char>(before.back())) != 0 || before.ends_with('_') ||
                                 before.ends_with('>')))
@@ -63,8 +61,9 @@ bool is_free_of_effects(std::string_view expression) {
 
 std::optional<Span> counted_span(Debugger& debugger, std::string_view expression) {
     const std::size_t mark = find_count_mark(expression);
-    if (mark == npos || find_count_mark(expression.substr(mark + 1)) != npos) return std::nullopt;
-    const auto count = integer(debugger, expression.substr(mark + 1));
+    if (mark == std::string_view::npos || find_count_mark(expression.substr(mark + 1)) != std::string_view::npos)
+        return std::nullopt;
+    const auto count = evaluate_integer(debugger, expression.substr(mark + 1));
     if (!count || *count <= 0) return std::nullopt;
 
     // `*pointer@4` and `values[2]@4` start at an element, as in gdb.
@@ -84,7 +83,8 @@ std::optional<Span> container_span(Debugger& debugger, std::string_view expressi
     Span span{fmt::format("({})", expression), {}};
     const std::string type = without_qualifiers(type_of(debugger, expression));
     if (type.starts_with("std::vector<") && !type.starts_with("std::vector<bool") && type.ends_with('>')) {
-        const auto count = integer(debugger, fmt::format("{0}._M_impl._M_finish - {0}._M_impl._M_start", span.first));
+        const auto count =
+            evaluate_integer(debugger, fmt::format("{0}._M_impl._M_finish - {0}._M_impl._M_start", span.first));
         return count ? std::optional(Span{span.first + "._M_impl._M_start[0]", {*count}}) : std::nullopt;
     }
     if (!type.ends_with(']') || core::contains(type, "*")) return std::nullopt;

@@ -11,18 +11,18 @@
 namespace pycudadbg::gdb {
 namespace {
 
-using Kind = core::ObjectReader::Kind;
+using ObjectKind = core::ObjectReader::Kind;
 
 std::string longer_path(const Value& parent, std::string_view step) {
     return parent.path.empty() ? "" : parent.path + std::string(step);
 }
 
-Kind kind_of(const Value& value, const Readers& readers) {
+ObjectKind kind_of(const Value& value, const Readers& readers) {
     const auto type = readers.python->type_of(value.python_object);
-    return type ? type->kind : Kind::none;
+    return type ? type->kind : ObjectKind::none;
 }
 
-bool is_container(Kind kind) { return kind >= Kind::list && kind <= Kind::frozenset; }
+bool is_container(ObjectKind kind) { return kind >= ObjectKind::list && kind <= ObjectKind::frozenset; }
 
 std::optional<core::Array> array_of(const Value& value, const Readers& readers) {
     if (value.slice) return value.slice;
@@ -53,13 +53,13 @@ std::vector<Value> array_parts(const Value& value, const core::Array& array, std
 
 std::vector<Value> python_parts(const Value& value, std::uint64_t first, std::uint64_t count, const Readers& readers) {
     const core::ObjectReader& reader = *readers.python;
-    const Kind kind = kind_of(value, readers);
+    const ObjectKind kind = kind_of(value, readers);
     std::vector<Value> parts;
     const auto add = [&](std::string name, const std::string& step, core::Address object) {
         const bool has_path = value.debuggers_text.empty() && !step.empty();
         parts.push_back(python_value(std::move(name), has_path ? longer_path(value, step) : "", object, readers));
     };
-    if (kind == Kind::dict) {
+    if (kind == ObjectKind::dict) {
         const auto entries = reader.entries(value.python_object, first + count);
         for (const auto& entry : std::span(entries).subspan(std::min<std::size_t>(first, entries.size()))) {
             const std::string key = core::describe_object(reader, readers.memories, entry.key);
@@ -69,7 +69,7 @@ std::vector<Value> python_parts(const Value& value, std::uint64_t first, std::ui
     } else if (is_container(kind)) {
         for (const core::Address item : reader.items(value.python_object, kind, first, count)) {
             const std::string name = fmt::format("[{}]", first + parts.size());
-            add(name, kind == Kind::list || kind == Kind::tuple ? name : "", item);
+            add(name, kind == ObjectKind::list || kind == ObjectKind::tuple ? name : "", item);
         }
     } else {
         for (const auto& [name, object] : reader.attributes(value.python_object)) add(name, '.' + name, object);
@@ -135,10 +135,10 @@ PartCount count_parts(const Value& value, NativeValues& native, const Readers& r
     if (const auto array = array_of(value, readers))
         return {false, array->shape.empty() || readers.memories.holding(*array) == nullptr ? 0 : array->shape.front()};
     if (value.python_object) {
-        const Kind kind = kind_of(value, readers);
+        const ObjectKind kind = kind_of(value, readers);
         if (is_container(kind))
             return {false, static_cast<std::int64_t>(readers.python->length(value.python_object, kind))};
-        return {(kind == Kind::other || kind == Kind::module) &&
+        return {(kind == ObjectKind::other || kind == ObjectKind::module) &&
                 !readers.python->attributes(value.python_object).empty()};
     }
     if (const auto span = span_of(value, native)) return {false, std::max<std::int64_t>(span->shape.front(), 0)};

@@ -1,9 +1,12 @@
 #include "runtime/channel.hpp"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+
+#include <cerrno>
 
 #include "runtime/freestanding.hpp"
 #include "runtime/processor.hpp"
@@ -14,6 +17,19 @@ namespace {
 using protocol::Answer;
 
 sockaddr_un launcher_address{};
+
+// A program that has run out of descriptors is one that its author wants to stop in.
+long new_socket() {
+    const auto attempt = [] { return call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC); };
+    long descriptor = attempt();
+    rlimit usual{};
+    if (descriptor != -EMFILE || call(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, word(&usual)) != 0) return descriptor;
+    const rlimit raised{usual.rlim_max, usual.rlim_max};
+    call(SYS_prlimit64, 0, RLIMIT_NOFILE, word(&raised));
+    descriptor = attempt();
+    call(SYS_prlimit64, 0, RLIMIT_NOFILE, word(&usual));
+    return descriptor;
+}
 
 // Gives the length of the answer.
 std::size_t converse(long connection, protocol::Report report, const char* library, std::span<std::byte> answer) {
@@ -47,7 +63,7 @@ bool find_launcher(const char* const* environment) {
 }
 
 bool report(protocol::Topic topic, std::uint64_t address, const char* library) {
-    const long connection = call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+    const long connection = new_socket();
     if (connection < 0) return true;  // The program is out of descriptors, perhaps only for now.
     Answer answer = Answer::ignored;
     converse(connection, {.topic = topic, .address = address}, library, std::as_writable_bytes(std::span(&answer, 1)));
@@ -63,7 +79,7 @@ bool report(protocol::Topic topic, std::uint64_t address, const char* library) {
 }
 
 std::size_t ask(std::string_view question, std::span<char> answer) {
-    const long connection = call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+    const long connection = new_socket();
     if (connection < 0) return 0;
     const protocol::Report report{.topic = protocol::Topic::agent_asks,
                                   .address = reinterpret_cast<std::uint64_t>(question.data()),

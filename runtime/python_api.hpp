@@ -14,9 +14,9 @@ struct PyThreadState;
 struct PyInterpreterState;
 
 struct PyMethodDef {
-    const char* name;
-    PyObject* (*function)(PyObject*, PyObject*);
-    int flags;
+    const char* name = nullptr;
+    PyObject* (*function)(PyObject*, PyObject*) = nullptr;
+    int flags = 0;
     const char* documentation = nullptr;
 };
 

@@ -39,11 +39,11 @@ bool is_contiguous(const Array& array) {
     return true;
 }
 
-class Walk {
+class ElementWalk {
 public:
     using Visit = std::function<void(std::int64_t, const char*)>;
 
-    Walk(const Array& array, const Memory& memory, const Visit& visit)
+    ElementWalk(const Array& array, const Memory& memory, const Visit& visit)
         : element_size_(static_cast<std::int64_t>(array.element.size)), memory_(memory), visit_(visit) {}
 
     // The axes have their strides in falling order, and none is negative.
@@ -162,7 +162,7 @@ void for_each_element(const Array& array, const Memory& memory,
         axes.push_back(axis);
     }
     std::ranges::stable_sort(axes, std::greater(), &Axis::stride);
-    Walk(array, memory, visit).split_and_visit(std::move(axes), start, first_index);
+    ElementWalk(array, memory, visit).split_and_visit(std::move(axes), start, first_index);
 }
 
 }  // namespace pycudadbg::core

@@ -14,33 +14,33 @@
 namespace pycudadbg::core {
 namespace {
 
-using Kind = ElementType::Kind;
+using ElementKind = ElementType::Kind;
 
 struct KnownType {
     std::string_view names;  // The first is the one shown.
-    Kind kind;
+    ElementKind kind;
     std::size_t size;
     int exponent_bits = 0;
 };
 
 constexpr auto known_types = std::to_array<KnownType>({
-    {"bool,bool_", Kind::boolean, 1},
-    {"int8,char,signed char", Kind::signed_integer, 1},
-    {"int16,short", Kind::signed_integer, 2},
-    {"int32,int,intc", Kind::signed_integer, 4},
-    {"int64,long,long long,longlong", Kind::signed_integer, 8},
-    {"uint8,unsigned char", Kind::unsigned_integer, 1},
-    {"uint16,unsigned short", Kind::unsigned_integer, 2},
-    {"uint32,unsigned int,uintc", Kind::unsigned_integer, 4},
-    {"uint64,unsigned long,unsigned long long,ulonglong", Kind::unsigned_integer, 8},
-    {"float8_e4m3fn,__nv_fp8_e4m3,c10::Float8_e4m3fn", Kind::floating, 1, 4},
-    {"float8_e5m2,__nv_fp8_e5m2,c10::Float8_e5m2", Kind::floating, 1, 5},
-    {"float16,_Float16,__half,half,c10::Half,at::Half", Kind::floating, 2, 5},
-    {"bfloat16,__bf16,__nv_bfloat16,nv_bfloat16,c10::BFloat16,at::BFloat16", Kind::floating, 2, 8},
-    {"float32,float", Kind::floating, 4},
-    {"float64,double", Kind::floating, 8},
-    {"complex64,std::complex<float>,c10::complex<float>", Kind::complex, 8},
-    {"complex128,std::complex<double>,c10::complex<double>", Kind::complex, 16},
+    {"bool,bool_", ElementKind::boolean, 1},
+    {"int8,char,signed char", ElementKind::signed_integer, 1},
+    {"int16,short", ElementKind::signed_integer, 2},
+    {"int32,int,intc", ElementKind::signed_integer, 4},
+    {"int64,long,long long,longlong", ElementKind::signed_integer, 8},
+    {"uint8,unsigned char", ElementKind::unsigned_integer, 1},
+    {"uint16,unsigned short", ElementKind::unsigned_integer, 2},
+    {"uint32,unsigned int,uintc", ElementKind::unsigned_integer, 4},
+    {"uint64,unsigned long,unsigned long long,ulonglong", ElementKind::unsigned_integer, 8},
+    {"float8_e4m3fn,__nv_fp8_e4m3,c10::Float8_e4m3fn", ElementKind::floating, 1, 4},
+    {"float8_e5m2,__nv_fp8_e5m2,c10::Float8_e5m2", ElementKind::floating, 1, 5},
+    {"float16,_Float16,__half,half,c10::Half,at::Half", ElementKind::floating, 2, 5},
+    {"bfloat16,__bf16,__nv_bfloat16,nv_bfloat16,c10::BFloat16,at::BFloat16", ElementKind::floating, 2, 8},
+    {"float32,float", ElementKind::floating, 4},
+    {"float64,double", ElementKind::floating, 8},
+    {"complex64,std::complex<float>,c10::complex<float>", ElementKind::complex, 8},
+    {"complex128,std::complex<double>,c10::complex<double>", ElementKind::complex, 16},
 });
 
 template <class T>
@@ -84,26 +84,26 @@ ElementType element_type_named(std::string_view name) {
 }
 
 long double element_value(const ElementType& type, const char* bytes) {
-    if (type.kind == Kind::floating && !type.is_small_float())
+    if (type.kind == ElementKind::floating && !type.is_small_float())
         return type.size == sizeof(float) ? bits_as<float>(bytes) : bits_as<double>(bytes);
     const auto bits = bits_as<std::uint64_t>(bytes, type.size);
     if (type.is_small_float()) return small_float(type, static_cast<unsigned>(bits));
     const std::size_t spare_bits = 64 - 8 * type.size;
-    if (type.kind == Kind::signed_integer) return static_cast<std::int64_t>(bits << spare_bits) >> spare_bits;
+    if (type.kind == ElementKind::signed_integer) return static_cast<std::int64_t>(bits << spare_bits) >> spare_bits;
     return bits;
 }
 
 std::string element_text(const ElementType& type, const char* bytes) {
-    if (type.kind == Kind::complex) {
-        const ElementType part{"", Kind::floating, type.size / 2};
+    if (type.kind == ElementKind::complex) {
+        const ElementType part{"", ElementKind::floating, type.size / 2};
         const std::string imaginary = element_text(part, bytes + part.size);
         return fmt::format("{}{}{}j", element_text(part, bytes), imaginary.starts_with('-') ? "" : "+", imaginary);
     }
     const long double value = element_value(type, bytes);
     switch (type.kind) {
-        case Kind::boolean: return value != 0 ? "true" : "false";
-        case Kind::signed_integer: return std::to_string(static_cast<std::int64_t>(value));
-        case Kind::unsigned_integer: return std::to_string(static_cast<std::uint64_t>(value));
+        case ElementKind::boolean: return value != 0 ? "true" : "false";
+        case ElementKind::signed_integer: return std::to_string(static_cast<std::int64_t>(value));
+        case ElementKind::unsigned_integer: return std::to_string(static_cast<std::uint64_t>(value));
         default: return real_text(value, type.size);
     }
 }

@@ -11,14 +11,13 @@ namespace pycudadbg::core {
 namespace {
 
 constexpr std::size_t inline_dimensions = 5;
-constexpr std::uint64_t word = sizeof(std::uint64_t);
 
 // PyTorch 2 has moved these by a word or two, so each is tried until the sizes agree with the element count.
 struct Offsets {
     std::uint64_t first_member;  // After the reference counts: of a tensor its storage, and of that its data.
     std::uint64_t sizes;
 };
-constexpr auto candidates = std::to_array<Offsets>({{16, 64}, {24, 72}, {16, 56}});
+constexpr auto known_offsets = std::to_array<Offsets>({{16, 64}, {24, 72}, {16, 56}});
 
 // What starts at `sizes`.
 struct Geometry {
@@ -60,16 +59,16 @@ std::string device_name(const Geometry& geometry) {
 
 // From its virtual table.
 std::string class_of(const Memory& memory, Address object) {
-    return type_name_in(memory, pointer_at(memory, {pointer_at(memory, object).value - word}));
+    return type_name_in(memory, pointer_at(memory, {pointer_at(memory, object).value - word_size}));
 }
 
 std::optional<Array> read_as(const Offsets& offsets, const Memory& memory, Address implementation) {
     const auto geometry = load<Geometry>(memory, implementation + offsets.sizes);
     if (!geometry || geometry->dimensions > Array::most_dimensions || geometry->has_device != 1) return std::nullopt;
     const bool is_inline = geometry->dimensions <= inline_dimensions;
-    const Address sizes = is_inline ? implementation + offsets.sizes + word
+    const Address sizes = is_inline ? implementation + offsets.sizes + word_size
                                     : Address{static_cast<std::uint64_t>(geometry->sizes_and_strides[0])};
-    const Address strides = sizes + word * (is_inline ? inline_dimensions : geometry->dimensions);
+    const Address strides = sizes + word_size * (is_inline ? inline_dimensions : geometry->dimensions);
     const Address storage = pointer_at(memory, implementation + offsets.first_member);
 
     const bool is_known = geometry->scalar_type < scalar_types.size();
@@ -89,7 +88,7 @@ std::optional<Array> read_as(const Offsets& offsets, const Memory& memory, Addre
 
 std::optional<Array> read_tensor(const Memory& memory, Address implementation) {
     if (class_of(memory, implementation) != "c10::TensorImpl") return std::nullopt;
-    for (const Offsets& offsets : candidates) {
+    for (const Offsets& offsets : known_offsets) {
         if (auto array = read_as(offsets, memory, implementation)) return array;
     }
     return std::nullopt;

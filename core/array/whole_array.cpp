@@ -15,14 +15,14 @@
 namespace pycudadbg::core {
 namespace {
 
-using Kind = ElementType::Kind;
+using ElementKind = ElementType::Kind;
 
-char numpy_letter(Kind kind) {
+char numpy_letter(ElementKind kind) {
     switch (kind) {
-        case Kind::boolean: return 'b';
-        case Kind::signed_integer: return 'i';
-        case Kind::unsigned_integer: return 'u';
-        case Kind::complex: return 'c';
+        case ElementKind::boolean: return 'b';
+        case ElementKind::signed_integer: return 'i';
+        case ElementKind::unsigned_integer: return 'u';
+        case ElementKind::complex: return 'c';
         default: return 'f';
     }
 }
@@ -35,20 +35,20 @@ std::string numpy_header(const ElementType& element, const std::vector<std::int6
         fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}{})}}", numpy_letter(element.kind),
                     element.size, join(shape, ", "), shape.empty() ? "" : ",");
     fields.append(alignment - 1 - (prefix_size + fields.size()) % alignment, ' ') += '\n';
-    return std::string("\x93NUMPY\x01", 8) + static_cast<char>(fields.size() & 0xffU) +
+    return std::string("\x93NUMPY\x01") + '\0' + static_cast<char>(fields.size() & 0xffU) +
            static_cast<char>(fields.size() >> 8U) + fields;
 }
 
 }  // namespace
 
 std::string summarize(const Array& array, const Memory& memory) {
-    if (array.element.kind == Kind::complex)
+    if (array.element.kind == ElementKind::complex)
         throw Refusal(error("command.failed", "complex numbers have no minimum or maximum", "`save` writes them"));
     std::int64_t nans = 0;
     std::int64_t infinities = 0;
     long double sum = 0;
     struct Extreme {
-        long double value;
+        long double value = 0;
         std::array<char, sizeof(double)> bytes{};
     } least{HUGE_VALL}, greatest{-HUGE_VALL};
     const auto take = [&](Extreme& extreme, long double value, const char* bytes) {

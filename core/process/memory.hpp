@@ -12,6 +12,8 @@
 
 namespace pycudadbg::core {
 
+inline constexpr std::uint64_t word_size = sizeof(Address);
+
 class Memory {
 public:
     virtual ~Memory() = default;

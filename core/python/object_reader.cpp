@@ -9,10 +9,9 @@
 namespace pycudadbg::core {
 namespace {
 
-using Kind = ObjectReader::Kind;
+using ObjectKind = ObjectReader::Kind;
 using Attributes = ObjectLayout::Attributes;
 
-constexpr std::uint64_t word = sizeof(Address);
 constexpr std::size_t most_bases = 64;
 constexpr std::uint64_t most_slots_searched = 1U << 20U;
 
@@ -27,31 +26,31 @@ constexpr std::uint64_t has_inline_values = 1U << 2U, has_managed_dict = 1U << 4
 
 struct Builtin {
     std::string_view name;
-    Kind kind;
+    ObjectKind kind;
 };
 
 constexpr auto builtins = std::to_array<Builtin>({
-    {"NoneType", Kind::none},
-    {"bool", Kind::boolean},
-    {"int", Kind::integer},
-    {"float", Kind::real},
-    {"complex", Kind::complex},
-    {"str", Kind::text},
-    {"bytes", Kind::bytes},
-    {"bytearray", Kind::bytearray},
-    {"list", Kind::list},
-    {"tuple", Kind::tuple},
-    {"dict", Kind::dict},
-    {"set", Kind::set},
-    {"frozenset", Kind::frozenset},
-    {"type", Kind::type},
-    {"function", Kind::function},
-    {"module", Kind::module},
-    {"cell", Kind::cell},
-    {"BaseException", Kind::exception},
-    {"numpy.ndarray", Kind::ndarray},
-    {"torch._C.TensorBase", Kind::tensor},
-    {"torch._C._TensorBase", Kind::tensor},
+    {"NoneType", ObjectKind::none},
+    {"bool", ObjectKind::boolean},
+    {"int", ObjectKind::integer},
+    {"float", ObjectKind::real},
+    {"complex", ObjectKind::complex},
+    {"str", ObjectKind::text},
+    {"bytes", ObjectKind::bytes},
+    {"bytearray", ObjectKind::bytearray},
+    {"list", ObjectKind::list},
+    {"tuple", ObjectKind::tuple},
+    {"dict", ObjectKind::dict},
+    {"set", ObjectKind::set},
+    {"frozenset", ObjectKind::frozenset},
+    {"type", ObjectKind::type},
+    {"function", ObjectKind::function},
+    {"module", ObjectKind::module},
+    {"cell", ObjectKind::cell},
+    {"BaseException", ObjectKind::exception},
+    {"numpy.ndarray", ObjectKind::ndarray},
+    {"torch._C.TensorBase", ObjectKind::tensor},
+    {"torch._C._TensorBase", ObjectKind::tensor},
 });
 
 // A PyMemberDef.
@@ -59,15 +58,15 @@ struct Member {
     static constexpr std::int32_t object_or_null = 16;
 
     Address name;
-    std::int32_t type;
-    std::uint64_t offset;
-    std::int32_t flags;
+    std::int32_t type = 0;
+    std::uint64_t offset = 0;
+    std::int32_t flags = 0;
     Address documentation;
 };
 
 }  // namespace
 
-Address ObjectReader::type_at(Address object) const { return pointer_at(memory_, {body(object).value - word}); }
+Address ObjectReader::type_at(Address object) const { return pointer_at(memory_, {body(object).value - word_size}); }
 
 std::string ObjectReader::type_name(Address type) const {
     return load_c_string(memory_, pointer_at(memory_, body(type) + type_name_at)).value_or("");
@@ -94,21 +93,23 @@ std::optional<ObjectReader::Type> ObjectReader::type_of(Address object) const {
     return Type{type_name(type)};
 }
 
-std::uint64_t ObjectReader::length(Address container, Kind kind) const {
-    return word_at(memory_, body(container) + (kind == Kind::set || kind == Kind::frozenset ? set_length_at : 0));
+std::uint64_t ObjectReader::length(Address container, ObjectKind kind) const {
+    return word_at(memory_,
+                   body(container) + (kind == ObjectKind::set || kind == ObjectKind::frozenset ? set_length_at : 0));
 }
 
-std::vector<Address> ObjectReader::items(Address container, Kind kind, std::uint64_t first, std::uint64_t count) const {
+std::vector<Address> ObjectReader::items(Address container, ObjectKind kind, std::uint64_t first,
+                                         std::uint64_t count) const {
     const std::uint64_t size = length(container, kind);
     count = std::min({count, size - std::min(first, size), most_slots_searched});
-    if (kind == Kind::list)
-        return load_all<Address>(memory_, pointer_at(memory_, body(container) + word) + word * first, count);
-    if (kind == Kind::tuple)
-        return load_all<Address>(memory_, body(container) + layout_.objects.tuple_items + word * first, count);
+    if (kind == ObjectKind::list)
+        return load_all<Address>(memory_, pointer_at(memory_, body(container) + word_size) + word_size * first, count);
+    if (kind == ObjectKind::tuple)
+        return load_all<Address>(memory_, body(container) + layout_.objects.tuple_items + word_size * first, count);
 
     struct Slot {
         Address key;
-        std::int64_t hash;  // -1 where a key was removed.
+        std::int64_t hash = 0;  // -1 where a key was removed.
     };
     const std::uint64_t slots = std::min(word_at(memory_, body(container) + set_mask_at) + 1, most_slots_searched);
     std::vector<Address> keys;
@@ -136,25 +137,25 @@ std::vector<ObjectReader::Entry> ObjectReader::entries(Address keys, Address val
     Address table;
     if (layout_.objects.has_compact_keys) {
         const auto shape =
-            load<std::array<std::uint8_t, 3>>(memory_, keys + word).value_or(std::array<std::uint8_t, 3>{});
-        used = word_at(memory_, keys + 3 * word);
-        table = keys + 4 * word + (std::uint64_t{1} << (shape[1] % 64U));
+            load<std::array<std::uint8_t, 3>>(memory_, keys + word_size).value_or(std::array<std::uint8_t, 3>{});
+        used = word_at(memory_, keys + 3 * word_size);
+        table = keys + 4 * word_size + (std::uint64_t{1} << (shape[1] % 64U));
         if (shape[2] != 0) entry_words = 2;
     } else {
-        const std::uint64_t size = word_at(memory_, keys + word);
-        used = word_at(memory_, keys + 4 * word);
-        table = keys + 5 * word + size * (1 + (size > 0xff ? 1 : 0) + (size > 0xffff ? 2 : 0));
+        const std::uint64_t size = word_at(memory_, keys + word_size);
+        used = word_at(memory_, keys + 4 * word_size);
+        table = keys + 5 * word_size + size * (1 + (size > 0xff ? 1 : 0) + (size > 0xffff ? 2 : 0));
     }
 
     // From 3.13 an instance may have room for fewer values than its class has keys.
     if (values && layout_.objects.split_values != 0)
-        used = std::min<std::uint64_t>(used, load<std::uint8_t>(memory_, {values.value - word}).value_or(0));
+        used = std::min<std::uint64_t>(used, load<std::uint8_t>(memory_, {values.value - word_size}).value_or(0));
 
     std::vector<Entry> found;
     for (std::uint64_t i = 0; i < std::min(used, most_slots_searched) && found.size() < count; ++i) {
-        auto entry = load<Entry>(memory_, table + word * (entry_words * (i + 1) - 2));
+        auto entry = load<Entry>(memory_, table + word_size * (entry_words * (i + 1) - 2));
         if (!entry) break;
-        if (values) entry->value = pointer_at(memory_, values + word * i);
+        if (values) entry->value = pointer_at(memory_, values + word_size * i);
         if (entry->key && entry->value) found.push_back(*entry);
     }
     return found;
@@ -163,7 +164,7 @@ std::vector<ObjectReader::Entry> ObjectReader::entries(Address keys, Address val
 std::vector<NamedObject> ObjectReader::with_names(const std::vector<Entry>& entries) const {
     std::vector<NamedObject> named;
     for (const Entry& entry : entries) {
-        if (type_of(entry.key).value_or(Type{}).kind != Kind::text) continue;
+        if (type_of(entry.key).value_or(Type{}).kind != ObjectKind::text) continue;
         if (auto name = read_python_string(memory_, layout_, entry.key))
             named.push_back({std::move(*name), entry.value});
     }
@@ -187,7 +188,7 @@ std::vector<ObjectReader::Entry> ObjectReader::dict_of(Address object) const {
     const Address dict = pointer_at(memory_, {object.value - objects.managed_dict_before});
     Address values;
     if (objects.attributes == Attributes::values_before_dict) {
-        values = pointer_at(memory_, {object.value - objects.managed_dict_before - word});
+        values = pointer_at(memory_, {object.value - objects.managed_dict_before - word_size});
     } else if (objects.attributes == Attributes::values_or_dict) {
         if (dict.value % 2 != 0) values = dict + 1;
     } else if ((flags & has_inline_values) != 0 && !dict) {
@@ -221,19 +222,20 @@ std::vector<NamedObject> ObjectReader::attributes(Address object) const {
 // Before PyTorch 2.10 a flag comes first.
 Address ObjectReader::tensor_implementation(Address tensor) const {
     const Address first = pointer_at(memory_, body(tensor));
-    return (first.value & 0xffU) > 1 || read_tensor(memory_, first) ? first : pointer_at(memory_, body(tensor) + word);
+    return (first.value & 0xffU) > 1 || read_tensor(memory_, first) ? first
+                                                                    : pointer_at(memory_, body(tensor) + word_size);
 }
 
 std::optional<Array> ObjectReader::numpy_array(Address object) const {
     struct Fields {
         Address data;
-        std::uint32_t dimensions;
+        std::uint32_t dimensions = 0;
         Address shape, strides, base, descriptor;
     };
     const auto fields = load<Fields>(memory_, body(object));
     if (!fields || fields->dimensions > Array::most_dimensions) return std::nullopt;
     const std::string scalar = type_name(pointer_at(memory_, body(fields->descriptor)));
-    const bool is_swapped = load<char>(memory_, body(fields->descriptor) + word + 2) == '>';
+    const bool is_swapped = load<char>(memory_, body(fields->descriptor) + word_size + 2) == '>';
     const Array array{
         .element = element_type_named((is_swapped ? "big-endian " : "") + scalar.substr(scalar.rfind('.') + 1)),
         .shape = load_all<std::int64_t>(memory_, fields->shape, fields->dimensions),
@@ -244,8 +246,8 @@ std::optional<Array> ObjectReader::numpy_array(Address object) const {
 
 std::optional<Array> ObjectReader::array(Address object) const {
     switch (type_of(object).value_or(Type{}).kind) {
-        case Kind::ndarray: return numpy_array(object);
-        case Kind::tensor: return read_tensor(memory_, tensor_implementation(object));
+        case ObjectKind::ndarray: return numpy_array(object);
+        case ObjectKind::tensor: return read_tensor(memory_, tensor_implementation(object));
         default: return std::nullopt;
     }
 }

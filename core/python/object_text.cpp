@@ -11,15 +11,14 @@
 namespace pycudadbg::core {
 namespace {
 
-using Kind = ObjectReader::Kind;
+using ObjectKind = ObjectReader::Kind;
 
 constexpr std::uint64_t most_elements = 200;
 constexpr std::uint64_t most_characters = 200;
 constexpr std::size_t deepest = 8;
 constexpr std::size_t deepest_instance = 2;  // Further in, the objects of a framework drown what was asked for.
-constexpr std::uint64_t word = sizeof(Address);
 
-std::string quoted(std::string_view text, bool is_bytes, bool was_cut) {
+std::string string_repr(std::string_view text, bool is_bytes, bool was_cut) {
     const char quote = contains(text, "'") && !contains(text, "\"") ? '"' : '\'';
     std::string result = is_bytes ? "b" : "";
     result += quote;
@@ -37,7 +36,7 @@ std::string quoted(std::string_view text, bool is_bytes, bool was_cut) {
     return result + quote + (was_cut ? "..." : "");
 }
 
-std::string real_text(double value) {
+std::string float_repr(double value) {
     const std::string text = value != value ? "nan" : fmt::format("{}", value);
     return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
@@ -54,7 +53,7 @@ public:
         enclosing_.push_back(object);
         const std::string text = contents(object, *type).value_or(fmt::format("<unreadable {}>", type->name));
         enclosing_.pop_back();
-        const bool names_itself = type->kind >= Kind::type;
+        const bool names_itself = type->kind >= ObjectKind::type;
         return type->is_subclass && !names_itself ? fmt::format("{}({})", type->name, text) : text;
     }
 
@@ -64,32 +63,33 @@ private:
         const Address body = reader_.body(object);
         const auto real_at = [&](Address address) { return load<double>(memory, address).value_or(0); };
         switch (type.kind) {
-            case Kind::none: return "None";
-            case Kind::boolean: return read_python_integer(memory, reader_.layout(), object) == "0" ? "False" : "True";
-            case Kind::integer: return read_python_integer(memory, reader_.layout(), object);
-            case Kind::real: return real_text(real_at(body));
-            case Kind::complex: return fmt::format("({}{:+}j)", real_at(body), real_at(body + word));
-            case Kind::text: return text(object);
-            case Kind::bytes: return bytes(object + reader_.layout().bytes_data, word_at(memory, body));
-            case Kind::bytearray:
-                return "bytearray(" + bytes(pointer_at(memory, body + 3 * word), word_at(memory, body)).value_or("?") +
-                       ")";
-            case Kind::list: return "[" + items(object, type.kind) + "]";
-            case Kind::tuple:
+            case ObjectKind::none: return "None";
+            case ObjectKind::boolean:
+                return read_python_integer(memory, reader_.layout(), object) == "0" ? "False" : "True";
+            case ObjectKind::integer: return read_python_integer(memory, reader_.layout(), object);
+            case ObjectKind::real: return float_repr(real_at(body));
+            case ObjectKind::complex: return fmt::format("({}{:+}j)", real_at(body), real_at(body + word_size));
+            case ObjectKind::text: return text(object);
+            case ObjectKind::bytes: return bytes(object + reader_.layout().bytes_data, word_at(memory, body));
+            case ObjectKind::bytearray:
+                return "bytearray(" +
+                       bytes(pointer_at(memory, body + 3 * word_size), word_at(memory, body)).value_or("?") + ")";
+            case ObjectKind::list: return "[" + items(object, type.kind) + "]";
+            case ObjectKind::tuple:
                 return "(" + items(object, type.kind) + (reader_.length(object, type.kind) == 1 ? ",)" : ")");
-            case Kind::dict: return "{" + entries(object) + "}";
-            case Kind::set:
+            case ObjectKind::dict: return "{" + entries(object) + "}";
+            case ObjectKind::set:
                 return reader_.length(object, type.kind) == 0 ? "set()" : "{" + items(object, type.kind) + "}";
-            case Kind::frozenset: return "frozenset({" + items(object, type.kind) + "})";
-            case Kind::type: return fmt::format("<class '{}'>", reader_.type_name(object));
-            case Kind::function: return fmt::format("<function {}>", name_at(body + 3 * word));
-            case Kind::module: return module(object);
-            case Kind::cell: return fmt::format("<cell: {}>", describe(pointer_at(memory, body)));
-            case Kind::exception:
-                return fmt::format("{}({})", type.name, items(pointer_at(memory, body + word), Kind::tuple));
-            case Kind::ndarray: return array(object);
-            case Kind::tensor: return describe_tensor(memories_, reader_.tensor_implementation(object));
-            case Kind::other: return instance(object, type.name);
+            case ObjectKind::frozenset: return "frozenset({" + items(object, type.kind) + "})";
+            case ObjectKind::type: return fmt::format("<class '{}'>", reader_.type_name(object));
+            case ObjectKind::function: return fmt::format("<function {}>", name_at(body + 3 * word_size));
+            case ObjectKind::module: return module(object);
+            case ObjectKind::cell: return fmt::format("<cell: {}>", describe(pointer_at(memory, body)));
+            case ObjectKind::exception:
+                return fmt::format("{}({})", type.name, items(pointer_at(memory, body + word_size), ObjectKind::tuple));
+            case ObjectKind::ndarray: return array(object);
+            case ObjectKind::tensor: return describe_tensor(memories_, reader_.tensor_implementation(object));
+            case ObjectKind::other: return instance(object, type.name);
         }
         return std::nullopt;
     }
@@ -102,13 +102,13 @@ private:
     [[nodiscard]] std::optional<std::string> text(Address object) const {
         const auto start = read_python_string(reader_.memory(), reader_.layout(), object, most_characters);
         if (!start) return std::nullopt;
-        return quoted(*start, false,
-                      word_at(reader_.memory(), object + reader_.layout().string_length) > most_characters);
+        return string_repr(*start, false,
+                           word_at(reader_.memory(), object + reader_.layout().string_length) > most_characters);
     }
 
     [[nodiscard]] std::optional<std::string> bytes(Address data, std::uint64_t size) const {
         const auto start = load_bytes(reader_.memory(), data, std::min(size, most_characters));
-        return start ? std::optional(quoted(*start, true, size > most_characters)) : std::nullopt;
+        return start ? std::optional(string_repr(*start, true, size > most_characters)) : std::nullopt;
     }
 
     [[nodiscard]] std::optional<std::string> array(Address object) const {
@@ -128,16 +128,17 @@ private:
         return join(parts, ", ");
     }
 
-    std::string items(Address container, Kind kind) {
+    std::string items(Address container, ObjectKind kind) {
         return listed(reader_.items(container, kind, 0, budget_), reader_.length(container, kind),
                       [this](Address item) { return describe(item); });
     }
 
     std::string entries(Address dict) {
-        return listed(reader_.entries(dict, budget_), reader_.length(dict, Kind::dict), [this](const auto& entry) {
-            const std::string key = describe(entry.key);
-            return key + ": " + describe(entry.value);
-        });
+        return listed(reader_.entries(dict, budget_), reader_.length(dict, ObjectKind::dict),
+                      [this](const auto& entry) {
+                          const std::string key = describe(entry.key);
+                          return key + ": " + describe(entry.value);
+                      });
     }
 
     std::string module(Address object) {

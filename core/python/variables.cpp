@@ -11,9 +11,9 @@
 namespace pycudadbg::core {
 namespace {
 
-using Kind = ObjectReader::Kind;
+using ObjectKind = ObjectReader::Kind;
 
-constexpr std::uint64_t all = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t no_limit = std::numeric_limits<std::uint64_t>::max();
 
 std::uint32_t count_arguments(const ObjectReader& reader, Address code) {
     const auto field = [&](std::uint64_t offset) {
@@ -32,7 +32,8 @@ std::vector<NamedObject> fast_variables(const ObjectReader& reader, Address fram
     std::vector<std::string> names;
     for (const std::uint64_t offset : layout.objects.code_variable_names) {
         if (offset == 0) continue;
-        for (const Address name : reader.items(pointer_at(memory, reader.body(code) + offset), Kind::tuple, 0, all))
+        for (const Address name :
+             reader.items(pointer_at(memory, reader.body(code) + offset), ObjectKind::tuple, 0, no_limit))
             names.push_back(read_python_string(memory, layout, name).value_or("?"));
     }
     const std::vector<std::string> arguments(
@@ -42,7 +43,7 @@ std::vector<NamedObject> fast_variables(const ObjectReader& reader, Address fram
     const auto slots = load_all<std::uint64_t>(memory, frame + layout.objects.frame_variables, names.size());
     for (std::size_t i = 0; i < slots.size(); ++i) {
         Address object{slots[i] & ~layout.code_tag_bits};
-        if (object && reader.type_of(object).value_or(ObjectReader::Type{}).kind == Kind::cell)
+        if (object && reader.type_of(object).value_or(ObjectReader::Type{}).kind == ObjectKind::cell)
             object = pointer_at(memory, reader.body(object));
         if (object && (with_locals || std::ranges::count(arguments, names[i]) > 0))
             variables.push_back({names[i], object});
@@ -68,26 +69,27 @@ std::string_view take_name(std::string_view& text) {
     return name;
 }
 
-Address named(const std::vector<NamedObject>& objects, std::string_view name) {
+Address object_named(const std::vector<NamedObject>& objects, std::string_view name) {
     const auto found = std::ranges::find(objects, name, &NamedObject::name);
     return found == objects.end() ? Address{} : found->object;
 }
 
 // Null if it has none; nothing if it would take code to tell.
 std::optional<Address> subscript(const ObjectReader& reader, Address container, std::string_view key) {
-    const Kind kind = reader.type_of(container).value_or(ObjectReader::Type{}).kind;
+    const ObjectKind kind = reader.type_of(container).value_or(ObjectReader::Type{}).kind;
     const bool is_quoted = key.size() >= 2 && contains("'\"", key.substr(0, 1)) && key.back() == key.front();
-    if (kind == Kind::dict && is_quoted) return named(reader.named_entries(container), key.substr(1, key.size() - 2));
+    if (kind == ObjectKind::dict && is_quoted)
+        return object_named(reader.named_entries(container), key.substr(1, key.size() - 2));
     const auto index = parse_number<std::int64_t>(key);
-    if (index && kind == Kind::dict) {
-        for (const auto& entry : reader.entries(container, all)) {
-            if (reader.type_of(entry.key).value_or(ObjectReader::Type{}).kind == Kind::integer &&
+    if (index && kind == ObjectKind::dict) {
+        for (const auto& entry : reader.entries(container, no_limit)) {
+            if (reader.type_of(entry.key).value_or(ObjectReader::Type{}).kind == ObjectKind::integer &&
                 read_python_integer(reader.memory(), reader.layout(), entry.key) == key)
                 return entry.value;
         }
         return Address{};
     }
-    if (!index || (kind != Kind::list && kind != Kind::tuple)) return std::nullopt;
+    if (!index || (kind != ObjectKind::list && kind != ObjectKind::tuple)) return std::nullopt;
     const std::uint64_t position =
         static_cast<std::uint64_t>(*index) + (*index < 0 ? reader.length(container, kind) : 0);
     const auto items = reader.items(container, kind, position, 1);
@@ -117,16 +119,16 @@ Address follow_path(const ObjectReader& reader, Address frame, std::string_view 
     const std::string_view name = take_name(rest);
     if (name.empty() || std::isdigit(static_cast<unsigned char>(name.front())) != 0 || contains(path, "("))
         throw needs_code(path);
-    Address object = named(fast_variables(reader, frame, true), name);
+    Address object = object_named(fast_variables(reader, frame, true), name);
     const Address globals = pointer_at(reader.memory(), frame + reader.layout().objects.frame_globals);
-    if (!object) object = named(reader.named_entries(globals), name);
+    if (!object) object = object_named(reader.named_entries(globals), name);
 
     while (object && !rest.empty()) {
         const auto closing = rest.find(']');
         std::optional<Address> next;
         if (rest.starts_with('.')) {
             rest.remove_prefix(1);
-            next = named(reader.attributes(object), take_name(rest));
+            next = object_named(reader.attributes(object), take_name(rest));
         } else if (rest.starts_with('[') && closing != std::string_view::npos) {
             next = subscript(reader, object, trim(rest.substr(1, closing - 1)));
             rest.remove_prefix(closing + 1);

@@ -110,7 +110,7 @@ def variables_of(frame: FrameType, with_locals: bool) -> list[tuple[str, object]
 
 
 def evaluate(frame: FrameType, text: str) -> Any:
-    """An expression's value. For a statement, that of the one name that it assigned, if there is one."""
+    """An expression's value. For a statement, that of what it assigned to, if that can be read with no call."""
     try:
         code, is_statement = compile(text, "<expression>", "eval", dont_inherit=True), False
     except SyntaxError:
@@ -127,7 +127,10 @@ def evaluate(frame: FrameType, text: str) -> Any:
     if not is_statement:
         return value
     target = text.partition("=")[0].strip(" +-*/%&|^<>@")
-    return namespace.get(target)
+    try:
+        return None if "(" in target else eval(compile(target, "<expression>", "eval", dont_inherit=True), namespace)
+    except SyntaxError:
+        return None
 
 
 def assign(frame: FrameType, assigned: dict[str, Any]) -> None:

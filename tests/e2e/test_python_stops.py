@@ -178,6 +178,20 @@ def test_a_thread_that_starts_later_and_a_fork_that_does_not_stop(project, each_
     assert (stop["tid"] != stop["pid"], result.stdout) == (True, "7\n")
 
 
+def test_a_program_that_has_run_out_of_descriptors_still_stops(project):
+    project.write(
+        "main.py",
+        """
+        import os, resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 64))
+        while True:
+            os.dup(0)
+        """,
+    )
+    result = project.run("-x", "print resource.getrlimit(resource.RLIMIT_NOFILE)", "main.py")
+    assert (lines_of(result), result.values[0][1]) == ([("main.py", 4)], "(32, 64)")
+
+
 def test_a_call_of_breakpoint(project, each_python):
     project.write("main.py", "for number in range(3):\n    breakpoint()\nprint('end')")
     result = project.run(*commands("print number", "continue", "print number", "next"), "main.py")

@@ -115,9 +115,10 @@ def test_expressions_and_assignments(project, each_python):
         *["print [count + each for each in range(2)]", "print count += 2", "print SCALE = 10", "print captured = 4"],
         *["print import math", "print math.floor(count / 2)", "print 1 / 0", "print (", "print exit(3)"],
         *["up", "print offset = 1000", "down", "print count"],
+        *["print box = [0]", "print box[0] = 7"],
     ]
     result = project.run("-b", "main.py:4", *commands(*script), "main.py")
-    assert [value for _, value in result.values] == ["[3, 4]", "5", "10", "4", "None", "2", "1000", "5"]
+    assert [value for _, value in result.values] == ["[3, 4]", "5", "10", "4", "None", "2", "1000", "5", "[0]", "7"]
     assert [record["cause"].partition(":")[0] for record in result.of("finding")] == [
         "ZeroDivisionError",
         "SyntaxError",

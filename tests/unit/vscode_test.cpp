@@ -3,6 +3,7 @@
 #include <random>
 
 #include "core/text.hpp"
+#include "vscode/dap/framing.hpp"
 #include "vscode/diff.hpp"
 #include "vscode/merge.hpp"
 
@@ -148,6 +149,20 @@ TEST(Merge, ARefusalHasTheLineTheColumnAndTheCause) {
 TEST(Diff, HasAHunkForEachChange) {
     EXPECT_EQ(unified_diff("f", "a\n1\n2\n3\n4\n5\n6\n7\n8\n", "b\n1\n2\n3\n4\n5\n6\n7\n8\nc\n"),
               "--- f\n+++ f\n@@ -1,4 +1,4 @@\n-a\n+b\n 1\n 2\n 3\n@@ -7,3 +7,4 @@\n 6\n 7\n 8\n+c\n");
+}
+
+TEST(DapFraming, AnySplitGivesTheSameMessages) {
+    const std::vector<Json> sent = {{{"text", "桌面\r\n\r\n"}}, Json::object()};
+    const std::string input = "Content-Type: json\r\n" + dap::framed(sent[0]) + dap::framed(sent[1]);
+    for (std::size_t cut = 0; cut <= input.size(); ++cut) {
+        dap::FrameParser parser;
+        std::vector<Json> received;
+        for (const std::string& part : {input.substr(0, cut), input.substr(cut)}) {
+            parser.feed(part);
+            while (const auto body = parser.next()) received.push_back(dap::parse_message(*body));
+        }
+        EXPECT_EQ(received, sent) << "split at byte " << cut;
+    }
 }
 
 }  // namespace

@@ -9,8 +9,9 @@ gdb::Breakpoint breakpoint_for(const core::Path& file, const Json& wanted, const
     gdb::Breakpoint breakpoint{.location = {.file = file}};
     if (file.empty()) {
         breakpoint.location = gdb::parse_location(wanted.at("name").get<std::string>(), folder);
-    } else if ((breakpoint.location.line = wanted.at("line")) <= 0) {
-        throw gdb::refusal("lines are counted from 1");
+    } else {
+        breakpoint.location.line = wanted.at("line");
+        if (breakpoint.location.line <= 0) throw gdb::refusal("lines are counted from 1");
     }
     if (const std::string condition = wanted.value("condition", ""); !condition.empty())
         breakpoint.location.condition = condition;

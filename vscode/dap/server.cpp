@@ -56,7 +56,8 @@ public:
             } catch (const core::Failure& failure) {
                 adapter_.fail(failure);
             }
-            if ((current_ = editor_.next_request())) {
+            current_ = editor_.next_request();
+            if (current_) {
                 serve(*current_);
             } else if (editor_.is_gone()) {
                 break;
