@@ -63,7 +63,9 @@ std::vector<Value> python_parts(const Value& value, std::uint64_t first, std::ui
         const auto entries = reader.entries(value.python_object, first + count);
         for (const auto& entry : std::span(entries).subspan(std::min<std::size_t>(first, entries.size()))) {
             const std::string key = core::describe_object(reader, readers.memories, entry.key);
-            const bool is_literal = key.find_first_of("<.") == std::string::npos || key.ends_with('\'');
+            const bool is_literal =
+                reader.type_of(entry.key).value_or(core::ObjectReader::Type{}).kind <= ObjectKind::bytes &&
+                !reader.type_of(entry.key)->is_subclass && !key.starts_with('<') && !key.ends_with("...");
             add(key, is_literal ? '[' + key + ']' : "", entry.value);
         }
     } else if (is_container(kind)) {

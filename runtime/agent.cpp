@@ -22,6 +22,9 @@ constexpr auto sources = std::to_array<Source>({
 #include "agent_sources.inc"
 });
 
+constexpr int headroom = 50;
+constexpr int limit_that_is_never_reached = 1 << 30;
+
 std::atomic<unsigned long> wakes = 0;
 PyObject* on_uncaught = nullptr;
 PyObject* wake_calls = nullptr;  // A list of functions, each with its arguments.
@@ -56,7 +59,21 @@ PyObject* write_locals_back(PyObject* /*module*/, PyObject* frame) {
     return new_none();
 }
 
-std::array<PyMethodDef, 8> functions = {{
+PyObject* raise_recursion_limit(PyObject* /*module*/, PyObject* arguments) {
+    int by = 0;
+    if (PyArg_ParseTuple(arguments, "i", &by) == 0) return nullptr;
+    if (Py_GetRecursionLimit() < limit_that_is_never_reached) Py_SetRecursionLimit(Py_GetRecursionLimit() + by);
+    return new_none();
+}
+
+PyObject* with_headroom(PyObject* /*module*/, PyObject* function) {
+    static PyMethodDef wrapper{"with_headroom", call_with_headroom, METH_VARARGS};
+    return PyCFunction_NewEx(&wrapper, function, nullptr);
+}
+
+std::array<PyMethodDef, 10> functions = {{
+    {"raise_recursion_limit", raise_recursion_limit, METH_VARARGS},
+    {"with_headroom", with_headroom, METH_O},
     {"exchange", exchange, METH_O},
     {"trap", trap, METH_NOARGS},
     {"count_wakes", wakes_so_far, METH_NOARGS},
@@ -115,6 +132,18 @@ void tell_agent_of_uncaught(PyObject* arguments) {
     if (on_uncaught == nullptr) return;
     const ExceptionPutAside exception;
     Py_DecRef(PyObject_CallObject(on_uncaught, arguments));
+}
+
+PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {
+    PyObject* result = arguments != nullptr ? PyObject_CallObject(function, arguments) : nullptr;
+    if (result != nullptr || arguments == nullptr || PyErr_ExceptionMatches(PyExc_RecursionError) == 0 ||
+        Py_GetRecursionLimit() >= limit_that_is_never_reached)
+        return result;
+    PyErr_Clear();
+    Py_SetRecursionLimit(Py_GetRecursionLimit() + headroom);
+    result = PyObject_CallObject(function, arguments);
+    Py_SetRecursionLimit(Py_GetRecursionLimit() - headroom);
+    return result;
 }
 
 unsigned long count_wakes() { return wakes.load(std::memory_order_relaxed); }

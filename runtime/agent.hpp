@@ -14,6 +14,9 @@ void tell_agent_of_uncaught(PyObject* arguments);
 // How often the launcher has had news for the agent.
 unsigned long count_wakes();
 
+// Calls into the agent. In a program at its recursion limit, that is raised for the call.
+PyObject* call_with_headroom(PyObject* function, PyObject* arguments);
+
 // Runs the source in a new namespace, and gives that.
 PyObject* run_python(const char* source, const char* file_name);
 

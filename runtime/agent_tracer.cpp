@@ -54,8 +54,9 @@ int trace(TraceFunction theirs, PyObject* context, PyObject* frame, int event, P
         if (!is_active) set_traced(PyThreadState_Get(), false);
         if (event != line_event || !marked_lines[PyFrame_GetLineNumber(frame) % marked_lines.size()]) return 0;
     }
-    const Reference result(PyObject_CallFunction(on_event, "OiiO", frame, event, static_cast<int>(argument != nullptr),
-                                                 argument != nullptr ? argument : frame));
+    const Reference arguments(Py_BuildValue("OiiO", frame, event, static_cast<int>(argument != nullptr),
+                                            argument != nullptr ? argument : frame));
+    const Reference result(call_with_headroom(on_event, arguments.get()));
     return result.get() != nullptr ? 0 : -1;
 }
 
@@ -115,7 +116,8 @@ int is_wanted(PyThreadState* thread, void* frame) {
     ExceptionPutAside exception;
     ++tracing_depth(thread);
     update_tracing_flag(thread);
-    const Reference answer(PyObject_CallFunction(wants, "OO", code, field<PyObject*>(frame, layout.frame_globals)));
+    const Reference arguments(Py_BuildValue("OO", code, field<PyObject*>(frame, layout.frame_globals)));
+    const Reference answer(call_with_headroom(wants, arguments.get()));
     --tracing_depth(thread);
     if (answer.get() == nullptr) {
         if (PyErr_ExceptionMatches(PyExc_RecursionError) != 0) return 0;

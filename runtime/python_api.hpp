@@ -66,6 +66,9 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] int PyObject_IsTrue(PyObject* object);
 [[gnu::weak]] int PyObject_SetAttrString(PyObject* object, const char* name, PyObject* value);
 
+[[gnu::weak]] int Py_GetRecursionLimit();
+[[gnu::weak]] void Py_SetRecursionLimit(int limit);
+[[gnu::weak]] void PyErr_Clear();
 [[gnu::weak]] int PyErr_ExceptionMatches(PyObject* kind);
 [[gnu::weak]] void PyErr_Fetch(PyObject** kind, PyObject** value, PyObject** traceback);
 [[gnu::weak]] void PyErr_Restore(PyObject* kind, PyObject* value, PyObject* traceback);

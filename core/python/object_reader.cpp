@@ -227,6 +227,7 @@ Address ObjectReader::tensor_implementation(Address tensor) const {
 }
 
 std::optional<Array> ObjectReader::numpy_array(Address object) const {
+    if (type_name(type_at(object)) == "MaskedArray") return std::nullopt;  // Its memory has the masked elements too.
     struct Fields {
         Address data;
         std::uint32_t dimensions = 0;

@@ -4,7 +4,7 @@ import _thread
 
 from .breakpoints import Breakpoint, Breakpoints
 from .launcher import ask, forget_whose_files_are
-from .native import count_wakes, trap
+from .native import count_wakes, raise_recursion_limit, trap
 from .step import FIELDS, Step, frames_from
 
 TYPE_CHECKING = False
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from types import FrameType
 
+HEADROOM = 200
+MOST_INTERRUPTIONS = 100
 GONE = 1 << 62  # A version later than any.
 
 
@@ -31,6 +33,7 @@ class Control:
         self.wishes = Wishes(0, Breakpoints(0, []), None, False)
         self.wakes_seen = 0
         self.held_threads: set[int] = set()
+        self.looping_threads: set[int] = set()
 
     def catch_up(self) -> bool:
         """After the launcher has woken us. Says whether it had."""
@@ -66,7 +69,13 @@ class Control:
         step, code = wishes.step, frame.f_code
         spots = wishes.breakpoints.spots_in(code, frame.f_globals).get(line, ())
         if spots and thread not in self.held_threads:
-            reached = [each for each in spots if each.last_offset is None or frame.f_lasti <= each.last_offset]
+            is_looping = thread in self.looping_threads
+            self.looping_threads.discard(thread)
+            reached = [
+                each
+                for each in spots
+                if each.last_offset is None or (frame.f_lasti <= each.last_offset and not is_looping)
+            ]
             hits = [field for each in reached for field in test(each.breakpoint, frame)]
             # A log point leaves the step to go on.
             if hits and self.stop(frame, "breakpoint", *hits) and self.wishes.step is not step:
@@ -75,7 +84,15 @@ class Control:
             return bool(spots)
         if step.ends_at_line(frame, thread):
             self.stop(frame, "step", step.serial)
-        return bool(spots) or step.is_in(code) or step.would_enter(code, frame.f_globals)
+        return bool(spots) or step.code is code or step.would_enter(code, frame.f_globals)
+
+    def note_jump_back(self, frame: FrameType, line: int, target: int) -> bool:
+        """From 3.14 a loop can start at a function's very first instruction. Says whether this one does."""
+        spots = self.wishes.breakpoints.spots_in(frame.f_code, frame.f_globals).get(line, ())
+        is_entry = any(each.last_offset is not None and target <= each.last_offset for each in spots)
+        if is_entry and _thread.get_ident() not in self.held_threads:
+            self.looping_threads.add(_thread.get_ident())
+        return is_entry
 
     def on_instruction(self, frame: FrameType) -> None:
         step = self.wishes.step
@@ -84,8 +101,8 @@ class Control:
 
     def on_frame_end(self, frame: FrameType, returned: list[object]) -> None:
         step = self.wishes.step
-        if step is not None and step.frame is frame:
-            step.leave_frame(_thread.get_ident(), returned)
+        if step is not None and step.waits_in(frame):
+            step.leave_frame(frame, _thread.get_ident(), returned)
             self.apply(self.wakes_seen)
 
     def stop(self, frame: FrameType, *report: object) -> bool:
@@ -96,26 +113,53 @@ class Control:
         thread = _thread.get_ident()
         if thread in self.held_threads:
             return False
+        raise_recursion_limit(HEADROOM)
         self.held_threads.add(thread)
         try:
             is_wanted = ask("stop", *report) == ["1"]
             if is_wanted:
-                trap()
-                if request := ask("request"):
-                    from .inspection import serve
-
-                    serve(frames, request)
+                serve(frames)
         finally:
             self.held_threads.discard(thread)
-        self.fetch_wishes()
+            self.fetch_wishes()
+            raise_recursion_limit(-HEADROOM)
         return is_wanted
+
+
+def serve(frames: list[FrameType]) -> None:
+    """Traps, and answers requests until there are none.
+
+    The program's signal handlers can run at any point in here. What they raise is kept until the thread goes on.
+    """
+    raised: list[BaseException] = []
+    request: list[str] = []
+    inspection, must_trap = None, True
+    while len(raised) < MOST_INTERRUPTIONS:
+        try:
+            if must_trap:
+                must_trap = False
+                trap()
+            request = request or ask("request")
+            if not request:
+                break
+            from .inspection import Inspection
+
+            inspection = inspection or Inspection(frames)
+            # The launcher may have given up waiting for it.
+            must_trap, request = ask("result", *inspection.answer(*request)) == ["1"], []
+        except BaseException as error:
+            raised.append(error)
+    if inspection:
+        inspection.close()
+    if raised:
+        raise raised[0]
 
 
 def test(breakpoint: Breakpoint, frame: FrameType) -> tuple[str, ...]:
     """For a hit, its number and what its condition raised."""
     if not breakpoint.condition:
         return breakpoint.number, ""
-    from .inspection import Uncompiled, describe_exception, namespace_of
+    from .inspection import Uncompiled, describe_exception, is_from_signal_handler, namespace_of
 
     try:
         if breakpoint.compiled_condition is None:
@@ -123,4 +167,6 @@ def test(breakpoint: Breakpoint, frame: FrameType) -> tuple[str, ...]:
         with Uncompiled():
             return (breakpoint.number, "") if eval(breakpoint.compiled_condition, namespace_of(frame)) else ()
     except Exception as error:
+        if is_from_signal_handler(error):
+            raise
         return breakpoint.number, describe_exception(error)

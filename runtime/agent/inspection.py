@@ -3,9 +3,8 @@
 import _signal
 import sys
 
-from .launcher import ask
-from .native import trap, write_locals_back
-from .reprs import describe, is_array
+from .native import write_locals_back
+from .reprs import describe, is_array, is_plain_array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CANCEL_SIGNAL = 63  # As in protocol.hpp.
-VARARGS, VARKEYWORDS = 0x4, 0x8
+OPTIMIZED, VARARGS, VARKEYWORDS = 0x1, 0x4, 0x8
 LONGEST_MESSAGE = 2_000
 LONGEST_VARIABLE = 2_000
 LONGEST_VALUE = 20_000
@@ -36,6 +35,14 @@ class Inspection:
         self.frames = frames
         self.shown: list[object] = []  # The launcher may read these from memory until the thread goes on.
         self.is_working = False
+        try:
+            self.usual_handler = _signal.signal(CANCEL_SIGNAL, self.cancel)
+        except ValueError:  # Only the main thread has handlers.
+            self.usual_handler = None
+
+    def close(self) -> None:
+        if self.usual_handler is not None:
+            _signal.signal(CANCEL_SIGNAL, self.usual_handler)
 
     def cancel(self, _signal: int, _frame: FrameType | None) -> None:
         if self.is_working:
@@ -45,7 +52,8 @@ class Inspection:
         try:
             try:
                 self.is_working = True
-                return ["ok", *self.work(action, self.frames[int(depth)], text)]
+                with Uncompiled():
+                    return ["ok", *self.work(action, self.frames[int(depth)], text)]
             finally:
                 self.is_working = False
         except BaseException as error:
@@ -62,7 +70,7 @@ class Inspection:
             return self.show(text, value.detach().resolve_conj().resolve_neg().cpu() if is_tensor else value, "")
         fields = []
         for name, value in variables_of(frame, action == "locals"):
-            fields += self.show(name, value, "" if is_array(value) else describe(value, LONGEST_VARIABLE))
+            fields += self.show(name, value, "" if is_plain_array(value) else describe(value, LONGEST_VARIABLE))
         return fields
 
     def show(self, name: str, value: object, text: str) -> list[object]:
@@ -70,19 +78,12 @@ class Inspection:
         return [name, text, id(value)]
 
 
-def serve(frames: list[FrameType], request: list[str]) -> None:
-    inspection = Inspection(frames)
-    try:
-        usual_handler = _signal.signal(CANCEL_SIGNAL, inspection.cancel)
-    except ValueError:  # Only the main thread has handlers.
-        usual_handler = None
-    with Uncompiled():
-        # The launcher may have given up waiting for a result.
-        while request and ask("result", *inspection.answer(*request)) == ["1"]:
-            trap()
-            request = ask("request")
-    if usual_handler is not None:
-        _signal.signal(CANCEL_SIGNAL, usual_handler)
+def is_from_signal_handler(error: BaseException) -> bool:
+    handlers = [getattr(_signal.getsignal(number), "__code__", None) for number in range(1, _signal.NSIG)]
+    traceback = error.__traceback__
+    while traceback and not any(traceback.tb_frame.f_code is code for code in handlers):
+        traceback = traceback.tb_next
+    return traceback is not None
 
 
 def describe_exception(error: BaseException) -> str:
@@ -96,12 +97,26 @@ def describe_exception(error: BaseException) -> str:
 
 def namespace_of(frame: FrameType) -> dict[str, Any]:
     """One mapping for globals and locals, as otherwise a comprehension or a lambda could not see the locals."""
-    variables = frame.f_locals
-    return frame.f_globals if variables is frame.f_globals else {**frame.f_globals, **variables}
+    return frame.f_globals if frame.f_locals is frame.f_globals else {**frame.f_globals, **locals_of(frame)}
+
+
+def locals_of(frame: FrameType) -> dict[str, Any]:
+    variables = dict(frame.f_locals)
+    drop_snapshot(frame)
+    return variables
+
+
+def drop_snapshot(frame: FrameType) -> None:
+    """Before 3.13 a function's f_locals is a copy, which would keep alive what the program later deletes."""
+    code, snapshot = frame.f_code, frame.f_locals
+    is_only_ours = sys.getrefcount(snapshot) <= 3  # The frame's, this one and the argument: not one from locals().
+    if sys.version_info < (3, 13) and code.co_flags & OPTIMIZED and is_only_ours:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            snapshot.pop(name, None)
 
 
 def variables_of(frame: FrameType, with_locals: bool) -> list[tuple[str, object]]:
-    code, variables = frame.f_code, dict(frame.f_locals)
+    code, variables = frame.f_code, locals_of(frame)
     if not with_locals:
         count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & VARARGS)
         arguments = code.co_varnames[: count + bool(code.co_flags & VARKEYWORDS)]
@@ -124,6 +139,9 @@ def evaluate(frame: FrameType, text: str) -> Any:
         assigned.pop("__builtins__", None)
         if namespace is not frame.f_globals:
             assign(frame, assigned)
+            drop_snapshot(frame)
+    if namespace is not frame.f_globals and before.keys() - namespace.keys():
+        raise NameError("a function's variables cannot be deleted from here; assign None instead")
     if not is_statement:
         return value
     target = text.partition("=")[0].strip(" +-*/%&|^<>@")

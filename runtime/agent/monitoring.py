@@ -3,8 +3,8 @@
 import sys
 
 from .control import Control, Wishes
-from .native import count_wakes
-from .step import frames_from
+from .native import count_wakes, with_headroom
+from .step import frames_from, name_only
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Events:
             (monitoring.restart_events, ()),
         ]
         monitoring.use_tool_id(TOOL, "pycudadbg")
-        for event, callback in {
+        callbacks: dict[int, Callable[..., object]] = {
             events.PY_START: self.on_start,
             events.PY_RESUME: self.on_start,
             events.PY_THROW: self.on_throw,
@@ -48,8 +48,9 @@ class Events:
             events.PY_RETURN: self.on_return,
             events.PY_UNWIND: self.on_unwind,
             events.RAISE: self.on_raise,
-        }.items():
-            monitoring.register_callback(TOOL, event, callback)
+        }
+        for event, callback in callbacks.items():
+            monitoring.register_callback(TOOL, event, with_headroom(callback))
 
     def watch(self, wishes: Wishes, wakes: int) -> None:
         step = wishes.step
@@ -59,10 +60,13 @@ class Events:
         monitoring.set_events(TOOL, wanted | monitoring.get_events(TOOL))
         if wanted:
             monitoring.restart_events()
-        frames = [step.frame] if step and step.frame else []
+        codes = list(self.watched.values())
+        if step and step.code and id(step.code) not in self.watched:
+            codes.append((step.code, step.module))
         if self.breakpoints_version != wishes.breakpoints.version:
-            frames += [frame for top in sys._current_frames().values() for frame in frames_from(top)]
-        for code, namespace in [*self.watched.values(), *[(frame.f_code, frame.f_globals) for frame in frames]]:
+            running = [frame for top in sys._current_frames().values() for frame in frames_from(top)]
+            codes = [*[(frame.f_code, frame.f_globals) for frame in running], *codes]
+        for code, namespace in codes:
             self.watch_code(code, namespace)
         self.breakpoints_version = wishes.breakpoints.version
         monitoring.set_events(TOOL, wanted)
@@ -76,10 +80,10 @@ class Events:
         wanted = 0
         if wishes.breakpoints.spots_in(code, namespace) or (step and step.would_enter(code, namespace)):
             wanted = LINES
-        if step and step.is_in(code):
+        if step and step.code is code:
             wanted = LINES | events.PY_RETURN | (events.INSTRUCTION if step.goal == "instruction" else 0)
         if wanted:
-            self.watched[id(code)] = code, namespace
+            self.watched[id(code)] = code, name_only(namespace)
         was_watched = not wanted and self.watched.pop(id(code), None) is not None
         if wanted or was_watched:
             monitoring.set_local_events(TOOL, code, wanted)
@@ -97,7 +101,11 @@ class Events:
     def on_jump(self, code: CodeType, source: int, target: int) -> object:
         """Each turn of a loop within one line counts as a line, as it does for sys.settrace."""
         line = line_at(code, target) if target <= source else None
-        return self.reach_line(sys._getframe(1), line) if line and line == line_at(code, source) else DISABLE
+        frame = sys._getframe(1)
+        is_back_at_entry = line is not None and self.control.note_jump_back(frame, line, target)
+        if line and line == line_at(code, source):
+            return self.reach_line(frame, line)
+        return None if is_back_at_entry else DISABLE
 
     def reach_line(self, frame: FrameType, line: int) -> object:
         wishes = self.control.wishes

@@ -21,6 +21,13 @@ def is_array(value: object) -> bool:
     return ("numpy", "ndarray") in bases or ("torch", "Tensor") in bases
 
 
+def is_plain_array(value: Any) -> bool:
+    """One whose elements are just what its memory holds."""
+    if not is_array(value) or type(value).__name__ == "MaskedArray":
+        return False
+    return not (hasattr(value, "is_neg") and (value.is_neg() or value.is_conj()))
+
+
 def describe(value: object, longest: int) -> str:
     text = Describer(longest).describe(value)
     return text if len(text) <= longest else text[:longest] + "..."

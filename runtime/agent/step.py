@@ -22,10 +22,16 @@ def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def name_only(namespace: dict[str, Any]) -> dict[str, Any]:
+    """All that need be kept of a module's globals. Kept whole, they would not be finalised at exit."""
+    return {"__name__": namespace.get("__name__")}
+
+
 class Step:
-    """One thread's step. Its `goal` is what it waits for in `frame`: the next line, the end, or the next instruction.
+    """One thread's step. Its `goal` is what it waits for in a frame: the next line, the end, or the next instruction.
 
     If it `enters`, any other line of the user's ends it too. The goal "start" is the program's first line.
+    It does not keep the frame, or the program's objects might never be finalised.
     """
 
     def __init__(self, serial: str, goal: str, thread: str, height: str, enters: str) -> None:
@@ -34,14 +40,22 @@ class Step:
         self.thread = int(thread)
         self.enters = enters == "1"
         self.returned: list[object] = []
-        self.frame: FrameType | None = None
+        self.code: CodeType | None = None
+        self.module: dict[str, Any] = {}
+        self.frame_id = 0
         if int(height) > 0:
             frames = list(frames_from(sys._current_frames().get(self.thread)))
-            self.frame = frames[-int(height)] if int(height) <= len(frames) else None
-            self.enters = self.enters or self.frame is None
+            self.wait_in(frames[-int(height)] if int(height) <= len(frames) else None)
 
-    def is_in(self, code: CodeType) -> bool:
-        return self.frame is not None and self.frame.f_code is code
+    def wait_in(self, frame: FrameType | None) -> None:
+        self.code, self.frame_id = (frame.f_code, id(frame)) if frame else (None, 0)
+        self.module = name_only(frame.f_globals if frame else {})
+        self.enters = self.enters or frame is None
+        if frame and self.goal == "instruction" and sys.version_info < (3, 12):
+            frame.f_trace_opcodes = True
+
+    def waits_in(self, frame: FrameType) -> bool:
+        return id(frame) == self.frame_id and frame.f_code is self.code
 
     def would_enter(self, code: CodeType, namespace: dict[str, Any]) -> bool:
         if not self.enters or code.co_filename == FILE:
@@ -53,22 +67,19 @@ class Step:
 
     def ends_at_line(self, frame: FrameType, thread: int) -> bool:
         # A generator can go on in another thread.
-        if frame is self.frame:
+        if self.waits_in(frame):
             return self.goal != "end"
         return self.thread in (thread, 0) and self.would_enter(frame.f_code, frame.f_globals)
 
     def ends_at_instruction(self, frame: FrameType) -> bool:
-        return frame is self.frame and self.goal == "instruction" and bool(frame.f_lineno)
+        return self.waits_in(frame) and self.goal == "instruction" and bool(frame.f_lineno)
 
-    def leave_frame(self, thread: int, returned: list[object]) -> None:
+    def leave_frame(self, frame: FrameType, thread: int, returned: list[object]) -> None:
         """Goes on to the user's calling line, or with none, to their next line."""
-        assert self.frame is not None
-        stays_in_glue = self.goal != "instruction" and not is_users_frame(self.frame)
-        callers = frames_from(self.frame.f_back)
-        self.frame = next((each for each in callers if stays_in_glue or is_users_frame(each)), None)
+        stays_in_glue = self.goal != "instruction" and not is_users_frame(frame)
         if self.goal == "end" and returned:
             self.returned = returned  # The launcher reads it from memory.
             ask("returned", self.serial, id(returned[0]))
         self.goal = "instruction"
         self.thread = thread
-        self.enters = self.enters or self.frame is None
+        self.wait_in(next((each for each in frames_from(frame.f_back) if stays_in_glue or is_users_frame(each)), None))

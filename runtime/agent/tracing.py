@@ -31,8 +31,6 @@ class Events:
                 for frame in frames_from(top):
                     self.wants(frame.f_code, frame.f_globals)
             self.breakpoints_version = wishes.breakpoints.version
-        if step and step.frame and step.goal == "instruction":
-            step.frame.f_trace_opcodes = True
         hears_all = step is not None or wishes.stops_at_raise
         retrace(hears_all or bool(wishes.breakpoints.all), hears_all, wakes)
 
@@ -42,7 +40,7 @@ class Events:
         spots = wishes.breakpoints.spots_in(code, namespace)
         for line in spots:
             mark_line(line)
-        is_stepped = step is not None and (step.is_in(code) or step.would_enter(code, namespace))
+        is_stepped = step is not None and (step.code is code or step.would_enter(code, namespace))
         return bool(spots) or is_stepped or wishes.stops_at_raise
 
     def on_event(self, frame: FrameType, event: int, has_argument: bool, argument: Any) -> None:
@@ -52,7 +50,7 @@ class Events:
         elif event == OPCODE:
             self.control.on_instruction(frame)
             step = self.control.wishes.step
-            frame.f_trace_opcodes = step is not None and step.frame is frame and step.goal == "instruction"
+            frame.f_trace_opcodes = step is not None and step.waits_in(frame) and step.goal == "instruction"
         elif event == EXCEPTION and self.control.wishes.stops_at_raise:
             argument[1].__traceback__ = argument[2]
             self.report_raise(self.control, frame, argument[1])

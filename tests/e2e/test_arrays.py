@@ -92,6 +92,19 @@ def test_stats_and_save_at_a_python_stop(project):
     assert result.codes == ["command.failed", "command.failed", "output.cannot-write"]
 
 
+def test_arrays_that_are_not_what_their_memory_holds(project):
+    project.python = tools.torch_python()
+    code = "import numpy, torch\nmasked = numpy.ma.array([1, 9], mask=[0, 1])\n"
+    code += "negated = torch.tensor([2j]).conj().imag\npass"
+    result = project.run("-b", "main.py:4", *commands("info locals", "stats masked"), project.write("main.py", code))
+    values = dict(result.values)
+    assert ("[1, --]" in values["masked"], values["negated"], result.codes) == (
+        True,
+        "tensor([-2.])",
+        ["command.failed"],
+    )
+
+
 def test_a_pointer_with_a_count(project, each_debugger):
     project.write(
         "spans.cpp",

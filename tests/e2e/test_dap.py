@@ -96,6 +96,14 @@ def test_python_variables_open_in_pages_and_can_be_set(editor):
     assert editor.output("stdout") == "8\n"
 
 
+def test_an_entry_whose_key_cannot_be_written_down_cannot_be_set(project, editor):
+    project.write("main.py", "class Key: pass\nkey = Key(); key.size = 1\ntable = {key: 5, 2.5: 6}\npass")
+    editor.launch({"main.py": [4]})
+    table = editor.evaluate(editor.wait_for_stop()[0], "table")
+    assert [each.get("evaluateName") for each in editor.parts(table).values()] == [None, "table[2.5]"]
+    editor.refused("setVariable", variablesReference=table["variablesReference"], name="Key(size=1)", value="7")
+
+
 def test_cpp_variables_open_and_can_be_set(project, each_debugger, editor):
     editor.launch({SAMPLE: [line("add")[1], line("containers")[1]]})
     frames = mine(editor.wait_for_stop())

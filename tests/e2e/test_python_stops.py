@@ -254,6 +254,72 @@ def test_the_program_sees_no_change(project, each_python, flags):
     assert (len(result.stops), result.stdout, result.codes) == (3, alone.stdout, [])
 
 
+LIFETIMES = """
+class Noisy:
+    def __del__(self):
+        log.write("freed ")
+def work(count):
+    noisy = Noisy()
+    count += 1
+    del noisy
+    log.write("deleted ")
+    yield
+log = open("log", "w")
+left_waiting = work(0)
+next(left_waiting)
+"""
+
+
+def test_objects_end_when_they_would_have(project, each_python):
+    project.write("main.py", LIFETIMES)
+    script = commands("print count", "info locals", "print del count", "next 3", "next")
+    result = project.run("-b", "main.py:6", "-b", "main.py:7 if count < 0", *script, "main.py")
+    assert ((project.folder / "log").read_text(), result.codes[0]) == ("freed deleted ", "python.raised")
+
+
+def test_what_a_signal_handler_raises_reaches_the_program_and_only_it(project, each_python):
+    project.write(
+        "main.py",
+        """
+        import os, signal
+        def fail(*_): raise TimeoutError
+        signal.signal(signal.SIGUSR1, fail); open("pid", "w").write(str(os.getpid()))
+        for turn in (1, 2):
+            try:
+                abs(turn)
+            except TimeoutError:
+                print("timed out", turn)
+        """,
+    )
+    where = "main.py:6 if turn == 1 or signal.raise_signal(signal.SIGUSR1)"
+    result = project.run("-b", where, *commands("shell kill -USR1 $(cat pid)", "print turn", "continue"), "main.py")
+    assert (len(result.stops), result.values, result.stdout) == (1, [("turn", "1")], "timed out 1\ntimed out 2\n")
+
+
+def test_a_stop_at_the_recursion_limit(project, each_python):
+    script = project.write(
+        "main.py",
+        """
+        import sys
+        def dive(depth):
+            try:
+                return dive(depth + 1)
+            except RecursionError:
+                return depth
+        print(dive(0), sys.getrecursionlimit())
+        """,
+    )
+    result = project.run("-b", "main.py:6", *commands("print depth", "next"), script)
+    assert result.stdout == tools.output(project.python, script) + "\n"
+    assert (result.values, result.codes) == ([("depth", result.stdout.split()[0])], [])
+
+
+def test_a_function_that_starts_with_a_loop_stops_once_a_call(project, each_python):
+    project.write("main.py", "def drain(count):\n    while count:\n        count -= 1\ndrain(3); drain(2)")
+    result = project.run("-b", "drain", *commands(*["print count", "continue"] * 2), "main.py")
+    assert ([value for _, value in result.values], len(result.stops)) == (["3", "2"], 2)
+
+
 def test_the_programs_own_tracer_gets_every_event(project, each_python):
     script = project.write(
         "main.py",
