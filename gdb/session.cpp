@@ -194,9 +194,16 @@ void Session::resume() {
 }
 
 void Session::step(StepKind kind, int count) {
-    symbols_.load_runtime_libraries();
+    // These are for a throw and a returned value, which one step from Python alone cannot meet.
+    const auto is_compiled = [](const core::Frame& frame) {
+        return frame.user && frame.language != core::Language::python;
+    };
+    const bool is_in_python = focus_.view().stack.frames.empty() || focus_.frame().language == core::Language::python;
+    if (count > 1 || !is_in_python || std::ranges::any_of(focus_.view().stack.frames, is_compiled)) {
+        symbols_.load_runtime_libraries();
+        values_.load_pretty_printers();
+    }
     stepper_.plan(kind, count, focus_.view());
-    values_.load_pretty_printers();
     context_.listener(Resuming{});
     stepper_.set_off(focus_.view());
     stacks_.release();
