@@ -50,9 +50,11 @@ def open_editor(project):
     expect.set_options(timeout=DEADLINE * 1000)
     project.cleanup.callback(lambda: page.screenshot(path=project.root / "last.png"))
     page.goto(f"{address}?folder={project.folder}")
-    # Until the extensions have been registered, keys for debugging do nothing. This menu then has our entry.
     page.get_by_role("tab", name="Run and Debug").click()
     expect(page.locator(".start-debug-action-item")).to_contain_text("pycudadbg: launch")
+    # Until a debugger has been registered, keys for debugging do nothing and the panel has no such tab.
+    page.get_by_role("button", name="No Problems").click()
+    expect(page.get_by_role("tab", name="Debug Console")).to_be_visible()
     page.get_by_role("tab", name="Explorer").click()
     return page, expect
 
