@@ -11,7 +11,8 @@ namespace pycudadbg::gdb {
 namespace {
 
 constexpr std::chrono::milliseconds time_alone{250};
-constexpr std::chrono::milliseconds time_to_cancel{1500};
+constexpr std::chrono::milliseconds time_to_cancel{500};
+constexpr int most_cancellations = 3;
 
 }  // namespace
 
@@ -82,20 +83,24 @@ bool PythonRequests::on_hold(Run& run) {
     const bool is_users = parts_.interrupter.take_signal();
     parts_.interrupter.settle();
     if (!is_users && (!run.deadline || Clock::now() < *run.deadline)) return true;
-    if (run.is_cancelled) return false;
+    const bool is_cancelled = run.cancellations > 0;
+    if (is_cancelled && (is_users || run.cancellations == most_cancellations)) return false;
     if (run.is_alone) let_others_run(run);
     run.deadline.reset();
-    if (!is_users || parts_.agent.result()) return true;
+    if ((is_users || is_cancelled) && !parts_.agent.result()) cancel(run);
+    return true;
+}
 
-    run.is_cancelled = true;
+// Repeated, as Python sleeps through a signal that comes just before it begins to wait.
+void PythonRequests::cancel(Run& run) {
+    ++run.cancellations;
     run.deadline = Clock::now() + time_to_cancel;
     // A signal also ends a wait, but Python handles signals only in its main thread.
     if (core::number(run.os_thread) == core::number(pid_)) {
         tgkill(core::number(pid_), core::number(run.os_thread), protocol::cancel_signal);
-    } else {
+    } else if (run.cancellations == 1) {
         parts_.safe_points.arm_to_interrupt(run.thread);
     }
-    return true;
 }
 
 void PythonRequests::let_others_run(Run& run) {

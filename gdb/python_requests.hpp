@@ -42,7 +42,7 @@ private:
         ThreadNumber thread;
         core::OsThreadId os_thread;
         bool is_alone = false;
-        bool is_cancelled = false;
+        int cancellations = 0;
         std::optional<Clock::time_point> deadline{};
         std::set<int> passed{};
     };
@@ -50,6 +50,7 @@ private:
     bool wait_for_result(Run& run);
     MiRecord next_stop(Run& run);
     bool on_hold(Run& run);
+    void cancel(Run& run);
     void let_others_run(Run& run);
     void tell_of_others(const Run& run);
 

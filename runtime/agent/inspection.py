@@ -46,6 +46,7 @@ class Inspection:
 
     def cancel(self, _signal: int, _frame: FrameType | None) -> None:
         if self.is_working:
+            self.is_working = False  # The launcher repeats the signal, which must not cut a clean-up short.
             raise KeyboardInterrupt
 
     def answer(self, action: str, depth: str, text: str) -> list[object]:

@@ -144,20 +144,32 @@ def test_an_expression_that_needs_another_thread_gets_it_and_says_so(project):
 
 
 ENDLESS = """
-import sys, threading
+import signal, sys, threading
 lock = threading.Lock(); lock.acquire()
 def forever():
     print("begun")
     while True: pass
 def work():
     print("the", "end")
+def miss_one_signal():
+    real_time = range(signal.SIGRTMIN, signal.SIGRTMAX + 1)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, real_time)
+    print("begun")
+    signal.sigwait(real_time)
+    signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    lock.acquire()
 work() if sys.argv[1] == "main" else threading.Thread(target=work).start()
 """
 
 
 @pytest.mark.parametrize(
     ("thread", "expression"),
-    [("main", "forever()"), ("main", "print('beg' 'un'), lock.acquire()"), ("other", "forever()")],
+    [
+        ("main", "forever()"),
+        ("main", "print('beg' 'un'), lock.acquire()"),
+        ("main", "miss_one_signal()"),
+        ("other", "forever()"),
+    ],
 )
 def test_ctrl_c_ends_an_expression_that_never_would(project, each_python, thread, expression):
     terminal = project.on_terminal("-b", "work", project.write("main.py", ENDLESS), thread)
