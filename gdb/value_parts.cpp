@@ -29,6 +29,10 @@ std::optional<core::Array> array_of(const Value& value, const Readers& readers) 
     return value.python_object ? readers.python->array(value.python_object) : array_in(value.debuggers_text, readers);
 }
 
+std::int64_t readable_length(const core::Array& array, const Readers& readers) {
+    return array.shape.empty() || readers.memories.holding(array) == nullptr ? 0 : array.shape.front();
+}
+
 std::vector<Value> array_parts(const Value& value, const core::Array& array, std::int64_t first, std::int64_t end,
                                const Readers& readers) {
     const auto elements = array.shape.size() == 1
@@ -63,9 +67,9 @@ std::vector<Value> python_parts(const Value& value, std::uint64_t first, std::ui
         const auto entries = reader.entries(value.python_object, first + count);
         for (const auto& entry : std::span(entries).subspan(std::min<std::size_t>(first, entries.size()))) {
             const std::string key = core::describe_object(reader, readers.memories, entry.key);
-            const bool is_literal =
-                reader.type_of(entry.key).value_or(core::ObjectReader::Type{}).kind <= ObjectKind::bytes &&
-                !reader.type_of(entry.key)->is_subclass && !key.starts_with('<') && !key.ends_with("...");
+            const bool is_literal = reader.kind_of(entry.key) <= ObjectKind::bytes &&
+                                    !reader.type_of(entry.key)->is_subclass && !key.starts_with('<') &&
+                                    !key.ends_with("...");
             add(key, is_literal ? '[' + key + ']' : "", entry.value);
         }
     } else if (is_container(kind)) {
@@ -134,8 +138,7 @@ Value python_value(std::string name, std::string path, core::Address object, con
 }
 
 PartCount count_parts(const Value& value, NativeValues& native, const Readers& readers) {
-    if (const auto array = array_of(value, readers))
-        return {false, array->shape.empty() || readers.memories.holding(*array) == nullptr ? 0 : array->shape.front()};
+    if (const auto array = array_of(value, readers)) return {false, readable_length(*array, readers)};
     if (value.python_object) {
         const ObjectKind kind = kind_of(value, readers);
         if (is_container(kind))
@@ -149,8 +152,8 @@ PartCount count_parts(const Value& value, NativeValues& native, const Readers& r
 
 std::vector<Value> parts_of(const Value& value, std::int64_t first, std::int64_t count, NativeValues& native,
                             const Readers& readers) {
-    const std::int64_t end = std::min(first + count, count_parts(value, native, readers).indexed);
-    if (const auto array = array_of(value, readers)) return array_parts(value, *array, first, end, readers);
+    if (const auto array = array_of(value, readers))
+        return array_parts(value, *array, first, std::min(first + count, readable_length(*array, readers)), readers);
     if (value.python_object)
         return python_parts(value, static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(count), readers);
 
@@ -158,7 +161,7 @@ std::vector<Value> parts_of(const Value& value, std::int64_t first, std::int64_t
     if (const auto span = span_of(value, native)) {
         const std::string elements =
             span->first.substr(0, span->first.size() - span->shape.size() * std::string("[0]").size());
-        for (std::int64_t index = first; index < end; ++index) {
+        for (std::int64_t index = first; index < std::min(first + count, span->shape.front()); ++index) {
             const std::string name = fmt::format("[{}]", index);
             parts.push_back(native_part(name, elements + name, "", native, readers));
         }

@@ -67,8 +67,9 @@ public:
 
     Entries write() {
         describe_program();
-        describe_environment(uses_debug_build());
-        describe_options();
+        const bool swaps = uses_debug_build();
+        describe_environment(swaps);
+        describe_options(swaps);
         describe_debuggers();
         describe_symbols();
         describe_kernel_paths();
@@ -123,7 +124,7 @@ private:
     }
 
     // Our own type takes them as `run` does, so only what differs from the defaults is written.
-    void describe_options() {
+    void describe_options(bool swaps) {
         const auto only_if = [](bool is_given, const Json& value) { return is_given ? value : Json(); };
         Json variables;
         for (const std::string& assignment : options_.variables)
@@ -138,7 +139,7 @@ private:
                                                    core::contains(debugger, "/")
                                                        ? stored(std::filesystem::absolute(debugger).lexically_normal())
                                                        : debugger)},
-                        {"builds", only_if(uses_debug_build(), true)},
+                        {"builds", only_if(swaps, true)},
                         {"debug build", only_if(options_.launch.debug_build == core::DebugBuildUse::never, false)},
                         {"blocking", only_if(!options_.block_launches, false)}});
     }

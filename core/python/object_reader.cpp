@@ -164,7 +164,7 @@ std::vector<ObjectReader::Entry> ObjectReader::entries(Address keys, Address val
 std::vector<NamedObject> ObjectReader::with_names(const std::vector<Entry>& entries) const {
     std::vector<NamedObject> named;
     for (const Entry& entry : entries) {
-        if (type_of(entry.key).value_or(Type{}).kind != ObjectKind::text) continue;
+        if (kind_of(entry.key) != ObjectKind::text) continue;
         if (auto name = read_python_string(memory_, layout_, entry.key))
             named.push_back({std::move(*name), entry.value});
     }
@@ -246,7 +246,7 @@ std::optional<Array> ObjectReader::numpy_array(Address object) const {
 }
 
 std::optional<Array> ObjectReader::array(Address object) const {
-    switch (type_of(object).value_or(Type{}).kind) {
+    switch (kind_of(object)) {
         case ObjectKind::ndarray: return numpy_array(object);
         case ObjectKind::tensor: return read_tensor(memory_, tensor_implementation(object));
         default: return std::nullopt;

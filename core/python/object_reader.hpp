@@ -60,6 +60,7 @@ public:
 
     // Nothing if it is no object.
     [[nodiscard]] std::optional<Type> type_of(Address object) const;
+    [[nodiscard]] Kind kind_of(Address object) const { return type_of(object).value_or(Type{}).kind; }
     [[nodiscard]] std::string type_name(Address type) const;
 
     // Where an object's own fields start.

@@ -43,8 +43,7 @@ std::vector<NamedObject> fast_variables(const ObjectReader& reader, Address fram
     const auto slots = load_all<std::uint64_t>(memory, frame + layout.objects.frame_variables, names.size());
     for (std::size_t i = 0; i < slots.size(); ++i) {
         Address object{slots[i] & ~layout.code_tag_bits};
-        if (object && reader.type_of(object).value_or(ObjectReader::Type{}).kind == ObjectKind::cell)
-            object = pointer_at(memory, reader.body(object));
+        if (object && reader.kind_of(object) == ObjectKind::cell) object = pointer_at(memory, reader.body(object));
         if (object && (with_locals || std::ranges::count(arguments, names[i]) > 0))
             variables.push_back({names[i], object});
     }
@@ -76,14 +75,14 @@ Address object_named(const std::vector<NamedObject>& objects, std::string_view n
 
 // Null if it has none; nothing if it would take code to tell.
 std::optional<Address> subscript(const ObjectReader& reader, Address container, std::string_view key) {
-    const ObjectKind kind = reader.type_of(container).value_or(ObjectReader::Type{}).kind;
+    const ObjectKind kind = reader.kind_of(container);
     const bool is_quoted = key.size() >= 2 && contains("'\"", key.substr(0, 1)) && key.back() == key.front();
     if (kind == ObjectKind::dict && is_quoted)
         return object_named(reader.named_entries(container), key.substr(1, key.size() - 2));
     const auto index = parse_number<std::int64_t>(key);
     if (index && kind == ObjectKind::dict) {
         for (const auto& entry : reader.entries(container, no_limit)) {
-            if (reader.type_of(entry.key).value_or(ObjectReader::Type{}).kind == ObjectKind::integer &&
+            if (reader.kind_of(entry.key) == ObjectKind::integer &&
                 read_python_integer(reader.memory(), reader.layout(), entry.key) == key)
                 return entry.value;
         }
