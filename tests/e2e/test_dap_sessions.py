@@ -60,7 +60,7 @@ def test_the_integrated_terminal_has_the_programs_input_output_and_ctrl_c(projec
     project.write(
         "main.py",
         "import os\nprint(input('Name? ').upper(), os.isatty(1))\n"
-        "try: input('More? ')\nexcept KeyboardInterrupt: print('bye')",
+        "try:\n print('More? ')\n while True: abs(0)\nexcept KeyboardInterrupt: print('bye')",
     )
     master, device = pty.openpty()
     project.cleanup.callback(lambda: [os.close(each) for each in (master, device)])

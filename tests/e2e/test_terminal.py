@@ -133,7 +133,8 @@ def test_the_program_being_killed_at_the_prompt_is_reported(project):
 
 
 def test_in_a_batch_ctrl_c_is_the_programs(project):
-    code = "try: print('ready'); input()\nexcept KeyboardInterrupt: raise SystemExit(9)"
+    # Not input(): CPython sleeps through a signal that comes just before it blocks.
+    code = "try:\n print('ready')\n while True: abs(0)\nexcept KeyboardInterrupt: raise SystemExit(9)"
     terminal = project.on_terminal("--batch", "-c", code)
     terminal.expect("ready")
     terminal.type("\x03")
