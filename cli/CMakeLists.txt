@@ -1,10 +1,14 @@
 add_library(cli STATIC
   attach.cpp
   build.cpp
+  catch.cpp
+  columns.cpp
   dap.cpp
   debugging.cpp
   doctor.cpp
   driver.cpp
+  incident_text.cpp
+  inspect.cpp
   json_output.cpp
   line_editor.cpp
   new.cpp
@@ -14,6 +18,8 @@ add_library(cli STATIC
   stacks.cpp
   terminal.cpp
   text_output.cpp
+  trace.cpp
+  trace_text.cpp
   vscode.cpp
 )
 target_link_libraries(cli PUBLIC vscode PRIVATE CLI11::CLI11 editline)
@@ -22,5 +28,6 @@ target_compile_definitions(cli PRIVATE PYCUDADBG_VERSION="${PROJECT_VERSION}")
 add_executable(pycudadbg main.cpp)
 target_link_libraries(pycudadbg PRIVATE cli)
 target_link_options(pycudadbg PRIVATE -static-libstdc++ -static-libgcc)
-add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit pycudadbg-compiler pycudadbg-shim pycudadbg-vsix)
+add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit pycudadbg-compiler pycudadbg-crash pycudadbg-cuda
+  pycudadbg-shim pycudadbg-vsix)
 install(TARGETS pycudadbg RUNTIME DESTINATION bin)

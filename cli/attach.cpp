@@ -62,6 +62,7 @@ int execute(const AttachOptions& options) {
     const auto describe = [&](gdb::JobOptions& job, bool has_prompt) {
         job.program = core::process_of(options.pid == 0 ? pick_process(has_prompt) : core::ProcessId{options.pid});
         job.stop_at_start = options.breakpoints.empty();
+        return true;
     };
     return Debugging(options).to_end(describe);
 }

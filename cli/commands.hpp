@@ -12,6 +12,9 @@ int execute(const StacksOptions& options);
 int execute(const BuildOptions& options);
 int execute(const VscodeOptions& options);
 int execute(const DapOptions& options);
+int execute(const TraceOptions& options);
+int execute(const CatchOptions& options);
+int execute(const InspectOptions& options);
 int execute(const NewOptions& options);
 inline int execute(const Finished& finished) { return finished.status; }
 

@@ -7,20 +7,19 @@
 
 namespace pycudadbg::cli {
 
-int Debugging::to_end(const std::function<void(gdb::JobOptions&, bool has_prompt)>& describe) {
+int Debugging::to_end(const std::function<bool(gdb::JobOptions&, bool has_prompt)>& describe) {
     const auto failure = output_.attempt(options_.json, [&] {
         if (!options_.batch && Terminal::is_attended())
             output_.send_text_to(TextOutput(terminal_.emplace().descriptor(), true));
         gdb::JobOptions job = common_job_options();
-        describe(job, terminal_.has_value());
-        debug(std::move(job));
+        if (describe(job, terminal_.has_value())) debug(std::move(job));
     });
     if (failure) {
         terminal_.reset();
         output_.send_text_to({});
         output_.show(*failure);
-        exit_ = {.status = {is_attached_ ? status_after(*failure) : own_failure_status}, .was_quit = true};
-    } else if (is_attached_ && output_.has_shown_error()) {
+        exit_ = {.status = {is_launched_ ? own_failure_status : status_after(*failure)}, .was_quit = true};
+    } else if (!is_launched_ && output_.has_shown_error()) {
         exit_.status = {failure_status};
     }
     if (terminal_) terminal_->take_back();
@@ -45,7 +44,7 @@ gdb::JobOptions Debugging::common_job_options() const {
 void Debugging::debug(gdb::JobOptions options) {
     core::EventLoop loop;
     gdb::Job job(loop, std::move(options), [this](const gdb::Event& event) { on_event(event); });
-    if (terminal_ && !is_attached_) program_group_ = job.process_group();
+    if (terminal_ && is_launched_) program_group_ = job.process_group();
     for (const std::string& text : options_.breakpoints)
         job.add_breakpoint({.location = gdb::parse_location(text, job.folder())});
 
@@ -70,7 +69,7 @@ void Debugging::on_event(const gdb::Event& event) {
 
 void Debugging::show(const gdb::Event& event) {
     if (terminal_ && std::holds_alternative<gdb::Stopped>(event)) terminal_->take_back();
-    output_.show(event);
+    if (!std::holds_alternative<gdb::Stopped>(event) || std::exchange(shows_next_stop_, true)) output_.show(event);
 }
 
 }  // namespace pycudadbg::cli

@@ -70,7 +70,7 @@ void Driver::on_signal(core::Signals::Signal signal) {
     } else if (signal.number == SIGINT && editor_) {
         is_line_cancelled_ = true;
         if (!is_editing_) job_.interrupt();
-    } else if (job_.is_attached() || ((signal.number == SIGTERM || signal.number == SIGHUP) && editor_)) {
+    } else if (!job_.is_launched() || ((signal.number == SIGTERM || signal.number == SIGHUP) && editor_)) {
         ending_signal_ = signal.number;
         // Again and again, as the debugger can miss it between two calls in the program.
         cancelling_ = loop_.every(std::chrono::milliseconds(50), [this] { job_.cancel_command(); });

@@ -3,23 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
+#include "core/evidence/cuda_names.hpp"
+#include "core/stack/stack_json.hpp"
 
 namespace pycudadbg::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using core::Json;
 
 constexpr int schema_version = 1;
-
-const char* name_of(core::Language language) {
-    switch (language) {
-        case core::Language::cuda: return "cuda";
-        case core::Language::native: return "native";
-        case core::Language::python: return "python";
-    }
-    return "";
-}
 
 const char* name_of(gdb::StopReason reason) {
     switch (reason) {
@@ -30,6 +22,7 @@ const char* name_of(gdb::StopReason reason) {
         case gdb::StopReason::signal: return "signal";
         case gdb::StopReason::exception: return "exception";
         case gdb::StopReason::cuda_fault: return "cuda-fault";
+        case gdb::StopReason::cuda_error: return "cuda-error";
     }
     return "";
 }
@@ -43,15 +36,6 @@ const char* name_of(core::Finding::Status status) {
     return "";
 }
 
-Json frame_record(const core::Frame& frame) {
-    Json record = {{"language", name_of(frame.language)}, {"function", frame.function}};
-    if (!frame.file.empty()) record["file"] = frame.file.native();
-    if (frame.line > 0) record["line"] = frame.line;
-    if (frame.library) record["library"] = frame.library->path().native();
-    record["user"] = frame.user;
-    return record;
-}
-
 Json with_thread(Json record, const gdb::View& view) {
     record["pid"] = core::number(view.pid);
     record["tid"] = core::number(view.os_thread);
@@ -59,17 +43,8 @@ Json with_thread(Json record, const gdb::View& view) {
     return record;
 }
 
-Json with_frames(Json record, const core::Stack& stack) {
-    record["frames"] = Json::array();
-    for (const core::Frame& frame : stack.frames) record["frames"].push_back(frame_record(frame));
-    for (const core::Seam& seam : stack.seams) {
-        record["seams"].push_back({{"before", seam.before_frame}, {"gap", seam.is_gap}, {"text", seam.text}});
-    }
-    return record;
-}
-
 Json with_stack(Json record, const gdb::View& view) {
-    return with_frames(with_thread(std::move(record), view), view.stack);
+    return core::with_frames(with_thread(std::move(record), view), view.stack);
 }
 
 Json record_for(const gdb::Waiting& waiting) { return {{"type", "waiting"}, {"pid", core::number(waiting.pid)}}; }
@@ -93,7 +68,7 @@ Json record_for(const gdb::StackShown& shown) { return with_stack({{"type", "sta
 Json record_for(const gdb::FocusMoved& moved) {
     Json record = with_thread({{"type", "focus"}}, moved.view);
     record["index"] = moved.view.selected;
-    record["frame"] = frame_record(moved.view.stack.frames.at(moved.view.selected));
+    record["frame"] = core::frame_json(moved.view.stack.frames.at(moved.view.selected));
     return record;
 }
 
@@ -126,24 +101,66 @@ Json record_for(const core::ModuleReport& module) {
             {"architectures", core::architecture_names(module.device)}};
 }
 
+Json with_line(Json record, const core::CallSite& site) {
+    if (!site.line.file.empty())
+        record.update({{"function", site.line.function}, {"file", site.line.file.native()}, {"line", site.line.line}});
+    return record;
+}
+
+Json with_cost(Json record, const core::CostRow& row) {
+    const core::CallCost& cost = row.cost;
+    record.update({{"count", cost.count},
+                   {"errors", cost.errors},
+                   {"total_ns", cost.total_ns},
+                   {"mean_ns", cost.mean_ns()},
+                   {"max_ns", cost.longest_ns},
+                   {"runtime", row.runtime_calls}});
+    return record;
+}
+
+Json record_for(const core::TracedCall& traced) {
+    Json record = {{"type", "cuda-call"},
+                   {"name", traced.site.name},
+                   {"pid", core::number(traced.pid)},
+                   {"tid", traced.call.thread},
+                   {"start_ns", traced.since_start_ns},
+                   {"duration_ns", traced.call.duration_ns},
+                   {"result", core::cuda_result_name(traced.call.result)}};
+    if (!traced.arguments.empty()) record["arguments"] = traced.arguments;
+    if (!traced.site.runtime_call.empty()) record["runtime"] = traced.site.runtime_call;
+    if (traced.call.was_overridden) record["overridden"] = true;
+    return with_line(std::move(record), traced.site);
+}
+
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
 Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
 
 void write_record(core::OutputFile& file, const Json& record) {
-    if (!record.is_null()) file.write(record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+    if (!record.is_null()) file.write(core::json_text(record) + '\n');
 }
 
 void write_event(core::OutputFile& file, const auto& event) { write_record(file, record_for(event)); }
 
 void write_event(core::OutputFile& file, const gdb::SnapshotShown& shown) {
-    for (const core::ThreadSnapshot& thread : shown.process.threads) {
-        write_record(file, with_frames({{"type", "stack"},
-                                        {"pid", core::number(shown.process.pid)},
-                                        {"tid", core::number(thread.id)},
-                                        {"name", thread.name},
-                                        {"gil", thread.holds_gil}},
-                                       thread.stack));
-    }
+    for (const core::ThreadSnapshot& thread : shown.process.threads)
+        write_record(file,
+                     core::with_thread_snapshot({{"type", "stack"}, {"pid", core::number(shown.process.pid)}}, thread));
+}
+
+void write_event(core::OutputFile& file, const core::IncidentShown& shown) {
+    write_record(file, core::stop_record(shown.incident));
+    if (shown.incident.kind == core::Incident::Kind::hang)
+        write_event(file, gdb::SnapshotShown{shown.incident.process});
+}
+
+void write_event(core::OutputFile& file, const core::TraceSummary& summary) {
+    for (const core::CostRow& row : summary.calls)
+        write_record(file, with_cost({{"type", "call"}, {"name", row.site.name}}, row));
+    for (const core::CostRow& row : summary.lines)
+        write_record(file, with_cost(with_line({{"type", "line"}, {"call", row.site.name}}, row.site), row));
+    for (const core::CostRow& row : summary.kernels)
+        write_record(file, with_cost({{"type", "kernel"}, {"name", row.site.kernel}}, row));
+    write_record(file, {{"type", "trace"}, {"processes", summary.processes}, {"dropped", summary.dropped}});
 }
 
 void write_event(core::OutputFile& file, const core::ModuleTable& table) {

@@ -20,7 +20,7 @@ void open_missing_standard_streams() {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): each command catches its own
     using namespace pycudadbg;
     open_missing_standard_streams();
-    core::Signals::block({SIGPIPE});
+    core::Signals::block({SIGPIPE, SIGXFSZ});
 
     const auto request = cli::parse_command_line({argv + 1, argv + argc});
     return std::visit([](const auto& options) { return cli::execute(options); }, request);

@@ -9,6 +9,7 @@
 #include <map>
 #include <span>
 
+#include "cli/terminal.hpp"
 #include "cli/text_output.hpp"
 
 namespace pycudadbg::cli {
@@ -43,18 +44,35 @@ void add_json(CLI::App& parser, std::string& json) {
     add_value(parser, "--json", json, "FILE", "Also write JSON Lines to FILE; with -, to stdout");
 }
 
-void add_debug_options(CLI::App& parser, DebugOptions& options) {
+void add_user_code(CLI::App& parser, std::vector<std::string>& globs) {
+    add_values(parser, "--user-code", globs, "GLOB", "More files or libraries to treat as yours");
+}
+
+void add_symbols(CLI::App& parser, std::vector<std::string>& files) {
+    add_values(parser, "--symbols", files, "FILE", "Debug info for a library that is loaded without it");
+}
+
+void add_breakpoints(CLI::App& parser, DebugOptions& options) {
     add_values(parser, "-b,--break", options.breakpoints, "LOCATION",
                "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
+}
+
+void add_debug_options(CLI::App& parser, DebugOptions& options) {
     add_values(parser, "-x,--execute", options.commands, "COMMAND",
                "A prompt command to run, in order, from the first stop");
     parser.add_flag("--batch", options.batch,
                     "No prompt: print each stop, and let the program go on after the last -x");
     add_value(parser, "--debugger", options.debugger, "NAME", "auto (default), gdb, cuda-gdb or a path");
-    add_values(parser, "--user-code", options.user_code, "GLOB", "More files or libraries to treat as yours");
-    add_values(parser, "--symbols", options.symbol_files, "FILE", "Debug info for a library that is loaded without it");
+    add_user_code(parser, options.user_code);
+    add_symbols(parser, options.symbol_files);
     add_value(parser, "--log", options.log, "FILE", "Write the exchange with the debugger to FILE");
     add_json(parser, options.json);
+}
+
+void add_surroundings(CLI::App& parser, ProgramOptions& options) {
+    add_python(parser, options.python);
+    add_value(parser, "--cwd", options.folder, "DIR", "The program's folder");
+    add_values(parser, "--env", options.variables, "NAME=VALUE", "Set a variable for the program");
 }
 
 void add_program_options(CLI::App& parser, ProgramOptions& options) {
@@ -64,11 +82,9 @@ void add_program_options(CLI::App& parser, ProgramOptions& options) {
                     "Load the modules that Python would, not the project's debug build");
     add_value(parser, "--project", options.project, "DIR",
               "Whose debug build to use (default: the project around the program's folder)");
-    add_python(parser, options.python);
-    add_value(parser, "--cwd", options.folder, "DIR", "The program's folder");
-    add_values(parser, "--env", options.variables, "NAME=VALUE", "Set a variable for the program");
+    add_surroundings(parser, options);
     parser.add_flag("--no-blocking", options.no_blocking,
-                    "Keep kernel launches asynchronous; their callers are then not shown");
+                    "Keep kernel launches asynchronous; their Python callers then have no variables");
     parser.get_option("--build")->excludes("--no-debug-build");
 }
 
@@ -100,6 +116,8 @@ core::Target parse_target(Words words) {
 
 Subcommand describe_run(CLI::App& app, RunOptions& options) {
     CLI::App& run = *app.add_subcommand("run", "Start a Python program under the debugger");
+    add_breakpoints(run, options);
+    run.add_flag("--break-on-cuda-error", options.breaks_on_cuda_error, "Stop at each CUDA call that fails");
     add_debug_options(run, options);
     add_program_options(run, options);
     run.add_flag("--wait", options.wait,
@@ -112,7 +130,8 @@ Example:
   pycudadbg run --build -b scale.cu:9 train.py --epochs 1)");
 
     const auto finish = [&options](Words rest) {
-        if (options.wait && !(options.breakpoints.empty() && options.commands.empty())) {
+        if (options.wait &&
+            (!options.breakpoints.empty() || !options.commands.empty() || options.breaks_on_cuda_error)) {
             throw CLI::ValidationError("--wait leaves breakpoints and commands to the debugger that attaches");
         }
         options.target = parse_target(rest);
@@ -126,6 +145,7 @@ Subcommand describe_attach(CLI::App& app, AttachOptions& options) {
     CLI::App& attach = *app.add_subcommand("attach", "Debug a running program, and leave it running afterwards");
     as_pid(attach.add_option("PID", options.pid, "Without it, your Python processes are listed to pick from"))
         ->type_name("");
+    add_breakpoints(attach, options);
     add_debug_options(attach, options);
     return {.parser = &attach, .usage = "[OPTIONS] [PID]", .finish = [&options](Words /*rest*/) { return options; }};
 }
@@ -150,7 +170,7 @@ Subcommand describe_stacks(CLI::App& app, StacksOptions& options) {
     stacks.add_flag("--tree", options.tree, "Take in the Python processes that they have started");
     stacks.add_flag("--gpu", options.gpu, "Add the running kernels, through cuda-gdb");
     stacks.add_flag("--all", options.all, "Show glue frames too");
-    add_values(stacks, "--user-code", options.user_code, "GLOB", "More files or libraries to treat as yours");
+    add_user_code(stacks, options.user_code);
     add_value(stacks, "--debugger", options.debugger, "PATH", "The cuda-gdb for --gpu");
     add_value(stacks, "--log", options.log, "FILE", "Write the exchange with it to FILE");
     add_json(stacks, options.json);
@@ -203,7 +223,7 @@ Subcommand describe_vscode(CLI::App& app, VscodeOptions& options) {
     vscode.get_option("--build")->description(
         "Use a debug build even if there is none yet: each launch first brings it up to date");
     add_value(vscode, "--debugger", options.debugger, "NAME", "auto (default), gdb, cuda-gdb or a path");
-    add_values(vscode, "--symbols", options.symbol_files, "FILE", "Debug info for a library that is loaded without it");
+    add_symbols(vscode, options.symbol_files);
     add_json(vscode, options.json);
     vscode.footer("TARGET is as for `run`. Without one, the entries debug the file that is open in the editor.");
 
@@ -222,9 +242,68 @@ Subcommand describe_dap(CLI::App& app, DapOptions& options) {
     return {.parser = &dap, .usage = "", .finish = [&options](Words /*rest*/) { return options; }};
 }
 
+template <class Options>
+Subcommand watching(CLI::App& parser, Options& options, std::string_view examples) {
+    add_surroundings(parser, options);
+    add_user_code(parser, options.user_code);
+    add_json(parser, options.json);
+    parser.footer(fmt::format("TARGET is as for `run`.\n\nExamples:\n{}", examples));
+    const auto finish = [&options](Words rest) {
+        options.target = parse_target(rest);
+        return options;
+    };
+    return {&parser, "[OPTIONS] TARGET", [&parser](Words words) { return count_words_before_target(parser, words); },
+            finish, [](Words /*rest*/) { return own_failure_status; }};
+}
+
+Subcommand describe_trace(CLI::App& app, TraceOptions& options) {
+    CLI::App& trace = *app.add_subcommand("trace", "Count, time, log and override CUDA driver calls");
+    core::OverrideOptions& overrides = options.trace.overrides;
+    trace.add_flag("--calls", options.trace.shows_calls, "Log each call as it returns");
+    add_values(trace, "--only", options.trace.only, "GLOB", "Keep to the calls whose driver or runtime name matches");
+    add_value(trace, "--timeline", options.trace.timeline, "FILE", "Write the calls for Perfetto");
+    trace.add_option("--top", options.trace.rows_shown, "How many lines and kernels to list (default: 10)")
+        ->type_name("N")
+        ->check(CLI::Range(0, 1 << 30).description(""));
+    add_values(trace, "--fail", overrides.failures, "CALL[:N[+]][=ERROR]",
+               "Fail the Nth call, those from it on, or all (default: OUT_OF_MEMORY)");
+    add_value(trace, "--device-count", overrides.device_count, "N", "What cuDeviceGetCount answers");
+    add_value(trace, "--device-name", overrides.device_name, "TEXT", "What cuDeviceGetName answers");
+    add_value(trace, "--device-memory", overrides.device_memory, "SIZE", "What cuDeviceTotalMem answers, such as 8G");
+    add_values(trace, "--device-attribute", overrides.attributes, "NAME=N", "What cuDeviceGetAttribute answers");
+    add_value(trace, "--override", overrides.library, "LIBRARY",
+              "Your own replacements; `new cuda-override DIR` writes some");
+    return watching(
+        trace, options,
+        "  pycudadbg trace --calls --only cudaMalloc train.py\n  pycudadbg trace --fail cuMemAlloc:3+ train.py");
+}
+
+Subcommand describe_catch(CLI::App& app, CatchOptions& options) {
+    CLI::App& parser = *app.add_subcommand("catch", "Run at full speed; explain a crash or hang if one happens");
+    add_value(parser, "--out", options.out, "DIR", "Where to keep the evidence (default: ./pycudadbg-evidence)");
+    parser.add_option("--hang", options.hang_seconds, "Also report a program that makes no progress for so long")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.1, 1e7).description(""));
+    parser.add_flag("--sanitize", options.sanitize, "Run under compute-sanitizer, for overruns that never fault");
+    add_value(parser, "--debugger", options.debugger, "PATH", "The cuda-gdb that reads a GPU core file");
+    add_value(parser, "--log", options.log, "FILE", "Write the exchange with it to FILE");
+    add_symbols(parser, options.symbol_files);
+    return watching(parser, options, "  pycudadbg catch --hang 600 train.py\n  pycudadbg inspect pycudadbg-evidence");
+}
+
+Subcommand describe_inspect(CLI::App& app, InspectOptions& options) {
+    CLI::App& inspect = *app.add_subcommand("inspect", "Open a core file, a GPU core file or a `catch` folder");
+    inspect.add_option("PATH", options.path, "No GPU is needed")->type_name("")->required();
+    add_debug_options(inspect, options);
+    inspect.get_option("--batch")->description("No prompt: print the report, and run the -x commands");
+    return {.parser = &inspect, .usage = "[OPTIONS] PATH", .finish = [&options](Words /*rest*/) { return options; }};
+}
+
 Subcommand describe_new(CLI::App& app, NewOptions& options) {
     CLI::App& parser = *app.add_subcommand("new", "Write a small working project to start from");
-    parser.add_option("TEMPLATE", options.starter, "pybind11, pybind11-cuda (CMake) or torch-cuda (setup.py)")
+    parser
+        .add_option("TEMPLATE", options.starter,
+                    "pybind11, pybind11-cuda (CMake), torch-cuda (setup.py) or cuda-override (for `trace`)")
         ->type_name("")
         ->required();
     parser.add_option("DIR", options.folder, "Where to write it. No file is overwritten")->type_name("")->required();
@@ -261,11 +340,15 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
     BuildOptions build;
     VscodeOptions vscode;
     DapOptions dap;
+    TraceOptions trace;
+    CatchOptions catching;
+    InspectOptions inspect;
     NewOptions starter;
-    const std::vector<Subcommand> subcommands = {describe_run(app, run),       describe_attach(app, attach),
-                                                 describe_doctor(app, doctor), describe_stacks(app, stacks),
-                                                 describe_build(app, build),   describe_vscode(app, vscode),
-                                                 describe_dap(app, dap),       describe_new(app, starter)};
+    const std::vector<Subcommand> subcommands = {
+        describe_run(app, run),         describe_attach(app, attach), describe_doctor(app, doctor),
+        describe_stacks(app, stacks),   describe_build(app, build),   describe_vscode(app, vscode),
+        describe_dap(app, dap),         describe_trace(app, trace),   describe_catch(app, catching),
+        describe_inspect(app, inspect), describe_new(app, starter)};
 
     Words ours(arguments);
     const auto chosen = std::ranges::find_if(
@@ -305,7 +388,7 @@ core::Environment environment_with(const std::vector<std::string>& assignments) 
     return environment;
 }
 
-core::LaunchOptions launch_options(const ProgramOptions& options) {
+core::LaunchOptions launch_options(const ProgramOptions& options, std::string_view json) {
     using Use = core::DebugBuildUse;
     core::LaunchOptions launch{
         .target = options.target,
@@ -318,7 +401,12 @@ core::LaunchOptions launch_options(const ProgramOptions& options) {
         .project = options.project.empty() ? core::Path() : core::resolved(options.project),
     };
     if (!options.folder.empty() && !launch.environment.get("PWD").empty()) launch.environment.set("PWD", launch.folder);
+    if (json == "-") launch.streams[STDOUT_FILENO] = STDERR_FILENO;
     return launch;
+}
+
+core::WrapperOptions wrapper_options(const WatchOptions& options) {
+    return {launch_options(options, options.json), options.user_code, !Terminal::exists()};
 }
 
 }  // namespace pycudadbg::cli

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/evidence/trace.hpp"
 #include "core/python/launch.hpp"
 
 namespace pycudadbg::cli {
@@ -41,6 +42,30 @@ struct ProgramOptions {
 
 struct RunOptions : DebugOptions, ProgramOptions {
     bool wait = false;
+    bool breaks_on_cuda_error = false;
+};
+
+// For the commands that only watch a program.
+struct WatchOptions : ProgramOptions {
+    std::vector<std::string> user_code;
+    std::string json;
+};
+
+struct TraceOptions : WatchOptions {
+    core::TraceOptions trace;
+};
+
+struct CatchOptions : WatchOptions {
+    std::string out;
+    std::string debugger = "auto";
+    std::string log;
+    std::vector<std::string> symbol_files;
+    double hang_seconds = 0;
+    bool sanitize = false;
+};
+
+struct InspectOptions : DebugOptions {
+    std::string path;
 };
 
 struct VscodeOptions : ProgramOptions {
@@ -102,13 +127,15 @@ struct Finished {
 };
 
 using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
-                             DapOptions, NewOptions, Finished>;
+                             DapOptions, TraceOptions, CatchOptions, InspectOptions, NewOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 
 // Ours, with what --env sets.
 core::Environment environment_with(const std::vector<std::string>& assignments);
 
-core::LaunchOptions launch_options(const ProgramOptions& options);
+// With `--json -`, the program's output goes to stderr.
+core::LaunchOptions launch_options(const ProgramOptions& options, std::string_view json = "");
+core::WrapperOptions wrapper_options(const WatchOptions& options);
 
 }  // namespace pycudadbg::cli

@@ -1,5 +1,7 @@
 #include "cli/output.hpp"
 
+#include "cli/options.hpp"
+
 namespace pycudadbg::cli {
 
 std::optional<core::Failure> Output::attempt(const std::string& json, const std::function<void()>& command) {
@@ -14,6 +16,12 @@ std::optional<core::Failure> Output::attempt(const std::string& json, const std:
             core::error("internal.error", problem.what(),
                         "please report it, with the file that `--log FILE` writes if the command has that option"));
     }
+}
+
+int Output::run_program(const std::string& json, const std::function<core::ExitStatus()>& program) {
+    core::ExitStatus status{own_failure_status};
+    if (const auto failure = attempt(json, [&] { status = program(); })) show(*failure);
+    return finish({status});
 }
 
 void Output::show(const gdb::Event& event) {

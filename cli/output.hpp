@@ -15,6 +15,9 @@ public:
     // it, if one did; that has not been shown yet.
     std::optional<core::Failure> attempt(const std::string& json, const std::function<void()>& command);
 
+    // For a command that exits as its program did.
+    int run_program(const std::string& json, const std::function<core::ExitStatus()>& program);
+
     void show(const gdb::Event& event);
     void show(const core::Failure& failure);
     // What the command was asked for, as against its talk. The text goes to stdout if that is free.

@@ -10,12 +10,6 @@
 namespace pycudadbg::cli {
 namespace {
 
-core::LaunchOptions launch_for(const RunOptions& options) {
-    core::LaunchOptions launch = launch_options(options);
-    if (options.json == "-") launch.streams[STDOUT_FILENO] = STDERR_FILENO;
-    return launch;
-}
-
 // Holds the first Python before its first line, until some other debugger is tracing it.
 core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& output) {
     core::require_launchable();
@@ -24,13 +18,14 @@ core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& out
     const core::Guardian guardian(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
     std::optional<core::RuntimeReport> held;
     bool has_chosen = false;
-    core::Launch launch(loop, launch_for(options), folder, [&](core::RuntimeReport report) {
+    core::Launch launch(loop, launch_options(options, options.json), folder, [&](core::RuntimeReport report) {
         if (report.topic == protocol::Topic::python_started && !std::exchange(has_chosen, true)) {
             report.answer(protocol::Answer::admit_anyone);
         } else if (report.topic == protocol::Topic::open_to_debuggers) {
             output.show(gdb::Waiting{held.emplace(std::move(report)).pid});
         }
     });
+    launch.inject(core::RuntimePart::debugging);
     launch.use_debug_build(output.build_listener());
 
     const core::Signals signals(loop, {SIGINT, SIGTERM, SIGHUP, SIGQUIT}, [&](core::Signals::Signal signal) {
@@ -52,18 +47,16 @@ core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& out
 int execute(const RunOptions& options) {
     if (options.wait) {
         Output output;
-        core::ExitStatus status{own_failure_status};
-        if (const auto failure =
-                output.attempt(options.json, [&] { status = run_for_another_debugger(options, output); }))
-            output.show(*failure);
-        return output.finish({status});
+        return output.run_program(options.json, [&] { return run_for_another_debugger(options, output); });
     }
     const auto describe = [&](gdb::JobOptions& job, bool has_prompt) {
-        job.program = launch_for(options);
+        job.program = launch_options(options, options.json);
         job.block_launches = !options.no_blocking;
-        job.stop_at_start = has_prompt && options.breakpoints.empty();
+        job.filters.cuda_errors = options.breaks_on_cuda_error;
+        job.stop_at_start = has_prompt && options.breakpoints.empty() && !options.breaks_on_cuda_error;
         // In a batch the terminal's keys must reach the program and the rest of a pipeline alike.
         job.own_process_group = has_prompt || !Terminal::exists();
+        return true;
     };
     return Debugging(options).to_end(describe);
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cli/columns.hpp"
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
 
@@ -28,19 +29,6 @@ std::string printable_lines(std::string_view text) {
     return result;
 }
 
-std::string in_columns(const std::vector<std::vector<std::string>>& rows) {
-    std::vector<std::size_t> widths(rows.front().size());
-    for (const auto& row : rows) {
-        for (std::size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
-    }
-    std::string text;
-    for (const auto& row : rows) {
-        for (std::size_t i = 0; i < row.size(); ++i) text += fmt::format("{:{}}", row[i], widths[i]);
-        text += '\n';
-    }
-    return text;
-}
-
 std::string whereabouts(const gdb::View& view) {
     if (!view.gpu) return fmt::format("thread {}", core::number(view.thread));
     return fmt::format("block ({}) thread ({})", core::join(view.gpu->block, ","), core::join(view.gpu->thread, ","));
@@ -56,6 +44,7 @@ std::string headline(const gdb::Stopped& stopped) {
         case StopReason::signal: return stopped.signal;
         case StopReason::exception: return "Exception";
         case StopReason::cuda_fault: return "GPU fault";
+        case StopReason::cuda_error: return "CUDA error";
     }
     return {};
 }
@@ -87,7 +76,7 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
         return where + source_around(view) + (detail.empty() ? "" : "It " + detail + '\n');
     }
     const bool is_fault = stopped.reason == StopReason::signal || stopped.reason == StopReason::exception ||
-                          stopped.reason == StopReason::cuda_fault;
+                          stopped.reason == StopReason::cuda_fault || stopped.reason == StopReason::cuda_error;
     // The terminal has just echoed ^C.
     return fmt::format("{}{}{}, {}\n{}{}", stopped.reason == StopReason::interrupt && detail.empty() ? "\n" : "",
                        style_.paint(is_fault ? Ink::red : Ink::bold, headline(stopped)),
@@ -168,17 +157,14 @@ std::string TextOutput::text(const core::Finding& finding) const {
 }
 
 std::string TextOutput::text(const core::ModuleTable& table) const {
-    std::vector<std::vector<std::string>> rows = {
-        {"Module", "Host debug info", "Optimised", "Device debug info", "GPUs"}};
+    Rows rows = {{"Module", "Host debug info", "Optimised", "Device debug info", "GPUs"}};
     for (const core::ModuleReport& module : table.modules) {
         const auto architectures = core::architecture_names(module.device);
         rows.push_back({core::printable(module.name), describe_host_debug_info(module), describe_optimization(module),
                         describe_device_debug_info(module),
                         architectures.empty() ? "-" : core::join(architectures, " ")});
     }
-    const std::string aligned = in_columns(rows);
-    const auto heading_end = aligned.find('\n');
-    return style_.paint(Ink::bold, aligned.substr(0, heading_end)) + aligned.substr(heading_end);
+    return in_columns(rows, "<<<<<", style_);
 }
 
 std::string TextOutput::text(const gdb::Message& message) { return printable_lines(message.text); }

@@ -28,9 +28,14 @@ private:
     [[nodiscard]] std::string text(const gdb::Value& value) const;
     [[nodiscard]] std::string text(const core::Finding& finding) const;
     [[nodiscard]] std::string text(const core::ModuleTable& table) const;
+    [[nodiscard]] std::string text(const core::TracedCall& traced) const;
+    [[nodiscard]] std::string text(const core::TraceSummary& summary) const;
+    [[nodiscard]] std::string text(const core::IncidentShown& shown) const;
     static std::string text(const gdb::Message& message);
     static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
 
+    [[nodiscard]] std::string sources_of(const core::Stack& stack) const;
+    [[nodiscard]] std::string candidates_in(const core::Incident& incident) const;
     [[nodiscard]] std::string selected_frame(const gdb::View& view) const;
     [[nodiscard]] std::string source_around(const gdb::View& view) const;
 

@@ -4,6 +4,7 @@ add_library(core STATIC
   array/torch_tensor.cpp
   array/whole_array.cpp
   binary/debug_info.cpp
+  binary/device_names.cpp
   binary/elf_file.cpp
   binary/fat_binary.cpp
   binary/function_name.cpp
@@ -43,10 +44,29 @@ add_library(core STATIC
   doctor/place.cpp
   doctor/ptrace.cpp
   doctor/ptrace_facts.cpp
+  evidence/attribution.cpp
+  evidence/call_reader.cpp
+  evidence/calls.cpp
+  evidence/capture.cpp
+  evidence/catcher.cpp
+  evidence/core_image.cpp
+  evidence/cuda_names.cpp
+  evidence/evidence_folder.cpp
+  evidence/hang_watch.cpp
+  evidence/incident.cpp
+  evidence/overrides.cpp
+  evidence/runtime_calls.cpp
+  evidence/sanitizer.cpp
+  evidence/shared_record.cpp
+  evidence/timeline.cpp
+  evidence/trace.cpp
+  evidence/wrapped_program.cpp
   files.cpp
   fmt_library.cpp
+  json.cpp
   own_files.cpp
   process/child.cpp
+  process/core_file.cpp
   process/environment.cpp
   process/event_loop.cpp
   process/freeze.cpp
@@ -57,6 +77,7 @@ add_library(core STATIC
   process/runtime_link.cpp
   process/signals.cpp
   process/sockets.cpp
+  process/subject.cpp
   process/supervisor.cpp
   process/terminal_loan.cpp
   python/frames.cpp
@@ -75,11 +96,12 @@ add_library(core STATIC
   stack/merge.cpp
   stack/printer.cpp
   stack/snapshot.cpp
+  stack/stack_json.cpp
   stack/user_code.cpp
   text.cpp
 )
 set_source_files_properties(fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(core PUBLIC fmt_headers PRIVATE boost_process elfutils decompressors ${CMAKE_DL_LIBS})
+target_link_libraries(core PUBLIC fmt_headers nlohmann_json::nlohmann_json PRIVATE boost_process elfutils decompressors ${CMAKE_DL_LIBS})
 
 # A program of its own, as it starts once for each file of a build.
 add_executable(pycudadbg-shim build/shim_main.cpp)

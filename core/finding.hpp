@@ -36,6 +36,12 @@ inline Finding error(std::string_view code, std::string cause, std::string remed
     return {Finding::Status::error, code, std::move(cause), std::move(remedy)};
 }
 
+// For a problem that is not to end anything.
+inline Finding as_warning(Finding finding) {
+    finding.status = Finding::Status::warning;
+    return finding;
+}
+
 // Ends the whole job.
 class Failure : public std::exception {
 public:

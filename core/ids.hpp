@@ -26,6 +26,9 @@ struct AddressRange {
 enum class ProcessId : std::int32_t {};
 enum class OsThreadId : std::int32_t {};
 
+// Beyond the kernel's limit, so that no question or signal can reach a process by it.
+inline constexpr ProcessId no_process{INT32_MAX};
+
 template <class Id>
 constexpr int number(Id id) {
     return static_cast<int>(id);

@@ -143,4 +143,27 @@ std::optional<std::string> nearest(std::string_view wanted, std::span<const std:
     return best;
 }
 
+std::string c_unescape(std::string_view text) {
+    constexpr std::string_view letters = "abefnrtv";
+    constexpr std::string_view controls = "\a\b\x1b\f\n\r\t\v";
+    std::string plain;
+    plain.reserve(text.size());
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (text[at] != '\\' || at + 1 == text.size()) {
+            plain += text[at];
+            continue;
+        }
+        const auto escape = text.substr(++at, 3);
+        const auto octal = escape.substr(0, escape.find_first_not_of("01234567"));
+        if (!octal.empty()) {
+            plain += static_cast<char>(parse_number<int>(octal, 8).value_or(0));
+            at += octal.size() - 1;
+        } else {
+            const auto known = letters.find(escape.front());
+            plain += known == std::string_view::npos ? escape.front() : controls[known];
+        }
+    }
+    return plain;
+}
+
 }  // namespace pycudadbg::core

@@ -59,6 +59,9 @@ std::string_view without_byte_order_mark(std::string_view text);
 // Drops the escape sequences that colour a compiler's messages.
 std::string without_colours(std::string_view text);
 
+// Undoes C escapes.
+std::string c_unescape(std::string_view text);
+
 // As one word for a POSIX shell, with quotes only if it needs them.
 std::string shell_quote(std::string_view word);
 

@@ -10,6 +10,7 @@ add_library(gdb STATIC
   entry_traps.cpp
   exchange_log.cpp
   focus.cpp
+  gpu_core.cpp
   gpu_memory.cpp
   handles.cpp
   inspection_commands.cpp
@@ -24,6 +25,7 @@ add_library(gdb STATIC
   rescue.cpp
   safe_points.cpp
   session.cpp
+  session_cores.cpp
   session_stops.cpp
   spans.cpp
   stacks.cpp

@@ -34,7 +34,7 @@ void Bindings::catch_up() {
 Bindings::Bound Bindings::insert(const Location& location) {
     if (is_python_file(location.file)) return {};
     std::set<std::string> spellings{location.file};
-    if (debugger_.program().is_cuda) spellings.insert(device_spelling(location.file));
+    if (debugger_.program().is_cuda) spellings.insert(core::device_spelling(location.file));
     const std::string place =
         location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
 
@@ -151,7 +151,7 @@ std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame)
         Breakpoint& breakpoint = breakpoints_.at(number);
         ++breakpoint.hits;
         if (number == shown && breakpoint.command.empty() && !frame["fullname"].empty()) {
-            user_code_.claim(from_device_spelling(frame["fullname"].text));
+            user_code_.claim(core::from_device_spelling(frame["fullname"].text));
             note_move(breakpoint, frame);
         }
         if (breakpoint.temporary) breakpoints_.remove(number);

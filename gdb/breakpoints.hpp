@@ -76,6 +76,7 @@ struct ExceptionFilters {
     bool raised_in_python = false;
     bool thrown_in_cpp = false;
     bool gpu_faults = true;
+    bool cuda_errors = false;  // It has an effect only if it was on when the program started.
 };
 
 class Breakpoints {

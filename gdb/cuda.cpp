@@ -2,31 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/binary/fat_binary.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::gdb {
-namespace {
-
-// "(3,0,0)"
-GpuThread::Index parse_index(std::string_view text) {
-    GpuThread::Index index{};
-    if (text.size() < 2) return index;
-    const auto parts = core::split(text.substr(1, text.size() - 2), ',');
-    for (std::size_t i = 0; i < std::min(parts.size(), index.size()); ++i) {
-        index[i] = core::parse_number<int>(parts[i]).value_or(0);
-    }
-    return index;
-}
-
-}  // namespace
-
 std::optional<GpuThread> gpu_thread_in(const MiValue& results) {
     const MiValue& focus = results["CudaFocus"];
     if (focus.empty()) return std::nullopt;
-    return GpuThread{focus["kernel"].integer().value_or(0), parse_index(focus["blockIdx"].text),
-                     parse_index(focus["threadIdx"].text)};
+    return GpuThread{focus["kernel"].integer().value_or(0), core::parse_gpu_index(focus["blockIdx"].text),
+                     core::parse_gpu_index(focus["threadIdx"].text)};
 }
 
 std::string coordinates(const GpuThread& thread) {
@@ -42,11 +29,29 @@ std::optional<core::Frame> faulting_frame(const MiValue& stop, std::string_view 
     // The stop has only the file's name: `Line 14 of "/p/scale.cu" starts at ...` has its path.
     const auto open = line_info.find('"');
     const auto close = line_info.rfind('"');
-    return core::Frame{.language = core::Language::cuda,
-                       .function = core::short_function_name(stop["function"].text),
-                       .file = open < close ? from_device_spelling(line_info.substr(open + 1, close - open - 1)) : "",
-                       .line = *line,
-                       .pc = stop["pc"].address()};
+    return core::Frame{
+        .language = core::Language::cuda,
+        .function = core::short_function_name(stop["function"].text),
+        .file = open < close ? core::from_device_spelling(line_info.substr(open + 1, close - open - 1)) : "",
+        .line = *line,
+        .pc = stop["pc"].address()};
+}
+
+std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info) {
+    const auto& kernels = results["InfoCudaKernelsTable"]["body"].items;
+    const auto row = std::ranges::find_if(kernels, [](const MiValue& kernel) { return kernel["current"].text == "*"; });
+    if (row == kernels.end()) return std::nullopt;
+    const auto dimensions = [&](const char* column) {
+        record::Dimensions sizes{};
+        std::ranges::copy(core::parse_gpu_index((*row)[column].text), sizes.begin());
+        return sizes;
+    };
+    // The table has the arguments' values in place of their types, and the frame is another function's if unwinding
+    // failed.
+    const std::string name = core::short_function_name(core::demangle((*row)["invocation"].text));
+    const std::string symbol(symbol_info.substr(0, std::min(symbol_info.find(" + "), symbol_info.find(" in section"))));
+    return core::KernelIdentity{core::short_function_name(core::demangle(symbol)) == name ? symbol : name,
+                                dimensions("gridDim"), dimensions("blockDim")};
 }
 
 std::vector<core::Frame> kernel_frames(const MiValue& results) {
@@ -54,34 +59,12 @@ std::vector<core::Frame> kernel_frames(const MiValue& results) {
     for (const MiValue& frame : results["stack"].items) {
         frames.push_back({.language = core::Language::cuda,
                           .function = core::short_function_name(core::demangle(frame["func"].text)),
-                          .file = from_device_spelling(frame["fullname"].text),
+                          .file = core::from_device_spelling(frame["fullname"].text),
                           .line = frame["line"].integer().value_or(0),
                           .pc = frame["addr"].address(),
                           .debugger_level = frame["level"].integer()});
     }
     return frames;
-}
-
-std::string device_spelling(const core::Path& path) {
-    std::string spelling;
-    for (const char letter : path.native()) {
-        const auto byte = static_cast<unsigned char>(letter);
-        spelling += byte >= 0x80 ? fmt::format("\\{:03o}", byte) : std::string(1, letter);
-    }
-    if (const auto last = spelling.find_last_of("/\\"); last != std::string::npos) spelling[last] = '/';
-    return spelling;
-}
-
-core::Path from_device_spelling(std::string_view spelling) {
-    if (!core::contains(spelling, "\\") || core::is_file(spelling)) return core::Path(spelling).lexically_normal();
-    const core::Path plain = c_unescape(spelling);
-    std::string rejoined(spelling);
-    if (const auto last = rejoined.rfind('/'); last != std::string::npos) rejoined[last] = '\\';
-    // A cut through a character leaves the folder's name ending in half of it.
-    const std::string folder = plain.parent_path().filename();
-    const bool was_cut = !core::is_file(plain) && core::printable(folder) != folder;
-    return (was_cut || core::is_file(c_unescape(rejoined)) ? core::Path(c_unescape(rejoined)) : plain)
-        .lexically_normal();
 }
 
 std::optional<core::Finding> explain_failed_launch(std::string_view warning,

@@ -1,11 +1,12 @@
 // cuda-gdb's dialect of MI.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/binary/device_names.hpp"
+#include "core/evidence/attribution.hpp"
 #include "core/stack/stack.hpp"
 #include "core/stack/user_code.hpp"
 #include "gdb/mi.hpp"
@@ -13,11 +14,9 @@
 namespace pycudadbg::gdb {
 
 struct GpuThread {
-    using Index = std::array<int, 3>;
-
     int kernel = 0;
-    Index block{};
-    Index thread{};
+    core::GpuIndex block{};
+    core::GpuIndex thread{};
 
     bool operator==(const GpuThread&) const = default;
 };
@@ -33,13 +32,11 @@ bool is_gpu_fault(const MiValue& stop);
 // Where a fault really was, from its stop and what `info line` says of that address.
 std::optional<core::Frame> faulting_frame(const MiValue& stop, std::string_view line_info);
 
+// From the reply to -cuda-info-kernels, and what `info symbol` says of the kernel's outermost frame.
+std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info);
+
 // From the reply to -stack-list-frames.
 std::vector<core::Frame> kernel_frames(const MiValue& results);
-
-// nvcc writes a path into a kernel's line table with its C escapes, and then takes the last
-// backslash of the file's name for a separator: 核.cu becomes \346\240/270.cu.
-std::string device_spelling(const core::Path& path);
-core::Path from_device_spelling(std::string_view spelling);
 
 // If this is cuda-gdb's warning of a launch that wanted too many resources, and the user's kernels have -G.
 std::optional<core::Finding> explain_failed_launch(std::string_view warning,

@@ -36,7 +36,8 @@ core::Command command_line(const core::DebuggerProgram& program, core::ProcessId
     }
     for (const std::string& line : first_commands) command.arguments.insert(command.arguments.end(), {"-iex", line});
     // cuda-gdb crashes on -target-attach.
-    command.arguments.insert(command.arguments.end(), {"-p", std::to_string(core::number(target))});
+    if (target != core::no_process)
+        command.arguments.insert(command.arguments.end(), {"-p", std::to_string(core::number(target))});
     return command;
 }
 
@@ -64,27 +65,28 @@ core::Refusal refusal(std::string cause, std::string remedy) {
     return core::Refusal(core::error("command.failed", std::move(cause), std::move(remedy)));
 }
 
-Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
-                   const std::vector<std::string>& first_commands)
+Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, const core::Subject& subject,
+                   ExchangeLog& log, const std::vector<std::string>& first_commands)
     : loop_(loop),
       settings_(settings),
       log_(log),
-      target_(target),
-      child_(command_line(settings.program, target, first_commands), setup_for(settings, commands_, output_)),
+      target_(subject.live_pid()),
+      child_(command_line(settings.program, target_, first_commands), setup_for(settings, commands_, output_)),
       adoption_([this] { settings_.guardian->release(child_.pid()); }),
-      watchdog_(child_.pid(), target, settings.patience),
+      watchdog_(child_.pid(), target_, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
     settings_.guardian->adopt(child_.pid());
     commands_.reader = {};
     output_.writer = {};
+    if (!subject.is_alive()) return;
     log_.note(fmt::format("{} (process {}) attaches to process {}", program().path.string(), core::number(child_.pid()),
-                          core::number(target)));
+                          core::number(target_)));
 
     // It reads no command until it has attached, or failed to.
     const Reply threads = try_execute("-thread-list-ids");
     if (threads.results["thread-ids"].empty()) {
-        throw core::refused_attach(target, core::trim(last_words_));
+        throw core::refused_attach(target_, core::trim(last_words_));
     }
     unasked_.clear();
     words_at_attach_ = std::exchange(last_words_, {});

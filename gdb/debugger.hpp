@@ -11,6 +11,7 @@
 #include "core/process/child.hpp"
 #include "core/process/event_loop.hpp"
 #include "core/process/guardian.hpp"
+#include "core/process/subject.hpp"
 #include "gdb/exchange_log.hpp"
 #include "gdb/mi.hpp"
 #include "gdb/watchdog.hpp"
@@ -31,13 +32,13 @@ struct Reply {
     std::optional<std::string> error;
 };
 
-// One gdb or cuda-gdb, attached to one process. It takes a command at a time, and runs the event loop
-// until that is answered. If the debugger dies or hangs, whatever is called next throws core::Failure.
+// One gdb or cuda-gdb, attached to one process or reading its core files. It takes a command at a time, and runs the
+// event loop until that is answered. If the debugger dies or hangs, whatever is called next throws core::Failure.
 class Debugger {
 public:
     // Returns with the process stopped, or fails with the reason why it could not be attached.
     // `first_commands` are run before it attaches.
-    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
+    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, const core::Subject& subject, ExchangeLog& log,
              const std::vector<std::string>& first_commands);
     Debugger(const Debugger&) = delete;
     Debugger& operator=(const Debugger&) = delete;

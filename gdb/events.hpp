@@ -8,6 +8,8 @@
 
 #include "core/array/array.hpp"
 #include "core/build/events.hpp"
+#include "core/evidence/calls.hpp"
+#include "core/evidence/incident.hpp"
 #include "core/finding.hpp"
 #include "core/process/child.hpp"
 #include "core/stack/snapshot.hpp"
@@ -25,7 +27,7 @@ struct View {
     core::Path root{};  // See core::root_of.
 };
 
-enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, cuda_fault };
+enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, cuda_fault, cuda_error };
 
 // An event's references hold only while the listener runs.
 struct Stopped {
@@ -86,11 +88,13 @@ struct Value {
 
 using core::Message;
 
-using Event = std::variant<Stopped, Resuming, Exited, StackShown, SnapshotShown, Waiting, FocusMoved, SourceShown,
-                           Value, Message, core::ModuleTable, core::Finding>;
+using Event =
+    std::variant<Stopped, Resuming, Exited, StackShown, SnapshotShown, Waiting, FocusMoved, SourceShown, Value, Message,
+                 core::ModuleTable, core::TracedCall, core::TraceSummary, core::IncidentShown, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 
-inline Event as_event(const core::BuildEvent& event) {
+template <class... Kinds>
+Event as_event(const std::variant<Kinds...>& event) {
     return std::visit([](const auto& each) { return Event(each); }, event);
 }
 

@@ -132,9 +132,9 @@ void Focus::show(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     if (gpu) last_gpu_thread_ = gpu;
 
     const auto host =
-        std::ranges::find_if(view_.stack.frames, [](const Frame& frame) { return frame.language != Language::cuda; });
+        std::ranges::find_if(view_.stack.frames, [](const Frame& frame) { return frame.debugger_thread != 0; });
     view_.thread = host == view_.stack.frames.end() ? thread : ThreadNumber{host->debugger_thread};
-    view_.os_thread = threads_.identity(view_.thread).id;
+    if (subject_.gpu_core().empty()) view_.os_thread = threads_.identity(view_.thread).id;
 }
 
 }  // namespace pycudadbg::gdb

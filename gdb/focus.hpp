@@ -11,13 +11,14 @@ namespace pycudadbg::gdb {
 // What the user is looking at during a stop: a host or GPU thread, its stack, and a frame of that.
 class Focus {
 public:
-    Focus(core::ProcessId pid, Threads& threads, Stacks& stacks, Symbols& symbols)
-        : threads_(threads), stacks_(stacks), symbols_(symbols) {
-        view_.pid = pid;
-        view_.root = core::root_of(pid);
-        view_.os_thread = core::OsThreadId{core::number(pid)};
+    Focus(const core::Subject& subject, Threads& threads, Stacks& stacks, Symbols& symbols)
+        : subject_(subject), threads_(threads), stacks_(stacks), symbols_(symbols) {
+        view_.pid = subject.shown_pid();
+        view_.root = core::root_of(subject.live_pid());
+        view_.os_thread = core::OsThreadId{core::number(view_.pid)};
     }
 
+    [[nodiscard]] const core::Subject& subject() const { return subject_; }
     [[nodiscard]] const View& view() const { return view_; }
 
     // Throws core::Refusal before the program has a stack.
@@ -50,6 +51,7 @@ public:
 private:
     void show(ThreadNumber thread, const std::optional<GpuThread>& gpu);
 
+    const core::Subject& subject_;
     Threads& threads_;
     Stacks& stacks_;
     Symbols& symbols_;

@@ -7,7 +7,7 @@
 namespace pycudadbg::gdb {
 
 void Interrupter::interrupt() {
-    if (debugger_.is_serving_user() && core::is_held_by_debugger(pid_)) {
+    if (debugger_.is_serving_user() && (pid_ == core::no_process || core::is_held_by_debugger(pid_))) {
         debugger_.cancel_command();
         return;
     }

@@ -29,10 +29,11 @@ std::chrono::seconds debugger_patience() {
 core::UserCode user_code_for(const JobOptions& options) {
     if (const auto* pid = std::get_if<core::ProcessId>(&options.program))
         return core::user_code_of(*pid, options.user_code);
+    if (const auto* dead = std::get_if<PostMortem>(&options.program))
+        return dead->project.empty() ? core::user_code_of(dead->subject, options.user_code)
+                                     : core::UserCode(dead->project, options.user_code);
     const auto& launch = std::get<core::LaunchOptions>(options.program);
-    core::UserCode user_code(core::find_project(launch.folder), options.user_code);
-    if (launch.target.kind == core::Target::Kind::script) user_code.claim(launch.folder / launch.target.words.front());
-    return user_code;
+    return core::user_code_for(launch.target, launch.folder, options.user_code);
 }
 
 core::Path root_for(const JobOptions& options) {
@@ -67,9 +68,12 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
       debugger_{{}, debugger_patience(), is_attached(), &guardian_} {
     if (is_attached()) {
         prepare_attach(std::get<core::ProcessId>(options_.program));
+    } else if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
+        prepare_post_mortem(dead->subject);
     } else {
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
+    breakpoints_.set_filters(options_.filters);
     history_.had_cuda_debugger = debugger_.program.is_cuda;
 }
 
@@ -79,6 +83,7 @@ Job::~Job() {
 
 void Job::prepare_launch(const core::LaunchOptions& options) {
     launch_.emplace(loop_, options, folder_, [this](core::RuntimeReport report) { on_report(std::move(report)); });
+    launch_->inject(core::RuntimePart::debugging);
     debugger_.program = core::choose_debugger(options_.debugger, options.environment, folder_, listener_);
     core::require_launchable();
     launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
@@ -107,11 +112,26 @@ void Job::prepare_attach(core::ProcessId pid) {
     launches_block_ = theirs.get(blocking_variable) == "1";
 }
 
+void Job::prepare_post_mortem(const core::Subject& subject) {
+    const bool needs_cuda = !subject.gpu_core().empty();
+    const std::string choice = needs_cuda && options_.debugger == "auto" ? "cuda-gdb" : options_.debugger;
+    debugger_.program = core::choose_debugger(choice, core::Environment::current(), folder_, listener_);
+    if (needs_cuda && !debugger_.program.is_cuda)
+        throw core::Failure(core::error("usage.invalid", "gdb cannot read a GPU core file",
+                                        "use `--debugger cuda-gdb`, which needs no GPU for it"));
+}
+
 void Job::start() {
     if (is_attached()) {
-        open_session(std::get<core::ProcessId>(options_.program));
+        open_session(core::Subject(std::get<core::ProcessId>(options_.program)));
         return session_->join(options_.stop_at_start);
     }
+    if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
+        open_session(dead->subject);
+        return session_->open_core(dead->launch_record);
+    }
+    if (breakpoints_.filters().cuda_errors || (debugger_.program.is_cuda && !launches_block_))
+        launch_->inject(core::RuntimePart::cuda_interposer);
     publish(Resuming{});
     launch_->start(options_.own_process_group ? std::optional(guardian_.group()) : std::nullopt);
 }
@@ -136,7 +156,7 @@ Job::State Job::advance() {
         }
     }
     if (has_ended_ || session_) return state();
-    if (is_attached()) {
+    if (!is_launched()) {
         conclude({.status = {}, .was_quit = true});
     } else if (const auto status = launch_->try_wait()) {
         conclude({*status});
@@ -176,12 +196,12 @@ void Job::send_signal(int signal) const {
 
 void Job::quit(int signal) {
     leave();
-    const bool is_by_signal = signal != 0 && !is_attached();
+    const bool is_by_signal = signal != 0 && is_launched();
     conclude({.status = is_by_signal ? core::ExitStatus{128 + signal, signal} : core::ExitStatus{}, .was_quit = true});
 }
 
 void Job::run_to_end() {
-    if (is_attached()) return quit();
+    if (!is_launched()) return quit();
     try {
         change_breakpoints(&Breakpoints::drop_all);
         session().resume();
@@ -191,6 +211,8 @@ void Job::run_to_end() {
 }
 
 const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
+    if (std::holds_alternative<PostMortem>(options_.program))
+        throw refusal("this is a core file, so nothing can run to a breakpoint");
     const Location& location = wanted.location;
     if (is_python_file(location.file) && (is_attached() || (session_ && !session_->controls_python()))) {
         core::Finding why = python_is_not_controlled("cannot break at " + describe(location)).finding();
@@ -283,16 +305,16 @@ void Job::publish(const Event& event) {
     if (lets_go && std::exchange(is_group_suspended_, false)) killpg(core::number(guardian_.group()), SIGCONT);
 }
 
-void Job::open_session(core::ProcessId pid) {
+void Job::open_session(core::Subject subject) {
     session_ = std::make_unique<Session>(
         SessionContext{loop_, debugger_, log_, folder_, twins_, user_code_, breakpoints_, listener_, launches_block_},
-        pid);
+        std::move(subject));
 }
 
 void Job::begin_session(const core::RuntimeReport& start) {
     guardian_.adopt(start.pid);
     try {
-        open_session(start.pid);
+        open_session(core::Subject(start.pid));
         session_->begin(start, std::exchange(options_.stop_at_start, false));
     } catch (const core::Failure&) {
         // It was killed as we attached, which is no failure of ours.
@@ -318,8 +340,8 @@ void Job::end_session() {
 
 void Job::leave() {
     has_ended_ = true;
-    if (is_attached()) {
-        if (session_) session_->detach();
+    if (!is_launched()) {
+        if (session_ && is_attached()) session_->detach();
         return end_session();
     }
     if (session_) kill(core::number(session_->pid()), SIGKILL);

@@ -14,14 +14,21 @@
 
 namespace pycudadbg::gdb {
 
+struct PostMortem {
+    core::Subject subject;
+    core::Path project{};  // By default, that of the script that it ran.
+    Stacks::LaunchRecord launch_record{};
+};
+
 struct JobOptions {
-    // What to launch, or the process to attach to.
-    std::variant<core::LaunchOptions, core::ProcessId> program;
+    // What to launch, the process to attach to, or what is left of one.
+    std::variant<core::LaunchOptions, core::ProcessId, PostMortem> program;
     std::string debugger = "auto";
     std::vector<std::string> user_code{};
     std::vector<core::Path> symbol_files{};
     core::Path log{};
 
+    ExceptionFilters filters{};
     bool block_launches = true;
     bool stop_at_start = false;
     bool explains_unreached = true;  // At the end, also breakpoints that had code and were never hit.
@@ -53,6 +60,7 @@ public:
 
     [[nodiscard]] State state() const;
     [[nodiscard]] bool is_attached() const { return std::holds_alternative<core::ProcessId>(options_.program); }
+    [[nodiscard]] bool is_launched() const { return launch_.has_value(); }
     [[nodiscard]] core::ProcessId process_group() const { return guardian_.group(); }
 
     [[nodiscard]] std::optional<core::ProcessId> debugged_process() const {
@@ -94,10 +102,11 @@ public:
 private:
     void prepare_launch(const core::LaunchOptions& options);
     void prepare_attach(core::ProcessId pid);
+    void prepare_post_mortem(const core::Subject& subject);
     void on_report(core::RuntimeReport report);
     void on_suspend_key();
     void publish(const Event& event);
-    void open_session(core::ProcessId pid);
+    void open_session(core::Subject subject);
     void begin_session(const core::RuntimeReport& start);
     void end_session();
     void leave();

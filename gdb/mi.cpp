@@ -52,7 +52,7 @@ private:
         if (!take('"')) return false;
         std::size_t end = 0;
         while (end < rest_.size() && rest_[end] != '"') end += rest_[end] == '\\' ? 2 : 1;
-        text = c_unescape(take_until(end));
+        text = core::c_unescape(take_until(end));
         return take('"');
     }
 
@@ -124,29 +124,6 @@ std::string mi_quote(std::string_view text) {
         quoted += byte < 0x20 || byte == 0x7f ? fmt::format("\\{:03o}", byte) : std::string(1, letter);
     }
     return quoted + '"';
-}
-
-std::string c_unescape(std::string_view text) {
-    constexpr std::string_view letters = "abefnrtv";
-    constexpr std::string_view controls = "\a\b\x1b\f\n\r\t\v";
-    std::string plain;
-    plain.reserve(text.size());
-    for (std::size_t at = 0; at < text.size(); ++at) {
-        if (text[at] != '\\' || at + 1 == text.size()) {
-            plain += text[at];
-            continue;
-        }
-        const auto escape = text.substr(++at, 3);
-        const auto octal = escape.substr(0, escape.find_first_not_of("01234567"));
-        if (!octal.empty()) {
-            plain += static_cast<char>(core::parse_number<int>(octal, 8).value_or(0));
-            at += octal.size() - 1;
-        } else {
-            const auto known = letters.find(escape.front());
-            plain += known == std::string_view::npos ? escape.front() : controls[known];
-        }
-    }
-    return plain;
 }
 
 }  // namespace pycudadbg::gdb

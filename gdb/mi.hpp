@@ -63,7 +63,4 @@ inline constexpr std::string_view mi_token = "7315";
 // One MI argument, whatever the text holds.
 std::string mi_quote(std::string_view text);
 
-// Undoes C escapes.
-std::string c_unescape(std::string_view text);
-
 }  // namespace pycudadbg::gdb

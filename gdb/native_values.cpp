@@ -56,7 +56,7 @@ Value NativeValues::evaluate(std::string_view expression, std::string_view forma
     auto span = counted_span(debugger_, text);
     // On the host, the debugger would show zeros for what a pointer to the GPU leads to.
     if (!span && text.find_first_of("*[>") != std::string::npos && is_free_of_effects(text) &&
-        focus_.frame().language == core::Language::native && core::uses_gpu(focus_.view().pid)) {
+        focus_.frame().language == core::Language::native && core::uses_gpu(focus_.subject().live_pid())) {
         if (const auto placed = place({text, {}}); placed && !placed->gpu_space.empty()) span = {text, {}};
     }
     if (span) {
@@ -133,7 +133,7 @@ std::string NativeValues::print_span(const Span& span, std::string_view format, 
 }
 
 std::optional<PlacedSpan> NativeValues::place(const Span& span) {
-    return gdb::place(debugger_, focus_.view().pid, span, focus_.frame().language == core::Language::cuda);
+    return gdb::place(debugger_, focus_.subject().live_pid(), span, focus_.frame().language == core::Language::cuda);
 }
 
 std::vector<Value> NativeValues::variables(bool with_locals, const Readers& readers) {

@@ -22,7 +22,7 @@ public:
         : debugger_(debugger),
           focus_(focus),
           symbols_(symbols),
-          thread_locals_(debugger, symbols, libraries, focus.view().pid) {}
+          thread_locals_(debugger, symbols, libraries, focus.subject()) {}
 
     Value evaluate(std::string_view expression, std::string_view format, const Readers& readers);
     std::vector<Value> variables(bool with_locals, const Readers& readers);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/evidence/cuda_names.hpp"
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
 #include "gdb/rescue.hpp"
@@ -41,25 +42,26 @@ void configure(Debugger& debugger) {
 
 }  // namespace
 
-Session::Session(const SessionContext& context, core::ProcessId pid)
+Session::Session(const SessionContext& context, core::Subject subject)
     : context_(context),
-      pid_(pid),
-      libraries_(pid, context.twins),
-      driver_(context.debugger.program.is_cuda ? driver_in_use(pid, libraries_, context.folder) : std::nullopt),
-      debugger_(context.loop, context.debugger, pid, context.log,
+      subject_(std::move(subject)),
+      pid_(subject_.live_pid()),
+      libraries_(pid_, context.twins),
+      driver_(context.debugger.program.is_cuda ? driver_in_use(pid_, libraries_, context.folder) : std::nullopt),
+      debugger_(context.loop, context.debugger, subject_, context.log,
                 driver_ ? driver_->first_commands : std::vector<std::string>{}),
       threads_(debugger_),
       symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder),
       bindings_(debugger_, context.breakpoints, libraries_, context.user_code, context.listener),
-      stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, pid, context.launches_block),
-      focus_(pid, threads_, stacks_, symbols_),
-      interrupter_(debugger_, pid),
-      agent_(pid, context.breakpoints, context.user_code, libraries_, context.listener),
-      safe_points_(debugger_, threads_, stacks_, libraries_, agent_, pid),
-      traps_(debugger_, libraries_, context.user_code, pid),
+      stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, subject_, context.launches_block),
+      focus_(subject_, threads_, stacks_, symbols_),
+      interrupter_(debugger_, pid_),
+      agent_(pid_, context.breakpoints, context.user_code, libraries_, context.listener),
+      safe_points_(debugger_, threads_, stacks_, libraries_, agent_, pid_),
+      traps_(debugger_, libraries_, context.user_code, pid_),
       stepper_(debugger_, threads_, agent_, safe_points_, traps_),
       requests_(
-          {context.loop, debugger_, threads_, stacks_, agent_, safe_points_, interrupter_, context.listener}, pid,
+          {context.loop, debugger_, threads_, stacks_, agent_, safe_points_, interrupter_, context.listener}, pid_,
           [this](const MiRecord& record, std::set<int>& passed) { return may_pass_in_expression(record, passed); }),
       values_(debugger_, focus_, stacks_, symbols_, libraries_, requests_, context.folder) {}
 
@@ -70,7 +72,8 @@ protocol::Answer Session::meet_libraries() {
         symbols_.adopt(driver_->library);
         if (const auto refusal = explain_refused_gpu(debugger_.words_at_attach())) context_.listener(*refusal);
     }
-    if (const auto problem = stacks_.find_python()) context_.listener(*problem);
+    if (const auto problem = subject_.gpu_core().empty() ? stacks_.find_python() : std::nullopt)
+        context_.listener(*problem);
 
     auto answer = protocol::Answer::proceed;
     for (const auto& library : libraries_.loaded()) answer = std::max(answer, symbols_.library_opened(library));
@@ -165,9 +168,26 @@ void Session::advance() {
 void Session::on_report(const core::RuntimeReport& report) {
     if (report.topic == protocol::Topic::agent_offered || report.topic == protocol::Topic::agent_asks) {
         agent_.on_report(report);
+    } else if (report.topic == protocol::Topic::record_offered) {
+        const record::Settings settings{.records_launches = true,
+                                        .reported_errors = context_.breakpoints.filters().cuda_errors
+                                                               ? record::Settings::Errors::all
+                                                               : record::Settings::Errors::none};
+        record_ = core::SharedRecord::accept(report, settings, context_.listener);
+        if (record_)
+            stacks_.consult([this](const core::KernelIdentity& kernel) { return core::attribute(*record_, kernel); });
+    } else if (report.topic == protocol::Topic::cuda_error) {
+        report.answer(on_cuda_error(report));
     } else {
         report.answer(on_library(report));
     }
+}
+
+protocol::Answer Session::on_cuda_error(const core::RuntimeReport& report) {
+    if (!record_ || !context_.breakpoints.filters().cuda_errors || is_serving_user()) return protocol::Answer::proceed;
+    cuda_errors_[report.thread] = fmt::format("{} returned {}", record_->entry_point_name(report.size),
+                                              core::cuda_result_name(static_cast<int>(report.address)));
+    return protocol::Answer::stop;
 }
 
 protocol::Answer Session::on_library(const core::RuntimeReport& report) {
@@ -184,6 +204,7 @@ protocol::Answer Session::on_library(const core::RuntimeReport& report) {
 }
 
 void Session::resume() {
+    require_alive();
     stepper_.cancel();
     safe_points_.arm_if_due();
     stacks_.release();
@@ -194,6 +215,7 @@ void Session::resume() {
 }
 
 void Session::step(StepKind kind, int count) {
+    require_alive();
     // These are for a throw and a returned value, which one step from Python alone cannot meet.
     const auto is_compiled = [](const core::Frame& frame) {
         return frame.user && frame.language != core::Language::python;
@@ -211,6 +233,7 @@ void Session::step(StepKind kind, int count) {
 }
 
 void Session::run_until(std::string_view command) {
+    require_alive();
     if (focus_.frame().language == core::Language::python)
         throw refusal("this is a Python frame", "use `tbreak LINE`, then `continue`");
     safe_points_.arm_if_due();
@@ -226,6 +249,7 @@ void Session::apply_breakpoints() {
 
 std::vector<ThreadSummary> Session::list_threads() {
     std::vector<ThreadSummary> summaries;
+    if (!subject_.gpu_core().empty()) return summaries;
     for (const ThreadNumber thread : threads_.all()) {
         const core::Stack stack = stacks_.of(thread);
         ThreadSummary& summary = summaries.emplace_back(ThreadSummary{thread, threads_.identity(thread), {}});
@@ -282,6 +306,11 @@ void Session::pass_through(std::string_view command) {
     }
 }
 
-bool Session::has_died() const { return !core::contains(core::thread_states(pid_), "t"); }
+void Session::require_alive() const {
+    if (!subject_.is_alive())
+        throw refusal("this is a core file, so nothing can run", "`bt`, `up`, `print` and `info threads` work");
+}
+
+bool Session::has_died() const { return subject_.is_alive() && !core::contains(core::thread_states(pid_), "t"); }
 
 }  // namespace pycudadbg::gdb

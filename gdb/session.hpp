@@ -40,14 +40,17 @@ class Session {
 public:
     enum class State { running, stopped, ended };
 
-    // Attaches. One of the next two must follow.
-    Session(const SessionContext& context, core::ProcessId pid);
+    // Attaches. One of the next three must follow.
+    Session(const SessionContext& context, core::Subject subject);
 
     // For a process that is waiting in the runtime's start-up hook.
     void begin(const core::RuntimeReport& start, bool stop_at_entry);
 
     // For one that was started without the runtime.
     void join(bool stays_stopped);
+
+    // For one that has left a core file. `record` may be empty.
+    void open_core(Stacks::LaunchRecord record);
 
     // Takes out the breakpoints and lets the process run on, whatever state it and the debugger are in.
     void detach();
@@ -76,6 +79,7 @@ public:
     void run_until(std::string_view command);
     void apply_breakpoints();
     void ignore_breakpoint(int number, int count) { bindings_.ignore(number, count); }
+    [[nodiscard]] const std::optional<core::KernelIdentity>& kernel() const { return stacks_.last_kernel(); }
     Focus& focus() { return focus_; }
     Values& values() { return values_; }
     std::vector<ThreadSummary> list_threads();
@@ -92,6 +96,10 @@ private:
     };
 
     protocol::Answer meet_libraries();
+    void open_host_core(const core::CoreFile& file);
+    void open_gpu_core(const core::Path& file);
+    void require_alive() const;
+    protocol::Answer on_cuda_error(const core::RuntimeReport& report);
     protocol::Answer on_library(const core::RuntimeReport& report);
     void stop_for_good();
     void show_interrupted(const std::optional<GpuThread>& gpu, std::string detail = {});
@@ -116,6 +124,7 @@ private:
     [[nodiscard]] bool has_died() const;
 
     SessionContext context_;
+    core::Subject subject_;
     core::ProcessId pid_;
     core::Libraries libraries_;
     std::optional<DriverInUse> driver_;
@@ -133,6 +142,8 @@ private:
     PythonRequests requests_;
     Values values_;
     std::optional<LoaderWatch> loader_watch_;
+    std::unique_ptr<core::SharedRecord> record_;
+    std::map<core::OsThreadId, std::string> cuda_errors_;  // Of threads that are about to trap.
 
     State state_ = State::stopped;
     std::optional<Fault> last_fault_;

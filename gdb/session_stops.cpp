@@ -111,8 +111,12 @@ void Session::on_signal(const MiValue& stop) {
     }
     if (is_runtime_trap(stop)) {
         const ThreadNumber thread = thread_of(stop);
-        if (auto python = agent_.take_stop(threads_.identity(thread).id))
-            return on_python_stop(thread, std::move(*python));
+        const core::OsThreadId id = threads_.identity(thread).id;
+        if (auto python = agent_.take_stop(id)) return on_python_stop(thread, std::move(*python));
+        if (auto error = cuda_errors_.extract(id); error && context_.breakpoints.filters().cuda_errors) {
+            look_at(thread, std::nullopt);
+            return announce({focus_.view(), StopReason::cuda_error, {}, {}, std::move(error.mapped())});
+        }
         apply_breakpoints();
         return go_on_quietly();
     }
@@ -248,9 +252,8 @@ void Session::end_step_unless(bool goes_on) {
     const auto& frames = focus_.view().stack.frames;
     if (!agent_.detour() && !frames.empty() && !frames.front().user &&
         focus_.frame().language == core::Language::python) {
-        core::Finding finding = python_is_not_controlled("the step has ended short of the Python line").finding();
-        finding.status = core::Finding::Status::warning;
-        context_.listener(finding);
+        context_.listener(
+            core::as_warning(python_is_not_controlled("the step has ended short of the Python line").finding()));
     }
     announce({focus_.view(), StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_});
 }

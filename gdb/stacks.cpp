@@ -6,6 +6,7 @@
 
 #include "core/stack/agent_frames.hpp"
 #include "core/stack/handoffs.hpp"
+#include "core/stack/printer.hpp"
 #include "core/text.hpp"
 #include "gdb/native_frames.hpp"
 
@@ -18,14 +19,14 @@ constexpr std::size_t deepest_listed_frame = 20'000;
 }  // namespace
 
 std::optional<core::Finding> Stacks::find_python() {
-    auto outcome = core::find_python_runtime(libraries_, core::ProcessMemory(pid_));
+    auto outcome = core::find_python_runtime(libraries_, *subject_.memory());
     if (auto* finding = std::get_if<core::Finding>(&outcome)) return std::move(*finding);
     python_ = std::get<core::PythonRuntime>(outcome);
     return std::nullopt;
 }
 
 std::size_t Stacks::count_python_threads() const {
-    return python_ ? core::read_thread_states(*python_, core::ProcessMemory(pid_)).size() : 0;
+    return python_ ? core::read_thread_states(*python_, *subject_.memory()).size() : 0;
 }
 
 void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
@@ -34,10 +35,10 @@ void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
 }
 
 std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber thread) {
-    const core::ProcessMemory memory(pid_);
-    const core::PythonStack python = python_stack(thread, memory);
+    const auto memory = subject_.memory();
+    const core::PythonStack python = python_stack(thread, *memory);
     if (python.loops.empty()) return std::nullopt;
-    const auto frames = unwind(thread, memory).frames;
+    const auto frames = unwind(thread, *memory).frames;
     auto loop = std::ranges::find_if(
         frames, [&](const auto& frame) { return frame.stack.contains(python.loops.front().anchor); });
     if (loop == frames.end()) return std::nullopt;
@@ -48,21 +49,22 @@ std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber threa
 }
 
 core::Stack Stacks::of(ThreadNumber thread) {
-    core::Stack stack = host_stack(thread, core::ProcessMemory(pid_));
+    core::Stack stack = host_stack(thread, *subject_.memory());
     user_code_.mark(stack, libraries_);
     return stack;
 }
 
 core::Stack Stacks::of_kernel() {
     core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
-    add_launcher(stack, core::ProcessMemory(pid_));
+    if (!add_recorded_launcher(stack) && subject_.is_alive()) add_launcher(stack, *subject_.memory());
     user_code_.mark(stack, libraries_);
     return stack;
 }
 
 void Stacks::prepare_all_threads() {
-    const core::ProcessMemory memory(pid_);
-    for (const ThreadNumber thread : threads_.all()) load_unwind_tables(unwind(thread, memory));
+    if (!subject_.gpu_core().empty()) return;
+    const auto memory = subject_.memory();
+    for (const ThreadNumber thread : threads_.all()) load_unwind_tables(unwind(thread, *memory));
 }
 
 core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memory) {
@@ -144,9 +146,31 @@ void Stacks::add_waiter(core::Stack& stack, const core::Memory& memory) {
     }
 }
 
+bool Stacks::add_recorded_launcher(core::Stack& stack) {
+    if (stack.frames.empty() || (subject_.is_alive() && (launches_block_ || !launch_record_))) return false;
+    const Reply symbol = debugger_.try_console(
+        fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
+    last_kernel_ = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
+    if (!last_kernel_ || !launch_record_) return false;
+
+    core::Attribution attribution = launch_record_(*last_kernel_);
+    core::append_launcher(stack, attribution);
+    if (attribution.doubt.empty()) return true;
+    for (core::Candidate& candidate : attribution.candidates) {
+        user_code_.mark(candidate.stack, libraries_);
+        const auto& frames = candidate.stack.frames;
+        const std::string place = frames.empty() ? "no Python frame"
+                                                 : core::describe(frames[core::first_user_frame(candidate.stack)],
+                                                                  {.folder = user_code_.project()});
+        core::add_gap(stack, fmt::format("it may be {}, from {}", candidate.what, place));
+    }
+    return false;
+}
+
 void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
     if (!launches_block_) {
-        core::add_gap(stack, "launches do not block, so the code that launched this kernel has moved on");
+        if (stack.seams.empty())
+            core::add_gap(stack, "launches do not block, so the code that launched this kernel has moved on");
         return add_waiter(stack, memory);
     }
     const std::string kernel = stack.frames.empty() ? "" : stack.frames.back().function;

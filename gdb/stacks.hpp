@@ -15,13 +15,13 @@ namespace pycudadbg::gdb {
 class Stacks {
 public:
     Stacks(Debugger& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
-           const core::UserCode& user_code, core::ProcessId pid, bool launches_block)
+           const core::UserCode& user_code, const core::Subject& subject, bool launches_block)
         : debugger_(debugger),
           threads_(threads),
           symbols_(symbols),
           libraries_(libraries),
           user_code_(user_code),
-          pid_(pid),
+          subject_(subject),
           launches_block_(launches_block) {}
 
     // The reason, if Python's frames cannot be read.
@@ -43,6 +43,11 @@ public:
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel();
 
+    // How to learn of launches that have returned.
+    using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;
+    void consult(LaunchRecord record) { launch_record_ = std::move(record); }
+    [[nodiscard]] const std::optional<core::KernelIdentity>& last_kernel() const { return last_kernel_; }
+
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
     void prepare_all_threads();
 
@@ -55,6 +60,7 @@ private:
     void give_agents_levels(core::Stack& stack) const;
     void add_backward_caller(core::Stack& stack, const core::Memory& memory);
     void add_waiter(core::Stack& stack, const core::Memory& memory);
+    bool add_recorded_launcher(core::Stack& stack);
     void add_launcher(core::Stack& stack, const core::Memory& memory);
 
     Debugger& debugger_;
@@ -62,8 +68,10 @@ private:
     Symbols& symbols_;
     core::Libraries& libraries_;
     const core::UserCode& user_code_;
-    core::ProcessId pid_;
+    const core::Subject& subject_;
     bool launches_block_;
+    LaunchRecord launch_record_;
+    std::optional<core::KernelIdentity> last_kernel_;
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;
     std::vector<core::Frame> traceback_;

@@ -46,7 +46,9 @@ bool is_kernel(const View& view, std::size_t index) {
 std::optional<std::size_t> launcher_of_kernel(const View& view) {
     const auto host = find_frame(view, 0, [](const Frame& frame) { return frame.language != Language::cuda; });
     const auto is_cut_off = [&](const core::Seam& seam) { return seam.is_gap && seam.before_frame <= host; };
-    return host && std::ranges::none_of(view.stack.seams, is_cut_off) ? nearest_user_frame(view, *host) : std::nullopt;
+    const bool is_waiting = host && view.stack.frames[*host].debugger_thread != 0;  // Else it is from the record.
+    return is_waiting && std::ranges::none_of(view.stack.seams, is_cut_off) ? nearest_user_frame(view, *host)
+                                                                            : std::nullopt;
 }
 
 bool is_launching(const Frame& frame) {

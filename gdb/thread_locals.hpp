@@ -12,8 +12,9 @@ namespace pycudadbg::gdb {
 // in recent versions, reads the wrong place, so we find them for it.
 class ThreadLocals {
 public:
-    ThreadLocals(Debugger& debugger, const Symbols& symbols, const core::Libraries& libraries, core::ProcessId pid)
-        : debugger_(debugger), symbols_(symbols), libraries_(libraries), pid_(pid) {}
+    ThreadLocals(Debugger& debugger, const Symbols& symbols, const core::Libraries& libraries,
+                 const core::Subject& subject)
+        : debugger_(debugger), symbols_(symbols), libraries_(libraries), subject_(subject) {}
 
     // The expression with each such variable of the selected host frame replaced by what is at its address.
     std::string resolve(std::string_view expression);
@@ -32,7 +33,7 @@ private:
     Debugger& debugger_;
     const Symbols& symbols_;
     const core::Libraries& libraries_;
-    core::ProcessId pid_;
+    const core::Subject& subject_;
 };
 
 }  // namespace pycudadbg::gdb

@@ -16,9 +16,9 @@ namespace pycudadbg::gdb {
 class Values::Reading {
 public:
     explicit Reading(Values& values, const std::string& gpu_space = "global")
-        : host_(values.focus_.view().pid), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
+        : host_(values.focus_.subject().memory()), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
         if (values.debugger_.program().is_cuda) readers_.memories.gpu = &gpu_;
-        if (const auto& runtime = values.stacks_.python()) readers_.python = &python_.emplace(runtime->layout, host_);
+        if (const auto& runtime = values.stacks_.python()) readers_.python = &python_.emplace(runtime->layout, *host_);
     }
 
     [[nodiscard]] const Readers& readers() const { return readers_; }
@@ -36,10 +36,10 @@ public:
     }
 
 private:
-    core::ProcessMemory host_;
+    std::shared_ptr<const core::Memory> host_;
     GpuMemory gpu_;
     std::optional<core::ObjectReader> python_;
-    Readers readers_{{host_}};
+    Readers readers_{{*host_}};
 };
 
 Value Values::evaluate(std::string_view expression, std::string_view format) {
@@ -54,7 +54,8 @@ std::vector<Value> Values::variables(bool with_locals) {
     if (agent_holds_frame()) return ask_agent(with_locals ? "locals" : "arguments", "");
     const Reading reading(*this);
     if (!is_python()) return native_.variables(with_locals, reading.readers());
-    return reading.values(core::read_variables(reading.python(), focus_.frame().python_frame, with_locals));
+    const core::Address frame = python_frame();
+    return reading.values(core::read_variables(reading.python(), frame, with_locals));
 }
 
 std::vector<Value> Values::variables_as_they_lie() {
@@ -65,7 +66,8 @@ std::vector<Value> Values::variables_as_they_lie() {
 
 std::vector<Value> Values::globals() {
     const Reading reading(*this);
-    return reading.values(core::read_globals(reading.python(), focus_.frame().python_frame));
+    const core::Address frame = focus_.frame().python_frame;
+    return frame ? reading.values(core::read_globals(reading.python(), frame)) : std::vector<Value>{};
 }
 
 bool Values::has_variable(std::string_view name) {
@@ -151,7 +153,14 @@ std::vector<Value> Values::ask_agent(std::string_view action, std::string_view t
 
 core::Address Values::find_python_object(std::string_view expression) {
     if (agent_holds_frame()) return ask_agent("fetch-array", expression).at(0).python_object;
-    return core::follow_path(Reading(*this).python(), focus_.frame().python_frame, expression);
+    const core::Address frame = python_frame();
+    return core::follow_path(Reading(*this).python(), frame, expression);
+}
+
+core::Address Values::python_frame() const {
+    if (const core::Address frame = focus_.frame().python_frame) return frame;
+    throw refusal("this frame was recorded at the launch, without its variables",
+                  "under `run` with blocking launches it has them");
 }
 
 void Values::use_array(std::string_view expression,

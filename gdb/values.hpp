@@ -58,6 +58,7 @@ private:
     [[nodiscard]] bool is_python() const { return focus_.frame().language == core::Language::python; }
     [[nodiscard]] bool agent_holds_frame() const { return is_python() && focus_.frame().debugger_level.has_value(); }
     std::vector<Value> ask_agent(std::string_view action, std::string_view text);
+    [[nodiscard]] core::Address python_frame() const;
     core::Address find_python_object(std::string_view expression);
     void use_array(std::string_view expression,
                    const std::function<void(const core::Array&, const core::Memory&)>& use);

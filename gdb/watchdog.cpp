@@ -24,6 +24,7 @@ bool Watchdog::program_waits_for_debugger() const {
     const auto children = core::proc_path(debugger_, fmt::format("task/{}/children", core::number(debugger_)));
     if (!core::read_file(children).value_or("").empty()) return false;  // It is running a shell command.
 
+    if (program_ == core::no_process) return true;
     const std::string states = core::thread_states(program_);
     return states.find('t') != std::string::npos || states.find_first_not_of('Z') == std::string::npos;
 }

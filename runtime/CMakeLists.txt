@@ -1,14 +1,35 @@
 function(add_runtime_library name)
   add_library(${name} MODULE ${ARGN} freestanding.cpp)
   target_compile_options(${name} PRIVATE
-    -O2 -fno-builtin -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all -fvisibility=hidden)
+    -O2 -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all -fvisibility=hidden)
   target_link_options(${name} PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined LINKER:-z,now)
   install(TARGETS ${name} LIBRARY DESTINATION ${PYCUDADBG_LIBRARY_DIR})
 endfunction()
 
-add_runtime_library(pycudadbg-runtime startup_hook.cpp agent.cpp agent_tracer.cpp channel.cpp)
-add_runtime_library(pycudadbg-audit loader_watch.cpp library_swap.cpp channel.cpp)
-add_runtime_library(pycudadbg-compiler compiler_hook.cpp)
+function(add_freestanding name)
+  add_runtime_library(${name} ${ARGN} string_functions.cpp)
+  target_compile_options(${name} PRIVATE -fno-builtin)
+endfunction()
+
+add_freestanding(pycudadbg-runtime startup_hook.cpp agent.cpp agent_tracer.cpp channel.cpp)
+add_freestanding(pycudadbg-audit loader_watch.cpp library_swap.cpp channel.cpp)
+add_freestanding(pycudadbg-compiler compiler_hook.cpp)
+
+# These two stand in for functions of libc, and so link to it.
+function(add_interposer name)
+  add_runtime_library(${name} ${ARGN} channel.cpp)
+  # RTLD_NEXT goes by the return address.
+  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls -fno-threadsafe-statics -ftls-model=initial-exec)
+  target_link_libraries(${name} PRIVATE c ${CMAKE_DL_LIBS} pthread)
+endfunction()
+
+add_interposer(pycudadbg-crash crash_handler.cpp)
+add_interposer(pycudadbg-cuda cuda/callers.cpp cuda/connection.cpp cuda/entry_points.cpp cuda/interception.cpp
+  cuda/kernel_names.cpp cuda/launches.cpp cuda/notes.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp)
+# Each call passes through most of its files.
+target_compile_options(pycudadbg-cuda PRIVATE -flto -fno-plt)
+target_link_options(pycudadbg-cuda PRIVATE -flto -O2)
+set_source_files_properties(cuda/entry_points.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 # As string literals, so that the program has no file of ours to find.
 file(READ import_swap.py _source)

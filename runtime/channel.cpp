@@ -41,7 +41,9 @@ std::size_t converse(long connection, protocol::Report report, const char* libra
         return 0;
     }
     // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
-    if (report.topic == protocol::Topic::python_started) call(SYS_prctl, PR_SET_PTRACER, launcher.pid);
+    if (report.topic == protocol::Topic::python_started || report.topic == protocol::Topic::crashed)
+        call(SYS_prctl, PR_SET_PTRACER, launcher.pid);
+    report.thread = call(SYS_gettid);
 
     const std::size_t length = std::string_view(library).size();
     // NOLINTNEXTLINE(*-const-cast): sendmsg only reads it
@@ -63,10 +65,14 @@ bool find_launcher(const char* const* environment) {
 }
 
 bool report(protocol::Topic topic, std::uint64_t address, const char* library) {
+    return report({.topic = topic, .address = address}, library);
+}
+
+bool report(protocol::Report message, const char* library) {
     const long connection = new_socket();
     if (connection < 0) return true;  // The program is out of descriptors, perhaps only for now.
     Answer answer = Answer::ignored;
-    converse(connection, {.topic = topic, .address = address}, library, std::as_writable_bytes(std::span(&answer, 1)));
+    converse(connection, message, library, std::as_writable_bytes(std::span(&answer, 1)));
     call(SYS_close, connection);
 
     if (answer == Answer::admit_anyone) {
@@ -83,8 +89,7 @@ std::size_t ask(std::string_view question, std::span<char> answer) {
     if (connection < 0) return 0;
     const protocol::Report report{.topic = protocol::Topic::agent_asks,
                                   .address = reinterpret_cast<std::uint64_t>(question.data()),
-                                  .size = question.size(),
-                                  .thread = call(SYS_gettid)};
+                                  .size = question.size()};
     const std::size_t length = converse(connection, report, "", std::as_writable_bytes(answer));
     call(SYS_close, connection);
     return length;

@@ -15,6 +15,7 @@ bool find_launcher(const char* const* environment);
 // Sends the report, waits for the answer and obeys it. False if this process is not debugged or the
 // launcher is gone.
 bool report(protocol::Topic topic, std::uint64_t address = 0, const char* library = "");
+bool report(protocol::Report message, const char* library = "");
 
 // The agent's question. Gives the length of the answer, which is 0 if there is none.
 std::size_t ask(std::string_view question, std::span<char> answer);

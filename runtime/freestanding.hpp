@@ -6,6 +6,10 @@
 #include <initializer_list>
 #include <string_view>
 
+// What glibc's pthread_atfork calls.
+extern "C" [[gnu::weak]] int __register_atfork(void (*before)(), void (*in_parent)(), void (*in_child)(),
+                                               void* library);
+
 namespace pycudadbg::runtime {
 
 // A system call, repeated if a signal interrupts it. An error is a negative errno.

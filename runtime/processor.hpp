@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <sys/ucontext.h>
 #include <sys/user.h>
 
 #include <array>
@@ -33,6 +34,28 @@ inline Registers registers_in(const user_regs_struct& saved) {
 }
 
 inline std::uint64_t pthread_in(const user_regs_struct& saved) { return saved.fs_base; }
+
+// The registers of the code that a signal interrupted. `saved` gives what the context does not hold.
+inline user_regs_struct interrupted_registers(const mcontext_t& context, user_regs_struct saved) {
+    using Saved = user_regs_struct;
+    constexpr std::array order = {&Saved::r8,  &Saved::r9,  &Saved::r10, &Saved::r11, &Saved::r12, &Saved::r13,
+                                  &Saved::r14, &Saved::r15, &Saved::rdi, &Saved::rsi, &Saved::rbp, &Saved::rbx,
+                                  &Saved::rdx, &Saved::rax, &Saved::rcx, &Saved::rsp, &Saved::rip, &Saved::eflags};
+    for (std::size_t i = 0; i < order.size(); ++i) saved.*order[i] = context.gregs[i];
+    return saved;
+}
+
+inline user_regs_struct registers_of_pthread(std::uint64_t pthread) {
+    user_regs_struct saved{};
+    saved.cs = 0x33;  // 64-bit code.
+    saved.fs_base = pthread;
+    return saved;
+}
+
+inline constexpr std::uint64_t red_zone_size = 128;
+
+inline bool is_page_fault(const mcontext_t& context) { return context.gregs[REG_TRAPNO] == 14; }
+inline std::uint64_t page_fault_address(const mcontext_t& context) { return context.gregs[REG_CR2]; }
 
 // A gdb expression for pthread_self(), by which CPython knows its threads.
 inline constexpr std::string_view pthread_self_expression = "$fs_base";
@@ -76,6 +99,41 @@ inline DetourFrame detour_frame(const Registers& registers, std::uint64_t argume
     return {registers[stack_pointer] - 144, {argument, registers[program_counter]}};
 }
 
+// The arguments of a call to a function whose signature is not known, as a stub has saved them.
+struct Arguments {
+    struct OnStack {
+        std::array<std::uint64_t, 16> words;
+    };
+
+    std::array<std::uint64_t, 6> integers;
+    std::array<double, 8> reals;
+    std::uintptr_t within_stub;
+    std::uintptr_t return_address;
+    OnStack on_stack;
+
+    // Of those that are integers or pointers.
+    std::uint64_t operator[](std::size_t index) const {
+        return index < integers.size() ? integers[index] : on_stack.words[index - integers.size()];
+    }
+
+    template <class T>
+    [[nodiscard]] T* pointer(std::size_t index) const {
+        return reinterpret_cast<T*>((*this)[index]);  // NOLINT(performance-no-int-to-ptr)
+    }
+
+    std::uint64_t pass_to(void* function) const {
+        using Word = std::uint64_t;
+        using Any = Word (*)(Word, Word, Word, Word, Word, Word, double, double, double, double, double, double, double,
+                             double, OnStack);
+        const auto& [i0, i1, i2, i3, i4, i5] = integers;
+        const auto& [r0, r1, r2, r3, r4, r5, r6, r7] = reals;
+        return reinterpret_cast<Any>(function)(i0, i1, i2, i3, i4, i5, r0, r1, r2, r3, r4, r5, r6, r7, on_stack);
+    }
+};
+
+inline constexpr std::size_t stub_size = 16;
+inline constexpr const char* oldest_glibc_version = "GLIBC_2.2.5";
+
 }  // namespace pycudadbg::processor
 
 // clang-format off
@@ -92,5 +150,26 @@ inline DetourFrame detour_frame(const Registers& registers, std::uint64_t argume
         ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax; pop %\\r; .endr;"                             \
         "pop %rbp; .cfi_def_cfa %rsp, 152; .cfi_restore %rbp; popfq; .cfi_def_cfa_offset 144;"            \
         "lea 8(%rsp), %rsp; .cfi_def_cfa_offset 136; ret $128;"                                           \
+        ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
+
+// Stubs that each hand their Arguments to `handler`: one exported for each of `names`, and then `spare` more.
+#define PYCUDADBG_DEFINE_STUBS(table, names, spare, handler)                                               \
+    extern "C" [[gnu::visibility("hidden")]] std::byte table[];                                            \
+    asm(".pushsection .text; .macro stub; lea 0(%rip), %r11; jmp .Lsave_arguments; .balign 16; .endm;"     \
+        ".balign 16; .globl " #table "; .hidden " #table "; " #table ": .cfi_startproc\n"                  \
+        ".irp name," names "\n.globl \\name; .type \\name, @function; .size \\name, 16; \\name: stub\n.endr\n" \
+        ".rept " spare "; stub; .endr;"                                                                    \
+        ".Lsave_arguments: sub $120, %rsp; .cfi_def_cfa_offset 128;"                                       \
+        "mov %rdi, (%rsp); mov %rsi, 8(%rsp); mov %rdx, 16(%rsp); mov %rcx, 24(%rsp);"                     \
+        "mov %r8, 32(%rsp); mov %r9, 40(%rsp); mov %r11, 112(%rsp);"                                       \
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7; movsd %xmm\\n, 48 + 8 * \\n(%rsp); .endr;"                        \
+        "mov %rsp, %rdi; call " #handler "; add $120, %rsp; .cfi_def_cfa_offset 8; ret;"                   \
+        ".cfi_endproc; .popsection");
+
+// Exports a function of two arguments that jumps to the one that `choose` returns for them, which so sees the real caller.
+#define PYCUDADBG_DEFINE_SWITCH(name, choose)                                                              \
+    asm(".pushsection .text; .globl " #name "; .type " #name ", @function; " #name ": .cfi_startproc;"     \
+        "sub $24, %rsp; .cfi_def_cfa_offset 32; mov %rdi, (%rsp); mov %rsi, 8(%rsp); call " #choose ";"    \
+        "mov (%rsp), %rdi; mov 8(%rsp), %rsi; add $24, %rsp; .cfi_def_cfa_offset 8; jmp *%rax;"            \
         ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
 // clang-format on

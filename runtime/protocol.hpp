@@ -2,6 +2,8 @@
 // launcher's socket, so no descriptor of ours stays open in the program.
 #pragma once
 
+#include <array>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 
@@ -19,6 +21,9 @@ enum class Topic : std::uint32_t {
     forked,         // By the child. The address is the parent's id.
     agent_offered,  // The address is that of its detour.
     agent_asks,  // The question is at the address, and the answer is not an Answer: both are texts with NULs between.
+    record_offered,  // The address is the id of the shared memory that holds the process's record.
+    cuda_error,      // The address is the result, and the size the entry point's index in the record.
+    crashed,         // The address is that of a Crash, and the size is the signal.
 };
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
@@ -34,6 +39,15 @@ struct Report {
     std::uint64_t address = 0;  // For a library, its load bias.
     std::uint64_t size = 0;
     std::int64_t thread = 0;
+};
+
+inline constexpr std::array crash_signals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+
+// What a signal handler was given: a siginfo_t and a ucontext_t.
+struct Crash {
+    std::uint64_t information = 0;
+    std::uint64_t context = 0;
+    std::uint64_t pthread = 0;
 };
 
 enum class Answer : std::uint8_t {

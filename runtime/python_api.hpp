@@ -34,6 +34,9 @@ inline constexpr int METH_VARARGS = 1;
 inline constexpr int METH_NOARGS = 4;
 inline constexpr int METH_O = 8;
 
+[[gnu::weak]] extern const unsigned long Py_Version;
+[[gnu::weak]] extern std::byte _PyRuntime[];
+[[gnu::weak]] extern std::byte PyCode_Type[];
 [[gnu::weak]] extern PyObject* PyExc_KeyboardInterrupt;
 [[gnu::weak]] extern PyObject* PyExc_RecursionError;
 
@@ -45,6 +48,7 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] PyObject* Py_CompileString(const char* source, const char* file_name, int start);
 [[gnu::weak]] PyObject* PyEval_EvalCode(PyObject* code, PyObject* globals, PyObject* locals);
 [[gnu::weak]] PyObject* PyEval_GetBuiltins();
+[[gnu::weak]] PyObject* Py_NewRef(PyObject* object);
 [[gnu::weak]] void Py_IncRef(PyObject* object);
 [[gnu::weak]] void Py_DecRef(PyObject* object);
 
@@ -78,6 +82,7 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] int PyFrame_GetLineNumber(PyObject* frame);
 [[gnu::weak]] void PyFrame_LocalsToFast(PyObject* frame, int clear);
 [[gnu::weak]] int PyGILState_Check();
+[[gnu::weak]] PyThreadState* PyGILState_GetThisThreadState();
 [[gnu::weak]] PyInterpreterState* PyInterpreterState_Get();
 [[gnu::weak]] PyThreadState* PyInterpreterState_ThreadHead(PyInterpreterState* interpreter);
 [[gnu::weak]] PyThreadState* PyThreadState_Get();

@@ -9,10 +9,6 @@
 #include "runtime/freestanding.hpp"
 #include "runtime/python_api.hpp"
 
-// What glibc's pthread_atfork calls.
-extern "C" [[gnu::weak]] int __register_atfork(void (*before)(), void (*in_parent)(), void (*in_child)(),
-                                               void* library);
-
 namespace pycudadbg::runtime {
 namespace {
 

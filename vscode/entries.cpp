@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/binary/device_names.hpp"
 #include "core/binary/twins.hpp"
 #include "core/build/project.hpp"
 #include "core/doctor/debuggers.hpp"
@@ -229,7 +230,9 @@ private:
         });
         Json& commands = values_["kernel path commands"] = Json::array();
         for (const Path& folder : folders) {
-            const auto spelling = [](const Path& path) { return Path(gdb::device_spelling(path / "x")).parent_path(); };
+            const auto spelling = [](const Path& path) {
+                return Path(core::device_spelling(path / "x")).parent_path();
+            };
             const bool is_covered =
                 folder != project_ && spelling(folder) == spelling(project_) / folder.lexically_relative(project_);
             if (is_covered || spelling(folder) == folder) continue;

@@ -9,6 +9,7 @@
 #include "core/binary/elf_file.hpp"
 #include "core/binary/twins.hpp"
 #include "core/ids.hpp"
+#include "core/own_files.hpp"
 
 namespace pycudadbg::core {
 
@@ -22,8 +23,7 @@ public:
     [[nodiscard]] std::uint64_t load_bias() const { return load_bias_; }
     [[nodiscard]] AddressRange range() const { return range_; }
 
-    // Whether it is one of those that pycudadbg puts into the program.
-    [[nodiscard]] bool is_runtime() const { return path().filename().native().starts_with("libpycudadbg-"); }
+    [[nodiscard]] bool is_runtime() const { return is_runtime_library(path()); }
 
     [[nodiscard]] bool is_gpu_driver() const { return path().filename().native().starts_with("libcuda.so"); }
 
@@ -56,6 +56,8 @@ class Libraries {
 public:
     Libraries(ProcessId pid, Twins& twins) : pid_(pid), twins_(twins) {}
 
+    LibraryPointer insert(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias);
+
     // Each returns null if there is no such library.
     LibraryPointer add(const Path& path, std::uint64_t load_bias);
     LibraryPointer remove(std::uint64_t load_bias);
@@ -72,8 +74,6 @@ public:
     [[nodiscard]] std::vector<LibraryPointer> ever_loaded() const { return ever_loaded_; }
 
 private:
-    LibraryPointer insert(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias);
-
     ProcessId pid_;
     Twins& twins_;
     std::map<Address, LibraryPointer> by_end_;

@@ -65,6 +65,16 @@ std::optional<std::uint64_t> exported_address(const ElfFile& file, std::string_v
     return std::nullopt;
 }
 
+std::vector<FunctionSymbol> functions_where(const ElfFile& file, bool (*is_wanted)(std::string_view)) {
+    const auto table = Table::fullest(file);
+    std::vector<FunctionSymbol> functions;
+    for (const auto& symbol : table.symbols()) {
+        if (is_function(symbol) && is_wanted(table.name(symbol)))
+            functions.push_back({std::string(table.name(symbol)), symbol.st_value, symbol.st_size});
+    }
+    return functions;
+}
+
 std::string_view function_symbol_at(const ElfFile& file, std::uint64_t address) {
     const auto table = Table::fullest(file);
     std::string_view best;

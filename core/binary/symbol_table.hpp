@@ -18,6 +18,13 @@ std::optional<std::uint64_t> exported_address(const ElfFile& file, std::string_v
 // The mangled name, or empty.
 std::string_view function_symbol_at(const ElfFile& file, std::uint64_t address);
 
+struct FunctionSymbol {
+    std::string name;
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+};
+std::vector<FunctionSymbol> functions_where(const ElfFile& file, bool (*is_wanted)(std::string_view symbol));
+
 // Where each function ends, by where it starts. What a compiler or Cython has added by itself is left out.
 std::unordered_map<std::uint64_t, std::uint64_t> function_extents(const ElfFile& file);
 

@@ -104,7 +104,9 @@ MachineStack unwind(const processor::Registers& registers, const Memory& memory,
     // That reading is trusted only if it leads all the way to the start of the thread.
     const auto load_word = [&](std::uint64_t address) { return word_at(memory, {address}); };
     MachineStack frameless = follow({processor::before_call(registers, load_word), memory, libraries, stack});
-    return frameless.complete && frameless.frames.size() > 2 ? frameless : stack;
+    if (!frameless.complete || frameless.frames.size() <= 2) return stack;
+    frameless.frames[1].is_return_address = true;
+    return frameless;
 }
 
 }  // namespace pycudadbg::core

@@ -35,7 +35,7 @@ public:
         for (const auto& [id, thread] : threads_) {
             user_regs_struct saved{};
             if (thread.state == State::stopped && ptrace(PTRACE_GETREGS, number(id), nullptr, &saved) == 0) {
-                frozen.push_back({id, processor::registers_in(saved), {processor::pthread_in(saved)}});
+                frozen.push_back({id, saved});
             } else if (thread.state == State::running) {
                 frozen.push_back({id});
             }

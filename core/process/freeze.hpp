@@ -11,8 +11,9 @@ namespace pycudadbg::core {
 
 struct FrozenThread {
     OsThreadId id{};
-    std::optional<processor::Registers> registers{};  // Nothing if it is stuck in the kernel and did not stop.
-    Address pthread{};
+    std::optional<user_regs_struct> registers{};  // Nothing if it is stuck in the kernel and did not stop.
+
+    [[nodiscard]] Address pthread() const { return {registers ? processor::pthread_in(*registers) : 0}; }
 };
 
 // Stops every thread of the process, calls `look`, and lets them go on. No signal is sent or lost, and

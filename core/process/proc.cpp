@@ -92,6 +92,14 @@ bool is_python(ProcessId pid) {
            contains(read_file(proc_path(pid, "maps")).value_or(""), "/libpython3");
 }
 
+std::optional<int> rank_in(const Environment& environment) {
+    // The innermost launcher first: srun can start torchrun.
+    for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+        if (const auto rank = parse_number<int>(environment.get(name)); rank >= 0) return rank;
+    }
+    return std::nullopt;
+}
+
 bool uses_gpu(ProcessId pid) {
     return std::ranges::any_of(list_folder(proc_path(pid, "fd")), [](const Path& descriptor) {
         const Path file = link_target(descriptor);
@@ -148,6 +156,7 @@ std::vector<Mapping> parse_mappings(std::string_view maps) {
         if (bounds.size() != 2) continue;
         mappings.push_back({.range = {{hex(bounds[0])}, {hex(bounds[1])}},
                             .readable = contains(columns[1], "r"),
+                            .writable = contains(columns[1], "w"),
                             .executable = contains(columns[1], "x"),
                             .file_offset = hex(columns[2]),
                             .name = replace_all(std::string(line), "\\012", "\n")});

@@ -33,6 +33,9 @@ std::string command_line_of(ProcessId pid);
 Environment environment_of(ProcessId pid);
 bool is_python(ProcessId pid);
 
+// As torchrun, Open MPI, MPICH or Slurm has numbered it.
+std::optional<int> rank_in(const Environment& environment);
+
 // Whether it has a GPU open.
 bool uses_gpu(ProcessId pid);
 
@@ -55,6 +58,7 @@ std::uint64_t processor_ticks(ProcessId pid);
 struct Mapping {
     AddressRange range;
     bool readable = false;
+    bool writable = false;
     bool executable = false;
     std::uint64_t file_offset = 0;
     std::string name;  // A path, "[vdso]" or the like, or empty.

@@ -44,17 +44,25 @@ void RuntimeReport::answer(const std::vector<std::string>& fields) const {
 
 RuntimeLink::RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report)
     : loop_(loop),
+      folder_(folder),
       on_report_(std::move(on_report)),
       socket_path_(folder.path() / "socket"),
-      startup_hook_(folder.plain_name_for(own_file("libpycudadbg-runtime.so"))),
-      loader_watch_(folder.plain_name_for(own_file("libpycudadbg-audit.so"))),
       listener_(listen_at(socket_path_)) {
     listening_ = loop_.on_readable(listener_.get(), [this] { accept_caller(); });
 }
 
-void RuntimeLink::inject_into(Environment& environment) const {
-    environment.append("LD_PRELOAD", startup_hook_.native());
-    environment.append("LD_AUDIT", loader_watch_.native());
+void RuntimeLink::inject(RuntimePart part, Environment& environment) const {
+    const auto add = [&](const char* variable, const char* library) {
+        environment.append(variable, folder_.plain_name_for(own_file(library)).native());
+    };
+    switch (part) {
+        case RuntimePart::debugging:
+            add("LD_PRELOAD", "libpycudadbg-runtime.so");
+            add("LD_AUDIT", "libpycudadbg-audit.so");
+            break;
+        case RuntimePart::cuda_interposer: add("LD_PRELOAD", "libpycudadbg-cuda.so"); break;
+        case RuntimePart::crash_handler: add("LD_PRELOAD", "libpycudadbg-crash.so"); break;
+    }
     environment.set(protocol::socket_variable, socket_path_);
 }
 

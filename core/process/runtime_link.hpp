@@ -29,12 +29,18 @@ struct RuntimeReport {
     void answer(const std::vector<std::string>& fields) const;
 };
 
+enum class RuntimePart {
+    debugging,  // The start-up hook, the agent and the loader watch.
+    cuda_interposer,
+    crash_handler,
+};
+
 // The launcher's side of the runtime: puts it into a program, and hears from it.
 class RuntimeLink {
 public:
     RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report);
 
-    void inject_into(Environment& environment) const;
+    void inject(RuntimePart part, Environment& environment) const;
 
 private:
     struct Caller {
@@ -47,10 +53,9 @@ private:
     void hear_caller(int connection);
 
     EventLoop& loop_;
+    PrivateFolder& folder_;
     std::function<void(RuntimeReport)> on_report_;
     Path socket_path_;
-    Path startup_hook_;
-    Path loader_watch_;
     Descriptor listener_;
     EventLoop::Watch listening_;
     std::map<int, Caller> callers_;

@@ -15,8 +15,6 @@ using Loops = PythonLayout::Loops;
 
 constexpr std::size_t longest_chain = 1'000'000;
 constexpr std::uint64_t largest_thread_state = 512;
-constexpr int owned_by_generator = 1;
-constexpr int first_shim_owner = 3;
 
 struct Chain {
     std::vector<Address> nodes;
@@ -106,7 +104,7 @@ private:
     }
 
     int owner(Address frame) { return field<std::uint8_t>(frame + layout_.frame_state); }
-    bool is_shim(Address frame) { return owner(frame) >= first_shim_owner; }
+    bool is_shim(Address frame) { return owner(frame) >= cpython::first_shim_owner; }
 
     Address code_of(Address frame) {
         return {field<std::uint64_t>(frame + layout_.frame_code) & ~layout_.code_tag_bits};
@@ -125,7 +123,7 @@ private:
         if (!code) return;
         const auto position = field<Address>(frame + layout_.frame_position);
         const auto instruction = static_cast<std::int64_t>(position - bytecode_of(frame, code)) / 2;
-        if (owner(frame) == owned_by_generator ||
+        if (owner(frame) == cpython::owned_by_generator ||
             instruction >= field<std::int32_t>(code + layout_.code_first_traceable)) {
             add(frame, instruction);
         }

@@ -18,7 +18,6 @@ Launch::Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder,
       }) {
     if (options_.project.empty()) options_.project = project_to_build(options_.folder);
     require_folder(options_.project, "--project");
-    runtime_.inject_into(command_.environment);
 }
 
 void Launch::use_debug_build(const BuildListener& listener) {
@@ -27,6 +26,11 @@ void Launch::use_debug_build(const BuildListener& listener) {
     swap_.emplace(BuildRequest{options_.project, *python, options_.environment},
                   options_.debug_build == DebugBuildUse::build_first, folder_, listener);
     swap_->inject_into(command_.environment);
+}
+
+void Launch::run_under(const Path& program, std::vector<std::string> arguments) {
+    arguments.push_back(std::exchange(command_.program, program));
+    command_.arguments.insert(command_.arguments.begin(), arguments.begin(), arguments.end());
 }
 
 void Launch::start(std::optional<ProcessId> group) {

@@ -22,11 +22,16 @@ struct LaunchOptions {
     std::map<int, int> streams{};  // As in Child::Setup.
 };
 
-// A program that we start, with the runtime in it. It is killed when this goes.
+// A program that we start, with parts of the runtime in it. It is killed when this goes.
 class Launch {
 public:
     // Checks that the program can be run, or throws Failure.
     Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report);
+
+    void inject(RuntimePart part) { runtime_.inject(part, command_.environment); }
+
+    // The command becomes the last arguments of this one.
+    void run_under(const Path& program, std::vector<std::string> arguments);
 
     // May take as long as a build does.
     void use_debug_build(const BuildListener& listener);

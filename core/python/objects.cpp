@@ -31,22 +31,18 @@ std::optional<std::string> read_python_string(const Memory& memory, const Python
     const auto state = load<std::uint32_t>(memory, object + layout.string_state);
     if (!length || !state || *length > longest_string) return std::nullopt;
 
-    const unsigned flags = *state >> layout.string_kind_bit;
-    const std::size_t width = flags & 0b111U;
-    const bool is_compact = (flags & 0b1000U) != 0;
-    const bool is_ascii = (flags & 0b10000U) != 0;
-    if (width != 1 && width != 2 && width != 4) return std::nullopt;
-
-    // An instance of a subclass of str points to its characters from where they would start.
-    const Address tail = object + (is_compact && is_ascii ? layout.string_ascii_data : layout.string_wide_data);
-    const auto characters = is_compact ? tail : load<Address>(memory, tail);
+    const auto [width, is_compact, data] = layout.state_of_string(*state);
+    const auto characters = is_compact ? object + data : load<Address>(memory, object + data);
     const auto bytes = characters ? load_bytes(memory, *characters, *length * width) : std::nullopt;
-    if (!bytes) return std::nullopt;
+    return bytes ? decode_python_string(*bytes, width) : std::nullopt;
+}
 
+std::optional<std::string> decode_python_string(std::string_view characters, std::size_t width) {
+    if (width != 1 && width != 2 && width != 4) return std::nullopt;
     std::string text;
-    for (std::size_t at = 0; at < bytes->size(); at += width) {
+    for (; characters.size() >= width; characters.remove_prefix(width)) {
         char32_t point = 0;
-        std::memcpy(&point, &(*bytes)[at], width);
+        std::memcpy(&point, characters.data(), width);
         append_utf8(text, point);
     }
     return text;

@@ -13,6 +13,8 @@ namespace pycudadbg::core {
 std::optional<std::string> read_python_string(const Memory& memory, const PythonLayout& layout, Address object,
                                               std::optional<std::uint64_t> most = std::nullopt);
 
+std::optional<std::string> decode_python_string(std::string_view characters, std::size_t width);
+
 // In decimal, unless it is huge.
 std::optional<std::string> read_python_integer(const Memory& memory, const PythonLayout& layout, Address object);
 

@@ -6,6 +6,13 @@
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
+namespace {
+
+bool starts_backward_pass(std::string_view function, std::string_view file) {
+    return contains(file, "/torch/autograd/") && (function.ends_with("backward") || function == "grad");
+}
+
+}  // namespace
 
 KernelLaunch launch_in_progress(std::span<const Frame> native, std::string_view kernel) {
     static constexpr auto launch_calls =
@@ -36,8 +43,12 @@ bool is_autograd_worker(std::span<const Frame> native) {
 bool is_waiting_for_autograd(const PythonStack& stack) {
     if (stack.loops.empty()) return false;
     const PythonFrame& innermost = stack.loops.front().frames.front();
-    return contains(innermost.file, "/torch/autograd/") &&
-           (innermost.function.ends_with("backward") || innermost.function == "grad");
+    return starts_backward_pass(innermost.function, innermost.file);
+}
+
+bool is_waiting_for_autograd(const Stack& stack) {
+    const auto innermost = std::ranges::find(stack.frames, Language::python, &Frame::language);
+    return innermost != stack.frames.end() && starts_backward_pass(innermost->function, innermost->file.native());
 }
 
 bool is_launch_stub(std::string_view function) { return contains(function, "__device_stub_"); }

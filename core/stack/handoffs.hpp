@@ -19,6 +19,7 @@ bool is_waiting_for_gpu(std::span<const Frame> native);
 
 bool is_autograd_worker(std::span<const Frame> native);
 bool is_waiting_for_autograd(const PythonStack& stack);
+bool is_waiting_for_autograd(const Stack& stack);
 
 // The host function that nvcc writes for a kernel is in the user's file, but is not the user's code.
 bool is_launch_stub(std::string_view function);

@@ -26,6 +26,7 @@ std::size_t first_user_frame(const Stack& stack) {
 Frame bare_frame(const MachineFrame& machine) {
     return {.function = machine.library ? machine.library->function_at(machine.code()) : "",
             .library = machine.library,
+            .library_path = machine.library ? machine.library->path() : Path(),
             .pc = machine.pc,
             .extent = machine.stack};
 }
@@ -55,6 +56,13 @@ void append(Stack& inner, Stack outer) {
         inner.seams.push_back(std::move(seam));
     }
     std::ranges::move(outer.frames, std::back_inserter(inner.frames));
+}
+
+bool is_same_path(const Stack& one, const Stack& other) {
+    return std::ranges::equal(one.frames, other.frames, [](const Frame& left, const Frame& right) {
+        return left.line == right.line && left.function == right.function && left.file == right.file &&
+               (!left.function.empty() || left.pc == right.pc);
+    });
 }
 
 void add_seam(Stack& stack, std::string text) { stack.seams.push_back({stack.frames.size(), std::move(text), false}); }

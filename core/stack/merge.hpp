@@ -25,6 +25,9 @@ Stack merge(const ThreadFrames& thread);
 // Continues `inner` with the stack that caused it: a kernel's launcher, or the caller of backward().
 void append(Stack& inner, Stack outer);
 
+// Whether they have the same functions and lines.
+bool is_same_path(const Stack& one, const Stack& other);
+
 void add_seam(Stack& stack, std::string text);
 void add_gap(Stack& stack, std::string text);
 

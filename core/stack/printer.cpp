@@ -24,15 +24,16 @@ std::string language_label(Language language, const TextStyle& style) {
 }
 
 std::string place(const Frame& frame, const TextStyle& style) {
-    if (frame.file.empty()) return frame.library ? " in " + printable(frame.library->path().filename().native()) : "";
+    if (frame.file.empty())
+        return frame.library_path.empty() ? "" : " in " + printable(frame.library_path.filename().native());
     const std::string line = frame.line > 0 ? fmt::format(":{}", frame.line) : "";
     return " at " + style.paint(Ink::cyan, style.path(frame.file) + line);
 }
 
 // "libtorch_cpu" for libtorch_cpu.so.2, and a Python file's name.
 std::string origin(const Frame& frame) {
-    if (!frame.library) return frame.file.filename();
-    const std::string name = frame.library->path().filename();
+    if (frame.library_path.empty()) return frame.file.filename();
+    const std::string name = frame.library_path.filename();
     return name.substr(0, std::min(name.find(".so"), name.find(".cpython")));
 }
 
@@ -64,10 +65,11 @@ public:
     }
 
 private:
-    // Frame 0 is where the program is, so it is shown whoever's it is. So is the innermost Python frame,
+    // Frame 0 is where the program is, so it is shown unless it is ours. So is the innermost Python frame,
     // if there is no prompt from which to look at it.
     [[nodiscard]] bool is_shown(std::size_t index) const {
-        return with_glue_ || index == 0 || index == selected_.value_or(first_python_) || stack_.frames[index].user;
+        return with_glue_ || (index == 0 && !is_runtime_library(stack_.frames[0].library_path)) ||
+               index == selected_.value_or(first_python_) || stack_.frames[index].user;
     }
 
     [[nodiscard]] std::size_t next_shown(std::size_t index, std::size_t end) const {

@@ -3,41 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "core/binary/unwinder.hpp"
 #include "core/doctor/ptrace.hpp"
-#include "core/process/freeze.hpp"
 #include "core/process/proc.hpp"
-#include "core/stack/merge.hpp"
-#include "core/stack/user_code.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-struct WalkedThread {
-    OsThreadId id{};
-    std::optional<MachineStack> machine{};
-    PythonStack python{};
-    bool holds_gil = false;
-};
-
-std::vector<WalkedThread> walk_threads(ProcessId pid, Libraries& libraries,
-                                       const std::optional<PythonRuntime>& python) {
-    std::vector<WalkedThread> walked;
-    while_frozen(pid, [&](const std::vector<FrozenThread>& threads) {
-        const ProcessMemory memory(pid);
-        libraries.discover();
-        const auto states = python ? read_thread_states(*python, memory) : ThreadStates{};
-        const auto holders = python ? read_gil_holders(*python, memory) : std::vector<Address>{};
-        for (const FrozenThread& thread : threads) {
-            WalkedThread& result = walked.emplace_back(WalkedThread{thread.id});
-            if (!thread.registers) continue;
-            result.machine = unwind(*thread.registers, memory, libraries);
-            if (python) result.python = read_python_stack(python->layout, memory, states, thread.pthread);
-            result.holds_gil = std::ranges::count(holders, thread.pthread) > 0;
-        }
-    });
-    return walked;
-}
 
 // Only the user's libraries are asked for lines: reading the tables of the rest would take most of the time.
 class FrameNamer {
@@ -74,44 +44,66 @@ private:
 };
 
 bool is_at_same_place(const ThreadSnapshot& one, const ThreadSnapshot& other) {
-    const auto is_same = [](const Frame& left, const Frame& right) {
-        return left.function == right.function && left.file == right.file && left.line == right.line &&
-               (!left.function.empty() || left.pc == right.pc);
-    };
-    return !one.holds_gil && !other.holds_gil && std::ranges::equal(one.stack.frames, other.stack.frames, is_same);
+    return !one.holds_gil && !other.holds_gil && is_same_path(one.stack, other.stack);
 }
 
 }  // namespace
 
-ProcessSnapshot take_snapshot(ProcessId pid, const std::vector<std::string>& user_code_globs,
-                              const FindingSink& report) {
-    require_attachable(pid);
-    const UserCode user_code = user_code_of(pid, user_code_globs);
-    Twins twins({}, through_root(root_of(pid), user_code.project()), report);
-    Libraries libraries(pid, twins);
-    libraries.discover();
-    std::optional<PythonRuntime> python;
-    if (auto outcome = find_python_runtime(libraries, ProcessMemory(pid));
-        auto* finding = std::get_if<Finding>(&outcome)) {
+StackSurvey::StackSurvey(ProcessId pid, const UserCode& user_code, const std::vector<Path>& symbol_files,
+                         const FindingSink& report)
+    : pid_(pid),
+      user_code_(user_code),
+      twins_(symbol_files, through_root(root_of(pid), user_code.project()), report),
+      libraries_(pid, twins_) {
+    libraries_.discover();
+    const auto outcome = find_python_runtime(libraries_, ProcessMemory(pid));
+    if (const auto* finding = std::get_if<Finding>(&outcome)) {
         report(*finding);
     } else {
-        python = std::get<PythonRuntime>(outcome);
+        python_ = std::get<PythonRuntime>(outcome);
     }
+}
 
-    ProcessSnapshot snapshot{pid, command_line_of(pid), {}};
-    FrameNamer namer(user_code);
-    for (WalkedThread& thread : walk_threads(pid, libraries, python)) {
+std::vector<WalkedThread> StackSurvey::walk(const std::vector<FrozenThread>& threads, const Memory& memory) {
+    libraries_.discover();
+    const auto states = python_ ? read_thread_states(*python_, memory) : ThreadStates{};
+    const auto holders = python_ ? read_gil_holders(*python_, memory) : std::vector<Address>{};
+    std::vector<WalkedThread> walked;
+    for (const FrozenThread& thread : threads) {
+        WalkedThread& result = walked.emplace_back(WalkedThread{thread.id});
+        if (!thread.registers) continue;
+        result.machine = unwind(processor::registers_in(*thread.registers), memory, libraries_);
+        if (python_) result.python = read_python_stack(python_->layout, memory, states, thread.pthread());
+        result.holds_gil = std::ranges::count(holders, thread.pthread()) > 0;
+    }
+    return walked;
+}
+
+ProcessSnapshot StackSurvey::describe(std::vector<WalkedThread> threads) const {
+    ProcessSnapshot snapshot{pid_, command_line_of(pid_), {}};
+    FrameNamer namer(user_code_);
+    for (WalkedThread& thread : threads) {
         Stack stack;
         if (thread.machine) {
             stack = merge({namer.frames_for(*thread.machine), thread.machine->complete, std::move(thread.python)});
         } else {
             add_gap(stack, "it is in an uninterruptible system call, and did not stop");
         }
-        user_code.mark(stack, libraries);
+        user_code_.mark(stack, libraries_);
         snapshot.threads.push_back(
             {thread.id, status_field(ProcessId{number(thread.id)}, "Name"), thread.holds_gil, std::move(stack)});
     }
     return snapshot;
+}
+
+ProcessSnapshot take_snapshot(ProcessId pid, const std::vector<std::string>& user_code_globs,
+                              const FindingSink& report) {
+    require_attachable(pid);
+    const UserCode user_code = user_code_of(pid, user_code_globs);
+    StackSurvey survey(pid, user_code, {}, report);
+    std::vector<WalkedThread> walked;
+    while_frozen(pid, [&](const auto& threads) { walked = survey.walk(threads, ProcessMemory(pid)); });
+    return survey.describe(std::move(walked));
 }
 
 std::vector<std::vector<const ThreadSnapshot*>> group_threads(const std::vector<ThreadSnapshot>& threads) {

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "core/finding.hpp"
-#include "core/stack/stack.hpp"
+#include "core/process/freeze.hpp"
+#include "core/stack/merge.hpp"
+#include "core/stack/user_code.hpp"
 
 namespace pycudadbg::core {
 
@@ -20,6 +22,34 @@ struct ProcessSnapshot {
     ProcessId pid{};
     std::string command_line;
     std::vector<ThreadSnapshot> threads;
+};
+
+struct WalkedThread {
+    OsThreadId id{};
+    std::optional<MachineStack> machine{};
+    PythonStack python{};
+    bool holds_gil = false;
+};
+
+// Takes snapshots in two steps, so that the process need be stopped only for the first.
+class StackSurvey {
+public:
+    StackSurvey(ProcessId pid, const UserCode& user_code, const std::vector<Path>& symbol_files,
+                const FindingSink& report);
+
+    [[nodiscard]] ProcessId pid() const { return pid_; }
+    [[nodiscard]] const Libraries& libraries() const { return libraries_; }
+    [[nodiscard]] const std::optional<PythonRuntime>& python() const { return python_; }
+
+    std::vector<WalkedThread> walk(const std::vector<FrozenThread>& threads, const Memory& memory);
+    [[nodiscard]] ProcessSnapshot describe(std::vector<WalkedThread> threads) const;
+
+private:
+    ProcessId pid_;
+    const UserCode& user_code_;
+    Twins twins_;
+    Libraries libraries_;
+    std::optional<PythonRuntime> python_;
 };
 
 // The process is stopped only while its stacks are walked. `user_code` is --user-code. Throws Failure if it cannot be

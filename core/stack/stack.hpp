@@ -21,7 +21,8 @@ struct Frame {
     Address python_frame{};  // Null for one that is only in a traceback.
 
     // Native frames only.
-    LibraryPointer library{};
+    LibraryPointer library{};  // Null in a stack that was read from a report.
+    Path library_path{};
     Address pc{};
     AddressRange extent{};  // Its part of the thread's stack, shared with the calls inlined into it.
 

@@ -9,6 +9,7 @@
 #include "core/build/project.hpp"
 #include "core/process/environment.hpp"
 #include "core/process/proc.hpp"
+#include "core/python/frames.hpp"
 #include "core/python/installed.hpp"
 #include "core/stack/handoffs.hpp"
 #include "core/text.hpp"
@@ -33,11 +34,30 @@ bool is_foreign(const Path& file) {
     return starts_with_any(file.native(), system_folders) || contains_any(file.native(), foreign_folders);
 }
 
-bool is_interpreter(const Library& library) {
-    return contains(library.path().native(), "/lib-dynload/") || library.find_export("Py_IsInitialized");
+// Empty if there is none, or it is not the user's.
+Path script_in(const CoreFile& core) {
+    Twins twins({}, {}, [](const Finding& /*finding*/) {});
+    Libraries libraries(no_process, twins);
+    for (const auto& library : core.libraries()) libraries.insert(library.file, library.load_bias);
+    const auto outcome = find_python_runtime(libraries, core);
+    const auto* python = std::get_if<PythonRuntime>(&outcome);
+    if (python == nullptr) return {};
+    Path script;
+    for (const auto& thread : read_thread_states(*python, core)) {
+        for (const EvalLoop& loop : read_python_stack(python->layout, core, thread.second).loops) {
+            for (const PythonFrame& frame : loop.frames) {
+                if (frame.file.starts_with('/') && !is_foreign(frame.file)) script = frame.file;
+            }
+        }
+    }
+    return script;
 }
 
 }  // namespace
+
+bool UserCode::is_interpreter(const Library& library) {
+    return contains(library.path().native(), "/lib-dynload/") || library.find_export("Py_IsInitialized");
+}
 
 Path find_project(const Path& folder, const Path& root) {
     const Path home = Environment::current().get("HOME");
@@ -88,6 +108,11 @@ void UserCode::mark(Stack& stack, const Libraries& libraries) const {
     }
 }
 
+void UserCode::mark(Stack& stack) const {
+    Twins twins({}, {}, {});
+    mark(stack, Libraries(no_process, twins));
+}
+
 bool UserCode::is_named(const Path& file) const {
     const auto matches = [&](const std::string& glob) {
         return fnmatch(glob.c_str(), file.c_str(), 0) == 0 || fnmatch(("*/" + glob).c_str(), file.c_str(), 0) == 0;
@@ -134,6 +159,12 @@ bool UserCode::owns_python(const Path& file, const Libraries& libraries) const {
            });
 }
 
+UserCode user_code_for(const Target& target, const Path& folder, std::vector<std::string> globs) {
+    UserCode user_code(find_project(folder), std::move(globs));
+    if (target.kind == Target::Kind::script) user_code.claim(folder / target.words.front());
+    return user_code;
+}
+
 UserCode user_code_of(ProcessId pid, std::vector<std::string> globs) {
     const Path folder = link_target(proc_path(pid, "cwd"));
     UserCode user_code(folder.is_absolute() ? find_project(folder, root_of(pid)) : Path(), std::move(globs));
@@ -142,6 +173,11 @@ UserCode user_code_of(ProcessId pid, std::vector<std::string> globs) {
     const auto script = std::ranges::find_if(words, [](std::string_view word) { return word.ends_with(".py"); });
     if (script != words.end()) user_code.claim(folder / *script);
     return user_code;
+}
+
+UserCode user_code_of(const Subject& dead, std::vector<std::string> globs) {
+    const Path script = dead.host_core() != nullptr ? script_in(*dead.host_core()) : Path();
+    return {find_project(script.empty() ? resolved(".") : script.parent_path()), std::move(globs)};
 }
 
 }  // namespace pycudadbg::core

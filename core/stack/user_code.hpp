@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "core/binary/library.hpp"
+#include "core/process/subject.hpp"
+#include "core/python/target.hpp"
 #include "core/stack/stack.hpp"
 
 namespace pycudadbg::core {
@@ -29,9 +31,11 @@ public:
     [[nodiscard]] bool owns_source(const Path& file) const;
     [[nodiscard]] bool owns_source_in_library(const Path& file) const;  // Of one that it owns.
     [[nodiscard]] bool owns_python(const Path& file, const Libraries& libraries) const;
+    [[nodiscard]] static bool is_interpreter(const Library& library);  // Or one of its own modules.
 
     // Sets `user` on each frame.
     void mark(Stack& stack, const Libraries& libraries) const;
+    void mark(Stack& stack) const;  // Where the libraries are not known.
 
 private:
     [[nodiscard]] bool is_named(const Path& file) const;
@@ -45,7 +49,12 @@ private:
     mutable std::map<Path, std::set<Path>> local_installs_;  // By site-packages folder.
 };
 
+UserCode user_code_for(const Target& target, const Path& folder, std::vector<std::string> globs);
+
 // For a running process, whose project is that around its folder.
 UserCode user_code_of(ProcessId pid, std::vector<std::string> globs);
+
+// For a dead one, the project is that around its outermost Python file, or else around our folder.
+UserCode user_code_of(const Subject& dead, std::vector<std::string> globs);
 
 }  // namespace pycudadbg::core

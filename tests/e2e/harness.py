@@ -292,6 +292,22 @@ class Project:
     def tool(self, command, *arguments):
         return Background(self, [tools.PYCUDADBG, command, "--json", self.json, *arguments]).finish()
 
+    def watch_command(self, command, *arguments):
+        return [str(word) for word in (tools.PYCUDADBG, command, "--python", self.python, "--json", self.json, *arguments)]
+
+    def trace(self, *arguments, **options):
+        return Background(self, self.watch_command("trace", *arguments), **options).finish()
+
+    def start_catch(self, *arguments, **options):
+        reader = ["--debugger", tools.find("cuda-gdb") or "auto", "--log", self.log]
+        return Background(self, self.watch_command("catch", *reader, *arguments), **options)
+
+    def catch(self, *arguments, **options):
+        return self.start_catch(*arguments, **options).finish()
+
+    def inspect(self, *arguments):
+        return self.tool("inspect", "--debugger", self.debugger, "--log", self.log, *arguments)
+
     def stacks(self, *arguments):
         return self.tool("stacks", *arguments)
 

@@ -93,9 +93,9 @@ TEST(CudaDialect, KernelFramesGetTheirRealPaths) {
 }
 
 TEST(CudaDialect, APathSurvivesItsDeviceSpelling) {
-    EXPECT_EQ(device_spelling("桌/核.cu"), R"(\346\241\214/\346\240/270.cu)");
+    EXPECT_EQ(core::device_spelling("桌/核.cu"), R"(\346\241\214/\346\240/270.cu)");
     for (const char* path : {"/p/a.cu", "/桌面/a.cu", "/p/核.cu", "/桌面/a核b.cu", "/a b/é.cu", "/桌面/100.cu"}) {
-        EXPECT_EQ(from_device_spelling(device_spelling(path)), path);
+        EXPECT_EQ(core::from_device_spelling(core::device_spelling(path)), path);
     }
 }
 

@@ -17,6 +17,7 @@ constexpr auto filters = std::to_array<Filter>({
     {"raised", "Raised Python exceptions", &gdb::ExceptionFilters::raised_in_python},
     {"throw", "C++ throw", &gdb::ExceptionFilters::thrown_in_cpp},
     {"gpu", "GPU faults", &gdb::ExceptionFilters::gpu_faults},
+    {"cuda", "Failed CUDA calls (set before launch)", &gdb::ExceptionFilters::cuda_errors},
 });
 
 Json step(Adapter& adapter, const Json& arguments, gdb::StepKind kind) {

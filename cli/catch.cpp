@@ -1,0 +1,25 @@
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "core/evidence/catcher.hpp"
+#include "gdb/gpu_core.hpp"
+
+namespace pycudadbg::cli {
+
+int execute(const CatchOptions& options) {
+    Output output;
+    const auto show = [&](const core::CatchEvent& event) { output.show(gdb::as_event(event)); };
+    return output.run_program(options.json, [&] {
+        core::CatchOptions catching{.folder = core::resolved(options.out.empty() ? "pycudadbg-evidence" : options.out),
+                                    .symbol_files = {options.symbol_files.begin(), options.symbol_files.end()},
+                                    .sanitizes = options.sanitize};
+        if (options.hang_seconds > 0)
+            catching.hang_limit =
+                std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(options.hang_seconds));
+        catching.read_gpu_core = [&](const core::Path& file) {
+            return gdb::read_gpu_core(file, {.program = {}, .debugger = options.debugger, .log = options.log}, show);
+        };
+        return core::catch_incidents(wrapper_options(options), catching, show);
+    });
+}
+
+}  // namespace pycudadbg::cli

@@ -1,0 +1,40 @@
+#include "core/binary/device_names.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+
+GpuIndex parse_gpu_index(std::string_view text) {
+    GpuIndex index{};
+    if (text.size() < 2) return index;
+    const auto parts = split(text.substr(1, text.size() - 2), ',');
+    for (std::size_t i = 0; i < std::min(parts.size(), index.size()); ++i) {
+        index[i] = parse_number<int>(parts[i]).value_or(0);
+    }
+    return index;
+}
+
+std::string device_spelling(const Path& path) {
+    std::string spelling;
+    for (const char letter : path.native()) {
+        const auto byte = static_cast<unsigned char>(letter);
+        spelling += byte >= 0x80 ? fmt::format("\\{:03o}", byte) : std::string(1, letter);
+    }
+    if (const auto last = spelling.find_last_of("/\\"); last != std::string::npos) spelling[last] = '/';
+    return spelling;
+}
+
+Path from_device_spelling(std::string_view spelling) {
+    if (!contains(spelling, "\\") || is_file(spelling)) return Path(spelling).lexically_normal();
+    const Path plain = c_unescape(spelling);
+    std::string rejoined(spelling);
+    if (const auto last = rejoined.rfind('/'); last != std::string::npos) rejoined[last] = '\\';
+    // A cut through a character leaves the folder's name ending in half of it.
+    const std::string folder = plain.parent_path().filename();
+    const bool was_cut = !is_file(plain) && printable(folder) != folder;
+    return (was_cut || is_file(c_unescape(rejoined)) ? Path(c_unescape(rejoined)) : plain).lexically_normal();
+}
+
+}  // namespace pycudadbg::core

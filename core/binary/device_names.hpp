@@ -1,0 +1,21 @@
+// How NVIDIA's tools spell a kernel's files and threads.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "core/files.hpp"
+
+namespace pycudadbg::core {
+
+using GpuIndex = std::array<int, 3>;
+
+// "(3,0,0)"
+GpuIndex parse_gpu_index(std::string_view text);
+
+// nvcc writes a path into a kernel's line table with its C escapes, and then takes the last
+// backslash of the file's name for a separator: 核.cu becomes \346\240/270.cu.
+std::string device_spelling(const Path& path);
+Path from_device_spelling(std::string_view spelling);
+
+}  // namespace pycudadbg::core

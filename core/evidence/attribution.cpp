@@ -1,0 +1,167 @@
+#include "core/evidence/attribution.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "core/binary/function_name.hpp"
+#include "core/stack/merge.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using record::NoteId;
+using LaunchKind = record::Launch::Kind;
+using Launches = std::vector<record::Launch>;
+
+constexpr std::size_t most_candidates = 20;
+
+// Oldest first. A captured launch stays, as any graph may replay it.
+Launches launches_not_known_to_have_ended(record::Record& record) {
+    constexpr std::uint64_t any_stream = 0;
+    std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> last_waits;  // By context and stream.
+    Launches launches;
+    const std::uint64_t head = record.launches.head;
+    for (std::uint64_t sequence = head; sequence-- > head - std::min(head, decltype(record.launches)::size);) {
+        const auto launch = copy_from(record.launches, sequence);
+        if (!launch) continue;
+        const bool has_returned = launch->returned_at != record::Launch::not_returned;
+        const bool has_succeeded = has_returned && launch->result == 0;
+        if (launch->kind == LaunchKind::stream_wait || launch->kind == LaunchKind::context_wait) {
+            if (has_succeeded) last_waits.try_emplace({launch->context, launch->stream}, sequence);
+            continue;
+        }
+        const auto is_awaited = [&](std::uint64_t stream) {
+            const auto wait = last_waits.find({launch->context, stream});
+            return wait != last_waits.end() && launch->returned_at <= wait->second;
+        };
+        const bool has_blocked = record.launches_block && launch->kind == LaunchKind::kernel && has_succeeded;
+        const bool has_ended = launch->kind != LaunchKind::captured_kernel &&
+                               (has_blocked || is_awaited(launch->stream) || is_awaited(any_stream));
+        // Only a launch that blocks can fail of its own kernel's fault.
+        const bool was_refused =
+            has_returned && launch->result != 0 && !(record.launches_block && record::is_gpu_fault(launch->result));
+        if (!has_ended && !was_refused) launches.push_back(*launch);
+    }
+    std::ranges::reverse(launches);
+    return launches;
+}
+
+class Attributor {
+public:
+    explicit Attributor(const SharedRecord& shared) : shared_(shared) {}
+
+    // Tools spell a template's arguments in their own ways. The bare name matches more, and so proves no less.
+    void keep_launches_of(const KernelIdentity& kernel, Launches& launches) {
+        const std::string whole = demangle(kernel.name);
+        const bool is_spelled_alike =
+            std::ranges::any_of(launches, [&](const auto& launch) { return name_of(launch.kernel).whole == whole; });
+        const std::string bare = short_function_name(whole);
+        std::erase_if(launches, [&](const record::Launch& launch) {
+            if (launch.kind == LaunchKind::graph) return false;
+            const KernelName& name = name_of(launch.kernel);
+            const bool has_name = name.whole.empty() || (is_spelled_alike ? name.whole == whole : name.bare == bare);
+            return !has_name || kernel.grid.value_or(launch.grid) != launch.grid ||
+                   kernel.block.value_or(launch.block) != launch.block;
+        });
+    }
+
+    [[nodiscard]] bool has_name(const record::Launch& launch) { return !name_of(launch.kernel).whole.empty(); }
+
+    Attribution group(const Launches& launches) {
+        std::map<std::tuple<std::string, NoteId, NoteId>, std::size_t> positions;
+        Attribution attribution;
+        auto& candidates = attribution.candidates;
+        for (const record::Launch& launch : launches) {
+            std::string what = describe_launch(launch);
+            const auto [position, is_new] = positions.try_emplace({what, launch.stack, launch.backward_caller});
+            if (is_new) {
+                Stack stack = stack_of(launch);
+                const auto is_alike = [&](const Candidate& known) {
+                    return known.what == what && is_same_path(known.stack, stack);
+                };
+                position->second = std::ranges::find_if(candidates, is_alike) - candidates.begin();
+                if (position->second == most_candidates) {
+                    ++attribution.candidates_left_out;
+                } else if (position->second == candidates.size()) {
+                    candidates.push_back({std::move(what), 0, std::move(stack)});
+                }
+            }
+            if (position->second < candidates.size()) ++candidates[position->second].launches;
+        }
+        return attribution;
+    }
+
+private:
+    struct KernelName {
+        std::string whole;
+        std::string bare;
+    };
+
+    const KernelName& name_of(NoteId note) {
+        const auto [entry, is_new] = names_.try_emplace(note);
+        if (is_new) {
+            entry->second.whole = demangle(shared_.note(note).value_or(""));
+            entry->second.bare = short_function_name(entry->second.whole);
+        }
+        return entry->second;
+    }
+
+    std::string describe_launch(const record::Launch& launch) {
+        if (launch.kind == LaunchKind::graph) return "a CUDA graph";
+        return fmt::format("{}<<<({}), ({})>>>{}", has_name(launch) ? name_of(launch.kernel).bare : "?",
+                           join(launch.grid, ","), join(launch.block, ","),
+                           launch.kind == LaunchKind::captured_kernel ? ", captured into a graph" : "");
+    }
+
+    [[nodiscard]] Stack stack_of(const record::Launch& launch) const {
+        Stack stack = shared_.python_stack(launch.stack);
+        if (launch.backward_caller != NoteId{}) {
+            add_seam(stack, "in the backward pass that was started here");
+            append(stack, shared_.python_stack(launch.backward_caller));
+        } else if (launch.stack == NoteId{}) {
+            add_gap(stack, fmt::format("thread {} launched it, and was running no Python", launch.thread));
+        }
+        return stack;
+    }
+
+    const SharedRecord& shared_;
+    std::map<NoteId, KernelName> names_;
+};
+
+}  // namespace
+
+Attribution attribute(const SharedRecord& shared, const std::optional<KernelIdentity>& kernel) {
+    Launches launches = launches_not_known_to_have_ended(shared.raw());
+    const bool has_graph = std::ranges::count(launches, LaunchKind::graph, &record::Launch::kind) > 0;
+    if (!has_graph)
+        std::erase_if(launches, [](const auto& launch) { return launch.kind == LaunchKind::captured_kernel; });
+
+    Attributor attributor(shared);
+    if (kernel) attributor.keep_launches_of(*kernel, launches);
+    Attribution attribution = attributor.group(launches);
+    if (!kernel) {
+        attribution.doubt = "the kernel is not known";
+    } else if (launches.empty()) {
+        attribution.doubt = "none of the recorded launches that may be running has this kernel's name and dimensions";
+    } else if (has_graph) {
+        attribution.doubt = "a CUDA graph was running, and its kernels are not seen one by one";
+    } else if (attribution.candidates.size() > 1) {
+        attribution.doubt = "this kernel was launched from several places, and no wait came between";
+    } else if (!attributor.has_name(launches.front())) {
+        attribution.doubt = "the driver gave no name for the launch that has these dimensions";
+    }
+    return attribution;
+}
+
+void append_launcher(Stack& kernel, const Attribution& attribution) {
+    if (!attribution.doubt.empty()) return add_gap(kernel, "its launch is not proved: " + attribution.doubt);
+    const Candidate& launch = attribution.candidates.at(0);
+    add_seam(kernel, fmt::format("launched as {} from here", launch.what));
+    append(kernel, launch.stack);
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,271 @@
+#include "core/evidence/catcher.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+
+#include "core/evidence/capture.hpp"
+#include "core/evidence/cuda_names.hpp"
+#include "core/evidence/evidence_folder.hpp"
+#include "core/evidence/hang_watch.hpp"
+#include "core/evidence/sanitizer.hpp"
+#include "core/process/proc.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The driver ends a program after it has written a GPU core, but another thread can hear of the fault before that
+// begins.
+constexpr std::chrono::seconds wait_for_gpu_core{2};
+
+struct GpuUser {
+    std::unique_ptr<SharedRecord> shared;
+    Incident blank;  // Made while the process could be asked who it is.
+    int fault_result = 0;
+    Clock::time_point fault_time{};
+    bool is_explained = false;
+};
+
+std::int64_t nanoseconds_since_1970() {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+class Catcher {
+public:
+    Catcher(const WrapperOptions& program, const CatchOptions& options, std::function<void(const CatchEvent&)> listener)
+        : options_(options),
+          listener_(std::move(listener)),
+          user_code_(user_code_for(program.launch.target, program.launch.folder, program.user_code)),
+          program_(
+              program, [this](RuntimeReport report) { on_report(std::move(report)); }, listener_) {
+        const Twins checked(options.symbol_files, {}, listener_);
+        program_.launch().inject(RuntimePart::crash_handler);
+        program_.launch().inject(RuntimePart::cuda_interposer);
+        if (options.sanitizes) {
+            run_under_sanitizer(program_.launch(), sanitizer_log());
+        } else {
+            ask_for_gpu_cores(program_.launch().environment());
+        }
+        if (options.hang_limit) hang_watch_.emplace(*options.hang_limit, user_code_, listener_);
+        if (const auto problem = check_evidence_folder(options.folder)) listener_(*problem);
+    }
+
+    ExitStatus run() {
+        const auto period = hang_watch_ ? hang_watch_->period() : std::chrono::milliseconds(500);
+        const ExitStatus status = program_.run(period, [this](bool has_ended) { look(has_ended); });
+        if (!has_seen_python_) {
+            listener_(warning("launch.no-python", "the program never started a Python that could be watched",
+                              "check that it does, that the interpreter is dynamically linked, and that nothing clears "
+                              "LD_PRELOAD or PYCUDADBG_SOCKET on the way"));
+        } else if (!has_reported_ && std::ranges::count(protocol::crash_signals, status.signal) > 0) {
+            listener_(warning(
+                "catch.missed",
+                fmt::format("{} ended the program without passing our handler", signal_name(status.signal)),
+                "it was blocked, or another handler ended the process itself; `pycudadbg run` sees it either way"));
+        }
+        return status;
+    }
+
+private:
+    Path sanitizer_log() { return program_.folder().path() / "sanitizer.log"; }
+    Path gpu_core_of(ProcessId pid) { return program_.folder().path() / fmt::format("gpu-{}.core", number(pid)); }
+
+    void ask_for_gpu_cores(Environment& environment) {
+        environment.set("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1");
+        environment.set("CUDA_COREDUMP_FILE", program_.folder().path() / "gpu-%p.core");
+        if (!environment.has("CUDA_COREDUMP_GENERATION_FLAGS"))
+            environment.set("CUDA_COREDUMP_GENERATION_FLAGS",
+                            "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory");
+    }
+
+    void on_report(RuntimeReport report) {
+        using protocol::Topic;
+        if (report.topic == Topic::crashed) return crashes_.push_back(std::move(report));
+        if (report.topic == Topic::record_offered) {
+            const record::Settings settings{.records_launches = true,
+                                            .reported_errors = record::Settings::Errors::faults};
+            Incident blank = incident_in(report.pid);
+            if (auto shared = SharedRecord::accept(report, settings, listener_))
+                gpu_users_.insert_or_assign(report.pid, GpuUser{std::move(shared), std::move(blank)});
+            return;
+        }
+        if (report.topic == Topic::python_started && !std::exchange(has_seen_python_, true) && options_.sanitizes)
+            program_.send_signals_to(report.pid);
+        if (const auto user = gpu_users_.find(report.pid);
+            report.topic == Topic::cuda_error && user != gpu_users_.end()) {
+            user->second.fault_result = static_cast<int>(report.address);
+            user->second.fault_time = Clock::now();
+            user->second.blank.thread = report.thread;
+        }
+        report.answer(protocol::Answer::proceed);
+    }
+
+    void look(bool has_ended) {
+        while (!crashes_.empty()) {
+            RuntimeReport crash = std::move(crashes_.front());
+            crashes_.pop_front();
+            on_crash(std::move(crash));
+        }
+        if (options_.sanitizes) {
+            if (has_ended) explain_sanitizer_log();
+        } else {
+            std::erase_if(gpu_users_,
+                          [&](const auto& entry) { return is_done_with(gpu_users_.at(entry.first), has_ended); });
+        }
+        if (hang_watch_ && !has_ended) look_for_hang();
+    }
+
+    bool is_done_with(GpuUser& user, bool has_ended) {
+        const bool is_gone = has_ended || !user.shared->is_in_use();
+        const bool has_core = is_file(gpu_core_of(user.shared->pid()));
+        const bool is_overdue =
+            user.fault_result != 0 && !has_core && Clock::now() > user.fault_time + wait_for_gpu_core;
+        if (is_overdue || (is_gone && (has_core || user.fault_result != 0))) explain_gpu_fault(user, {});
+        return is_gone;
+    }
+
+    void on_crash(RuntimeReport report) {
+        const Crash crash{static_cast<int>(report.size), report.thread, {report.address}};
+        const auto user = gpu_users_.find(report.pid);
+        const bool follows_gpu_fault =
+            user != gpu_users_.end() && (user->second.fault_result != 0 || is_file(gpu_core_of(report.pid)));
+        if (follows_gpu_fault && (user->second.is_explained || options_.sanitizes)) return;
+
+        Incident incident = incident_in(report.pid);
+        Capture captured = capture_process(report.pid, crash);
+        report.connection = {};  // It may die now.
+        if (follows_gpu_fault) return explain_gpu_fault(user->second, std::move(captured));
+        incident.signal = signal_name(crash.signal);
+        incident.detail = captured.detail;
+        incident.thread = crash.thread;
+        publish(std::move(incident), std::move(captured));
+    }
+
+    void explain_gpu_fault(GpuUser& user, Capture captured) {
+        if (std::exchange(user.is_explained, true)) return;
+        const Path core = gpu_core_of(user.shared->pid());
+        KernelFault fault{"", user.fault_result == 0 ? "" : cuda_result_name(user.fault_result)};
+        std::map<std::string, Path> files;
+        if (is_file(core)) {
+            files[gpu_core_name] = core;
+            try {
+                fault = options_.read_gpu_core(core);
+            } catch (const Failure& failure) {
+                listener_(as_warning(failure.finding()));
+            }
+        } else {
+            listener_(warning(
+                "catch.no-gpu-core", "the driver wrote no GPU core file, so the kernel that faulted is not known",
+                "check that TMPDIR has room, and that MPS and other CUDA tools are off; or use --sanitize"));
+        }
+        publish(gpu_incident(user, std::move(fault)), std::move(captured), files);
+    }
+
+    void explain_sanitizer_log() {
+        const SanitizerLog log = parse_sanitizer_log(read_file(sanitizer_log()).value_or(""));
+        for (const std::string& complaint : log.complaints)
+            listener_(warning("sanitizer.failed", "compute-sanitizer says: " + complaint,
+                              "check that it works on this program by itself"));
+        // Its log names no process, but the one that it stopped has heard of a fault.
+        std::vector<GpuUser*> suspects;
+        for (auto& user : gpu_users_) {
+            if (user.second.fault_result != 0 || (log.first_fault && gpu_users_.size() == 1))
+                suspects.push_back(&user.second);
+        }
+        if (suspects.empty() && !log.first_fault) return;
+        const std::map<std::string, Path> files{{"sanitizer.log", sanitizer_log()}};
+        if (suspects.empty()) return publish(describe_fault(incident_in(ProcessId{}), *log.first_fault), {}, files);
+        const GpuUser& first = **std::ranges::min_element(suspects, {}, &GpuUser::fault_time);
+        publish(gpu_incident(first, log.first_fault.value_or(KernelFault{"", cuda_result_name(first.fault_result)})),
+                {}, files);
+    }
+
+    void look_for_hang() {
+        std::uint64_t cuda_progress = 0;
+        for (const auto& user : gpu_users_) cuda_progress += user.second.shared->raw().progress;
+        for (const ProcessId pid : hang_watch_->look(cuda_progress)) {
+            Incident incident = incident_in(pid);
+            incident.kind = Incident::Kind::hang;
+            incident.detail =
+                fmt::format("no progress for {:g} s", std::chrono::duration<double>(*options_.hang_limit).count());
+            if (const auto user = gpu_users_.find(pid); user != gpu_users_.end())
+                incident.launch = attribute(*user->second.shared, std::nullopt);
+            if (incident.launch.candidates.empty()) incident.launch = {};
+            publish(std::move(incident), capture_process(pid, std::nullopt));
+        }
+    }
+
+    [[nodiscard]] Incident incident_in(ProcessId pid) const {
+        utsname machine{};
+        uname(&machine);
+        return {.thread = OsThreadId{number(pid)},
+                .process = {pid, command_line_of(pid), {}},
+                .rank = rank_in(environment_of(pid)),
+                .host = machine.nodename,
+                .time_ns = nanoseconds_since_1970(),
+                .project = user_code_.project()};
+    }
+
+    [[nodiscard]] Incident describe_fault(Incident incident, KernelFault fault) const {
+        incident.kind = Incident::Kind::gpu_fault;
+        incident.signal = std::move(fault.signal);
+        incident.detail = std::move(fault.detail);
+        incident.gpu = fault.place;
+        incident.kernel = fault.kernel;
+        incident.stack = std::move(fault.stack);
+        incident.launch.doubt = "its launches were not recorded";
+        user_code_.mark(incident.stack);
+        return incident;
+    }
+
+    [[nodiscard]] Incident gpu_incident(const GpuUser& user, KernelFault fault) const {
+        const Attribution attribution = attribute(*user.shared, fault.kernel);
+        if (fault.kernel) append_launcher(fault.stack, attribution);
+        Incident incident = describe_fault(user.blank, std::move(fault));
+        incident.time_ns = nanoseconds_since_1970();
+        incident.launch = attribution;
+        incident.noticed_at = user.shared->python_stack(user.shared->raw().stack_that_met_fault);
+        return incident;
+    }
+
+    Capture capture_process(ProcessId pid, const std::optional<Crash>& crash) {
+        StackSurvey survey(pid, user_code_, options_.symbol_files, listener_);
+        return capture(survey, user_code_, crash, listener_);
+    }
+
+    void publish(Incident incident, Capture captured, const std::map<std::string, Path>& files = {}) {
+        has_reported_ = true;
+        incident.process.threads = std::move(captured.process.threads);
+        if (incident.kind != Incident::Kind::gpu_fault && !incident.process.threads.empty())
+            incident.stack = incident.process.threads.front().stack;
+        user_code_.mark(incident.noticed_at);
+        for (Candidate& candidate : incident.launch.candidates) user_code_.mark(candidate.stack);
+        save_evidence(options_.folder, incident, captured.core_file, files, listener_);
+        listener_(IncidentShown{incident});
+    }
+
+    const CatchOptions& options_;
+    std::function<void(const CatchEvent&)> listener_;
+    UserCode user_code_;
+    WrappedProgram program_;
+    std::optional<HangWatch> hang_watch_;
+    std::map<ProcessId, GpuUser> gpu_users_;
+    std::deque<RuntimeReport> crashes_;
+    bool has_seen_python_ = false;
+    bool has_reported_ = false;
+};
+
+}  // namespace
+
+ExitStatus catch_incidents(const WrapperOptions& program, const CatchOptions& options,
+                           const std::function<void(const CatchEvent&)>& listener) {
+    return Catcher(program, options, listener).run();
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <variant>
+
+#include "core/evidence/incident.hpp"
+#include "core/evidence/wrapped_program.hpp"
+
+namespace pycudadbg::core {
+
+struct CatchOptions {
+    Path folder;
+    std::vector<Path> symbol_files{};
+    std::optional<std::chrono::milliseconds> hang_limit{};
+    bool sanitizes = false;
+
+    // That takes a debugger. It throws Failure.
+    std::function<KernelFault(const Path& file)> read_gpu_core{};
+};
+
+using CatchEvent = std::variant<IncidentShown, Finding>;
+
+// Runs the program, and reports what befalls it. Throws Failure only before the program has started.
+ExitStatus catch_incidents(const WrapperOptions& program, const CatchOptions& options,
+                           const std::function<void(const CatchEvent&)>& listener);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,131 @@
+#include "core/evidence/evidence_folder.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/at_exit.hpp"
+#include "core/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr int evidence_format = 1;
+
+Path make_subfolder(const Path& folder, const Incident& incident) {
+    std::filesystem::create_directories(folder);
+    const std::string stem = fmt::format("{}{}-{}", incident.rank ? fmt::format("rank{}-", *incident.rank) : "",
+                                         replace_all(incident.host, "/", "-"), number(incident.process.pid));
+    for (int attempt = 1;; ++attempt) {
+        Path subfolder = folder / (attempt == 1 ? stem : fmt::format("{}-{}", stem, attempt));
+        if (std::filesystem::create_directory(subfolder)) return subfolder;
+    }
+}
+
+void move_file(const Path& from, const Path& to) {
+    std::error_code problem;
+    std::filesystem::permissions(from, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+    std::filesystem::rename(from, to, problem);
+    if (!problem) return;
+    const Path draft = to.string() + ".draft";
+    const AtExit clean_up([&] { unlink(draft.c_str()); });
+    std::filesystem::copy_file(from, draft);
+    std::filesystem::rename(draft, to);
+    std::filesystem::remove(from);
+}
+
+Finding unreadable_report(const Path& file, std::string_view why, std::string remedy) {
+    return error("evidence.unreadable", fmt::format("cannot read {}: {}", file.string(), why), std::move(remedy));
+}
+
+std::variant<Incident, Finding> read_report(const Path& folder) {
+    const Path file = folder / report_name;
+    constexpr const char* try_cores = "copy it again, or give `inspect` a core file from that folder";
+    const auto text = read_file(file);
+    if (!text) return unreadable_report(file, "it is closed to you, or over 64 MiB", "run as the user who ran `catch`");
+    try {
+        const auto within_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; };
+        const Json report = Json::parse(*text, within_depth);
+        if (const int format = report.at("format"); format > evidence_format) {
+            return unreadable_report(
+                file, fmt::format("it has format {}, and this release reads up to {}", format, evidence_format),
+                "upgrade pycudadbg");
+        }
+        Incident incident = incident_from(report);
+        incident.evidence = folder;
+        return incident;
+    } catch (const Json::parse_error& problem) {
+        return unreadable_report(file, fmt::format("it is cut off or damaged at byte {}", problem.byte), try_cores);
+    } catch (const Json::exception& problem) {
+        return unreadable_report(file, fmt::format("it is not a report of `catch` ({})", problem.what()), try_cores);
+    }
+}
+
+}  // namespace
+
+std::optional<Finding> check_evidence_folder(const Path& folder) {
+    Path existing = folder;
+    for (std::error_code ignored; existing.has_relative_path() && !exists(existing, ignored);)
+        existing = existing.parent_path();
+    if (access((existing / ".").c_str(), W_OK) == 0) return std::nullopt;
+    Finding finding = as_warning(cannot_write(folder));
+    finding.remedy = "a report will still be printed; choose another folder with --out to keep its evidence";
+    return finding;
+}
+
+void save_evidence(const Path& folder, Incident& incident, std::string_view host_core,
+                   const std::map<std::string, Path>& files, const FindingSink& report) {
+    const mode_t usual_mask = umask(077);
+    const AtExit restore([&] { umask(usual_mask); });
+    const auto attempt = [&](const std::function<void()>& write) {
+        try {
+            write();
+            return true;
+        } catch (const Failure& failure) {
+            report(as_warning(failure.finding()));
+        } catch (const std::filesystem::filesystem_error& problem) {
+            report(as_warning(cannot_write(problem)));
+        }
+        return false;
+    };
+    Path subfolder;
+    const bool has_report = attempt([&] {
+        subfolder = make_subfolder(folder, incident);
+        Json content = {{"format", evidence_format}};
+        content.update(report_json(incident));
+        replace_file(subfolder / report_name, {json_text(content), "\n"});
+    });
+    if (!has_report) return static_cast<void>(rmdir(subfolder.c_str()));
+    incident.evidence = subfolder;
+    if (!host_core.empty()) attempt([&] { replace_file(subfolder / host_core_name, {host_core}); });
+    for (const auto& file : files) attempt([&] { move_file(file.second, subfolder / file.first); });
+}
+
+std::vector<Incident> read_evidence(const Path& folder, const FindingSink& report) {
+    auto subfolders = is_file(folder / report_name) ? std::vector{folder} : list_folder(folder);
+    std::erase_if(subfolders, [](const Path& each) { return !is_file(each / report_name); });
+    std::vector<Incident> incidents;
+    std::vector<Finding> problems;
+    for (const Path& subfolder : subfolders) {
+        auto outcome = read_report(subfolder);
+        if (auto* incident = std::get_if<Incident>(&outcome)) {
+            incidents.push_back(std::move(*incident));
+        } else {
+            problems.push_back(std::get<Finding>(outcome));
+        }
+    }
+    if (subfolders.empty()) {
+        throw Failure(error("evidence.none",
+                            fmt::format("{} holds no {} that you may read", folder.string(), report_name),
+                            "name the folder that `catch` printed, as the user who ran it; a clean run leaves none"));
+    }
+    if (incidents.empty()) throw Failure(problems);
+    for (const Finding& problem : problems) report(as_warning(problem));
+    std::ranges::stable_sort(incidents, {}, &Incident::time_ns);
+    return incidents;
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,66 @@
+// A crash, a GPU fault or a hang, as `catch` reports it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/binary/device_names.hpp"
+#include "core/evidence/attribution.hpp"
+#include "core/json.hpp"
+#include "core/stack/snapshot.hpp"
+
+namespace pycudadbg::core {
+
+struct GpuPlace {
+    GpuIndex block{};
+    GpuIndex thread{};
+};
+
+// What a GPU core file or compute-sanitizer says.
+struct KernelFault {
+    std::string signal;  // "CUDA_EXCEPTION_14". It may be empty.
+    std::string detail;  // "Warp Illegal Address"
+    std::optional<KernelIdentity> kernel{};
+    std::optional<GpuPlace> place{};
+    Stack stack{};
+};
+
+struct Incident {
+    enum class Kind { signal, gpu_fault, hang };
+
+    Kind kind = Kind::signal;
+    std::string signal{};
+    std::string detail{};
+
+    // The thread that it is about. For a GPU fault, the kernel and then what launched it.
+    OsThreadId thread{};
+    std::optional<GpuPlace> gpu{};
+    Stack stack{};
+
+    std::optional<KernelIdentity> kernel{};
+    Attribution launch{};  // For a hang, the launches that may be running.
+    Stack noticed_at{};    // Where the program first heard of a GPU fault.
+
+    ProcessSnapshot process{};  // It has no threads if it had ended.
+    std::optional<int> rank{};
+    std::string host{};
+    std::int64_t time_ns = 0;  // Since 1970.
+    Path project{};
+    Path evidence{};  // Empty if none could be kept.
+};
+
+struct IncidentShown {
+    const Incident& incident;
+};
+
+// What it found for its own kernel. Of any other it knows nothing.
+Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel);
+
+// The `stop` record of JSON output. A report also has every thread.
+Json stop_record(const Incident& incident);
+Json report_json(const Incident& incident);
+
+// Throws Json::exception if the shape is wrong.
+Incident incident_from(const Json& report);
+
+}  // namespace pycudadbg::core

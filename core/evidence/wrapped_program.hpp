@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/process/guardian.hpp"
+#include "core/python/launch.hpp"
+
+namespace pycudadbg::core {
+
+struct WrapperOptions {
+    LaunchOptions launch;
+    std::vector<std::string> user_code{};
+    // Then a signal for our whole group reaches the program once, through us. On a terminal it must share our group.
+    bool own_process_group = true;
+};
+
+// A program that runs as it would alone while we watch it. Our signals are passed on, and no failure of ours ends it.
+class WrappedProgram {
+public:
+    // Checks that the program can be run, or throws Failure.
+    WrappedProgram(const WrapperOptions& options, std::function<void(RuntimeReport)> on_report, FindingSink report);
+
+    Launch& launch() { return launch_; }
+    PrivateFolder& folder() { return folder_; }
+
+    // For when what is launched is not the program, but a tool that runs it.
+    void send_signals_to(ProcessId pid) { signalled_ = pid; }
+
+    // `look` is called after each event, at least once a period, and a last time when the program has ended.
+    ExitStatus run(std::chrono::milliseconds period, const std::function<void(bool has_ended)>& look);
+
+private:
+    void attempt(const std::function<void()>& work);
+    void pass_on(Signals::Signal signal);
+
+    FindingSink report_;
+    bool own_process_group_;
+    EventLoop loop_;
+    PrivateFolder folder_;
+    Guardian guardian_;
+    Launch launch_;
+    std::optional<ProcessId> signalled_;
+    bool has_failed_ = false;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+namespace pycudadbg::core {
+
+using Json = nlohmann::ordered_json;
+
+// On one line. What is not UTF-8 is replaced.
+std::string json_text(const Json& value);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,59 @@
+// How a Session opens a core file, and finds the stop that it holds.
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "core/binary/function_name.hpp"
+#include "core/text.hpp"
+#include "gdb/session.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+void require_opened(const Reply& reply, const core::Path& file, const Debugger& debugger) {
+    if (!reply.error) return;
+    throw core::Failure(core::error("core.unreadable",
+                                    fmt::format("{} cannot read {}: {}", debugger.program().path.filename().string(),
+                                                file.string(), core::replace_all(*reply.error, "\n", " ")),
+                                    "check that the file is whole; a GPU core file needs a cuda-gdb that is no older "
+                                    "than the driver that wrote it"));
+}
+
+std::string rest_of_line(std::string_view text, std::string_view marker) {
+    const auto at = text.find(marker);
+    if (at == std::string_view::npos) return {};
+    text.remove_prefix(at + marker.size());
+    return std::string(core::trim(text.substr(0, text.find('\n'))));
+}
+
+}  // namespace
+
+void Session::open_core(Stacks::LaunchRecord record) {
+    stacks_.consult(std::move(record));
+    if (const core::CoreFile* file = subject_.host_core()) return open_host_core(*file);
+    open_gpu_core(subject_.gpu_core());
+}
+
+void Session::open_host_core(const core::CoreFile& file) {
+    require_opened(debugger_.try_console("core-file " + context_.folder.plain_name_for(file.path()).string()),
+                   file.path(), debugger_);
+    for (const auto& library : file.libraries()) libraries_.insert(library.file, library.load_bias);
+    meet_libraries();
+    look_at(threads_.all().at(0), std::nullopt);
+    if (file.signal() == 0)
+        return announce({focus_.view(), StopReason::interrupt, {}, {}, "the core file was taken as it ran"});
+    announce({focus_.view(), StopReason::signal, {}, core::signal_name(file.signal()), strsignal(file.signal())});
+}
+
+void Session::open_gpu_core(const core::Path& file) {
+    const Reply opened = debugger_.try_console("target cudacore " + context_.folder.plain_name_for(file).string());
+    require_opened(opened, file, debugger_);
+    meet_libraries();
+    const auto gpu = gpu_thread_in(debugger_.execute("-cuda-focus-query").results);
+    debugger_.try_console("info line *$errorpc");
+    look_at(ThreadNumber{1}, gpu);
+    announce({focus_.view(), StopReason::cuda_fault, {}, {}, rest_of_line(opened.output, "CUDA Exception: ")});
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,75 @@
+#include "runtime/cuda/callers.hpp"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "runtime/cuda/connection.hpp"
+
+namespace pycudadbg::runtime {
+namespace {
+
+record::Caller caller_at(void* return_address) {
+    record::Caller caller{{}, reinterpret_cast<std::uintptr_t>(return_address) - 1};
+    // dladdr would search the library's symbols too, which takes milliseconds in PyTorch's.
+    dl_iterate_phdr(
+        [](dl_phdr_info* library, std::size_t /*size*/, void* context) {
+            auto& wanted = *static_cast<record::Caller*>(context);
+            const std::uint64_t address = wanted.address - library->dlpi_addr;
+            for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+                if (segment.p_type != PT_LOAD || address - segment.p_vaddr >= segment.p_memsz) continue;
+                wanted = {text_note(library->dlpi_name), address};
+                return 1;
+            }
+            return 0;
+        },
+        &caller);
+    return caller;
+}
+
+[[gnu::noinline]] NoteId write_callers(NoteKey key, std::uintptr_t return_address) {
+    constexpr std::size_t most = 8;
+    std::array<void*, most + 6> stack{};  // Ours come first.
+    const auto frames = std::span(stack).first(backtrace(stack.data(), stack.size()));
+    auto frame =
+        std::ranges::find(frames, return_address, [](void* each) { return reinterpret_cast<std::uintptr_t>(each); });
+
+    std::array<record::Caller, most> callers{};
+    std::size_t count = 0;
+    for (; frame != frames.end() && count < most; ++frame) callers[count++] = caller_at(*frame);
+    return write_note(key, {std::as_bytes(std::span(callers.data(), count))});
+}
+
+[[gnu::noinline]] bool was_started_by_autograd() {
+    constexpr std::size_t outermost_looked_at = 6;
+    std::array<void*, 512> stack{};
+    const auto frames = std::span(stack).first(backtrace(stack.data(), stack.size()));
+    return std::ranges::any_of(frames.last(std::min(frames.size(), outermost_looked_at)), [](void* frame) {
+        Dl_info place{};
+        return dladdr(frame, &place) != 0 && place.dli_sname != nullptr &&
+               std::string_view(place.dli_sname).starts_with("_ZN5torch8autograd");
+    });
+}
+
+}  // namespace
+
+NoteId native_callers(const processor::Arguments& arguments, NoteId python_stack) {
+    const NoteKey key = NoteKey(NoteKey::Of::callers)
+                            .add(arguments.return_address)
+                            .add(reinterpret_cast<std::uintptr_t>(&arguments))
+                            .add(static_cast<std::uint64_t>(python_stack));
+    const NoteId known = find_note(key);
+    return known != NoteId{} ? known : write_callers(key, arguments.return_address);
+}
+
+bool is_autograd_thread() {
+    static thread_local std::optional<bool> answer;
+    if (!answer) answer = this_thread_id() != getpid() && was_started_by_autograd();
+    return *answer;
+}
+
+}  // namespace pycudadbg::runtime

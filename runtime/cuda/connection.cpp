@@ -1,0 +1,91 @@
+#include "runtime/cuda/connection.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "runtime/channel.hpp"
+#include "runtime/cuda/notes.hpp"
+#include "runtime/cuda/python_stack.hpp"
+#include "runtime/freestanding.hpp"
+#include "runtime/python_api.hpp"
+
+namespace pycudadbg::runtime {
+namespace {
+
+Connection current;
+std::atomic<bool> is_settled;
+pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
+bool has_launcher = false;
+thread_local int thread_id = 0;
+
+// The program may clear its environment before it uses CUDA.
+[[gnu::constructor]] void remember_launcher(int /*argc*/, char** /*argv*/, char** environment) {
+    has_launcher = find_launcher(environment);
+}
+
+void forget_parents_record() {
+    connecting = PTHREAD_MUTEX_INITIALIZER;
+    current.record = nullptr;
+    is_settled = false;
+    thread_id = 0;
+    forget_backward_callers();
+}
+
+void describe_process(record::Record& record) {
+    record.launches_block = variable(environ, "CUDA_LAUNCH_BLOCKING") == "1";
+    if (&Py_NewRef == nullptr) return;  // It came with 3.10, and Py_Version with 3.11.
+    record.python_minor = &Py_Version == nullptr ? 10 : static_cast<int>((Py_Version >> 16U) & 0xffU);
+    if (record.python_minor >= 13)
+        std::memcpy(record.start_of_python_runtime.data(), _PyRuntime, record.start_of_python_runtime.size());
+}
+
+// Unlike a file's pages, these cannot fail for a full disk or a file size limit, and they need no descriptor.
+record::Record* offer_record() {
+    const int id = shmget(IPC_PRIVATE, sizeof(record::Record), SHM_NORESERVE | 0600);
+    void* memory = id < 0 ? MAP_FAILED : shmat(id, nullptr, 0);
+    if (id >= 0) shmctl(id, IPC_RMID, nullptr);  // It goes with its last user.
+    auto* record = memory == MAP_FAILED ? nullptr : static_cast<record::Record*>(memory);
+    if (record != nullptr) {
+        madvise(record, sizeof *record, MADV_DONTFORK);
+        describe_process(*record);
+    }
+    const bool is_wanted = report(protocol::Topic::record_offered, record == nullptr ? -1 : id);
+    if (record == nullptr) return nullptr;
+    if (is_wanted && (record->settings.records_calls || record->settings.records_launches)) return record;
+    shmdt(record);
+    return nullptr;
+}
+
+void connect_once() {
+    pthread_mutex_lock(&connecting);
+    if (!is_settled) {
+        if (current.number++ == 0) __register_atfork(nullptr, nullptr, forget_parents_record, nullptr);
+        // Another library's constructor can call the driver before ours has run.
+        current.record = has_launcher || find_launcher(environ) ? offer_record() : nullptr;
+        if (current.record != nullptr) {
+            write_notes_to(current.record->notes);
+            if (current.record->has_python_layout) read_python_with(current.record->python_layout);
+        }
+        is_settled = true;
+    }
+    pthread_mutex_unlock(&connecting);
+}
+
+}  // namespace
+
+const Connection& connection() {
+    if (!is_settled.load(std::memory_order_acquire)) connect_once();
+    return current;
+}
+
+int this_thread_id() {
+    if (thread_id == 0) thread_id = static_cast<int>(call(SYS_gettid));
+    return thread_id;
+}
+
+}  // namespace pycudadbg::runtime

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/record.hpp"
+
+namespace pycudadbg::runtime {
+
+struct Connection {
+    record::Record* record = nullptr;  // Null if no launcher wants one.
+    unsigned number = 0;               // A fork makes a new connection.
+};
+
+// The first call offers the launcher a record, and waits for its settings.
+const Connection& connection();
+
+int this_thread_id();
+
+}  // namespace pycudadbg::runtime

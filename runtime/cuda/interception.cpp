@@ -1,0 +1,160 @@
+// The way of each call from its stub to the driver and back.
+#include <cerrno>
+#include <ctime>
+#include <utility>
+
+#include "runtime/channel.hpp"
+#include "runtime/cuda/callers.hpp"
+#include "runtime/cuda/connection.hpp"
+#include "runtime/cuda/kernel_names.hpp"
+#include "runtime/cuda/launches.hpp"
+#include "runtime/cuda/overrides.hpp"
+#include "runtime/cuda/python_stack.hpp"
+
+namespace pycudadbg::runtime {
+namespace {
+
+using record::Record;
+
+// What the driver, a profiler in it or a replacement calls in turn is not the program's doing.
+thread_local bool is_in_call = false;
+
+std::uint64_t now_ns() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
+}
+
+void prepare(EntryPoint& entry, const Connection& connection) {
+    record::EntryPoint& published = connection.record->entry_points[entry.index()];
+    copy_text(entry.name(), published.name);
+    published.has_narrow_arguments = entry.has_narrow_arguments();
+    find_overrides(entry, *connection.record);
+    connection.record->entry_points_missed = count_missed_entry_points();
+    entry.prepared_for.store(connection.number, std::memory_order_release);
+}
+
+// False if the launcher has read nothing for a second or more.
+bool wait_for_room(Record& record) {
+    constexpr std::uint64_t most_unread = decltype(record.calls)::size - 4096;  // Other threads may be past this check.
+    constexpr timespec pause{0, 100'000};
+    constexpr int most_pauses = 10'000;
+    static record::Counter stalled_at = ~std::uint64_t{0};
+
+    std::uint64_t read = record.calls_read;
+    for (int pauses = 0; record.calls.head - read > most_unread; ++pauses) {
+        if (pauses == most_pauses) stalled_at = read;
+        if (stalled_at == read) return false;
+        nanosleep(&pause, nullptr);
+        if (const std::uint64_t now = record.calls_read; now != std::exchange(read, now)) pauses = 0;
+    }
+    return true;
+}
+
+void record_call(const EntryPoint& entry, const Arguments& arguments, Record& record, record::Call& call) {
+    call.entry_point = entry.index();
+    call.thread = this_thread_id();
+    call.stack = python_stack();
+    if (call.stack == NoteId{}) call.stack = backward_callers_stack();
+    call.callers = native_callers(arguments, call.stack);
+    std::ranges::copy(arguments.integers, call.arguments.begin());
+    if (launches_kernel(entry.role)) {
+        const auto [handle, grid, block, shared_memory, stream] = kernel_launch_in(entry, arguments);
+        call.text = kernel_name(handle);
+        call.arguments = {grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_memory, stream};
+    } else if (entry.role == Role::allocate) {
+        const bool has_address = call.result == cuda_success && !entry.has_narrow_arguments();
+        call.arguments[0] = has_address ? *arguments.pointer<std::uint64_t>(0) : 0;
+    } else if (entry.role == Role::find_kernel || entry.role == Role::find_entry_point) {
+        const auto* name = arguments.pointer<const char>(entry.role == Role::find_kernel ? 2 : 0);
+        if (name != nullptr) call.text = text_note(name);
+    }
+    if (wait_for_room(record)) {
+        record.calls.add(call);
+    } else {
+        ++record.calls_dropped;
+    }
+}
+
+void learn_from_success(const EntryPoint& entry, const Arguments& arguments) {
+    const auto handle = [&] { return *arguments.pointer<std::uint64_t>(0); };
+    switch (entry.role) {
+        case Role::find_entry_point: {
+            constexpr std::uint64_t per_thread_flag = 2;
+            void*& function = *arguments.pointer<void*>(1);
+            function = stub_for(function, arguments.pointer<const char>(0), static_cast<int>(arguments[2]),
+                                (arguments[3] & per_thread_flag) != 0);
+            return;
+        }
+        case Role::find_kernel: return learn_kernel_name(handle(), text_note(arguments.pointer<const char>(2)));
+        case Role::convert_kernel: return learn_kernel_name(handle(), kernel_name(arguments[1]));
+        case Role::unload_kernels: return doubt_kernel_names();
+        case Role::begin_capture: return count_captures(1);
+        case Role::end_capture: return count_captures(-1);
+        default: return;
+    }
+}
+
+void report_error(const EntryPoint& entry, int result, Record& record) {
+    using Errors = record::Settings::Errors;
+    const Errors wanted = record.settings.reported_errors;
+    if (wanted == Errors::none) return;
+    if (record::is_gpu_fault(result)) {
+        // Every later call repeats it.
+        static std::atomic<unsigned> reported_on;
+        if (reported_on.exchange(connection().number) == connection().number) return;
+        record.stack_that_met_fault = python_stack();
+    } else if (wanted == Errors::faults || is_routine_result(entry.name(), result, entry.cuda_version != 0)) {
+        return;
+    }
+    report(
+        {.topic = protocol::Topic::cuda_error, .address = static_cast<std::uint64_t>(result), .size = entry.index()});
+}
+
+std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& arguments, Record& record) {
+    const record::Settings& settings = record.settings;
+    notice_backward_caller();
+    const bool is_launch = settings.records_launches && is_launch_or_wait(entry.role);
+    const std::uint64_t sequence = is_launch ? record.launches.add(describe_launch(entry, arguments)) : 0;
+
+    const std::uint64_t start = settings.records_calls ? now_ns() : 0;
+    const Outcome outcome = entry.is_overridden ? call_with_overrides(entry, arguments, record)
+                                                : Outcome{arguments.pass_to(entry.function)};
+    const std::uint64_t end = settings.records_calls ? now_ns() : 0;
+    const int result = static_cast<int>(outcome.result);
+    const int drivers_errno = errno;
+
+    if (record::Launch* launch = is_launch ? record.launches.find(sequence) : nullptr) {
+        launch->result = result;
+        std::atomic_ref(launch->returned_at).store(record.launches.head, std::memory_order_release);
+    }
+    if (entry.role != Role::poll)
+        record.progress.store(record.progress.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    if (result == cuda_success) learn_from_success(entry, arguments);
+    if (settings.records_calls) {
+        record::Call call{
+            .result = result, .was_overridden = outcome.was_overridden, .start_ns = start, .duration_ns = end - start};
+        record_call(entry, arguments, record, call);
+    }
+    if (result != cuda_success) report_error(entry, result, record);
+    errno = drivers_errno;
+    return outcome.result;
+}
+
+}  // namespace
+
+extern "C" [[gnu::used]] std::uint64_t pycudadbg_intercept(const Arguments& arguments) {
+    EntryPoint* entry = entry_point_for(arguments);
+    if (entry == nullptr) return cuda_not_found;
+    if (is_in_call) return arguments.pass_to(entry->function);
+    const Connection& current = connection();
+    if (current.record == nullptr) return arguments.pass_to(entry->function);
+
+    is_in_call = true;
+    if (entry->prepared_for.load(std::memory_order_acquire) != current.number) prepare(*entry, current);
+    const std::uint64_t result = call_and_record(*entry, arguments, *current.record);
+    is_in_call = false;
+    return result;
+}
+
+}  // namespace pycudadbg::runtime

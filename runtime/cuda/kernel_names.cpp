@@ -1,0 +1,38 @@
+#include "runtime/cuda/kernel_names.hpp"
+
+#include "runtime/cuda/entry_points.hpp"
+
+namespace pycudadbg::runtime {
+namespace {
+
+constexpr std::uint64_t any_epoch = 0;
+record::Counter epoch = 1;
+
+NoteKey key_for(std::uint64_t handle, std::uint64_t when) { return NoteKey(NoteKey::Of::kernel).add(handle).add(when); }
+
+// Drivers have had these since CUDA 12.3.
+const char* ask_driver_for_name(std::uint64_t handle) {
+    static DriverFunction<const char**, std::uint64_t> of_function{"cuFuncGetName"};
+    static DriverFunction<const char**, std::uint64_t> of_kernel{"cuKernelGetName"};
+    const char* name = nullptr;
+    return of_function(&name, handle) == cuda_success || of_kernel(&name, handle) == cuda_success ? name : nullptr;
+}
+
+}  // namespace
+
+NoteId kernel_name(std::uint64_t handle) {
+    if (const NoteId known = find_note(key_for(handle, epoch)); known != NoteId{} || handle == 0) return known;
+    const char* name = ask_driver_for_name(handle);
+    const NoteId note = name != nullptr ? text_note(name) : find_note(key_for(handle, any_epoch));
+    learn_kernel_name(handle, note);
+    return note;
+}
+
+void learn_kernel_name(std::uint64_t handle, NoteId name) {
+    remember_note(key_for(handle, epoch), name);
+    remember_note(key_for(handle, any_epoch), name);
+}
+
+void doubt_kernel_names() { ++epoch; }
+
+}  // namespace pycudadbg::runtime

@@ -1,0 +1,16 @@
+// The symbols of the kernels behind the driver's handles.
+#pragma once
+
+#include "runtime/cuda/notes.hpp"
+
+namespace pycudadbg::runtime {
+
+// The handle is a CUfunction or a CUkernel. None if its name is not known.
+NoteId kernel_name(std::uint64_t handle);
+
+void learn_kernel_name(std::uint64_t handle, NoteId name);
+
+// After something is unloaded, a handle may come to mean another kernel.
+void doubt_kernel_names();
+
+}  // namespace pycudadbg::runtime

@@ -1,0 +1,93 @@
+#include "runtime/cuda/launches.hpp"
+
+#include "runtime/cuda/connection.hpp"
+#include "runtime/cuda/kernel_names.hpp"
+#include "runtime/cuda/python_stack.hpp"
+
+namespace pycudadbg::runtime {
+namespace {
+
+using Kind = record::Launch::Kind;
+
+constexpr std::uint64_t legacy_stream = 1;
+constexpr std::uint64_t per_thread_stream = 2;
+
+// How a CUlaunchConfig starts.
+struct LaunchConfiguration {
+    record::Dimensions grid;
+    record::Dimensions block;
+    std::uint32_t shared_memory;
+    std::uint64_t stream;
+};
+
+std::atomic<int> captures_under_way;
+
+std::uint64_t explicit_stream(const EntryPoint& entry, std::uint64_t stream) {
+    if (stream != 0) return stream;
+    return entry.has_per_thread_stream ? per_thread_stream : legacy_stream;
+}
+
+bool is_capturing(std::uint64_t stream) {
+    static DriverFunction<std::uint64_t, int*> ask{"cuStreamIsCapturing"};
+    int status = 0;
+    return captures_under_way > 0 && stream != legacy_stream && ask(stream, &status) == cuda_success && status != 0;
+}
+
+std::uint64_t current_context() {
+    static DriverFunction<std::uint64_t*> ask{"cuCtxGetCurrent"};
+    std::uint64_t context = 0;
+    ask(&context);
+    return context;
+}
+
+// Since CUDA 13 it names a context, or with null the current one.
+std::uint64_t awaited_context(const EntryPoint& entry, const Arguments& arguments) {
+    const bool names_one = entry.cuda_version >= 13000 || entry.name() != entry.symbol.data();
+    return names_one && arguments[0] != 0 ? arguments[0] : current_context();
+}
+
+}  // namespace
+
+KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& arguments) {
+    if (entry.role == Role::launch_configured_kernel) {
+        const auto* given = arguments.pointer<const LaunchConfiguration>(0);
+        if (given == nullptr) return {};
+        return {arguments[1], given->grid, given->block, given->shared_memory, given->stream};
+    }
+    const auto size = [&](std::size_t index) { return static_cast<std::uint32_t>(arguments[index]); };
+    return {arguments[0], {size(1), size(2), size(3)}, {size(4), size(5), size(6)}, size(7), arguments[8]};
+}
+
+record::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments) {
+    record::Launch launch{.thread = this_thread_id()};
+    if (entry.role == Role::wait_for_context) {
+        launch.kind = Kind::context_wait;
+        launch.context = awaited_context(entry, arguments);
+        return launch;
+    }
+    launch.context = current_context();
+    if (entry.role == Role::wait_for_stream) {
+        launch.kind = Kind::stream_wait;
+        launch.stream = explicit_stream(entry, arguments[0]);
+    } else if (entry.role == Role::launch_graph) {
+        launch.kind = Kind::graph;
+        launch.stream = explicit_stream(entry, arguments[1]);
+    } else {
+        const KernelLaunch kernel = kernel_launch_in(entry, arguments);
+        launch.stream = explicit_stream(entry, kernel.stream);
+        launch.kind = is_capturing(launch.stream) ? Kind::captured_kernel : Kind::kernel;
+        launch.kernel = kernel_name(kernel.handle);
+        launch.grid = kernel.grid;
+        launch.block = kernel.block;
+    }
+    // That handle is another stream on each thread. Real handles are aligned.
+    if (launch.stream == per_thread_stream) launch.stream += static_cast<std::uint64_t>(launch.thread) << 4U;
+    if (launch.kind == Kind::stream_wait) return launch;
+    launch.stack = python_stack();
+    launch.backward_caller = backward_callers_stack();
+    return launch;
+}
+
+void count_captures(int change) { captures_under_way += change; }
+
+}  // namespace pycudadbg::runtime

@@ -1,0 +1,30 @@
+// Launches and waits, read from the arguments of the calls that make them.
+#pragma once
+
+#include "runtime/cuda/entry_points.hpp"
+
+namespace pycudadbg::runtime {
+
+struct KernelLaunch {
+    std::uint64_t handle;
+    record::Dimensions grid;
+    record::Dimensions block;
+    std::uint32_t shared_memory;
+    std::uint64_t stream;
+};
+
+inline bool launches_kernel(Role role) { return role == Role::launch_kernel || role == Role::launch_configured_kernel; }
+
+inline bool is_launch_or_wait(Role role) {
+    return launches_kernel(role) || role == Role::launch_graph || role == Role::wait_for_stream ||
+           role == Role::wait_for_context;
+}
+
+KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& arguments);
+
+// For any launch or wait, before it is made.
+record::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments);
+
+void count_captures(int change);
+
+}  // namespace pycudadbg::runtime

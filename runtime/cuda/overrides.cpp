@@ -1,0 +1,95 @@
+#include "runtime/cuda/overrides.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <optional>
+
+#include "templates/projects/cuda-override/pycudadbg_override.h"
+
+namespace pycudadbg::runtime {
+namespace {
+
+thread_local void* replaced_function = nullptr;
+
+void* find_replacement(const EntryPoint& entry, record::Record& record) {
+    const char* path = record.settings.overrides.library.data();
+    if (*path == '\0' || record.override_problem.front() != '\0') return nullptr;
+    void* library = dlopen(path, RTLD_NOW);
+    void* choose = library == nullptr ? nullptr : dlsym(library, "pycudadbg_override");
+    if (choose == nullptr) {
+        copy_text(dlerror(), record.override_problem);
+        return nullptr;
+    }
+    const pycudadbg_entry_point described{sizeof described, record.entry_points[entry.index()].name.data(),
+                                          entry.symbol.data(), entry.cuda_version};
+    return reinterpret_cast<decltype(&pycudadbg_override)>(choose)(&described);
+}
+
+std::optional<int> forced_failure(const EntryPoint& entry, record::Record& record) {
+    std::optional<int> result;
+    const auto& failures = record.settings.overrides.failures;
+    for (std::size_t i = 0; i < failures.size(); ++i) {
+        if (entry.name() != failures[i].name.data()) continue;
+        const std::uint64_t ordinal = ++record.calls_towards_failure[i];
+        if (ordinal >= failures[i].first && ordinal <= failures[i].last) result = failures[i].result;
+    }
+    return result;
+}
+
+template <class T>
+bool answer_with(std::int64_t value, const Arguments& arguments) {
+    *arguments.pointer<T>(0) = static_cast<T>(value);
+    return true;
+}
+
+// False if the driver's answer stands.
+bool replace_answer(const EntryPoint& entry, const Arguments& arguments, const record::Overrides& overrides) {
+    switch (entry.role) {
+        case Role::count_devices:
+            return overrides.device_count >= 0 && answer_with<int>(overrides.device_count, arguments);
+        case Role::device_memory:
+            if (overrides.device_memory < 0) return false;
+            return entry.has_narrow_arguments()
+                       ? answer_with<std::uint32_t>(std::min<std::int64_t>(overrides.device_memory, UINT32_MAX),
+                                                    arguments)
+                       : answer_with<std::uint64_t>(overrides.device_memory, arguments);
+        case Role::name_device:
+            if (overrides.device_name.front() == '\0') return false;
+            std::snprintf(arguments.pointer<char>(0), std::max(static_cast<int>(arguments[1]), 0), "%s",
+                          overrides.device_name.data());
+            return true;
+        case Role::device_attribute: {
+            const auto* forced = std::ranges::find(overrides.attributes, static_cast<int>(arguments[1]),
+                                                   &record::ForcedAttribute::attribute);
+            return forced != overrides.attributes.end() && forced->attribute != 0 &&
+                   answer_with<int>(forced->value, arguments);
+        }
+        default: return false;
+    }
+}
+
+}  // namespace
+
+void find_overrides(EntryPoint& entry, record::Record& record) {
+    entry.replacement = find_replacement(entry, record);
+    const bool describes_device = entry.role == Role::count_devices || entry.role == Role::name_device ||
+                                  entry.role == Role::device_attribute || entry.role == Role::device_memory;
+    const auto is_for_it = [&](const record::ForcedFailure& failure) { return entry.name() == failure.name.data(); };
+    entry.is_overridden = entry.replacement != nullptr || describes_device ||
+                          std::ranges::any_of(record.settings.overrides.failures, is_for_it);
+}
+
+Outcome call_with_overrides(const EntryPoint& entry, const Arguments& arguments, record::Record& record) {
+    if (const auto failure = forced_failure(entry, record)) return {static_cast<std::uint64_t>(*failure), true};
+    replaced_function = entry.function;
+    const std::uint64_t result =
+        arguments.pass_to(entry.replacement != nullptr ? entry.replacement : replaced_function);
+    const bool has_new_answer =
+        static_cast<int>(result) == cuda_success && replace_answer(entry, arguments, record.settings.overrides);
+    return {result, has_new_answer || entry.replacement != nullptr};
+}
+
+}  // namespace pycudadbg::runtime
+
+void* pycudadbg_original() { return pycudadbg::runtime::replaced_function; }

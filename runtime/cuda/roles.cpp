@@ -1,0 +1,90 @@
+#include "runtime/cuda/roles.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace pycudadbg::runtime {
+namespace {
+
+struct NamedRole {
+    std::string_view name;
+    Role role;
+};
+
+constexpr auto roles = std::to_array<NamedRole>({
+    {"cuCtxDestroy", Role::unload_kernels},
+    {"cuCtxSetCurrent", Role::poll},
+    {"cuCtxSynchronize", Role::wait_for_context},
+    {"cuDeviceGetAttribute", Role::device_attribute},
+    {"cuDeviceGetCount", Role::count_devices},
+    {"cuDeviceGetName", Role::name_device},
+    {"cuDevicePrimaryCtxGetState", Role::poll},
+    {"cuDevicePrimaryCtxRelease", Role::unload_kernels},
+    {"cuDevicePrimaryCtxReset", Role::unload_kernels},
+    {"cuDeviceTotalMem", Role::device_memory},
+    {"cuEventQuery", Role::poll},
+    {"cuGetProcAddress", Role::find_entry_point},
+    {"cuGraphLaunch", Role::launch_graph},
+    {"cuKernelGetFunction", Role::convert_kernel},
+    {"cuLaunchCooperativeKernel", Role::launch_kernel},
+    {"cuLaunchKernel", Role::launch_kernel},
+    {"cuLaunchKernelEx", Role::launch_configured_kernel},
+    {"cuLibraryGetKernel", Role::find_kernel},
+    {"cuLibraryUnload", Role::unload_kernels},
+    {"cuMemAlloc", Role::allocate},
+    {"cuMemAllocAsync", Role::allocate},
+    {"cuMemAllocHost", Role::allocate},
+    {"cuMemAllocManaged", Role::allocate},
+    {"cuMemHostAlloc", Role::allocate},
+    {"cuModuleGetFunction", Role::find_kernel},
+    {"cuModuleUnload", Role::unload_kernels},
+    {"cuStreamBeginCapture", Role::begin_capture},
+    {"cuStreamBeginCaptureToGraph", Role::begin_capture},
+    {"cuStreamEndCapture", Role::end_capture},
+    {"cuStreamQuery", Role::poll},
+    {"cuStreamSynchronize", Role::wait_for_stream},
+    {"cuThreadExchangeStreamCaptureMode", Role::poll},
+});
+static_assert(std::ranges::is_sorted(roles, {}, &NamedRole::name));
+
+bool asks_about_context(std::string_view name) {
+    return name.starts_with("cuCtxGet") || name == "cuDevicePrimaryCtxGetState";
+}
+
+}  // namespace
+
+std::string_view base_name(std::string_view symbol) {
+    return {symbol.data(), std::min(symbol.find('_'), symbol.size())};
+}
+
+Role role_of(std::string_view name) {
+    const auto* found = std::ranges::find(roles, name, &NamedRole::name);
+    if (found != roles.end()) return found->role;
+    return asks_about_context(name) ? Role::poll : Role::other;
+}
+
+bool is_routine_result(std::string_view name, int result, bool is_from_cuda_runtime) {
+    enum Result {
+        invalid_value = 1,
+        not_initialized = 3,
+        deinitialized = 4,
+        invalid_context = 201,
+        not_ready = 600,
+        peer_access_already_enabled = 704,
+        context_is_destroyed = 709,
+    };
+    switch (result) {
+        case cuda_success:
+        case deinitialized:
+        case not_ready:
+        case peer_access_already_enabled: return true;
+        case not_initialized:
+        case invalid_context:
+        case context_is_destroyed: return is_from_cuda_runtime || asks_about_context(name);
+        case invalid_value: return name.starts_with("cuPointerGetAttribute");  // It is host memory.
+        case cuda_not_found: return name == "cuGetProcAddress";
+        default: return false;
+    }
+}
+
+}  // namespace pycudadbg::runtime

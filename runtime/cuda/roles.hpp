@@ -1,0 +1,41 @@
+// What the interposer knows of particular entry points. The rest are only passed on and counted.
+#pragma once
+
+#include <string_view>
+
+namespace pycudadbg::runtime {
+
+enum class Role {
+    other,
+    poll,  // Its return is no sign of progress.
+    find_entry_point,
+    launch_kernel,
+    launch_configured_kernel,
+    launch_graph,
+    wait_for_stream,
+    wait_for_context,
+    begin_capture,
+    end_capture,
+    find_kernel,
+    convert_kernel,
+    unload_kernels,
+    allocate,
+    count_devices,
+    name_device,
+    device_attribute,
+    device_memory,
+};
+
+inline constexpr int cuda_success = 0;
+inline constexpr int cuda_not_found = 500;
+
+// "cuMemcpy" for cuMemcpy_v2_ptds.
+std::string_view base_name(std::string_view symbol);
+
+// These take base names.
+Role role_of(std::string_view name);
+
+// Whether a correct program gets this result. The CUDA runtime tries a call first, and sets up a context if that fails.
+bool is_routine_result(std::string_view name, int result, bool is_from_cuda_runtime);
+
+}  // namespace pycudadbg::runtime

@@ -1,0 +1,131 @@
+"""What `catch` and `trace` add to a kernel launch and a training step, beside their peers, and their memory over time."""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+import builds
+import fake_cuda
+import tools
+from harness import Project
+
+# Each waits for its turn, so that all are timed in the same seconds and on the same cores.
+WORKER = """
+import os, sys, time, torch
+from torch import nn
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
+y = torch.zeros(8, device="cuda")
+model = nn.TransformerEncoder(nn.TransformerEncoderLayer(512, 8, batch_first=True), 6).cuda()
+optimizer = torch.optim.AdamW(model.parameters())
+batch = torch.randn(32, 128, 512, device="cuda")
+
+def launch():
+    y.add_(1)
+
+def step():
+    optimizer.zero_grad()
+    model(batch).square().mean().backward()
+    optimizer.step()
+
+while order := input("\\nready\\n").split():
+    work, count = globals()[order[0]], int(order[1])
+    work()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(count):
+        work()
+    torch.cuda.synchronize()
+    print("seconds", (time.perf_counter() - start) / count)
+"""
+GROWTH = """
+import ctypes, os, re
+{launcher}
+done = 0
+for total in (1_000_000, 10_000_000):
+    launch(total - done)
+    done = total
+    print(*(re.search(r"VmHWM:\\s*(\\d+)", open(f"/proc/{{pid}}/status").read())[1] for pid in (os.getpid(), os.getppid())))
+"""
+
+
+class Worker:
+    def __init__(self, stack, command, environment, folder):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self.process = stack.enter_context(subprocess.Popen(command, env=os.environ | environment, cwd=folder, text=True, **pipes))
+
+    def wait(self):
+        return "".join(iter(lambda: self.process.stdout.readline() or sys.exit(f"{self.process.args} ended"), "ready\n"))
+
+    def time(self, work, count):
+        print(work, count, file=self.process.stdin, flush=True)
+        return float(re.search(r"seconds (\S+)", self.wait())[1])
+
+
+def compare(folder, runs, with_peers):
+    program = [tools.torch_python(), "worker.py"]
+    (folder / "worker.py").write_text(WORKER)
+    ways = {"bare": ([], {}), "catch": ([tools.PYCUDADBG, "catch", "--"], {}), "trace": ([tools.PYCUDADBG, "trace", "--"], {})}
+    peers = {
+        "blocking": ([], {"CUDA_LAUNCH_BLOCKING": "1"}),
+        "cuda-gdb": ([tools.program("cuda-gdb"), "-batch", "-ex", "run", "--args"], {}),
+        "compute-sanitizer": ([tools.program("compute-sanitizer")], {}),
+    }
+    with contextlib.ExitStack() as stack:
+        workers = [
+            (name, Worker(stack, [*prefix, *program], environment, folder))
+            for name, (prefix, environment) in [*ways.items()] * 3 + ([*peers.items()] if with_peers else [])
+        ]
+        for _, worker in workers:
+            worker.wait()
+        for work, count in (("launch", 4000), ("step", 3)):
+            seconds = {name: [] for name, _ in workers}
+            for turn in range(runs):
+                for name, worker in workers:
+                    if name in ways or (turn < 3 and (name != "compute-sanitizer" or work == "launch")):
+                        seconds[name].append(worker.time(work, count if name in ways else max(1, count // 4)))
+            bare = statistics.median(seconds["bare"])
+            for name, each in seconds.items():
+                if each:
+                    low, median, high = (1e6 * value for value in statistics.quantiles(each))
+                    print(f"{work:7}{name:18}{median:10.2f} us ({low:.2f} to {high:.2f}) {median / 1e6 / bare:6.3f}x", flush=True)
+
+
+def growth(project):
+    if tools.HAS_GPU:
+        project.add(builds.kernels(("-O2", "-lineinfo"), "faults"))
+        launcher = "launch = ctypes.CDLL('./libfaults.so').launch_idle"
+    else:
+        fake_cuda.install(project)
+        launcher = "import fake; launch = lambda count: fake.runtime.launch_many(fake.OTHER, count)"
+    project.write("growth.py", GROWTH.format(launcher=launcher))
+    for command in ("catch", "trace"):
+        done = subprocess.run(project.watch_command(command, "growth.py"), cwd=project.folder, capture_output=True, text=True, check=True)
+        sizes = [f"{int(kilobytes) / 1024:.1f}" for kilobytes in done.stdout.split()]
+        print(f"{command}: peak MiB at 1 and 10 million launches: program {sizes[0]}, {sizes[2]}; pycudadbg {sizes[1]}, {sizes[3]}", flush=True)
+    print(json.dumps([record for record in project.records() if record["type"] in ("kernel", "trace")]))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--parts", nargs="+", default=["time", "peers", "memory"], choices=["time", "peers", "memory"])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
+        if "time" in options.parts and tools.HAS_GPU:
+            compare(Path(folder), options.runs, "peers" in options.parts)
+        if "memory" in options.parts:
+            print("On the GPU:" if tools.HAS_GPU else "There is no GPU, so only memory is measured, on the tests' driver:")
+            growth(Project(Path(folder), cleanup))
+
+
+if __name__ == "__main__":
+    main()

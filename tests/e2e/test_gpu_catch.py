@@ -1,0 +1,225 @@
+"""`catch` and `trace` with the real driver."""
+
+import json
+import signal
+import subprocess
+
+import builds
+import pytest
+import tools
+from builds import at, line
+from harness import commands, place, user_frames
+
+pytestmark = pytest.mark.gpu
+
+PRELUDE = """\
+import ctypes, torch
+library = ctypes.CDLL("./libfaults.so")
+library.poke.argtypes = [ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p]
+FAR = 1 << 40
+x = torch.ones(256, device="cuda", requires_grad=True)
+
+def poke(tensor, offset):
+    library.poke(tensor.data_ptr(), offset, torch.cuda.current_stream().cuda_stream)
+
+def carry_on(y=torch.zeros(8, device="cuda").add_(1)):
+    for _ in range(1000):
+        y.add_(1)
+    print(y.sum().item())
+
+def hold_gpu():  # So that the launches that follow are all queued before any runs.
+    torch.cuda._sleep(500_000_000)
+
+poke(x, 0)
+torch.cuda.synchronize()
+"""
+TRAINING_STEP = """
+import json, torch
+from torch import nn
+model = nn.Sequential(nn.Conv1d(16, 16, 3, padding=1), nn.TransformerEncoderLayer(64, 4, batch_first=True)).cuda()
+optimizer = torch.optim.AdamW(model.parameters())
+x = torch.randn(8, 16, 64, device="cuda")
+
+def step():
+    optimizer.zero_grad()
+    model(x).square().mean().backward()
+    optimizer.step()
+    torch.cuda.synchronize()
+
+step()
+with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    torch.cuda.mem_get_info()
+    step()
+    torch.cuda.mem_get_info()
+profile.export_chrome_trace("profile.json")
+"""
+
+
+def script(project, text, flags=("-O2", "-lineinfo"), prelude=PRELUDE):
+    project.python = tools.torch_python()
+    project.add(builds.kernels(flags, "faults"))
+    project.write("main.py", prelude + project.write("main.py", text).read_text())
+    return "main.py"
+
+
+def marked(project, mark):
+    lines = (project.folder / "main.py").read_text().splitlines()
+    return "main.py", next(number for number, text in enumerate(lines, 1) if text.endswith(f"# @{mark}"))
+
+
+def users_places(record):
+    return [place(frame) for frame in record["frames"] if frame["user"]]
+
+
+def caught(project, *arguments):
+    result = project.catch(*arguments)
+    (project.root / "report.txt").write_text(result.stderr)
+    (stop,) = result.stops
+    assert (stop["reason"], result.codes) == ("cuda-fault", [])
+    return stop
+
+
+def test_a_fault_in_a_forward_pass(project):
+    main = script(project, "hold_gpu()\npoke(x, FAR)  # @bad\ncarry_on()")
+    stop = caught(project, main)
+    assert users_places(stop) == [line("poke"), ("main.py", 8), marked(project, "bad")]
+    assert (stop["proved"], stop["cuda"]) == (True, {"block": [1, 0, 0], "thread": [6, 0, 0]})
+    result = project.inspect(*commands("bt", "up", "print offset"), "pycudadbg-evidence")
+    assert users_places(result.of("stack")[0]) == users_places(stop)
+
+
+def test_a_fault_in_a_backward_pass(project):
+    main = script(
+        project,
+        """
+        class Bad(torch.autograd.Function):
+            forward = staticmethod(lambda context, value: value.clone())
+            @staticmethod
+            def backward(context, gradient):
+                hold_gpu()
+                poke(x, FAR)  # @bad
+                return gradient
+        Bad.apply(x).sum().backward()  # @backward
+        carry_on()
+        """,
+    )
+    stop = caught(project, main)
+    assert users_places(stop) == [line("poke"), ("main.py", 8), marked(project, "bad"), marked(project, "backward")]
+
+
+def test_a_fault_in_a_triton_kernel(project):
+    main = script(
+        project,
+        """
+        import triton, triton.language as tl
+        @triton.jit
+        def fill(values, offset, SIZE: tl.constexpr):
+            tl.store(values + offset + tl.arange(0, SIZE), 1.0)  # @store
+        fill[(2,)](x, FAR, SIZE=128)  # @bad
+        carry_on()
+        """,
+    )
+    assert users_places(caught(project, main)) == [marked(project, "store"), marked(project, "bad")]
+
+
+def test_a_fault_in_a_cupy_kernel(project):
+    main = script(
+        project,
+        """
+        import cupy
+        source = '''extern "C" __global__ void fill(float* values, long offset) {
+            const int index = threadIdx.x;
+            values[index + offset] = 1;
+        }'''
+        y = cupy.zeros(64, dtype="float32") + 1
+        cupy.RawKernel(source, "fill", options=("-lineinfo",))((2,), (32,), (y, cupy.int64(1 << 40)))  # @bad
+        for _ in range(1000):
+            y = y + 1
+        print(y.get())
+        """,
+        prelude="",
+    )
+    stop = caught(project, main)
+    assert (stop["frames"][0]["function"], stop["frames"][0]["line"]) == ("fill", 3)
+    assert users_places(stop)[-1] == marked(project, "bad")
+
+
+def test_an_index_assert_in_stock_pytorch(project):
+    main = script(project, "index = torch.tensor([3, 999], device='cuda')\nhold_gpu()\ny = x[index]  # @bad\ncarry_on()")
+    stop = caught(project, main)
+    assert (stop["proved"], users_places(stop)) == (True, [marked(project, "bad")])
+    assert "index" in stop["kernel"]["name"] or "gather" in stop["kernel"]["name"]
+
+
+def test_a_release_build_on_two_streams_gives_candidates(project):
+    main = script(
+        project,
+        """
+        poke(x, 0)  # @good
+        with torch.cuda.stream(torch.cuda.Stream()):
+            poke(x, FAR)  # @bad
+        torch.cuda.synchronize()
+        """,
+        flags=("-O2",),
+    )
+    stop = caught(project, main)
+    assert (stop["proved"], [frame["function"] for frame in stop["frames"]]) == (False, ["poke_kernel"])
+    assert [users_places(each)[-1] for each in stop["candidates"]] == [marked(project, "good"), marked(project, "bad")]
+
+
+def test_a_fault_in_a_graph_gives_its_capture_and_its_replay(project):
+    main = script(
+        project,
+        """
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            poke(x, FAR)  # @captured
+        graph.replay()  # @replayed
+        torch.cuda.synchronize()
+        """,
+    )
+    stop = caught(project, main)
+    assert (stop["proved"], users_places(stop)) == (False, [line("poke")])
+    assert [users_places(each)[-1] for each in stop["candidates"]] == [marked(project, "captured"), marked(project, "replayed")]
+
+
+def test_sanitize_finds_an_overrun_that_never_faults(project):
+    main = script(project, "poke(x, 0)\npoke(x, 190)  # @bad\nprint(x.sum().item())")
+    stop = caught(project, "--sanitize", main)
+    assert users_places(stop) == [line("poke"), ("main.py", 8), marked(project, "bad")]
+    assert stop["cuda"] == {"block": [1, 0, 0], "thread": [6, 0, 0]}
+
+
+def test_a_kernel_that_never_ends_is_a_hang(project):
+    run = project.start_catch("--hang", "3", script(project, "print('ready')\ntorch.cuda._sleep(1 << 50)  # @endless\ntorch.cuda.synchronize()"), stderr=subprocess.STDOUT)
+    run.expect(r"ready[\s\S]*not been seen to end:\s+- .*spin_kernel[\s\S]*Evidence")
+    run.process.terminate()
+    assert run.process.wait() == 128 + signal.SIGTERM
+
+
+def test_trace_counts_the_launches_that_the_profiler_does(project):
+    result = project.trace("--calls", "--only", "cuLaunch*", "--only", "cuMemGetInfo", script(project, TRAINING_STEP, prelude=""))
+    names = [call["name"] for call in result.of("cuda-call")]
+    *_, start, end = (index for index, name in enumerate(names) if name == "cuMemGetInfo")
+    events = json.loads((project.folder / "profile.json").read_text())["traceEvents"]
+    kernels = [event for event in events if event.get("cat") == "kernel"]
+    (project.root / "report.txt").write_text(f"trace {end - start - 1}, profiler {len(kernels)}\n")
+    assert end - start - 1 == len(kernels) > 50
+    assert all("line" in call for call in result.of("cuda-call")[start:end])
+
+
+def test_out_of_memory_can_be_rehearsed(project):
+    result = project.trace("--fail", "cuMemAlloc:2+", script(project, "torch.ones(1 << 24, device='cuda')"))
+    (project.root / "report.txt").write_text(result.stderr)
+    assert (result.status, result.codes) == (1, [])
+    assert "OutOfMemoryError" in result.stderr
+    assert ["cudaMalloc"] in [call["runtime"] for call in result.of("call")]
+
+
+def test_run_shows_the_launcher_of_a_launch_that_did_not_block_and_stops_at_an_error(project):
+    main = script(project, "torch.empty(1 << 40, device='cuda')  # @huge", flags=("-g", "-G"))
+    result = project.run("--no-blocking", "--break-on-cuda-error", "-b", at("poke"), *commands("delete", "continue"), main)
+    (project.root / "report.txt").write_text(result.stderr)
+    kernel, error = result.stops[:2]
+    assert user_frames(kernel) == [("cuda", "poke_kernel"), ("python", "poke"), ("python", "<module>")]
+    assert (error["detail"], users_places(error)) == ("cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY", [marked(project, "huge")])

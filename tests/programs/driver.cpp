@@ -1,0 +1,154 @@
+// Stands in for the CUDA driver. A handle is the address of its kernel's name.
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <string>
+
+using Word = std::uint64_t;
+
+namespace {
+
+constexpr int invalid_value = 1;
+constexpr int out_of_memory = 2;
+constexpr int not_found = 500;
+constexpr int not_ready = 600;
+
+int fault = 0;
+Word capturing_stream = 0;
+
+int allocate_per_thread(Word* address, Word /*bytes*/) {
+    *address = 0x2000;
+    return 0;
+}
+
+}  // namespace
+
+extern "C" {
+
+// Later calls give `result`. With a file, it ends the program as the driver does after writing a GPU core.
+void pretend_fault(int result, const char* gpu_core) {
+    fault = result;
+    if (gpu_core == nullptr) return;
+    std::string name = std::getenv("CUDA_COREDUMP_FILE");
+    std::filesystem::copy_file(gpu_core, name.replace(name.find("%p"), 2, std::to_string(getpid())));
+    std::abort();
+}
+
+int cuInit(unsigned flags) { return flags == 0 ? 0 : invalid_value; }
+int cuCtxSynchronize() { return fault; }
+int cuStreamSynchronize(Word /*stream*/) { return fault; }
+int cuEventQuery(Word /*event*/) { return not_ready; }
+int cuGraphLaunch(Word /*graph*/, Word /*stream*/) { return fault; }
+int cuModuleUnload(Word /*module*/) { return 0; }
+
+int cuCtxGetCurrent(Word* context) {
+    *context = 0xc0;
+    return 0;
+}
+
+int cuDeviceGetCount(int* count) {
+    *count = 1;
+    return 0;
+}
+
+int cuDeviceGetName(char* name, int size, int /*device*/) {
+    std::strncpy(name, "Test GPU", size);
+    return 0;
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+    *value = attribute;
+    return 0;
+}
+
+int cuDeviceTotalMem(std::uint32_t* bytes, int /*device*/) {
+    *bytes = 32;
+    return 0;
+}
+
+int cuDeviceTotalMem_v2(Word* bytes, int /*device*/) {
+    *bytes = 64;
+    return 0;
+}
+
+int cuMemAlloc_v2(Word* address, Word bytes) {
+    *address = 0x1000;
+    return bytes > Word{1} << 40U ? out_of_memory : 0;
+}
+
+int cuMemAllocManaged(Word* address, Word bytes, unsigned /*flags*/) { return cuMemAlloc_v2(address, bytes); }
+
+int cuModuleGetFunction(const char** function, Word /*module*/, const char* name) {
+    *function = strdup(name);
+    return 0;
+}
+
+int cuFuncGetName(const char** name, const char* function) {
+    *name = function;
+    return 0;
+}
+
+// It answers with its last argument, which is on the stack.
+int cuLaunchKernel(Word /*function*/, unsigned /*grid_x*/, unsigned /*grid_y*/, unsigned /*grid_z*/, unsigned /*x*/,
+                   unsigned /*y*/, unsigned /*z*/, unsigned /*shared*/, Word /*stream*/, Word /*parameters*/,
+                   Word extra) {
+    return fault != 0 ? fault : static_cast<int>(extra);
+}
+
+int cuLaunchKernelEx(Word /*configuration*/, Word /*function*/, Word /*parameters*/, Word /*extra*/) { return fault; }
+
+int cuStreamBeginCapture_v2(Word stream, int /*mode*/) {
+    capturing_stream = stream;
+    return 0;
+}
+
+int cuStreamEndCapture(Word /*stream*/, Word /*graph*/) {
+    capturing_stream = 0;
+    return 0;
+}
+
+int cuStreamIsCapturing(Word stream, int* status) {
+    *status = stream == capturing_stream ? 1 : 0;
+    return 0;
+}
+
+int cuGetExportTable(Word* table, Word identifier) {
+    *table = identifier + 1;
+    return 0;
+}
+
+// From a CUDA that does not exist yet.
+Word cuFutureSum(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, double scale, float offset) {
+    errno = E2BIG;
+    return static_cast<Word>(static_cast<double>(a + b + c + d + e + f + g + h) * scale + offset);
+}
+
+int cuGetProcAddress_v2(const char* name, void** function, int version, Word flags, int* status);
+
+int cuGetProcAddress(const char* name, void** function, int version, Word flags) {
+    const auto any = [](auto* typed) { return reinterpret_cast<void*>(typed); };
+    const std::map<std::string, void*> functions = {
+        {"cuCtxGetCurrent", any(cuCtxGetCurrent)},
+        {"cuCtxSynchronize", any(cuCtxSynchronize)},
+        {"cuDeviceTotalMem", version < 3020 ? any(cuDeviceTotalMem) : any(cuDeviceTotalMem_v2)},
+        {"cuFutureSum", any(cuFutureSum)},
+        {"cuGetExportTable", any(cuGetExportTable)},
+        {"cuGetProcAddress", version < 12000 ? any(cuGetProcAddress) : any(cuGetProcAddress_v2)},
+        {"cuLaunchKernel", any(cuLaunchKernel)},
+        {"cuMemAlloc", flags == 2 ? any(allocate_per_thread) : any(cuMemAlloc_v2)},
+        {"cuMemAllocManaged", any(cuMemAllocManaged)},
+    };
+    *function = functions.contains(name) ? functions.at(name) : nullptr;
+    return *function == nullptr ? not_found : 0;
+}
+
+int cuGetProcAddress_v2(const char* name, void** function, int version, Word flags, int* status) {
+    const int result = cuGetProcAddress(name, function, version, flags);
+    if (status != nullptr) *status = result == 0 ? 0 : 1;
+    return result;
+}
+}
