@@ -1,7 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "core/evidence/catcher.hpp"
-#include "gdb/gpu_core.hpp"
 
 namespace pycudadbg::cli {
 
@@ -15,9 +14,6 @@ int execute(const CatchOptions& options) {
         if (options.hang_seconds > 0)
             catching.hang_limit =
                 std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(options.hang_seconds));
-        catching.read_gpu_core = [&](const core::Path& file) {
-            return gdb::read_gpu_core(file, {.program = {}, .debugger = options.debugger, .log = options.log}, show);
-        };
         return core::catch_incidents(wrapper_options(options), catching, show);
     });
 }

@@ -18,12 +18,20 @@ std::string what_happened(const core::Incident& incident, const core::TextStyle&
                                                                    : "GPU fault";
     std::string text = style.paint(core::TextStyle::Ink::red, name);
     if (!incident.detail.empty()) text += fmt::format(" ({})", core::printable(incident.detail));
-    text += incident.rank ? fmt::format(" in rank {}, process {} on {}", *incident.rank,
-                                        core::number(incident.process.pid), core::printable(incident.host))
-                          : fmt::format(" in process {}", core::number(incident.process.pid));
-    if (incident.gpu)
-        text += fmt::format(", block ({}) thread ({})", core::join(incident.gpu->block, ","),
-                            core::join(incident.gpu->thread, ","));
+    if (incident.process.pid != core::ProcessId{})
+        text += incident.rank ? fmt::format(" in rank {}, process {} on {}", *incident.rank,
+                                            core::number(incident.process.pid), core::printable(incident.host))
+                              : fmt::format(" in process {}", core::number(incident.process.pid));
+    // The hardware blames a whole warp. An assert and compute-sanitizer know the thread.
+    const bool is_warps = incident.signal.starts_with("CUDA_EXCEPTION") && incident.signal != "CUDA_EXCEPTION_12";
+    if (incident.gpu) {
+        text += fmt::format(", block ({}) {}thread ({})", core::join(incident.gpu->block, ","),
+                            is_warps ? "in the warp of " : "", core::join(incident.gpu->thread, ","));
+    } else if (is_warps) {
+        text +=
+            "\nThe thread had ended by the time that the GPU stopped, so its block is not known; `catch --sanitize` "
+            "finds it.";
+    }
     if (incident.kind == IncidentKind::signal) text += fmt::format(", thread {}", core::number(incident.thread));
     return text;
 }

@@ -3,53 +3,65 @@
 #include "cli/commands.hpp"
 #include "cli/debugging.hpp"
 #include "core/evidence/evidence_folder.hpp"
+#include "core/evidence/gpu_core.hpp"
 
 namespace pycudadbg::cli {
 namespace {
 
-core::Subject open_core_file(const core::Path& path, const core::FindingSink& report) {
-    if (core::kind_of_core(path, report) == core::CoreKind::gpu) return {nullptr, path};
-    return {std::make_shared<core::CoreFile>(path, report), {}};
+// cuda-gdb cannot open a GPU core that has a fault but no thread.
+bool is_all_in_report(const core::KernelFault& fault) { return !fault.signal.empty() && !fault.place; }
+
+// Nothing if there is no more to it than what is shown here.
+std::optional<gdb::PostMortem> open_core_file(const core::Path& path, const InspectOptions& options,
+                                              Debugging& debugging) {
+    const auto report = [&](const core::Finding& finding) { debugging.show(finding); };
+    if (core::kind_of_core(path, report) == core::CoreKind::host)
+        return gdb::PostMortem{{std::make_shared<core::CoreFile>(path, report), {}}};
+    core::KernelFault fault = core::read_gpu_core(path);
+    if (!is_all_in_report(fault)) return gdb::PostMortem{{nullptr, path}};
+    core::Incident incident = core::with_fault({}, std::move(fault));
+    core::UserCode(core::find_project(core::resolved(".")), options.user_code).mark(incident.stack);
+    debugging.show(core::IncidentShown{incident});
+    return std::nullopt;
 }
 
-// Nothing if the reports are all that there is.
-std::optional<gdb::PostMortem> open_incident(const core::Incident& incident, const core::FindingSink& report) {
-    for (const char* name : {core::gpu_core_name, core::host_core_name}) {
-        if (!core::is_file(incident.evidence / name)) continue;
-        try {
-            return gdb::PostMortem{
-                open_core_file(incident.evidence / name, report), incident.project,
-                [incident](const core::KernelIdentity& kernel) { return core::attribution_in(incident, kernel); }};
-        } catch (const core::Failure& failure) {
-            report(core::as_warning(failure.finding()));
-        }
+std::optional<gdb::PostMortem> open_evidence(const core::Path& folder, Debugging& debugging) {
+    const auto report = [&](const core::Finding& finding) { debugging.show(finding); };
+    const auto incidents = core::read_evidence(folder, report);
+    for (const core::Incident& incident : incidents) debugging.show(core::IncidentShown{incident});
+    debugging.leave_out_first_stop();
+
+    const core::Incident& first = incidents.front();
+    const core::Path gpu_core = first.evidence / core::gpu_core_name;
+    const core::Path file = first.gpu && core::is_file(gpu_core) ? gpu_core : first.evidence / core::host_core_name;
+    if (!core::is_file(file)) return std::nullopt;
+    try {
+        const auto subject = core::kind_of_core(file, report) == core::CoreKind::gpu
+                                 ? core::Subject(nullptr, file)
+                                 : core::Subject(std::make_shared<core::CoreFile>(file, report), {});
+        return gdb::PostMortem{subject, first.project, [first](const core::KernelIdentity& kernel) {
+                                   return core::attribution_in(first, kernel);
+                               }};
+    } catch (const core::Failure& failure) {
+        report(core::as_warning(failure.finding()));
+        return std::nullopt;
     }
-    return std::nullopt;
 }
 
 }  // namespace
 
 int execute(const InspectOptions& options) {
     Debugging debugging(options);
-    const auto report = [&](const core::Finding& finding) { debugging.show(finding); };
     return debugging.to_end([&](gdb::JobOptions& job, bool has_prompt) {
-        const core::Path path = core::resolved(options.path);
-        if (!core::is_folder(path) && path.filename() != core::report_name) {
-            job.program = gdb::PostMortem{open_core_file(path, report)};
-            return true;
-        }
-        const auto incidents = core::read_evidence(core::is_folder(path) ? path : path.parent_path(), report);
-        for (const core::Incident& incident : incidents) debugging.show(core::IncidentShown{incident});
-        auto dead = open_incident(incidents.front(), report);
-        if (!dead && !options.commands.empty()) {
-            throw core::Failure(
-                core::error("command.never-ran",
-                            fmt::format("{} has no core file to run commands on", incidents.front().evidence.string()),
-                            "the report is all that was kept"));
-        }
-        if (!dead || (!has_prompt && options.commands.empty())) return false;
+        core::Path path = core::resolved(options.path);
+        if (path.filename() == core::report_name) path = path.parent_path();
+        auto dead = core::is_folder(path) ? open_evidence(path, debugging) : open_core_file(path, options, debugging);
+        if (!dead && !options.commands.empty())
+            throw core::Failure(core::error("command.never-ran",
+                                            fmt::format("{} holds no thread to run commands on", path.string()),
+                                            "the report above is all that there is"));
+        if (!dead || (core::is_folder(path) && !has_prompt && options.commands.empty())) return false;
         job.program = std::move(*dead);
-        debugging.leave_out_first_stop();
         return true;
     });
 }

@@ -285,8 +285,6 @@ Subcommand describe_catch(CLI::App& app, CatchOptions& options) {
         ->type_name("SECONDS")
         ->check(CLI::Range(0.1, 1e7).description(""));
     parser.add_flag("--sanitize", options.sanitize, "Run under compute-sanitizer, for overruns that never fault");
-    add_value(parser, "--debugger", options.debugger, "PATH", "The cuda-gdb that reads a GPU core file");
-    add_value(parser, "--log", options.log, "FILE", "Write the exchange with it to FILE");
     add_symbols(parser, options.symbol_files);
     return watching(parser, options, "  pycudadbg catch --hang 600 train.py\n  pycudadbg inspect pycudadbg-evidence");
 }

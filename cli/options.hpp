@@ -57,8 +57,6 @@ struct TraceOptions : WatchOptions {
 
 struct CatchOptions : WatchOptions {
     std::string out;
-    std::string debugger = "auto";
-    std::string log;
     std::vector<std::string> symbol_files;
     double hang_seconds = 0;
     bool sanitize = false;

@@ -3,6 +3,7 @@ add_library(core STATIC
   array/element.cpp
   array/torch_tensor.cpp
   array/whole_array.cpp
+  binary/cubin.cpp
   binary/debug_info.cpp
   binary/device_names.cpp
   binary/elf_file.cpp
@@ -52,6 +53,7 @@ add_library(core STATIC
   evidence/core_image.cpp
   evidence/cuda_names.cpp
   evidence/evidence_folder.cpp
+  evidence/gpu_core.cpp
   evidence/hang_watch.cpp
   evidence/incident.cpp
   evidence/overrides.cpp

@@ -127,6 +127,14 @@ std::optional<std::string> read_some(int descriptor) {
     return std::nullopt;
 }
 
+std::string read_range(const Descriptor& file, std::uint64_t offset, std::uint64_t size) {
+    constexpr std::uint64_t most = 1U << 30U;
+    const auto end = static_cast<std::uint64_t>(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0));
+    std::string bytes(std::min({size, most, end - std::min(offset, end)}), '\0');
+    bytes.resize(std::max<ssize_t>(pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)), 0));
+    return bytes;
+}
+
 std::optional<std::string> read_file(const Path& path) {
     constexpr std::size_t limit = 64U << 20U;
     if (!is_file(path)) return std::nullopt;

@@ -82,6 +82,9 @@ bool write_all(int descriptor, std::string_view bytes);
 // What one read gives. Nothing at the end of the file; empty if it would block.
 std::optional<std::string> read_some(int descriptor);
 
+// As much of it as there is, up to 1 GiB.
+std::string read_range(const Descriptor& file, std::uint64_t offset, std::uint64_t size);
+
 // Nothing if the file cannot be read or is over 64 MiB.
 std::optional<std::string> read_file(const Path& path);
 

@@ -10,7 +10,6 @@ add_library(gdb STATIC
   entry_traps.cpp
   exchange_log.cpp
   focus.cpp
-  gpu_core.cpp
   gpu_memory.cpp
   handles.cpp
   inspection_commands.cpp

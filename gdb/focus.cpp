@@ -66,6 +66,8 @@ void Focus::move(int frames) {
 }
 
 void Focus::select_thread(ThreadNumber thread) {
+    if (!subject_.gpu_core().empty())
+        throw refusal("a GPU core file has no host threads", "`catch` keeps them in host.core, beside it");
     if (std::ranges::count(threads_.all(), thread) == 0) {
         throw refusal(fmt::format("there is no thread {}", core::number(thread)), "`info threads` lists them");
     }

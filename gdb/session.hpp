@@ -79,7 +79,6 @@ public:
     void run_until(std::string_view command);
     void apply_breakpoints();
     void ignore_breakpoint(int number, int count) { bindings_.ignore(number, count); }
-    [[nodiscard]] const std::optional<core::KernelIdentity>& kernel() const { return stacks_.last_kernel(); }
     Focus& focus() { return focus_; }
     Values& values() { return values_; }
     std::vector<ThreadSummary> list_threads();

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "core/binary/function_name.hpp"
+#include "core/evidence/gpu_core.hpp"
 #include "core/text.hpp"
 #include "gdb/session.hpp"
 
@@ -18,13 +18,6 @@ void require_opened(const Reply& reply, const core::Path& file, const Debugger& 
                                                 file.string(), core::replace_all(*reply.error, "\n", " ")),
                                     "check that the file is whole; a GPU core file needs a cuda-gdb that is no older "
                                     "than the driver that wrote it"));
-}
-
-std::string rest_of_line(std::string_view text, std::string_view marker) {
-    const auto at = text.find(marker);
-    if (at == std::string_view::npos) return {};
-    text.remove_prefix(at + marker.size());
-    return std::string(core::trim(text.substr(0, text.find('\n'))));
 }
 
 }  // namespace
@@ -47,13 +40,19 @@ void Session::open_host_core(const core::CoreFile& file) {
 }
 
 void Session::open_gpu_core(const core::Path& file) {
-    const Reply opened = debugger_.try_console("target cudacore " + context_.folder.plain_name_for(file).string());
-    require_opened(opened, file, debugger_);
+    const core::KernelFault fault = core::read_gpu_core(file);
+    require_opened(debugger_.try_console("target cudacore " + context_.folder.plain_name_for(file).string()), file,
+                   debugger_);
     meet_libraries();
-    const auto gpu = gpu_thread_in(debugger_.execute("-cuda-focus-query").results);
-    debugger_.try_console("info line *$errorpc");
+    const auto gpu = gpu_thread_in(debugger_.execute("-cuda-focus-query kernel block thread").results);
     look_at(ThreadNumber{1}, gpu);
-    announce({focus_.view(), StopReason::cuda_fault, {}, {}, rest_of_line(opened.output, "CUDA Exception: ")});
+    // An assert is where the thread is, in a function with no lines.
+    if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0) focus_.blame(fault.stack.frames.front());
+    announce({focus_.view(),
+              fault.signal.empty() ? StopReason::interrupt : StopReason::cuda_fault,
+              {},
+              fault.signal,
+              fault.detail});
 }
 
 }  // namespace pycudadbg::gdb

@@ -147,13 +147,13 @@ void Stacks::add_waiter(core::Stack& stack, const core::Memory& memory) {
 }
 
 bool Stacks::add_recorded_launcher(core::Stack& stack) {
-    if (stack.frames.empty() || (subject_.is_alive() && (launches_block_ || !launch_record_))) return false;
+    if (stack.frames.empty() || launches_block_ || !launch_record_) return false;
     const Reply symbol = debugger_.try_console(
         fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
-    last_kernel_ = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
-    if (!last_kernel_ || !launch_record_) return false;
+    const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
+    if (!kernel) return false;
 
-    core::Attribution attribution = launch_record_(*last_kernel_);
+    core::Attribution attribution = launch_record_(*kernel);
     core::append_launcher(stack, attribution);
     if (attribution.doubt.empty()) return true;
     for (core::Candidate& candidate : attribution.candidates) {

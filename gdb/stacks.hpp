@@ -46,7 +46,6 @@ public:
     // How to learn of launches that have returned.
     using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;
     void consult(LaunchRecord record) { launch_record_ = std::move(record); }
-    [[nodiscard]] const std::optional<core::KernelIdentity>& last_kernel() const { return last_kernel_; }
 
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
     void prepare_all_threads();
@@ -71,7 +70,6 @@ private:
     const core::Subject& subject_;
     bool launches_block_;
     LaunchRecord launch_record_;
-    std::optional<core::KernelIdentity> last_kernel_;
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;
     std::vector<core::Frame> traceback_;

@@ -5,8 +5,6 @@
 #include <fmt/core.h>
 #include <gelf.h>
 
-#include "runtime/processor.hpp"
-
 namespace pycudadbg::core {
 
 std::shared_ptr<const ElfFile> ElfFile::open(const Path& path) { return open_as(path, path); }
@@ -16,7 +14,8 @@ std::shared_ptr<const ElfFile> ElfFile::open_as(const Path& path, const Path& na
     const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     elf_version(EV_CURRENT);
     auto file = std::make_shared<ElfFile>();
-    if (!descriptor || !file->adopt(elf_begin(descriptor.get(), ELF_C_READ_MMAP, nullptr))) return nullptr;
+    if (!descriptor || !file->adopt(elf_begin(descriptor.get(), ELF_C_READ_MMAP, nullptr), processor::elf_machine))
+        return nullptr;
     elf_cntl(file->handle(), ELF_C_FDREAD);  // A thousand libraries must not cost a thousand descriptors.
     std::error_code ignored;
     file->path_ = name;
@@ -25,18 +24,18 @@ std::shared_ptr<const ElfFile> ElfFile::open_as(const Path& path, const Path& na
     return file;
 }
 
-std::shared_ptr<const ElfFile> ElfFile::from_image(const Path& name, std::string image) {
+std::shared_ptr<const ElfFile> ElfFile::from_image(const Path& name, std::string image, int machine) {
     elf_version(EV_CURRENT);
     auto file = std::make_shared<ElfFile>();
     file->path_ = name;
     file->owned_image_ = std::move(image);
-    return file->adopt(elf_memory(file->owned_image_.data(), file->owned_image_.size())) ? file : nullptr;
+    return file->adopt(elf_memory(file->owned_image_.data(), file->owned_image_.size()), machine) ? file : nullptr;
 }
 
-bool ElfFile::adopt(Elf* elf) {
+bool ElfFile::adopt(Elf* elf, int machine) {
     elf_.reset(elf, elf_end);
     const Elf64_Ehdr* header = elf64_getehdr(elf);
-    if (header == nullptr || header->e_machine != processor::elf_machine) return false;
+    if (header == nullptr || header->e_machine != machine) return false;
 
     std::size_t names = 0;
     if (elf_getshdrstrndx(elf, &names) != 0) return true;

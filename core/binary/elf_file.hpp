@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/files.hpp"
+#include "runtime/processor.hpp"
 
 struct Elf;
 struct Elf_Scn;
@@ -34,7 +35,8 @@ public:
     static std::shared_ptr<const ElfFile> open(const Path& path);
     // For a file that another process knows as `name`, which for us is another file or none.
     static std::shared_ptr<const ElfFile> open_as(const Path& path, const Path& name);
-    static std::shared_ptr<const ElfFile> from_image(const Path& name, std::string image);
+    static std::shared_ptr<const ElfFile> from_image(const Path& name, std::string image,
+                                                     int machine = processor::elf_machine);
 
     [[nodiscard]] const Path& path() const { return path_; }
     [[nodiscard]] Elf* handle() const { return elf_.get(); }
@@ -56,7 +58,7 @@ public:
     [[nodiscard]] std::optional<DebugLink> debug_link() const;
 
 private:
-    bool adopt(Elf* elf);
+    bool adopt(Elf* elf, int machine);
 
     Path path_;
     std::optional<std::filesystem::file_time_type> modified_;

@@ -24,6 +24,10 @@ public:
         return rest.substr(0, rest.find('\0'));
     }
 
+    [[nodiscard]] FunctionSymbol function(const Elf64_Sym& symbol) const {
+        return {std::string(name(symbol)), symbol.st_value, symbol.st_size, symbol.st_other};
+    }
+
     [[nodiscard]] bool mentions(std::string_view text) const {
         return !names_.empty() && memmem(names_.data(), names_.size(), text.data(), text.size()) != nullptr;
     }
@@ -65,12 +69,22 @@ std::optional<std::uint64_t> exported_address(const ElfFile& file, std::string_v
     return std::nullopt;
 }
 
+std::vector<FunctionSymbol> functions_at(const ElfFile& file, std::uint64_t address) {
+    const auto table = Table::fullest(file);
+    std::vector<FunctionSymbol> functions;
+    for (const auto& symbol : table.symbols()) {
+        if (address - symbol.st_value < symbol.st_size && is_function(symbol))
+            functions.push_back(table.function(symbol));
+    }
+    std::ranges::stable_sort(functions, {}, &FunctionSymbol::size);
+    return functions;
+}
+
 std::vector<FunctionSymbol> functions_where(const ElfFile& file, bool (*is_wanted)(std::string_view)) {
     const auto table = Table::fullest(file);
     std::vector<FunctionSymbol> functions;
     for (const auto& symbol : table.symbols()) {
-        if (is_function(symbol) && is_wanted(table.name(symbol)))
-            functions.push_back({std::string(table.name(symbol)), symbol.st_value, symbol.st_size});
+        if (is_function(symbol) && is_wanted(table.name(symbol))) functions.push_back(table.function(symbol));
     }
     return functions;
 }

@@ -22,7 +22,9 @@ struct FunctionSymbol {
     std::string name;
     std::uint64_t address = 0;
     std::uint64_t size = 0;
+    unsigned marks = 0;  // st_other
 };
+std::vector<FunctionSymbol> functions_at(const ElfFile& file, std::uint64_t address);  // Smallest first.
 std::vector<FunctionSymbol> functions_where(const ElfFile& file, bool (*is_wanted)(std::string_view symbol));
 
 // Where each function ends, by where it starts. What a compiler or Cython has added by itself is left out.

@@ -10,6 +10,7 @@
 #include "core/evidence/capture.hpp"
 #include "core/evidence/cuda_names.hpp"
 #include "core/evidence/evidence_folder.hpp"
+#include "core/evidence/gpu_core.hpp"
 #include "core/evidence/hang_watch.hpp"
 #include "core/evidence/sanitizer.hpp"
 #include "core/process/proc.hpp"
@@ -20,15 +21,17 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// The driver ends a program after it has written a GPU core, but another thread can hear of the fault before that
-// begins.
+// The driver ends a program once it has written a GPU core, but the program can hear of the fault before that begins.
 constexpr std::chrono::seconds wait_for_gpu_core{2};
+constexpr std::chrono::seconds wait_for_more_of_it{30};
 
 struct GpuUser {
-    std::unique_ptr<SharedRecord> shared;
-    Incident blank;  // Made while the process could be asked who it is.
+    std::unique_ptr<SharedRecord> shared;  // Null if it has reached the driver past the interposer.
+    Incident blank;                        // Made while the process could be asked who it is.
     int fault_result = 0;
-    Clock::time_point fault_time{};
+    std::vector<RuntimeReport> held_threads{};
+    Clock::time_point last_news{};  // Of the fault or its core.
+    std::uintmax_t core_size = 0;
     bool is_explained = false;
 };
 
@@ -99,11 +102,19 @@ private:
             program_.send_signals_to(report.pid);
         if (const auto user = gpu_users_.find(report.pid);
             report.topic == Topic::cuda_error && user != gpu_users_.end()) {
-            user->second.fault_result = static_cast<int>(report.address);
-            user->second.fault_time = Clock::now();
-            user->second.blank.thread = report.thread;
+            return on_gpu_fault(user->second, std::move(report));
         }
         report.answer(protocol::Answer::proceed);
+    }
+
+    void on_gpu_fault(GpuUser& user, RuntimeReport report) const {
+        if (user.fault_result == 0) {
+            user.fault_result = static_cast<int>(report.address);
+            user.last_news = Clock::now();
+            user.blank.thread = report.thread;
+            user.blank.time_ns = nanoseconds_since_1970();
+        }
+        if (!user.is_explained && !options_.sanitizes) user.held_threads.push_back(std::move(report));
     }
 
     void look(bool has_ended) {
@@ -122,23 +133,28 @@ private:
     }
 
     bool is_done_with(GpuUser& user, bool has_ended) {
-        const bool is_gone = has_ended || !user.shared->is_in_use();
-        const bool has_core = is_file(gpu_core_of(user.shared->pid()));
-        const bool is_overdue =
-            user.fault_result != 0 && !has_core && Clock::now() > user.fault_time + wait_for_gpu_core;
-        if (is_overdue || (is_gone && (has_core || user.fault_result != 0))) explain_gpu_fault(user, {});
+        const bool is_gone = has_ended || !user.shared || !user.shared->is_in_use();
+        std::error_code no_core;
+        const std::uintmax_t size = file_size(gpu_core_of(user.blank.process.pid), no_core);
+        if (!no_core && std::exchange(user.core_size, size) != size) user.last_news = Clock::now();
+        const bool is_overdue = Clock::now() > user.last_news + (no_core ? wait_for_gpu_core : wait_for_more_of_it);
+        if (user.is_explained || (no_core && user.fault_result == 0) || (!is_gone && !is_overdue)) return is_gone;
+        Capture captured = is_gone ? Capture{} : capture_process(user.blank.process.pid, std::nullopt);
+        user.held_threads.clear();
+        explain_gpu_fault(user, std::move(captured));
         return is_gone;
     }
 
     void on_crash(RuntimeReport report) {
         const Crash crash{static_cast<int>(report.size), report.thread, {report.address}};
+        const bool has_gpu_core = is_file(gpu_core_of(report.pid));
+        if (has_gpu_core) gpu_users_.try_emplace(report.pid, GpuUser{nullptr, incident_in(report.pid)});
         const auto user = gpu_users_.find(report.pid);
-        const bool follows_gpu_fault =
-            user != gpu_users_.end() && (user->second.fault_result != 0 || is_file(gpu_core_of(report.pid)));
+        const bool follows_gpu_fault = user != gpu_users_.end() && (user->second.fault_result != 0 || has_gpu_core);
         if (follows_gpu_fault && (user->second.is_explained || options_.sanitizes)) return;
 
         Incident incident = incident_in(report.pid);
-        Capture captured = capture_process(report.pid, crash);
+        Capture captured = capture_process(report.pid, follows_gpu_fault ? std::nullopt : std::optional(crash));
         report.connection = {};  // It may die now.
         if (follows_gpu_fault) return explain_gpu_fault(user->second, std::move(captured));
         incident.signal = signal_name(crash.signal);
@@ -149,13 +165,13 @@ private:
 
     void explain_gpu_fault(GpuUser& user, Capture captured) {
         if (std::exchange(user.is_explained, true)) return;
-        const Path core = gpu_core_of(user.shared->pid());
+        const Path core = gpu_core_of(user.blank.process.pid);
         KernelFault fault{"", user.fault_result == 0 ? "" : cuda_result_name(user.fault_result)};
         std::map<std::string, Path> files;
         if (is_file(core)) {
             files[gpu_core_name] = core;
             try {
-                fault = options_.read_gpu_core(core);
+                fault = read_gpu_core(core);
             } catch (const Failure& failure) {
                 listener_(as_warning(failure.finding()));
             }
@@ -180,21 +196,22 @@ private:
         }
         if (suspects.empty() && !log.first_fault) return;
         const std::map<std::string, Path> files{{"sanitizer.log", sanitizer_log()}};
-        if (suspects.empty()) return publish(describe_fault(incident_in(ProcessId{}), *log.first_fault), {}, files);
-        const GpuUser& first = **std::ranges::min_element(suspects, {}, &GpuUser::fault_time);
+        if (suspects.empty()) return publish(with_fault(incident_in(ProcessId{}), *log.first_fault), {}, files);
+        const GpuUser& first = **std::ranges::min_element(suspects, {}, &GpuUser::last_news);
         publish(gpu_incident(first, log.first_fault.value_or(KernelFault{"", cuda_result_name(first.fault_result)})),
                 {}, files);
     }
 
     void look_for_hang() {
         std::uint64_t cuda_progress = 0;
-        for (const auto& user : gpu_users_) cuda_progress += user.second.shared->raw().progress;
+        for (const auto& user : gpu_users_)
+            cuda_progress += user.second.shared ? user.second.shared->raw().progress.load() : 0;
         for (const ProcessId pid : hang_watch_->look(cuda_progress)) {
             Incident incident = incident_in(pid);
             incident.kind = Incident::Kind::hang;
             incident.detail =
                 fmt::format("no progress for {:g} s", std::chrono::duration<double>(*options_.hang_limit).count());
-            if (const auto user = gpu_users_.find(pid); user != gpu_users_.end())
+            if (const auto user = gpu_users_.find(pid); user != gpu_users_.end() && user->second.shared)
                 incident.launch = attribute(*user->second.shared, std::nullopt);
             if (incident.launch.candidates.empty()) incident.launch = {};
             publish(std::move(incident), capture_process(pid, std::nullopt));
@@ -212,23 +229,12 @@ private:
                 .project = user_code_.project()};
     }
 
-    [[nodiscard]] Incident describe_fault(Incident incident, KernelFault fault) const {
-        incident.kind = Incident::Kind::gpu_fault;
-        incident.signal = std::move(fault.signal);
-        incident.detail = std::move(fault.detail);
-        incident.gpu = fault.place;
-        incident.kernel = fault.kernel;
-        incident.stack = std::move(fault.stack);
-        incident.launch.doubt = "its launches were not recorded";
-        user_code_.mark(incident.stack);
-        return incident;
-    }
-
     [[nodiscard]] Incident gpu_incident(const GpuUser& user, KernelFault fault) const {
+        if (!user.shared) return with_fault(user.blank, std::move(fault));
         const Attribution attribution = attribute(*user.shared, fault.kernel);
-        if (fault.kernel) append_launcher(fault.stack, attribution);
-        Incident incident = describe_fault(user.blank, std::move(fault));
-        incident.time_ns = nanoseconds_since_1970();
+        if (!fault.stack.frames.empty()) append_launcher(fault.stack, attribution);
+        Incident incident = with_fault(user.blank, std::move(fault));
+        if (user.fault_result == 0) incident.time_ns = nanoseconds_since_1970();
         incident.launch = attribution;
         incident.noticed_at = user.shared->python_stack(user.shared->raw().stack_that_met_fault);
         return incident;
@@ -244,6 +250,7 @@ private:
         incident.process.threads = std::move(captured.process.threads);
         if (incident.kind != Incident::Kind::gpu_fault && !incident.process.threads.empty())
             incident.stack = incident.process.threads.front().stack;
+        if (incident.kind == Incident::Kind::gpu_fault) user_code_.mark(incident.stack);
         user_code_.mark(incident.noticed_at);
         for (Candidate& candidate : incident.launch.candidates) user_code_.mark(candidate.stack);
         save_evidence(options_.folder, incident, captured.core_file, files, listener_);

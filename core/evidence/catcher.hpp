@@ -12,9 +12,6 @@ struct CatchOptions {
     std::vector<Path> symbol_files{};
     std::optional<std::chrono::milliseconds> hang_limit{};
     bool sanitizes = false;
-
-    // That takes a debugger. It throws Failure.
-    std::function<KernelFault(const Path& file)> read_gpu_core{};
 };
 
 using CatchEvent = std::variant<IncidentShown, Finding>;

@@ -9,6 +9,17 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Incident::Kind, {{Incident::Kind::signal, "signal"}
                                               {Incident::Kind::gpu_fault, "cuda-fault"},
                                               {Incident::Kind::hang, "hang"}})
 
+Incident with_fault(Incident incident, KernelFault fault) {
+    incident.kind = Incident::Kind::gpu_fault;
+    incident.signal = std::move(fault.signal);
+    incident.detail = std::move(fault.detail);
+    incident.gpu = fault.place;
+    incident.stack = std::move(fault.stack);
+    incident.kernel = std::move(fault.kernel);
+    incident.launch.doubt = "its launches were not recorded";
+    return incident;
+}
+
 Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel) {
     const bool is_same =
         incident.kernel &&

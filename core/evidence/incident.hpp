@@ -53,6 +53,8 @@ struct IncidentShown {
     const Incident& incident;
 };
 
+Incident with_fault(Incident incident, KernelFault fault);
+
 // What it found for its own kernel. Of any other it knows nothing.
 Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel);
 

@@ -62,9 +62,11 @@ void run_under_sanitizer(Launch& launch, const Path& log) {
     // In a pool, one tensor's overrun is another's memory. A launch that blocks proves itself the culprit.
     environment.set("PYTORCH_NO_CUDA_MEMORY_CACHING", "1");
     environment.set("CUDA_LAUNCH_BLOCKING", "1");
-    launch.run_under(*program, {"--tool", "memcheck", "--target-processes", "all", "--log-file", log, "--demangle",
-                                "no", "--report-api-errors", "no", "--padding", "256", "--print-limit", "10",
-                                "--launch-timeout", "0", "--require-cuda-init", "no"});
+    launch.run_under(
+        *program,
+        {"--tool",           "memcheck", "--target-processes",  "all", "--log-file", log,   "--demangle",    "no",
+         "--strip-paths",    "no",       "--report-api-errors", "no",  "--padding",  "256", "--print-limit", "10",
+         "--launch-timeout", "0",        "--require-cuda-init", "no"});
 }
 
 SanitizerLog parse_sanitizer_log(std::string_view text) {

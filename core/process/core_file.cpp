@@ -16,23 +16,13 @@
 namespace pycudadbg::core {
 namespace {
 
-constexpr std::uint64_t largest_table = 256U << 20U;
-
-// As much as there is.
-std::string bytes_at(const Descriptor& file, std::uint64_t offset, std::uint64_t size) {
-    const auto end = static_cast<std::uint64_t>(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0));
-    std::string bytes(std::min({size, largest_table, end - std::min(offset, end)}), '\0');
-    bytes.resize(std::max<ssize_t>(pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)), 0));
-    return bytes;
-}
-
-Elf64_Ehdr header_of(const Descriptor& file) { return first_of<Elf64_Ehdr>(bytes_at(file, 0, sizeof(Elf64_Ehdr))); }
+Elf64_Ehdr header_of(const Descriptor& file) { return first_of<Elf64_Ehdr>(read_range(file, 0, sizeof(Elf64_Ehdr))); }
 
 std::vector<Elf64_Phdr> segments_of(const Descriptor& file) {
     const Elf64_Ehdr header = header_of(file);
     std::uint64_t count = header.e_phnum;
-    if (count == PN_XNUM) count = first_of<Elf64_Shdr>(bytes_at(file, header.e_shoff, sizeof(Elf64_Shdr))).sh_info;
-    return items_of<Elf64_Phdr>(bytes_at(file, header.e_phoff, count * sizeof(Elf64_Phdr)));
+    if (count == PN_XNUM) count = first_of<Elf64_Shdr>(read_range(file, header.e_shoff, sizeof(Elf64_Shdr))).sh_info;
+    return items_of<Elf64_Phdr>(read_range(file, header.e_phoff, count * sizeof(Elf64_Phdr)));
 }
 
 std::uint64_t size_when_whole(const Descriptor& file) {
@@ -73,7 +63,7 @@ CoreKind kind_of_core(const Path& path, const FindingSink& report) {
     constexpr const char* what_to_give = "give a Linux core file, a GPU core file or a folder that `catch` wrote";
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file) throw not_a_core(path, std::strerror(errno), what_to_give);
-    const std::string start = is_file(path) ? bytes_at(file, 0, SELFMAG) : "";
+    const std::string start = is_file(path) ? read_range(file, 0, SELFMAG) : "";
     if (start.starts_with("\x1f\x8b") || start == "\x28\xb5\x2f\xfd" || start == "\x04\x22\x4d\x18" ||
         start ==
             "\xfd"
@@ -100,7 +90,7 @@ CoreFile::CoreFile(Path path, const FindingSink& report)
     for (const Elf64_Phdr& segment : segments_of(file_)) {
         if (segment.p_type == PT_LOAD && segment.p_filesz > 0) segments_.push_back(segment);
         if (segment.p_type == PT_NOTE)
-            std::ranges::move(read_notes(bytes_at(file_, segment.p_offset, segment.p_filesz)),
+            std::ranges::move(read_notes(read_range(file_, segment.p_offset, segment.p_filesz)),
                               std::back_inserter(mappings));
     }
     if (threads_ == 0)

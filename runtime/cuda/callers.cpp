@@ -32,7 +32,7 @@ record::Caller caller_at(void* return_address) {
 }
 
 [[gnu::noinline]] NoteId write_callers(NoteKey key, std::uintptr_t return_address) {
-    constexpr std::size_t most = 8;
+    constexpr std::size_t most = 12;
     std::array<void*, most + 6> stack{};  // Ours come first.
     const auto frames = std::span(stack).first(backtrace(stack.data(), stack.size()));
     auto frame =
@@ -45,7 +45,7 @@ record::Caller caller_at(void* return_address) {
 }
 
 [[gnu::noinline]] bool was_started_by_autograd() {
-    constexpr std::size_t outermost_looked_at = 6;
+    constexpr std::size_t outermost_looked_at = 12;
     std::array<void*, 512> stack{};
     const auto frames = std::span(stack).first(backtrace(stack.data(), stack.size()));
     return std::ranges::any_of(frames.last(std::min(frames.size(), outermost_looked_at)), [](void* frame) {

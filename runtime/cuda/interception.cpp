@@ -100,10 +100,10 @@ void report_error(const EntryPoint& entry, int result, Record& record) {
     const Errors wanted = record.settings.reported_errors;
     if (wanted == Errors::none) return;
     if (record::is_gpu_fault(result)) {
-        // Every later call repeats it.
-        static std::atomic<unsigned> reported_on;
-        if (reported_on.exchange(connection().number) == connection().number) return;
-        record.stack_that_met_fault = python_stack();
+        // Every later call repeats it. Each thread waits once, so that none ends the process as a GPU core is written.
+        static thread_local unsigned reported_on = 0;
+        if (std::exchange(reported_on, connection().number) == connection().number) return;
+        if (record.stack_that_met_fault == NoteId{}) record.stack_that_met_fault = python_stack();
     } else if (wanted == Errors::faults || is_routine_result(entry.name(), result, entry.cuda_version != 0)) {
         return;
     }

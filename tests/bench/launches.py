@@ -22,7 +22,6 @@ from harness import Project
 WORKER = """
 import os, sys, time, torch
 from torch import nn
-os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
 y = torch.zeros(8, device="cuda")
 model = nn.TransformerEncoder(nn.TransformerEncoderLayer(512, 8, batch_first=True), 6).cuda()
 optimizer = torch.optim.AdamW(model.parameters())
@@ -36,6 +35,9 @@ def step():
     model(batch).square().mean().backward()
     optimizer.step()
 
+step()
+for thread in os.listdir("/proc/self/task"):
+    os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[-4:])
 while order := input("\\nready\\n").split():
     work, count = globals()[order[0]], int(order[1])
     work()

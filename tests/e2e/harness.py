@@ -299,8 +299,7 @@ class Project:
         return Background(self, self.watch_command("trace", *arguments), **options).finish()
 
     def start_catch(self, *arguments, **options):
-        reader = ["--debugger", tools.find("cuda-gdb") or "auto", "--log", self.log]
-        return Background(self, self.watch_command("catch", *reader, *arguments), **options)
+        return Background(self, self.watch_command("catch", *arguments), **options)
 
     def catch(self, *arguments, **options):
         return self.start_catch(*arguments, **options).finish()

@@ -83,9 +83,14 @@ def test_a_fault_in_a_forward_pass(project):
     main = script(project, "hold_gpu()\npoke(x, FAR)  # @bad\ncarry_on()")
     stop = caught(project, main)
     assert users_places(stop) == [line("poke"), ("main.py", 8), marked(project, "bad")]
-    assert (stop["proved"], stop["cuda"]) == (True, {"block": [1, 0, 0], "thread": [6, 0, 0]})
-    result = project.inspect(*commands("bt", "up", "print offset"), "pycudadbg-evidence")
-    assert users_places(result.of("stack")[0]) == users_places(stop)
+    assert (stop["proved"], project.inspect("pycudadbg-evidence").stops) == (True, [stop])
+
+
+def test_a_thread_that_is_still_there_has_its_block_and_variables(project):
+    stop = caught(project, script(project, "poke(x, FAR)  # @bad\ncarry_on()", flags=("-g", "-G")))
+    assert (users_places(stop)[0], stop["cuda"]["block"], stop["kernel"]["grid"]) == (line("poke"), [1, 0, 0], [4, 1, 1])
+    result = project.inspect(*commands("print offset", "bt"), "pycudadbg-evidence")
+    assert (result.values, users_places(result.of("stack")[0])) == ([("offset", str(1 << 40))], users_places(stop))
 
 
 def test_a_fault_in_a_backward_pass(project):

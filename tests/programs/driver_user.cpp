@@ -1,6 +1,7 @@
 // Reaches the driver as the CUDA runtime, a linked program and PyTorch's autograd engine do.
 #include <dlfcn.h>
 
+#include <chrono>
 #include <cstdint>
 #include <thread>
 
@@ -54,6 +55,15 @@ int cudaLaunchKernel(const char* kernel, unsigned blocks, Word stream) {
 
 void launch_many(const char* kernel, long count) {
     for (long i = 0; i < count; ++i) cudaLaunchKernel(kernel, 1, 0);
+}
+
+void poll_for_ever() {
+    while (cudaGetDevice() == 0) std::this_thread::yield();
+}
+
+void synchronize_for_seconds(int seconds) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
+    while (std::chrono::steady_clock::now() < end) cudaDeviceSynchronize();
 }
 
 int allocate_linked(Word bytes) {

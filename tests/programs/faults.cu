@@ -4,6 +4,9 @@ __global__ void poke_kernel(float* values, long offset) {
     const int index = blockIdx.x * blockDim.x + threadIdx.x;
     const float value = index;
     values[index + (index == 70 ? offset : 0)] = value;  // @poke
+#ifdef __CUDACC_DEBUG__
+    __threadfence_system();  // It waits for the store, so that the thread is there when the fault is.
+#endif
 }
 
 __global__ void idle_kernel() {}

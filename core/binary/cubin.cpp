@@ -1,0 +1,81 @@
+#include "core/binary/cubin.hpp"
+
+#include <elfutils/libdw.h>
+
+#include "core/binary/device_names.hpp"
+#include "core/binary/symbol_table.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+using Places = std::vector<DebugInfo::Place>;
+
+constexpr unsigned kernel_mark = 0x10;  // In st_other.
+constexpr std::size_t deepest_inlining = 64;
+
+Dwarf_Line* row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {
+    Dwarf_Line* last = nullptr;
+    Dwarf_Addr last_address = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+        Dwarf_Line* row = dwarf_onesrcline(lines, i);
+        Dwarf_Addr address = 0;
+        bool is_end = false;
+        if (dwarf_lineaddr(row, &address) != 0 || dwarf_lineendsequence(row, &is_end) != 0) continue;
+        if (address > pc) return last;
+        if (!is_end || address > last_address) last = is_end ? nullptr : row;
+        last_address = address;
+    }
+    return nullptr;
+}
+
+// With -lineinfo there is only a line table, in which an inlined row names the row of its call.
+Places places_in_line_table(const ElfFile& file, std::uint64_t pc) {
+    const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr),
+                                                             &dwarf_end);
+    Places places;
+    Dwarf_CU* unit = nullptr;
+    Dwarf_Lines* lines = nullptr;
+    std::size_t count = 0;
+    for (Dwarf_Off offset = 0;
+         dwarf && places.empty() &&
+         dwarf_next_lines(dwarf.get(), offset, &offset, &unit, nullptr, nullptr, &lines, &count) == 0;) {
+        for (Dwarf_Line* row = row_at(lines, count, pc); row != nullptr && places.size() < deepest_inlining;
+             row = dwarf_linecontext(lines, row)) {
+            const char* function = dwarf_linefunctionname(dwarf.get(), row);
+            const char* source = dwarf_linesrc(row, nullptr, nullptr);
+            DebugInfo::Place& place = places.emplace_back(
+                DebugInfo::Place{function == nullptr ? "" : function, source == nullptr ? "" : source});
+            dwarf_lineno(row, &place.line);
+        }
+    }
+    return places;
+}
+
+}  // namespace
+
+Cubin::Cubin(std::string image) : file_(ElfFile::from_image("cubin", std::move(image), EM_CUDA)) {}
+
+// A function that is compiled into its kernel's section is named $KERNEL$FUNCTION.
+std::string Cubin::function_at(std::uint64_t pc) const {
+    const auto symbols = file_ ? functions_at(*file_, pc) : std::vector<FunctionSymbol>{};
+    return symbols.empty() ? "" : symbols.front().name.substr(symbols.front().name.rfind('$') + 1);
+}
+
+std::string Cubin::kernel_at(std::uint64_t pc) const {
+    for (const FunctionSymbol& symbol : file_ ? functions_at(*file_, pc) : std::vector<FunctionSymbol>{}) {
+        if ((symbol.marks & kernel_mark) != 0) return symbol.name;
+    }
+    return {};
+}
+
+Places Cubin::places_at(std::uint64_t pc) const {
+    Places places = file_ ? places_in_line_table(*file_, pc) : Places{};
+    // With -G, inlined calls are in the debug info instead.
+    if (places.size() == 1 && file_->has_debug_info()) {
+        if (Places inlined = DebugInfo(file_).places_at(pc); inlined.size() > 1) places = std::move(inlined);
+    }
+    for (DebugInfo::Place& place : places) place.file = from_device_spelling(place.file.native());
+    return places.empty() ? Places(1) : places;
+}
+
+}  // namespace pycudadbg::core

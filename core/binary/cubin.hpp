@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/binary/debug_info.hpp"
+
+namespace pycudadbg::core {
+
+// A GPU's ELF file, as the driver has relocated it.
+class Cubin {
+public:
+    explicit Cubin(std::string image);
+
+    // Symbols. Empty if there is none.
+    [[nodiscard]] std::string function_at(std::uint64_t pc) const;
+    [[nodiscard]] std::string kernel_at(std::uint64_t pc) const;
+
+    // Innermost first. There is always one, if only with no file.
+    [[nodiscard]] std::vector<DebugInfo::Place> places_at(std::uint64_t pc) const;
+
+private:
+    std::shared_ptr<const ElfFile> file_;
+};
+
+}  // namespace pycudadbg::core
