@@ -24,15 +24,10 @@ std::vector<core::ProcessId> users_pythons() {
 }
 
 core::Message listing_of(const std::vector<core::ProcessId>& pids) {
-    constexpr std::size_t longest_command = 100;
     std::string text = fmt::format("{:>8} {:>8}  {}\n", "PID", "Parent", "Command");
-    for (const core::ProcessId pid : pids) {
-        std::string command = core::replace_all(core::command_line_of(pid), "\n", " ");
-        // The interpreter's folder would push the script out of sight.
-        if (command.starts_with('/')) command.erase(0, command.rfind('/', command.find(' ')) + 1);
-        text += fmt::format("{:>8} {:>8}  {:.{}}\n", core::number(pid), core::status_field(pid, "PPid"), command,
-                            longest_command);
-    }
+    for (const core::ProcessId pid : pids)
+        text += fmt::format("{:>8} {:>8}  {}\n", core::number(pid), core::status_field(pid, "PPid"),
+                            core::short_command_line_of(pid));
     return {text};
 }
 

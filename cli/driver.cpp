@@ -30,7 +30,7 @@ void Driver::run() {
             suspend();
         } else if (state == State::stopped) {
             act_on_stop();
-        } else {
+        } else if (!job_.has_news()) {
             loop_.run_once();
         }
     }

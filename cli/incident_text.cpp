@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/text_output.hpp"
+#include "core/process/ranks.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::cli {
@@ -12,10 +13,59 @@ namespace {
 
 using IncidentKind = core::Incident::Kind;
 
+// Beyond these, a group of ranks has one line.
+constexpr std::size_t groups_with_stacks = 6;
+
+std::string name_of(const core::Incident& incident) {
+    switch (incident.kind) {
+        case IncidentKind::gpu_fault: return "GPU fault";
+        case IncidentKind::hang: return "Hang";
+        case IncidentKind::exception: return "Exception";
+        case IncidentKind::exit: return "Exit";
+        default: return core::printable(incident.signal);
+    }
+}
+
+// "in all_reduce at train.py:88": what the user's innermost line has called.
+std::string place_of(const core::Stack& stack, const core::TextStyle& style) {
+    if (stack.frames.empty()) return {};
+    const auto users = stack.frames.begin() + static_cast<std::ptrdiff_t>(core::first_user_frame(stack));
+    const auto called = std::ranges::find(stack.frames.begin(), users, core::Language::python, &core::Frame::language);
+    core::Frame frame = *users;
+    frame.function = called->function;
+    return " in " + core::describe(frame, style);
+}
+
+std::string ranks_named(const std::set<int>& ranks) {
+    return fmt::format("{} {}", ranks.size() == 1 ? "Rank" : "Ranks", core::describe_ranks(ranks));
+}
+
+std::string fate_of(const core::RankGroup& group, const core::TextStyle& style) {
+    const core::Incident& incident = *group.first;
+    const bool is_one = group.ranks.size() == 1;
+    const auto verb = [&]() -> std::string {
+        switch (incident.kind) {
+            case IncidentKind::hang: return is_one ? "waits" : "wait";
+            case IncidentKind::terminated: return is_one ? "was ended by SIGTERM" : "were ended by SIGTERM";
+            case IncidentKind::exit: return core::printable(incident.detail);
+            case IncidentKind::exception:
+                return "raised " + core::printable(incident.detail.substr(0, incident.detail.find(':')));
+            default: return "met a " + name_of(incident);
+        }
+    };
+    return fmt::format("{} {}{}", style.paint(core::TextStyle::Ink::bold, ranks_named(group.ranks)), verb(),
+                       place_of(incident.stack, style));
+}
+
+std::string evidence_line(const core::Incident& incident, const core::TextStyle& style) {
+    if (incident.evidence.empty()) return {};
+    return fmt::format(
+        "Evidence: pycudadbg inspect {}\n",
+        core::printable(core::shell_quote(core::relative_if_inside(incident.evidence, style.folder).native())));
+}
+
 std::string what_happened(const core::Incident& incident, const core::TextStyle& style) {
-    const std::string name = incident.kind == IncidentKind::signal ? core::printable(incident.signal)
-                             : incident.kind == IncidentKind::hang ? "Hang"
-                                                                   : "GPU fault";
+    const std::string name = name_of(incident);
     std::string text = style.paint(core::TextStyle::Ink::red, name);
     if (!incident.detail.empty()) text += fmt::format(" ({})", core::printable(incident.detail));
     if (incident.process.pid != core::ProcessId{})
@@ -40,8 +90,11 @@ std::string what_happened(const core::Incident& incident, const core::TextStyle&
 
 std::string TextOutput::text(const core::IncidentShown& shown) const {
     const core::Incident& incident = shown.incident;
+    if (incident.kind == IncidentKind::terminated && incident.rank && shown.is_brief)
+        return fate_of({&incident, {*incident.rank}}, style_) + ".\n";
     std::string result = fmt::format("\n{}\n", what_happened(incident, style_));
-    if (incident.kind == IncidentKind::hang) {
+    if ((incident.kind == IncidentKind::hang || incident.kind == IncidentKind::terminated) &&
+        !incident.process.threads.empty()) {
         result += text(gdb::SnapshotShown{incident.process});
     } else {
         result += core::format_stack(incident.stack, std::nullopt, false, style_) + sources_of(incident.stack);
@@ -51,10 +104,31 @@ std::string TextOutput::text(const core::IncidentShown& shown) const {
         result += fmt::format("The program heard of it in {}, which need not be the cause.\n",
                               core::describe(frames[core::first_user_frame(incident.noticed_at)], style_));
     }
-    if (!incident.evidence.empty())
-        result += fmt::format(
-            "Evidence: pycudadbg inspect {}\n",
-            core::printable(core::shell_quote(core::relative_if_inside(incident.evidence, style_.folder).native())));
+    return result + evidence_line(incident, style_);
+}
+
+std::string TextOutput::text(const core::JobReport& report) const {
+    std::string result;
+    if (report.first_failure != nullptr) {
+        result = fmt::format("Rank {} failed first{}.\n{}", *report.first_failure->rank,
+                             report.spans_hosts ? ", going by each host's clock" : "",
+                             text(core::IncidentShown{*report.first_failure}));
+    } else {
+        result = "No rank has recorded a failure of its own.\n";
+    }
+    for (std::size_t shown = 0; const core::RankGroup& group : report.groups) {
+        if (group.first == report.first_failure && group.ranks.size() == 1) continue;
+        const bool has_stack = group.first != report.first_failure && ++shown <= groups_with_stacks;
+        result += fmt::format("\n{}\n", fate_of(group, style_));
+        if (has_stack && group.first->kind == IncidentKind::exception)
+            result += fmt::format("  {}\n", core::printable(group.first->detail));
+        if (has_stack)
+            result += core::format_stack(group.first->stack, std::nullopt, false, style_) +
+                      evidence_line(*group.first, style_);
+    }
+    if (!report.silent_ranks.empty())
+        result += fmt::format("\n{} left nothing: ended normally, killed outright, or still running.\n",
+                              style_.paint(core::TextStyle::Ink::bold, ranks_named(report.silent_ranks)));
     return result;
 }
 

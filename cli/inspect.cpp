@@ -25,13 +25,30 @@ std::optional<gdb::PostMortem> open_core_file(const core::Path& path, const Insp
     return std::nullopt;
 }
 
+// Gives the one that most deserves a closer look.
+const core::Incident& show_incidents(const core::Path& folder, std::vector<core::Incident>& incidents,
+                                     Debugging& debugging) {
+    const bool is_one_subfolder = incidents.front().evidence == folder;
+    if (const std::size_t earlier = core::keep_latest_run(incidents); earlier > 0)
+        debugging.show(
+            core::Message{fmt::format("Left out: {} from earlier runs. Name a subfolder to open one.\n", earlier)});
+    const core::JobReport job = core::fold_ranks(incidents);
+    if (!job.groups.empty() && !is_one_subfolder) {
+        debugging.show(job);
+        return *job.groups.front().first;
+    }
+    for (core::Incident& incident : incidents) {
+        core::read_threads(incident, [&](const core::Finding& finding) { debugging.show(finding); });
+        debugging.show(core::IncidentShown{incident});
+    }
+    return incidents.front();
+}
+
 std::optional<gdb::PostMortem> open_evidence(const core::Path& folder, Debugging& debugging) {
     const auto report = [&](const core::Finding& finding) { debugging.show(finding); };
-    const auto incidents = core::read_evidence(folder, report);
-    for (const core::Incident& incident : incidents) debugging.show(core::IncidentShown{incident});
+    auto incidents = core::read_evidence(folder, report);
+    const core::Incident& first = show_incidents(folder, incidents, debugging);
     debugging.leave_out_first_stop();
-
-    const core::Incident& first = incidents.front();
     const core::Path gpu_core = first.evidence / core::gpu_core_name;
     const core::Path file = first.gpu && core::is_file(gpu_core) ? gpu_core : first.evidence / core::host_core_name;
     if (!core::is_file(file)) return std::nullopt;

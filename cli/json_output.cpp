@@ -39,6 +39,8 @@ const char* name_of(core::Finding::Status status) {
 Json with_thread(Json record, const gdb::View& view) {
     record["pid"] = core::number(view.pid);
     record["tid"] = core::number(view.os_thread);
+    record["process"] = view.process.number;
+    if (view.process.rank) record["rank"] = *view.process.rank;
     if (view.gpu) record["cuda"] = {{"block", view.gpu->block}, {"thread", view.gpu->thread}};
     return record;
 }
@@ -132,6 +134,7 @@ Json record_for(const core::TracedCall& traced) {
     return with_line(std::move(record), traced.site);
 }
 
+Json record_for(const gdb::ProcessEnded& /*ended*/) { return nullptr; }
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
 Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
 
@@ -142,9 +145,31 @@ void write_record(core::OutputFile& file, const Json& record) {
 void write_event(core::OutputFile& file, const auto& event) { write_record(file, record_for(event)); }
 
 void write_event(core::OutputFile& file, const gdb::SnapshotShown& shown) {
+    Json record = {{"type", "stack"}, {"pid", core::number(shown.process.pid)}};
+    if (shown.process.rank) record["rank"] = *shown.process.rank;
     for (const core::ThreadSnapshot& thread : shown.process.threads)
-        write_record(file,
-                     core::with_thread_snapshot({{"type", "stack"}, {"pid", core::number(shown.process.pid)}}, thread));
+        write_record(file, core::with_thread_snapshot(record, thread));
+    for (const core::ProcessSnapshot* other : shown.alike) write_event(file, gdb::SnapshotShown{*other});
+}
+
+void write_event(core::OutputFile& file, const core::JobReport& report) {
+    Json job = {{"type", "job"}, {"silent_ranks", report.silent_ranks}};
+    if (report.first_failure != nullptr) job["first_failure"] = *report.first_failure->rank;
+    write_record(file, job);
+    for (const core::RankGroup& group : report.groups) {
+        Json record = core::stop_record(*group.first);
+        record["ranks"] = group.ranks;
+        write_record(file, record);
+    }
+}
+
+void write_event(core::OutputFile& file, const gdb::ProcessListed& listed) {
+    for (const auto& [label, pid, is_in_focus, state, command] : listed.entries) {
+        Json record = {{"type", "process"},    {"process", label.number}, {"pid", core::number(pid)},
+                       {"focus", is_in_focus}, {"state", state},          {"command", command}};
+        if (label.rank) record["rank"] = *label.rank;
+        write_record(file, record);
+    }
 }
 
 void write_event(core::OutputFile& file, const core::IncidentShown& shown) {

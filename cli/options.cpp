@@ -118,6 +118,7 @@ Subcommand describe_run(CLI::App& app, RunOptions& options) {
     CLI::App& run = *app.add_subcommand("run", "Start a Python program under the debugger");
     add_breakpoints(run, options);
     run.add_flag("--break-on-cuda-error", options.breaks_on_cuda_error, "Stop at each CUDA call that fails");
+    add_value(run, "--rank", options.ranks, "RANKS", "Debug only these ranks, such as 0,3 or 0-3");
     add_debug_options(run, options);
     add_program_options(run, options);
     run.add_flag("--wait", options.wait,

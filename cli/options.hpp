@@ -43,6 +43,7 @@ struct ProgramOptions {
 struct RunOptions : DebugOptions, ProgramOptions {
     bool wait = false;
     bool breaks_on_cuda_error = false;
+    std::string ranks;
 };
 
 // For the commands that only watch a program.

@@ -6,6 +6,7 @@
 #include "cli/debugging.hpp"
 #include "core/doctor/ptrace.hpp"
 #include "core/process/proc.hpp"
+#include "core/process/ranks.hpp"
 
 namespace pycudadbg::cli {
 namespace {
@@ -51,6 +52,7 @@ int execute(const RunOptions& options) {
     }
     const auto describe = [&](gdb::JobOptions& job, bool has_prompt) {
         job.program = launch_options(options, options.json);
+        if (!options.ranks.empty()) job.following.ranks = core::parse_ranks(options.ranks);
         job.block_launches = !options.no_blocking;
         job.filters.cuda_errors = options.breaks_on_cuda_error;
         job.stop_at_start = has_prompt && options.breakpoints.empty() && !options.breaks_on_cuda_error;

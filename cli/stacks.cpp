@@ -29,17 +29,27 @@ private:
         std::erase_if(pids, std::not_fn(core::is_python));
         // A shell or a launcher is named only for the sake of its children.
         if (pids.empty() || core::is_python(head)) pids.insert(pids.begin(), head);
+        std::vector<core::ProcessSnapshot> snapshots;
         for (const core::ProcessId pid : pids) {
             if (!shown_.insert(pid).second) continue;
-            try {
-                show_result(gdb::SnapshotShown{
-                    core::take_snapshot(pid, options_.user_code,
-                                        [this](const core::Finding& finding) { output_.show(finding); }),
-                    options_.all});
-                if (options_.gpu) show_kernels(pid);
-            } catch (const core::Failure& failure) {
-                if (pid == head || core::is_python(pid)) output_.show(failure);  // Workers come and go.
+            attempt(pid, head, [&] {
+                snapshots.push_back(core::take_snapshot(
+                    pid, options_.user_code, [this](const core::Finding& finding) { output_.show(finding); }));
+            });
+        }
+        for (const auto& group : core::group_processes(snapshots)) {
+            show_result(gdb::SnapshotShown{*group.front(), options_.all, {group.begin() + 1, group.end()}});
+            for (const core::ProcessSnapshot* process : group) {
+                if (options_.gpu) attempt(process->pid, head, [&] { show_kernels(process->pid); });
             }
+        }
+    }
+
+    void attempt(core::ProcessId pid, core::ProcessId head, const std::function<void()>& look) {
+        try {
+            look();
+        } catch (const core::Failure& failure) {
+            if (pid == head || core::is_python(pid)) output_.show(failure);  // Workers come and go.
         }
     }
 

@@ -7,6 +7,7 @@
 
 #include "cli/columns.hpp"
 #include "core/process/proc.hpp"
+#include "core/process/ranks.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::cli {
@@ -30,8 +31,29 @@ std::string printable_lines(std::string_view text) {
 }
 
 std::string whereabouts(const gdb::View& view) {
-    if (!view.gpu) return fmt::format("thread {}", core::number(view.thread));
-    return fmt::format("block ({}) thread ({})", core::join(view.gpu->block, ","), core::join(view.gpu->thread, ","));
+    std::string process = describe(view.process, view.pid);
+    if (!process.empty()) process += ", ";
+    if (!view.gpu) return fmt::format("{}thread {}", process, core::number(view.thread));
+    return fmt::format("{}block ({}) thread ({})", process, core::join(view.gpu->block, ","),
+                       core::join(view.gpu->thread, ","));
+}
+
+std::string heading_of(const gdb::SnapshotShown& shown) {
+    const core::ProcessSnapshot& process = shown.process;
+    std::vector<core::ProcessId> pids{process.pid};
+    std::set<int> ranks;
+    if (process.rank) ranks.insert(*process.rank);
+    for (const core::ProcessSnapshot* other : shown.alike) {
+        pids.push_back(other->pid);
+        if (other->rank) ranks.insert(*other->rank);
+    }
+    const std::string in_ranks =
+        ranks.empty() ? "" : fmt::format(" (rank{} {})", ranks.size() > 1 ? "s" : "", core::describe_ranks(ranks));
+    if (pids.size() == 1)
+        return fmt::format("Process {}{}: {}", core::number(process.pid), in_ranks,
+                           core::printable(process.command_line));
+    return fmt::format("Processes {}{} are all here, like the first: {}", core::join(pids, ", "), in_ranks,
+                       core::printable(process.command_line));
 }
 
 std::string headline(const gdb::Stopped& stopped) {
@@ -97,9 +119,7 @@ std::string TextOutput::text(const gdb::StackShown& shown) const {
 
 std::string TextOutput::text(const gdb::SnapshotShown& shown) const {
     const core::ProcessSnapshot& process = shown.process;
-    std::string result = style_.paint(Ink::bold, fmt::format("Process {}: {}", core::number(process.pid),
-                                                             core::printable(process.command_line))) +
-                         "\n\n";
+    std::string result = style_.paint(Ink::bold, heading_of(shown)) + "\n\n";
     for (const auto& group : core::group_threads(process.threads)) {
         std::vector<core::OsThreadId> ids(group.size());
         std::ranges::transform(group, ids.begin(), &core::ThreadSnapshot::id);
@@ -110,6 +130,19 @@ std::string TextOutput::text(const gdb::SnapshotShown& shown) const {
                               core::format_stack(first.stack, std::nullopt, shown.with_glue, style_));
     }
     return result;
+}
+
+std::string TextOutput::text(const gdb::ProcessEnded& ended) {
+    return ended.was_in_view ? fmt::format("Process {} has ended.\n", ended.process.number) : "";
+}
+
+std::string TextOutput::text(const gdb::ProcessListed& listed) const {
+    Rows rows = {{"", "N", "PID", "Rank", "State", "Command"}};
+    for (const auto& [label, pid, is_in_focus, state, command] : listed.entries) {
+        rows.push_back({is_in_focus ? "*" : "", std::to_string(label.number), std::to_string(core::number(pid)),
+                        label.rank ? std::to_string(*label.rank) : "", state, core::printable(command)});
+    }
+    return in_columns(rows, "<>>><<", style_);
 }
 
 std::string TextOutput::text(const gdb::Waiting& waiting) {

@@ -22,6 +22,8 @@ private:
     [[nodiscard]] std::string text(const gdb::Exited& exited) const;
     [[nodiscard]] std::string text(const gdb::StackShown& shown) const;
     [[nodiscard]] std::string text(const gdb::SnapshotShown& shown) const;
+    static std::string text(const gdb::ProcessEnded& ended);
+    [[nodiscard]] std::string text(const gdb::ProcessListed& listed) const;
     static std::string text(const gdb::Waiting& waiting);
     [[nodiscard]] std::string text(const gdb::FocusMoved& moved) const;
     [[nodiscard]] std::string text(const gdb::SourceShown& shown) const;
@@ -31,6 +33,7 @@ private:
     [[nodiscard]] std::string text(const core::TracedCall& traced) const;
     [[nodiscard]] std::string text(const core::TraceSummary& summary) const;
     [[nodiscard]] std::string text(const core::IncidentShown& shown) const;
+    [[nodiscard]] std::string text(const core::JobReport& report) const;
     static std::string text(const gdb::Message& message);
     static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
 

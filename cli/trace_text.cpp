@@ -11,12 +11,14 @@
 namespace pycudadbg::cli {
 namespace {
 
+using Ink = core::TextStyle::Ink;
+
 std::string duration_text(std::uint64_t nanoseconds) {
     auto amount = static_cast<double>(nanoseconds);
     if (amount < 1000) return fmt::format("{} ns", nanoseconds);
     for (const char* unit : {"us", "ms"}) {
-        if ((amount /= 1000) < 999.5)
-            return fmt::format("{:.{}f} {}", amount, amount < 10 ? 2 : amount < 100 ? 1 : 0, unit);
+        amount /= 1000;
+        if (amount < 999.5) return fmt::format("{:.{}f} {}", amount, amount < 10 ? 2 : amount < 100 ? 1 : 0, unit);
     }
     return fmt::format("{:.2f} s", amount / 1000);
 }
@@ -45,7 +47,6 @@ std::vector<std::string> cost_cells(const core::CallCost& cost, std::string firs
 }  // namespace
 
 std::string TextOutput::text(const core::TracedCall& traced) const {
-    using Ink = core::TextStyle::Ink;
     const std::string result = core::cuda_result_name(traced.call.result);
     const std::string line = line_text(traced.site, style_);
     return fmt::format("{:10.6f} [{}] {}({}) = {}{}, {}{}{}\n", static_cast<double>(traced.since_start_ns) / 1e9,

@@ -56,7 +56,9 @@ add_library(core STATIC
   evidence/gpu_core.cpp
   evidence/hang_watch.cpp
   evidence/incident.cpp
+  evidence/job_report.cpp
   evidence/overrides.cpp
+  evidence/rank_watch.cpp
   evidence/runtime_calls.cpp
   evidence/sanitizer.cpp
   evidence/shared_record.cpp
@@ -76,6 +78,7 @@ add_library(core STATIC
   process/memory.cpp
   process/private_folder.cpp
   process/proc.cpp
+  process/ranks.cpp
   process/runtime_link.cpp
   process/signals.cpp
   process/sockets.cpp

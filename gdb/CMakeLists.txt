@@ -20,6 +20,9 @@ add_library(gdb STATIC
   native_frames.cpp
   native_values.cpp
   never_hit.cpp
+  process.cpp
+  process_commands.cpp
+  process_tree.cpp
   python_requests.cpp
   rescue.cpp
   safe_points.cpp

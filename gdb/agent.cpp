@@ -6,6 +6,7 @@
 
 #include "core/process/proc.hpp"
 #include "core/python/layout.hpp"
+#include "core/stack/merge.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::gdb {
@@ -24,17 +25,6 @@ int integer(const Fields& fields, std::size_t index) {
     return core::parse_number<int>(field(fields, index)).value_or(0);
 }
 
-std::vector<core::Frame> traceback_in(const Fields& report) {
-    std::vector<core::Frame> frames;
-    for (std::size_t at = 2; at + 2 < report.size(); at += 3) {
-        frames.push_back({.language = core::Language::python,
-                          .function = report[at],
-                          .file = report[at + 1],
-                          .line = integer(report, at + 2)});
-    }
-    return frames;
-}
-
 }  // namespace
 
 void Agent::on_report(const core::RuntimeReport& report) {
@@ -45,6 +35,23 @@ void Agent::on_report(const core::RuntimeReport& report) {
     } else {
         report.answer(answer(report.thread, report.question()));
     }
+}
+
+void Agent::inherit(const Agent& parent) {
+    is_allowed_ = parent.is_allowed_;
+    detour_ = parent.detour_;
+    breakpoint_fields_ = parent.breakpoint_fields_;
+    stops_at_raise_ = parent.stops_at_raise_;
+    version_ = parent.version_ + 1;
+    breakpoints_version_ = parent.breakpoints_version_;
+    last_addition_ = parent.last_addition_;
+    heard_ = parent.heard_;
+    catch_up();
+}
+
+bool Agent::would_stop_for(const core::RuntimeReport& report) const {
+    const Fields question = report.question();
+    return is_allowed_ && field(question, 0) == "stop" && is_still_wanted({question.begin() + 1, question.end()});
 }
 
 Fields Agent::answer(core::OsThreadId thread, const Fields& question) {
@@ -107,9 +114,12 @@ void Agent::catch_up() {
                                         "the Python breakpoints and their conditions are too long",
                                         "delete some, or move a long condition into a function"));
     }
+    const bool only_removes =
+        fields.size() < breakpoint_fields_.size() || (fields.empty() && !breakpoints_.filters().raised_in_python);
     breakpoint_fields_ = std::move(fields);
     stops_at_raise_ = breakpoints_.filters().raised_in_python;
     breakpoints_version_ = ++version_;
+    if (!only_removes) last_addition_ = version_;
 }
 
 void Agent::set_step(std::optional<PythonStep> step) {
@@ -167,7 +177,10 @@ std::optional<PythonStop> Agent::take_stop(core::OsThreadId thread) {
         return PythonStop{step_->goal == PythonStep::Goal::start ? StopReason::entry : StopReason::step};
     if (reason == "call") return PythonStop{.reason = StopReason::breakpoint, .detail = "a call of breakpoint()"};
     if (reason == "breakpoint") return take_hits(report);
-    return PythonStop{.reason = StopReason::exception, .detail = field(report, 1), .traceback = traceback_in(report)};
+    return PythonStop{
+        .reason = StopReason::exception,
+        .detail = field(report, 1),
+        .traceback = core::traceback_in(std::span(report).subspan(std::min<std::size_t>(2, report.size())))};
 }
 
 std::optional<PythonStop> Agent::take_hits(const Fields& report) {

@@ -48,11 +48,19 @@ public:
     void allow() { is_allowed_ = true; }
     [[nodiscard]] bool is_allowed() const { return is_allowed_; }
 
+    // For a fork, whose agent has its parent's wishes but not its step.
+    void inherit(const Agent& parent);
+
     // Where a thread can be sent to wake it. Null unless it has started.
     [[nodiscard]] core::Address detour() const { return detour_; }
 
     // It may be called from the event loop's callbacks.
     void on_report(const core::RuntimeReport& report);
+
+    [[nodiscard]] bool would_stop_for(const core::RuntimeReport& report) const;
+
+    // Whether it must be woken, as it might otherwise pass one. That one is gone it learns when it asks to stop there.
+    [[nodiscard]] bool has_unheard_breakpoints() const { return detour_ && heard_ > 0 && last_addition_ > heard_; }
 
     // Call it after a change to the breakpoints.
     void catch_up();
@@ -99,6 +107,7 @@ private:
     core::Address returned_;
     int version_ = 1;
     int breakpoints_version_ = 0;
+    int last_addition_ = 0;
     int step_version_ = 0;
     int heard_ = 0;
 

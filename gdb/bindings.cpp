@@ -23,7 +23,9 @@ void Bindings::catch_up() {
         return is_gone;
     });
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
-        if (!bound_.contains(number) && !breakpoint.was_dropped) bound_[number] = insert(breakpoint.location);
+        // What the debugger made at a command is for its own process.
+        if (!bound_.contains(number) && !breakpoint.was_dropped && breakpoint.command.empty())
+            bound_[number] = insert(breakpoint.location);
     }
     observe_all();
     bool has_changed = false;

@@ -96,7 +96,7 @@ void set_log_message(CommandContext& context, std::string_view arguments) {
 
 void catch_raise(CommandContext& context, std::string_view arguments) {
     if (!arguments.empty() && arguments != "off") throw refusal("write `catch raise`, or `catch raise off`");
-    if (!context.job.session().controls_python()) throw python_is_not_controlled("cannot stop at exceptions");
+    if (!context.job.controls_python()) throw python_is_not_controlled("cannot stop at exceptions");
     ExceptionFilters filters = context.job.breakpoints().filters();
     filters.raised_in_python = arguments.empty();
     context.job.change_breakpoints([&](Breakpoints& all) { all.set_filters(filters); });

@@ -17,6 +17,9 @@ Handler set_breakpoint, set_temporary_breakpoint, delete_breakpoints, enable_bre
 Handler backtrace, up, down, frame, thread, cuda, list_threads, print, list_locals, list_arguments, list_source, stats,
     save;
 
+// process_commands.cpp
+Handler list_processes, process;
+
 // A whole number from `least` up, or `fallback` if there is no text.
 int number_argument(std::string_view text, int least, std::optional<int> fallback = std::nullopt);
 

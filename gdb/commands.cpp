@@ -23,7 +23,7 @@ using namespace handlers;
 
 void resume(CommandContext& context, std::string_view arguments) {
     if (!arguments.empty()) throw refusal("`continue` takes no count", "`ignore N COUNT` skips hits of a breakpoint");
-    context.job.session().resume();
+    context.job.resume();
 }
 
 template <StepKind kind>
@@ -115,6 +115,8 @@ constexpr auto commands = std::to_array<Command>({
     {"l|ist", list_source, "list [[FILE:]LINE]", "Show the source; again for more", true},
     {"i|nfo th|reads", list_threads, "info threads", "List the threads and where each is"},
     {"t|hread", thread, "thread [N]", "Select a host thread"},
+    {"i|nfo proce|sses", list_processes, "info processes", "List the program's Python processes"},
+    {"proc|ess", process, "process [N | rank N]", "Move to another process, and stop it if it is running"},
     {"cuda", cuda, "cuda block X,Y,Z thread X,Y,Z", "Select a GPU thread"},
     {"h|elp", help, "help [COMMAND]", "Show this list, or the debugger's help on one of its commands"},
     {"q|uit", quit, "quit", "End the program and leave; after `attach`, let it run on"},

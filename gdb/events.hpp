@@ -9,7 +9,7 @@
 #include "core/array/array.hpp"
 #include "core/build/events.hpp"
 #include "core/evidence/calls.hpp"
-#include "core/evidence/incident.hpp"
+#include "core/evidence/job_report.hpp"
 #include "core/finding.hpp"
 #include "core/process/child.hpp"
 #include "core/stack/snapshot.hpp"
@@ -17,7 +17,17 @@
 
 namespace pycudadbg::gdb {
 
+struct ProcessLabel {
+    int number = 1;  // In the order of their starts.
+    std::optional<int> rank{};
+    bool is_first = true;  // No other was running when it started.
+};
+
+// "process 3 (rank 1, pid 4242)". Empty for a first process that has no rank.
+std::string describe(const ProcessLabel& label, core::ProcessId pid);
+
 struct View {
+    ProcessLabel process{};
     core::ProcessId pid{};
     ThreadNumber thread{1};
     core::OsThreadId os_thread{};
@@ -38,8 +48,37 @@ struct Stopped {
     std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a function returned.
 };
 
-// Sent just before the program runs.
-struct Resuming {};
+// A stop that is kept for later.
+struct StopCause {
+    StopReason reason;
+    std::optional<int> breakpoint{};
+    std::string signal{};
+    std::string detail{};
+    bool is_from_lasting_breakpoint = false;
+};
+
+// Sent just before a process runs.
+struct Resuming {
+    ProcessLabel process{};
+};
+
+// For all but the first.
+struct ProcessEnded {
+    ProcessLabel process;
+    core::ProcessId pid{};
+    bool was_in_view = false;
+};
+
+struct ProcessListed {
+    struct Entry {
+        ProcessLabel label;
+        core::ProcessId pid{};
+        bool is_in_focus = false;
+        std::string state;
+        std::string command;
+    };
+    std::vector<Entry> entries;
+};
 
 struct Exited {
     core::ExitStatus status;
@@ -55,6 +94,7 @@ struct StackShown {
 struct SnapshotShown {
     const core::ProcessSnapshot& process;
     bool with_glue = false;
+    std::vector<const core::ProcessSnapshot*> alike{};  // Other processes that are at the same place.
 };
 
 // It is held for another debugger.
@@ -88,9 +128,9 @@ struct Value {
 
 using core::Message;
 
-using Event =
-    std::variant<Stopped, Resuming, Exited, StackShown, SnapshotShown, Waiting, FocusMoved, SourceShown, Value, Message,
-                 core::ModuleTable, core::TracedCall, core::TraceSummary, core::IncidentShown, core::Finding>;
+using Event = std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, Waiting,
+                           FocusMoved, SourceShown, Value, Message, core::ModuleTable, core::TracedCall,
+                           core::TraceSummary, core::IncidentShown, core::JobReport, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 
 template <class... Kinds>

@@ -11,8 +11,9 @@ namespace pycudadbg::gdb {
 // What the user is looking at during a stop: a host or GPU thread, its stack, and a frame of that.
 class Focus {
 public:
-    Focus(const core::Subject& subject, Threads& threads, Stacks& stacks, Symbols& symbols)
+    Focus(const core::Subject& subject, const ProcessLabel& label, Threads& threads, Stacks& stacks, Symbols& symbols)
         : subject_(subject), threads_(threads), stacks_(stacks), symbols_(symbols) {
+        view_.process = label;
         view_.pid = subject.shown_pid();
         view_.root = core::root_of(subject.live_pid());
         view_.os_thread = core::OsThreadId{core::number(view_.pid)};

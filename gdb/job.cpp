@@ -74,6 +74,9 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
     breakpoints_.set_filters(options_.filters);
+    processes_.emplace(
+        SessionContext{loop_, debugger_, log_, folder_, twins_, user_code_, breakpoints_, listener_, blocking_},
+        options_.following, history_);
     history_.had_cuda_debugger = debugger_.program.is_cuda;
 }
 
@@ -82,16 +85,19 @@ Job::~Job() {
 }
 
 void Job::prepare_launch(const core::LaunchOptions& options) {
-    launch_.emplace(loop_, options, folder_, [this](core::RuntimeReport report) { on_report(std::move(report)); });
+    launch_.emplace(loop_, options, folder_, [this](core::RuntimeReport report) {
+        if (!has_ended_) processes_->on_report(std::move(report));
+    });
     launch_->inject(core::RuntimePart::debugging);
+    launch_->inject(core::RuntimePart::crash_handler);
     debugger_.program = core::choose_debugger(options_.debugger, options.environment, folder_, listener_);
     core::require_launchable();
     launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
 
-    core::Environment& environment = launch_->environment();
-    if (debugger_.program.is_cuda && options_.block_launches && environment.get(blocking_variable).empty())
-        environment.set(blocking_variable, "1");
-    launches_block_ = environment.get(blocking_variable) == "1";
+    const std::string users_choice = launch_->environment().get(blocking_variable);
+    if (users_choice == "1") blocking_ = Blocking::by_driver;
+    if (users_choice.empty() && debugger_.program.is_cuda && options_.block_launches)
+        blocking_ = Blocking::by_interposer;
 }
 
 void Job::prepare_attach(core::ProcessId pid) {
@@ -109,7 +115,7 @@ void Job::prepare_attach(core::ProcessId pid) {
         if (theirs.has(name)) environment.set(name, theirs.get(name));
     }
     debugger_.program = core::choose_debugger(options_.debugger, environment, folder_, listener_);
-    launches_block_ = theirs.get(blocking_variable) == "1";
+    if (theirs.get(blocking_variable) == "1") blocking_ = Blocking::by_driver;
 }
 
 void Job::prepare_post_mortem(const core::Subject& subject) {
@@ -122,16 +128,14 @@ void Job::prepare_post_mortem(const core::Subject& subject) {
 }
 
 void Job::start() {
-    if (is_attached()) {
-        open_session(core::Subject(std::get<core::ProcessId>(options_.program)));
-        return session_->join(options_.stop_at_start);
-    }
-    if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
-        open_session(dead->subject);
-        return session_->open_core(dead->launch_record);
-    }
-    if (breakpoints_.filters().cuda_errors || (debugger_.program.is_cuda && !launches_block_))
+    if (is_attached())
+        return processes_->open(core::Subject(std::get<core::ProcessId>(options_.program)))
+            .join(options_.stop_at_start);
+    if (const auto* dead = std::get_if<PostMortem>(&options_.program))
+        return processes_->open(dead->subject).open_core(dead->launch_record);
+    if (breakpoints_.filters().cuda_errors || debugger_.program.is_cuda)
         launch_->inject(core::RuntimePart::cuda_interposer);
+    if (options_.stop_at_start) processes_->stop_at_start();
     publish(Resuming{});
     launch_->start(options_.own_process_group ? std::optional(guardian_.group()) : std::nullopt);
 }
@@ -142,52 +146,54 @@ core::Path Job::folder() const {
 }
 
 Job::State Job::advance() {
-    while (!has_ended_) {
-        if (session_) session_->advance();
-        if (session_ && session_->state() == State::ended) end_session();
-        if (waiting_pythons_.empty()) break;
-
-        const core::RuntimeReport start = std::move(waiting_pythons_.front());
-        waiting_pythons_.pop_front();
-        if (session_) {
-            ++history_.other_pythons;
-        } else {
-            begin_session(start);
-        }
-    }
-    if (has_ended_ || session_) return state();
+    if (has_ended_) return state();
+    processes_->advance();
     if (!is_launched()) {
-        conclude({.status = {}, .was_quit = true});
-    } else if (const auto status = launch_->try_wait()) {
+        if (processes_->is_empty()) conclude({.status = {}, .was_quit = true});
+    } else if (const auto status =
+                   processes_->has_any_stop() || processes_->has_news() ? std::nullopt : launch_->try_wait()) {
+        processes_->let_go();
         conclude({*status});
     }
     return state();
 }
 
-bool Job::has_news() const { return !waiting_pythons_.empty() || (session_ && session_->has_news()); }
+bool Job::has_news() const { return processes_->has_news(); }
 
 Job::State Job::state() const {
     if (has_ended_) return State::ended;
-    return session_ && session_->state() == State::stopped ? State::stopped : State::running;
+    return processes_->is_stopped() ? State::stopped : State::running;
 }
 
-void Job::interrupt() {
-    if (session_ && (session_->state() == State::running || session_->is_serving_user()))
-        session_->interrupter().interrupt();
+Session* Job::focused_session() const {
+    return processes_->focus() == nullptr ? nullptr : processes_->focus()->session();
 }
+
+std::optional<core::ProcessId> Job::debugged_process() const {
+    return focused_session() == nullptr ? std::nullopt : std::optional(focused_session()->pid());
+}
+
+void Job::interrupt() { processes_->interrupt(); }
 
 void Job::pause() {
-    if (!session_) options_.stop_at_start = true;
+    if (processes_->is_empty()) {
+        options_.stop_at_start = true;
+        processes_->stop_at_start();
+    }
     interrupt();
 }
 
 void Job::cancel_command() {
-    if (session_ && session_->is_serving_user() && !session_->interrupter().has_signal_under_way())
-        session_->interrupter().interrupt();
+    for (Session* session : processes_->sessions()) {
+        if (session->is_serving_user() && !session->interrupter().has_signal_under_way())
+            session->interrupter().interrupt();
+    }
 }
 
 void Job::freeze() {
-    if (session_ && session_->state() == State::running) session_->interrupter().freeze();
+    for (Session* session : processes_->sessions()) {
+        if (session->state() == State::running) session->interrupter().freeze();
+    }
 }
 
 void Job::send_signal(int signal) const {
@@ -200,11 +206,16 @@ void Job::quit(int signal) {
     conclude({.status = is_by_signal ? core::ExitStatus{128 + signal, signal} : core::ExitStatus{}, .was_quit = true});
 }
 
+void Job::resume() {
+    session();  // It refuses unless there is a stop.
+    processes_->resume();
+}
+
 void Job::run_to_end() {
     if (!is_launched()) return quit();
     try {
         change_breakpoints(&Breakpoints::drop_all);
-        session().resume();
+        resume();
     } catch (const core::Refusal&) {
         if (!has_news()) throw;  // Otherwise it has been killed, which advance() will find.
     }
@@ -214,7 +225,8 @@ const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
     if (std::holds_alternative<PostMortem>(options_.program))
         throw refusal("this is a core file, so nothing can run to a breakpoint");
     const Location& location = wanted.location;
-    if (is_python_file(location.file) && (is_attached() || (session_ && !session_->controls_python()))) {
+    if (is_python_file(location.file) &&
+        (is_attached() || (processes_->focus() != nullptr && !processes_->focus()->controls_python()))) {
         core::Finding why = python_is_not_controlled("cannot break at " + describe(location)).finding();
         throw core::Refusal(core::error("breakpoint.unsupported", std::move(why.cause), std::move(why.remedy)));
     }
@@ -224,7 +236,7 @@ const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
     if (!location.file.empty() && !wanted.is_for_users_files) user_code_.claim(location.file);
     const Breakpoint& breakpoint = breakpoints_.add(std::move(wanted));
     try {
-        apply_breakpoints();
+        processes_->apply_breakpoints();
     } catch (const core::Refusal&) {
         breakpoints_.remove(breakpoint.number);
         throw;
@@ -234,12 +246,7 @@ const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
 
 void Job::change_breakpoints(const std::function<void(Breakpoints&)>& change) {
     change(breakpoints_);
-    apply_breakpoints();
-}
-
-void Job::apply_breakpoints() {
-    if (state() == State::stopped) return session_->apply_breakpoints();
-    if (session_ && !session_->interrupter().has_signal_under_way()) freeze();
+    processes_->apply_breakpoints();
 }
 
 std::optional<std::string> Job::why_unbound(const Breakpoint& breakpoint) {
@@ -247,15 +254,14 @@ std::optional<std::string> Job::why_unbound(const Breakpoint& breakpoint) {
     // Finding the reason takes a search, so it waits for a stop, and is kept until more code has been loaded.
     const bool is_python = is_python_file(breakpoint.location.file);
     const std::size_t libraries =
-        state() == State::stopped && !is_python ? session_->libraries().ever_loaded().size() : 0;
+        state() == State::stopped && !is_python ? processes_->focus()->libraries().ever_loaded().size() : 0;
     const auto [known, is_new] = unbound_reasons_.try_emplace(breakpoint.number, 0, "its code has not been loaded yet");
     if (is_new && is_python) {
         const auto lines = core::read_source_lines(breakpoint.location.file);
         if (lines && breakpoint.location.line <= std::ssize(*lines)) known->second.second.reset();
     }
     if (libraries > known->second.first || breakpoint.has_bad_condition) {
-        RunHistory history = history_;
-        if (session_) history.libraries = session_->libraries().ever_loaded();
+        RunHistory history = processes_->history();
         history.was_cut_short = true;
         known->second = {libraries, explain_unbound(breakpoint, history, user_code_)};
     }
@@ -273,27 +279,13 @@ std::vector<core::Path> Job::sources() const {
 
 Session& Job::session() {
     if (state() != State::stopped) throw refusal("the program is not stopped");
-    return *session_;
-}
-
-void Job::on_report(core::RuntimeReport report) {
-    // A report that is dropped reads as "ignored".
-    if (report.topic == protocol::Topic::forked) {
-        if (session_ && session_->pid() == core::ProcessId{static_cast<int>(report.address)})
-            session_->on_fork(report.pid);
-    } else if (report.topic != protocol::Topic::python_started) {
-        if (session_ && session_->pid() == report.pid) session_->on_report(report);
-    } else if (session_ && session_->is_serving_user()) {
-        ++history_.other_pythons;  // The user's expression may be waiting for it.
-    } else {
-        waiting_pythons_.push_back(std::move(report));
-    }
+    return *focused_session();
 }
 
 // On a terminal, Ctrl-C is made the suspend key: unlike SIGINT, that kills no worker.
 void Job::on_suspend_key() {
     is_group_suspended_ = true;
-    if (session_) return interrupt();
+    if (!processes_->is_empty()) return interrupt();
     // No Python is running, so the key means what it always does.
     killpg(core::number(guardian_.group()), SIGINT);
     publish(Resuming{});
@@ -305,56 +297,20 @@ void Job::publish(const Event& event) {
     if (lets_go && std::exchange(is_group_suspended_, false)) killpg(core::number(guardian_.group()), SIGCONT);
 }
 
-void Job::open_session(core::Subject subject) {
-    session_ = std::make_unique<Session>(
-        SessionContext{loop_, debugger_, log_, folder_, twins_, user_code_, breakpoints_, listener_, launches_block_},
-        std::move(subject));
-}
-
-void Job::begin_session(const core::RuntimeReport& start) {
-    guardian_.adopt(start.pid);
-    try {
-        open_session(core::Subject(start.pid));
-        session_->begin(start, std::exchange(options_.stop_at_start, false));
-    } catch (const core::Failure&) {
-        // It was killed as we attached, which is no failure of ours.
-        if (core::thread_states(start.pid).find_first_not_of('Z') == std::string::npos) {
-            guardian_.release(start.pid);
-            return end_session();
-        }
-        kill(core::number(start.pid), SIGKILL);  // Or it would run undebugged when its report is dropped.
-        throw;
-    }
-}
-
-void Job::end_session() {
-    if (!session_) return;
-    std::ranges::copy(session_->libraries().ever_loaded(), std::back_inserter(history_.libraries));
-    history_.controlled_python = history_.controlled_python || session_->controls_python();
-    const core::ProcessId pid = session_->pid();
-    // Its debugger runs the event loop as it ends, and callbacks must find no session by then.
-    std::exchange(session_, nullptr).reset();
-    guardian_.release(pid);
-    if (!has_ended_) publish(Resuming{});  // Whatever started that Python goes on.
-}
-
 void Job::leave() {
     has_ended_ = true;
-    if (!is_launched()) {
-        if (session_ && is_attached()) session_->detach();
-        return end_session();
-    }
-    if (session_) kill(core::number(session_->pid()), SIGKILL);
+    if (!is_launched()) return processes_->let_go();
+    launch_->kill_descendants();  // torchrun gives each rank a session of its own.
     send_signal(SIGKILL);
     guardian_.kill_group();
-    end_session();  // A traced process cannot be reaped until its debugger lets go.
+    processes_->kill_all();
     launch_->kill_and_wait();
 }
 
 void Job::conclude(const Exited& exited) {
     has_ended_ = true;
     history_.was_cut_short = exited.was_quit || exited.status.signal != 0;
-    if (launch_ && history_.libraries.empty() && !history_.was_cut_short) {
+    if (launch_ && history_.libraries.empty() && history_.other_pythons == 0 && !history_.was_cut_short) {
         publish(
             core::warning("launch.no-python",
                           fmt::format("{} never started a Python that could be debugged", launch_->program().string()),
@@ -369,6 +325,14 @@ void Job::conclude(const Exited& exited) {
             if (was_wanted && breakpoint.hits == 0 && is_explained)
                 publish(explain_never_hit(breakpoint, history_, user_code_));
         }
+    }
+    std::vector<int> absent;
+    std::ranges::set_difference(options_.following.ranks, history_.ranks, std::back_inserter(absent));
+    if (!absent.empty() && !history_.was_cut_short) {
+        publish(core::warning("launch.no-such-rank",
+                              fmt::format("no Python process here had rank {}", core::join(absent, " or ")),
+                              "ranks count from 0, and are read from RANK, OMPI_COMM_WORLD_RANK, PMI_RANK or "
+                              "SLURM_PROCID as Python starts"));
     }
     if (const auto failure = log_.failure()) publish(*failure);
     publish(exited);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,8 +8,7 @@
 
 #include "core/process/guardian.hpp"
 #include "core/python/launch.hpp"
-#include "gdb/never_hit.hpp"
-#include "gdb/session.hpp"
+#include "gdb/process_tree.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -28,6 +26,7 @@ struct JobOptions {
     std::vector<core::Path> symbol_files{};
     core::Path log{};
 
+    FollowOptions following{};
     ExceptionFilters filters{};
     bool block_launches = true;
     bool stop_at_start = false;
@@ -40,7 +39,7 @@ struct JobOptions {
 };
 
 // A program and its debugging. Front ends make requests of it, and hear events from it. Of a launched
-// program it debugs one Python process at a time: the first to start, and when that ends, the next.
+// program it follows every Python process. Requests are for the one in focus.
 class Job {
 public:
     using State = Session::State;
@@ -63,9 +62,11 @@ public:
     [[nodiscard]] bool is_launched() const { return launch_.has_value(); }
     [[nodiscard]] core::ProcessId process_group() const { return guardian_.group(); }
 
-    [[nodiscard]] std::optional<core::ProcessId> debugged_process() const {
-        return session_ ? std::optional(session_->pid()) : std::nullopt;
+    [[nodiscard]] std::optional<core::ProcessId> debugged_process() const;
+    [[nodiscard]] bool controls_python() const {
+        return processes_->focus() != nullptr && processes_->focus()->controls_python();
     }
+    ProcessTree& processes() { return *processes_; }
 
     // As interrupt(), but if no Python has started yet, the first to start is stopped.
     void pause();
@@ -81,6 +82,9 @@ public:
 
     // Ends a launched program, as if by the signal if there is one, or detaches.
     void quit(int signal = 0);
+
+    // Lets go every process whose stop has been shown.
+    void resume();
 
     // Drops the breakpoints and resumes, or detaches.
     void run_to_end();
@@ -103,14 +107,10 @@ private:
     void prepare_launch(const core::LaunchOptions& options);
     void prepare_attach(core::ProcessId pid);
     void prepare_post_mortem(const core::Subject& subject);
-    void on_report(core::RuntimeReport report);
+    [[nodiscard]] Session* focused_session() const;
     void on_suspend_key();
     void publish(const Event& event);
-    void open_session(core::Subject subject);
-    void begin_session(const core::RuntimeReport& start);
-    void end_session();
     void leave();
-    void apply_breakpoints();
     void conclude(const Exited& exited);
 
     core::EventLoop& loop_;
@@ -126,13 +126,12 @@ private:
     core::Guardian guardian_;
     DebuggerSettings debugger_;
     std::optional<core::Launch> launch_;
-    std::unique_ptr<Session> session_;
-
-    std::deque<core::RuntimeReport> waiting_pythons_;
     RunHistory history_;
+    std::optional<ProcessTree> processes_;
+
     // By breakpoint: how many libraries had been loaded, and the reason then.
     std::map<int, std::pair<std::size_t, std::optional<std::string>>> unbound_reasons_;
-    bool launches_block_ = false;
+    Blocking blocking_ = Blocking::none;
     bool is_group_suspended_ = false;
     bool has_ended_ = false;
 };

@@ -218,10 +218,10 @@ private:
     }
 
     [[nodiscard]] std::string with_other_processes(std::string_view remedy) const {
-        if (history_.other_pythons == 0) return fmt::format("{}; forked workers are not debugged", remedy);
+        if (history_.other_pythons == 0) return std::string(remedy);
         return fmt::format(
-            "{}; it may have run in a Python process that the program started ({} in all), and those "
-            "are not debugged",
+            "{}; it may have run in a Python process that was not followed ({} in all), as it was another rank or "
+            "started during an expression",
             remedy, history_.other_pythons);
     }
 

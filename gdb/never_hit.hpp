@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "core/binary/library.hpp"
@@ -15,7 +16,8 @@ struct RunHistory {
     bool had_cuda_debugger = false;
     bool controlled_python = false;
     bool was_cut_short = false;
-    int other_pythons = 0;  // Started by the program, and not debugged.
+    int other_pythons = 0;  // Not followed: another rank, or started during an expression.
+    std::set<int> ranks{};  // Those that were.
 };
 
 // The cause and the remedy, for a run that is not over.

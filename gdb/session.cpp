@@ -42,21 +42,22 @@ void configure(Debugger& debugger) {
 
 }  // namespace
 
-Session::Session(const SessionContext& context, core::Subject subject)
+Session::Session(const SessionContext& context, const core::Subject& subject, core::Libraries& libraries, Agent& agent)
     : context_(context),
-      subject_(std::move(subject)),
+      subject_(subject),
       pid_(subject_.live_pid()),
-      libraries_(pid_, context.twins),
-      driver_(context.debugger.program.is_cuda ? driver_in_use(pid_, libraries_, context.folder) : std::nullopt),
+      libraries_(libraries),
+      driver_(context.debugger.program.is_cuda && context.may_use_gpu ? driver_in_use(pid_, libraries_, context.folder)
+                                                                      : std::nullopt),
       debugger_(context.loop, context.debugger, subject_, context.log,
                 driver_ ? driver_->first_commands : std::vector<std::string>{}),
       threads_(debugger_),
-      symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder),
+      symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder, context.may_use_gpu),
       bindings_(debugger_, context.breakpoints, libraries_, context.user_code, context.listener),
-      stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, subject_, context.launches_block),
-      focus_(subject_, threads_, stacks_, symbols_),
+      stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, subject_, context.blocking),
+      focus_(subject_, context.label, threads_, stacks_, symbols_),
       interrupter_(debugger_, pid_),
-      agent_(pid_, context.breakpoints, context.user_code, libraries_, context.listener),
+      agent_(agent),
       safe_points_(debugger_, threads_, stacks_, libraries_, agent_, pid_),
       traps_(debugger_, libraries_, context.user_code, pid_),
       stepper_(debugger_, threads_, agent_, safe_points_, traps_),
@@ -90,6 +91,15 @@ void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
     if (stop_at_entry && !(agent_.is_allowed() && is_interpreter)) return announce({focus_.view(), StopReason::entry});
     resume();
     if (stop_at_entry) agent_.set_step({{.goal = PythonStep::Goal::start, .enters = true}});
+}
+
+void Session::take_over(std::deque<core::RuntimeReport>& reports, bool stays_stopped) {
+    owed_answer_ = meet_libraries();
+    for (const core::RuntimeReport& report : std::exchange(reports, {})) on_report(report);
+    if (stays_stopped) return show_interrupted(std::nullopt, "attached");
+    safe_points_.arm_if_due();
+    debugger_.execute("-exec-continue");
+    state_ = State::running;
 }
 
 void Session::join(bool stays_stopped) {
@@ -166,21 +176,34 @@ void Session::advance() {
 }
 
 void Session::on_report(const core::RuntimeReport& report) {
-    if (report.topic == protocol::Topic::agent_offered || report.topic == protocol::Topic::agent_asks) {
-        agent_.on_report(report);
-    } else if (report.topic == protocol::Topic::record_offered) {
-        const record::Settings settings{.records_launches = true,
-                                        .reported_errors = context_.breakpoints.filters().cuda_errors
-                                                               ? record::Settings::Errors::all
-                                                               : record::Settings::Errors::none};
-        record_ = core::SharedRecord::accept(report, settings, context_.listener);
-        if (record_)
-            stacks_.consult([this](const core::KernelIdentity& kernel) { return core::attribute(*record_, kernel); });
-    } else if (report.topic == protocol::Topic::cuda_error) {
-        report.answer(on_cuda_error(report));
-    } else {
-        report.answer(on_library(report));
+    if (report.topic == protocol::Topic::agent_offered || report.topic == protocol::Topic::agent_asks)
+        return agent_.on_report(report);
+    const protocol::Answer answer = answer_to(report);
+    report.answer(std::max(answer, std::exchange(owed_answer_, protocol::Answer::proceed)));
+}
+
+protocol::Answer Session::answer_to(const core::RuntimeReport& report) {
+    switch (report.topic) {
+        case protocol::Topic::library_opened:
+        case protocol::Topic::library_closed: return on_library(report);
+        case protocol::Topic::record_offered: return on_record_offered(report);
+        case protocol::Topic::cuda_error: return on_cuda_error(report);
+        case protocol::Topic::crashed: has_seen_coming_signal_ = last_fault_.has_value(); [[fallthrough]];
+        default: return protocol::Answer::proceed;
     }
+}
+
+protocol::Answer Session::on_record_offered(const core::RuntimeReport& report) {
+    using Errors = record::Settings::Errors;
+    const record::Settings settings{
+        .records_launches = true,
+        .blocks_launches = context_.blocking == Blocking::by_interposer,
+        .reported_errors = context_.breakpoints.filters().cuda_errors ? Errors::all : Errors::none};
+    record_ = core::SharedRecord::accept(report, settings, context_.listener);
+    if (record_)
+        stacks_.consult([this](const core::KernelIdentity& kernel) { return core::attribute(*record_, kernel); },
+                        record_.get());
+    return protocol::Answer::proceed;
 }
 
 protocol::Answer Session::on_cuda_error(const core::RuntimeReport& report) {
@@ -212,6 +235,14 @@ void Session::resume() {
     context_.listener(Resuming{});
     debugger_.execute("-exec-continue");
     state_ = State::running;
+}
+
+void Session::resume_unless_killed() {
+    try {
+        resume();
+    } catch (const core::Refusal&) {
+        if (!has_news()) throw;  // Otherwise advance() will find that it has ended.
+    }
 }
 
 void Session::step(StepKind kind, int count) {

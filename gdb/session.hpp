@@ -26,7 +26,11 @@ struct SessionContext {
     core::UserCode& user_code;
     Breakpoints& breakpoints;
     const Listener& listener;
-    bool launches_block = false;
+    Blocking blocking = Blocking::none;
+
+    // These are one process's.
+    ProcessLabel label{};
+    bool may_use_gpu = true;
 };
 
 struct ThreadSummary {
@@ -40,11 +44,14 @@ class Session {
 public:
     enum class State { running, stopped, ended };
 
-    // Attaches. One of the next three must follow.
-    Session(const SessionContext& context, core::Subject subject);
+    // Attaches. One of the next four must follow.
+    Session(const SessionContext& context, const core::Subject& subject, core::Libraries& libraries, Agent& agent);
 
     // For a process that is waiting in the runtime's start-up hook.
     void begin(const core::RuntimeReport& start, bool stop_at_entry);
+
+    // For one that has run with the runtime in it. The reports are those that it is waiting on.
+    void take_over(std::deque<core::RuntimeReport>& reports, bool stays_stopped);
 
     // For one that was started without the runtime.
     void join(bool stays_stopped);
@@ -60,8 +67,6 @@ public:
     [[nodiscard]] State state() const {
         return state_ == State::stopped && debugger_.is_running() && !requests_.is_running() ? State::running : state_;
     }
-    [[nodiscard]] bool controls_python() const { return agent_.is_allowed(); }
-    [[nodiscard]] const core::Libraries& libraries() const { return libraries_; }
     [[nodiscard]] bool has_news() const;
 
     // Handles what the debugger has reported, and does not wait for more.
@@ -75,6 +80,7 @@ public:
 
     // The rest need a stop.
     void resume();
+    void resume_unless_killed();
     void step(StepKind kind, int count);
     void run_until(std::string_view command);
     void apply_breakpoints();
@@ -98,6 +104,8 @@ private:
     void open_host_core(const core::CoreFile& file);
     void open_gpu_core(const core::Path& file);
     void require_alive() const;
+    protocol::Answer answer_to(const core::RuntimeReport& report);
+    protocol::Answer on_record_offered(const core::RuntimeReport& report);
     protocol::Answer on_cuda_error(const core::RuntimeReport& report);
     protocol::Answer on_library(const core::RuntimeReport& report);
     void stop_for_good();
@@ -123,9 +131,9 @@ private:
     [[nodiscard]] bool has_died() const;
 
     SessionContext context_;
-    core::Subject subject_;
+    const core::Subject& subject_;
     core::ProcessId pid_;
-    core::Libraries libraries_;
+    core::Libraries& libraries_;
     std::optional<DriverInUse> driver_;
     Debugger debugger_;
     Threads threads_;
@@ -134,7 +142,7 @@ private:
     Stacks stacks_;
     Focus focus_;
     Interrupter interrupter_;
-    Agent agent_;
+    Agent& agent_;
     SafePoints safe_points_;
     EntryTraps traps_;
     Stepper stepper_;
@@ -147,6 +155,8 @@ private:
     State state_ = State::stopped;
     std::optional<Fault> last_fault_;
     std::string returned_value_;
+    protocol::Answer owed_answer_ = protocol::Answer::proceed;
+    bool has_seen_coming_signal_ = false;  // The crash handler raises it again.
     bool is_greeting_driver_ = false;
     bool has_explained_failed_launch_ = false;
 };

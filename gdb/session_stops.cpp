@@ -130,6 +130,10 @@ void Session::on_signal(const MiValue& stop) {
         return go_on_quietly();
     }
 
+    if (std::exchange(has_seen_coming_signal_, false)) {
+        stepper_.cancel();
+        return go_on_quietly();
+    }
     look_at(thread_of(stop), gpu_thread_in(stop));
     // faulthandler and PyTorch's workers handle a fault by raising it again.
     const auto& frames = focus_.view().stack.frames;
@@ -179,7 +183,8 @@ void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
     } else if (traps_.owns(debugger_number)) {
         on_entry_trap(thread, stop["frame"]["addr"].address());
     } else {
-        safe_points_.take_hit(debugger_number, thread);
+        // It may be one that was used up in another process.
+        if (!safe_points_.take_hit(debugger_number, thread) && !gpu_thread_in(stop)) apply_breakpoints();
         go_on_quietly();
     }
 }

@@ -56,7 +56,7 @@ core::Stack Stacks::of(ThreadNumber thread) {
 
 core::Stack Stacks::of_kernel() {
     core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
-    if (!add_recorded_launcher(stack) && subject_.is_alive()) add_launcher(stack, *subject_.memory());
+    add_launcher(stack, *subject_.memory());
     user_code_.mark(stack, libraries_);
     return stack;
 }
@@ -146,14 +146,35 @@ void Stacks::add_waiter(core::Stack& stack, const core::Memory& memory) {
     }
 }
 
-bool Stacks::add_recorded_launcher(core::Stack& stack) {
-    if (stack.frames.empty() || launches_block_ || !launch_record_) return false;
+void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
+    if (stack.frames.empty()) return;
+    const bool all_block =
+        blocking_ == Blocking::by_driver || (blocking_ == Blocking::by_interposer && live_record_ != nullptr &&
+                                             !live_record_->raw().has_unblocked_launches);
+    if ((all_block && add_blocked_launcher(stack, memory)) || add_recorded_launcher(stack, memory) ||
+        !subject_.is_alive())
+        return;
+    if (stack.seams.empty()) {
+        core::add_gap(stack, all_block
+                                 ? "no one thread is in a launch, so the code that launched this kernel is not known"
+                                 : "launches do not block, so the code that launched this kernel has moved on");
+    }
+    add_waiter(stack, memory);
+}
+
+bool Stacks::add_recorded_launcher(core::Stack& stack, const core::Memory& memory) {
+    if (!launch_record_) return false;
     const Reply symbol = debugger_.try_console(
         fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
     const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
     if (!kernel) return false;
 
     core::Attribution attribution = launch_record_(*kernel);
+    const auto held = attribution.doubt.empty() ? attribution.candidates.at(0).thread_in_launch : std::nullopt;
+    if (const auto thread = held && subject_.is_alive() ? threads_.find(*held) : std::nullopt) {
+        core::append(stack, host_stack(*thread, memory));
+        return true;
+    }
     core::append_launcher(stack, attribution);
     if (attribution.doubt.empty()) return true;
     for (core::Candidate& candidate : attribution.candidates) {
@@ -167,13 +188,8 @@ bool Stacks::add_recorded_launcher(core::Stack& stack) {
     return false;
 }
 
-void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
-    if (!launches_block_) {
-        if (stack.seams.empty())
-            core::add_gap(stack, "launches do not block, so the code that launched this kernel has moved on");
-        return add_waiter(stack, memory);
-    }
-    const std::string kernel = stack.frames.empty() ? "" : stack.frames.back().function;
+bool Stacks::add_blocked_launcher(core::Stack& stack, const core::Memory& memory) {
+    const std::string kernel = stack.frames.back().function;
     std::map<core::KernelLaunch, std::vector<ThreadNumber>> threads;
     for (const ThreadNumber thread : threads_.all()) {
         threads[core::launch_in_progress(native_frames(unwind(thread, memory).frames, {}, thread), kernel)].push_back(
@@ -181,14 +197,8 @@ void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
     }
     const auto& certain = threads[core::KernelLaunch::of_this_kernel];
     const auto& launchers = certain.empty() ? threads[core::KernelLaunch::of_some_kernel] : certain;
-    if (launchers.size() == 1) {
-        core::append(stack, host_stack(launchers.front(), memory));
-    } else if (launchers.empty()) {
-        core::add_gap(stack, "no thread is in a launch, so the code that launched this kernel is not known");
-    } else {
-        core::add_gap(stack, fmt::format("threads {} are all in launches; one of them launched this kernel",
-                                         core::join(launchers, ", ")));
-    }
+    if (launchers.size() == 1) core::append(stack, host_stack(launchers.front(), memory));
+    return launchers.size() == 1;
 }
 
 }  // namespace pycudadbg::gdb

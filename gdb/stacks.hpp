@@ -11,18 +11,21 @@
 
 namespace pycudadbg::gdb {
 
+// What keeps a thread in its launch until the kernel has ended.
+enum class Blocking { none, by_driver, by_interposer };
+
 // Reads the mixed stacks of a stopped process. Reading changes what the debugger has selected.
 class Stacks {
 public:
     Stacks(Debugger& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
-           const core::UserCode& user_code, const core::Subject& subject, bool launches_block)
+           const core::UserCode& user_code, const core::Subject& subject, Blocking blocking)
         : debugger_(debugger),
           threads_(threads),
           symbols_(symbols),
           libraries_(libraries),
           user_code_(user_code),
           subject_(subject),
-          launches_block_(launches_block) {}
+          blocking_(blocking) {}
 
     // The reason, if Python's frames cannot be read.
     std::optional<core::Finding> find_python();
@@ -45,7 +48,10 @@ public:
 
     // How to learn of launches that have returned.
     using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;
-    void consult(LaunchRecord record) { launch_record_ = std::move(record); }
+    void consult(LaunchRecord record, const core::SharedRecord* live = nullptr) {
+        launch_record_ = std::move(record);
+        live_record_ = live;
+    }
 
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
     void prepare_all_threads();
@@ -59,8 +65,9 @@ private:
     void give_agents_levels(core::Stack& stack) const;
     void add_backward_caller(core::Stack& stack, const core::Memory& memory);
     void add_waiter(core::Stack& stack, const core::Memory& memory);
-    bool add_recorded_launcher(core::Stack& stack);
     void add_launcher(core::Stack& stack, const core::Memory& memory);
+    bool add_blocked_launcher(core::Stack& stack, const core::Memory& memory);
+    bool add_recorded_launcher(core::Stack& stack, const core::Memory& memory);
 
     Debugger& debugger_;
     Threads& threads_;
@@ -68,8 +75,9 @@ private:
     core::Libraries& libraries_;
     const core::UserCode& user_code_;
     const core::Subject& subject_;
-    bool launches_block_;
+    Blocking blocking_;
     LaunchRecord launch_record_;
+    const core::SharedRecord* live_record_ = nullptr;
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;
     std::vector<core::Frame> traceback_;

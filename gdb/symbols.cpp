@@ -177,7 +177,7 @@ void Symbols::remove_file(const core::Path& file) {
 }
 
 bool Symbols::is_needed_driver(const core::Library& library) const {
-    return debugger_.program().is_cuda && library.is_gpu_driver();
+    return debugger_.program().is_cuda && may_use_gpu_ && library.is_gpu_driver();
 }
 
 }  // namespace pycudadbg::gdb

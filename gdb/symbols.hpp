@@ -29,12 +29,13 @@ std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& l
 class Symbols {
 public:
     Symbols(Debugger& debugger, core::Libraries& libraries, const Breakpoints& breakpoints,
-            const core::UserCode& user_code, core::PrivateFolder& folder)
+            const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu)
         : debugger_(debugger),
           libraries_(libraries),
           breakpoints_(breakpoints),
           user_code_(user_code),
-          folder_(folder) {}
+          folder_(folder),
+          may_use_gpu_(may_use_gpu) {}
 
     // One that the debugger has found by itself.
     void adopt(const core::LibraryPointer& library);
@@ -81,6 +82,7 @@ private:
     const Breakpoints& breakpoints_;
     const core::UserCode& user_code_;
     core::PrivateFolder& folder_;
+    bool may_use_gpu_;
 
     std::map<core::LibraryPointer, Given> given_;
     std::set<core::LibraryPointer> wanted_;

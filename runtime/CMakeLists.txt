@@ -11,7 +11,7 @@ function(add_freestanding name)
   target_compile_options(${name} PRIVATE -fno-builtin)
 endfunction()
 
-add_freestanding(pycudadbg-runtime startup_hook.cpp agent.cpp agent_tracer.cpp channel.cpp)
+add_freestanding(pycudadbg-runtime startup_hook.cpp agent.cpp agent_tracer.cpp channel.cpp python_hooks.cpp)
 add_freestanding(pycudadbg-audit loader_watch.cpp library_swap.cpp channel.cpp)
 add_freestanding(pycudadbg-compiler compiler_hook.cpp)
 
@@ -19,11 +19,11 @@ add_freestanding(pycudadbg-compiler compiler_hook.cpp)
 function(add_interposer name)
   add_runtime_library(${name} ${ARGN} channel.cpp)
   # RTLD_NEXT goes by the return address.
-  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls -fno-threadsafe-statics -ftls-model=initial-exec)
+  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls -ftls-model=initial-exec)
   target_link_libraries(${name} PRIVATE c ${CMAKE_DL_LIBS} pthread)
 endfunction()
 
-add_interposer(pycudadbg-crash crash_handler.cpp)
+add_interposer(pycudadbg-crash crash_handler.cpp python_hooks.cpp)
 add_interposer(pycudadbg-cuda cuda/callers.cpp cuda/connection.cpp cuda/entry_points.cpp cuda/interception.cpp
   cuda/kernel_names.cpp cuda/launches.cpp cuda/notes.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp)
 # Each call passes through most of its files.
@@ -32,9 +32,11 @@ target_link_options(pycudadbg-cuda PRIVATE -flto -O2)
 set_source_files_properties(cuda/entry_points.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 # As string literals, so that the program has no file of ours to find.
-file(READ import_swap.py _source)
-file(CONFIGURE OUTPUT import_swap.inc CONTENT "R\"python(@_source@)python\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS import_swap.py)
+foreach(_script import_swap last_words)
+  file(READ ${_script}.py _source)
+  file(CONFIGURE OUTPUT ${_script}.inc CONTENT "R\"python(@_source@)python\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${_script}.py)
+endforeach()
 set(_sources "")
 foreach(_module __init__ breakpoints control hooks inspection launcher monitoring reprs step tracing)
   file(READ agent/${_module}.py _source)
@@ -43,3 +45,4 @@ foreach(_module __init__ breakpoints control hooks inspection launcher monitorin
 endforeach()
 file(CONFIGURE OUTPUT agent_sources.inc CONTENT "@_sources@" @ONLY)
 target_include_directories(pycudadbg-runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(pycudadbg-crash PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

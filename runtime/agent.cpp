@@ -6,6 +6,7 @@
 #include "runtime/agent_tracer.hpp"
 #include "runtime/channel.hpp"
 #include "runtime/processor.hpp"
+#include "runtime/python_hooks.hpp"
 
 PYCUDADBG_DEFINE_DETOUR(pycudadbg_detour, pycudadbg_on_detour)
 
@@ -147,14 +148,5 @@ PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {
 }
 
 unsigned long count_wakes() { return wakes.load(std::memory_order_relaxed); }
-
-PyObject* run_python(const char* source, const char* file_name) {
-    const Reference code(Py_CompileString(source, file_name, Py_file_input));
-    if (code.get() == nullptr) return nullptr;
-    const Reference globals(Py_BuildValue("{sssO}", "__name__", "pycudadbg", "__builtins__", PyEval_GetBuiltins()));
-    if (globals.get() == nullptr) return nullptr;
-    const Reference result(PyEval_EvalCode(code.get(), globals.get(), globals.get()));
-    return result.get() == nullptr ? nullptr : Py_BuildValue("O", globals.get());
-}
 
 }  // namespace pycudadbg::runtime

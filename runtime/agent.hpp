@@ -17,7 +17,4 @@ unsigned long count_wakes();
 // Calls into the agent. In a program at its recursion limit, that is raised for the call.
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments);
 
-// Runs the source in a new namespace, and gives that.
-PyObject* run_python(const char* source, const char* file_name);
-
 }  // namespace pycudadbg::runtime

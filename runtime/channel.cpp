@@ -41,7 +41,8 @@ std::size_t converse(long connection, protocol::Report report, const char* libra
         return 0;
     }
     // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
-    if (report.topic == protocol::Topic::python_started || report.topic == protocol::Topic::crashed)
+    using enum protocol::Topic;
+    if (report.topic == python_started || report.topic == forked || report.topic == crashed)
         call(SYS_prctl, PR_SET_PTRACER, launcher.pid);
     report.thread = call(SYS_gettid);
 
@@ -52,6 +53,15 @@ std::size_t converse(long connection, protocol::Report report, const char* libra
     if (call(SYS_sendmsg, connection, word(&message), MSG_NOSIGNAL) <= 0) return 0;
     const long received = call(SYS_read, connection, word(answer.data()), static_cast<long>(answer.size()));
     return received > 0 ? received : 0;
+}
+
+Answer send_report(protocol::Report report, const char* library) {
+    const long connection = new_socket();
+    if (connection < 0) return Answer::proceed;  // The program is out of descriptors, perhaps only for now.
+    Answer answer = Answer::ignored;
+    converse(connection, report, library, std::as_writable_bytes(std::span(&answer, 1)));
+    call(SYS_close, connection);
+    return answer;
 }
 
 }  // namespace
@@ -68,13 +78,10 @@ bool report(protocol::Topic topic, std::uint64_t address, const char* library) {
     return report({.topic = topic, .address = address}, library);
 }
 
-bool report(protocol::Report message, const char* library) {
-    const long connection = new_socket();
-    if (connection < 0) return true;  // The program is out of descriptors, perhaps only for now.
-    Answer answer = Answer::ignored;
-    converse(connection, message, library, std::as_writable_bytes(std::span(&answer, 1)));
-    call(SYS_close, connection);
+Answer offer(protocol::Topic topic) { return send_report({.topic = topic}, ""); }
 
+bool report(protocol::Report message, const char* library) {
+    const Answer answer = send_report(message, library);
     if (answer == Answer::admit_anyone) {
         call(SYS_prctl, PR_SET_PTRACER, static_cast<long>(PR_SET_PTRACER_ANY));
         return report(protocol::Topic::open_to_debuggers);
@@ -84,12 +91,11 @@ bool report(protocol::Report message, const char* library) {
     return answer != Answer::ignored;
 }
 
-std::size_t ask(std::string_view question, std::span<char> answer) {
+std::size_t ask(std::string_view question, std::span<char> answer, protocol::Topic topic) {
     const long connection = new_socket();
     if (connection < 0) return 0;
-    const protocol::Report report{.topic = protocol::Topic::agent_asks,
-                                  .address = reinterpret_cast<std::uint64_t>(question.data()),
-                                  .size = question.size()};
+    const protocol::Report report{
+        .topic = topic, .address = reinterpret_cast<std::uint64_t>(question.data()), .size = question.size()};
     const std::size_t length = converse(connection, report, "", std::as_writable_bytes(answer));
     call(SYS_close, connection);
     return length;

@@ -1,5 +1,6 @@
-// Preloaded by `catch`. Its handler takes the place of the default action for the signals of a crash, and holds the
-// process until the launcher has looked at it. The program still sees SIG_DFL there, and its own handlers come first.
+// Preloaded by `catch` and `run`. Its handler takes the place of the default action for the signals of a crash, and
+// holds the process until the launcher has looked at it. The program still sees SIG_DFL there, and its own handlers
+// come first.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -12,7 +13,7 @@
 
 #include "runtime/channel.hpp"
 #include "runtime/freestanding.hpp"
-#include "runtime/python_api.hpp"
+#include "runtime/python_hooks.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -21,7 +22,12 @@ using Action = struct sigaction;
 
 constexpr std::size_t signal_stack_size = 64U << 10U;
 
+constexpr const char* last_words_source =
+#include "last_words.inc"
+    ;
+
 bool is_watching = false;
+pid_t watched_rank = 0;  // The process whose ending is reported too. Its forks are only its workers.
 pthread_key_t signal_stack_key;
 
 template <auto function>
@@ -38,16 +44,20 @@ int set_action(int signal, const Action* action, Action* previous) {
 void on_fatal_signal(int signal, siginfo_t* information, void* context) {
     const protocol::Crash crash{reinterpret_cast<std::uintptr_t>(information),
                                 reinterpret_cast<std::uintptr_t>(context), pthread_self()};
-    report({.topic = protocol::Topic::crashed,
-            .address = reinterpret_cast<std::uintptr_t>(&crash),
-            .size = static_cast<std::uint64_t>(signal)});
+    if (signal != SIGTERM || getpid() == watched_rank)
+        report({.topic = protocol::Topic::crashed,
+                .address = reinterpret_cast<std::uintptr_t>(&crash),
+                .size = static_cast<std::uint64_t>(signal)});
     // It arrives again as the handler returns, so that a core dump shows what it would have without us.
     const Action default_action{};
     set_action(signal, &default_action, nullptr);
     if (call(SYS_rt_tgsigqueueinfo, getpid(), call(SYS_gettid), signal, word(information)) != 0) raise(signal);
 }
 
-bool is_watched(int signal) { return is_watching && std::ranges::count(protocol::crash_signals, signal) > 0; }
+bool is_watched(int signal) {
+    return is_watching &&
+           (std::ranges::count(protocol::crash_signals, signal) > 0 || (signal == SIGTERM && watched_rank != 0));
+}
 
 // A thread that has overflowed its stack needs another for the handler.
 void add_signal_stack() {
@@ -77,17 +87,38 @@ void* start_thread(void* given) {
     return start.function(start.argument);
 }
 
+void take_default_action(int signal) {
+    Action action{};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) sigaction(signal, &action, nullptr);
+}
+
+int report_uncaught(std::string_view event, PyObject* arguments) {
+    if (event != "sys.excepthook" || getpid() != watched_rank) return 0;
+    const ExceptionPutAside exception;
+    const Reference globals(run_python(last_words_source, protocol::agent_file));
+    const Reference words(globals.get() == nullptr
+                              ? nullptr
+                              : PyObject_CallObject(PyDict_GetItemString(globals.get(), "describe"), arguments));
+    char* text = nullptr;
+    long size = 0;
+    std::array<char, 1> answer{};
+    if (words.get() != nullptr && PyBytes_AsStringAndSize(words.get(), &text, &size) == 0 && size > 0)
+        ask({text, static_cast<std::size_t>(size)}, answer, protocol::Topic::uncaught_exception);
+    return 0;
+}
+
 [[gnu::constructor]] void watch_for_crashes(int /*argc*/, char** /*argv*/, char** environment) {
-    is_watching = &Py_IsInitialized != nullptr && find_launcher(environment) &&
-                  pthread_key_create(&signal_stack_key, remove_signal_stack) == 0 &&
-                  report(protocol::Topic::python_started);
+    if (&Py_IsInitialized == nullptr || !find_launcher(environment)) return;
+    const protocol::Answer answer = offer(protocol::Topic::crash_handler_offered);
+    is_watching =
+        answer != protocol::Answer::ignored && pthread_key_create(&signal_stack_key, remove_signal_stack) == 0;
     if (!is_watching) return;
     add_signal_stack();
-    for (const int signal : protocol::crash_signals) {
-        Action action{};
-        if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL)
-            sigaction(signal, &action, nullptr);
-    }
+    for (const int signal : protocol::crash_signals) take_default_action(signal);
+    if (answer != protocol::Answer::watch_ending) return;
+    watched_rank = getpid();
+    take_default_action(SIGTERM);
+    add_audit_hook(report_uncaught);
 }
 
 }  // namespace

@@ -23,7 +23,9 @@ enum class Topic : std::uint32_t {
     agent_asks,  // The question is at the address, and the answer is not an Answer: both are texts with NULs between.
     record_offered,  // The address is the id of the shared memory that holds the process's record.
     cuda_error,      // The address is the result, and the size the entry point's index in the record.
-    crashed,         // The address is that of a Crash, and the size is the signal.
+    crash_handler_offered,
+    uncaught_exception,  // As with agent_asks: its text, then the function, file and line of each frame.
+    crashed,             // The address is that of a Crash, and the size is the signal.
 };
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
@@ -55,6 +57,7 @@ enum class Answer : std::uint8_t {
     proceed,       // Nothing needs doing.
     stop,          // Trap into the debugger, which has work to do.
     stop_twice,    // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
+    watch_ending,  // To a crash handler: also report SIGTERM and an uncaught exception.
     admit_anyone,  // Let any debugger attach despite Yama, and report that.
 };
 

@@ -101,6 +101,7 @@ struct Launch {
     std::uint64_t stream = 0;
     std::uint64_t returned_at = not_returned;  // The ring's head by then.
     std::int32_t result = 0;
+    bool has_ended = false;  // We have waited for it.
 };
 
 // A call that has returned.
@@ -150,11 +151,12 @@ struct Settings {
 
     bool records_calls = false;
     bool records_launches = false;
+    bool blocks_launches = false;
     Errors reported_errors = Errors::none;
     Overrides overrides{};
 };
 
-struct Record {
+struct Record {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines
     // By the program, before it offers the record.
     int python_minor;
     std::array<std::byte, 1024> start_of_python_runtime;
@@ -169,6 +171,7 @@ struct Record {
     std::array<Counter, Overrides{}.failures.size()> calls_towards_failure;
     Text override_problem;
     NoteId stack_that_met_fault;
+    bool has_unblocked_launches;  // Though they were to block.
     Counter entry_points_missed;
     alignas(64) Counter progress;  // It changes when a call returns that is more than a poll.
 

@@ -7,7 +7,7 @@
 #include "runtime/agent.hpp"
 #include "runtime/channel.hpp"
 #include "runtime/freestanding.hpp"
-#include "runtime/python_api.hpp"
+#include "runtime/python_hooks.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -16,46 +16,31 @@ constexpr const char* import_swap_source =
 #include "import_swap.inc"
     ;
 
-PyMemAllocatorEx first_allocator;
+long own_id = 0;
 bool swaps_imports = false;
 bool is_debugged = false;
 
-// CPython is about to free our hook's entry. If `-X dev` has changed the allocator since the entry was
-// made, that is a fatal error.
-void stop_freeing_if_allocator_changed() {
-    PyMemAllocatorEx allocator;  // NOLINT(*-member-init): filled by the call
-    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &allocator);
-    if (allocator.free == first_allocator.free) return;
-    allocator.free = [](void* /*context*/, void* /*memory*/) {};
-    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
-}
-
 // The cpython.run_ events come just before the program's first line, whatever the interpreter's flags.
-int on_audit_event(const char* name, PyObject* arguments, void* /*context*/) {
+int on_audit_event(std::string_view event, PyObject* arguments) {
     static bool has_started = false;
-    if (name[0] != 'c' && name[0] != 's') return 0;
-    const std::string_view event(name);
     if (event == "sys.excepthook") tell_agent_of_uncaught(arguments);
-    if (event == "cpython._PySys_ClearAuditHooks") stop_freeing_if_allocator_changed();
     if (!event.starts_with("cpython.run_") || std::exchange(has_started, true)) return 0;
     if (swaps_imports && Reference(run_python(import_swap_source, "<pycudadbg>")).get() == nullptr) return -1;
     return !is_debugged || start_agent() ? 0 : -1;
 }
 
-// A step may have had traps in the parent's code, which the launcher must take out of this copy.
+// It may have code with a breakpoint, and a step may have had traps in the parent's.
 void announce_fork() {
-    if (std::exchange(is_debugged, false)) report(protocol::Topic::forked, call(SYS_getppid));
+    is_debugged = is_debugged && report(protocol::Topic::forked, std::exchange(own_id, call(SYS_getpid)));
 }
 
 [[gnu::constructor]] void announce_python(int /*argc*/, char** /*argv*/, char** environment) {
     if (&Py_IsInitialized == nullptr) return;
+    own_id = call(SYS_getpid);
     swaps_imports = !variable(environment, protocol::modules_variable).empty();
     is_debugged = find_launcher(environment) && report(protocol::Topic::python_started);
     if (is_debugged && &__register_atfork != nullptr) __register_atfork(nullptr, nullptr, announce_fork, nullptr);
-    if (&PySys_AddAuditHook != nullptr && (swaps_imports || is_debugged)) {
-        PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &first_allocator);
-        PySys_AddAuditHook(on_audit_event, nullptr);
-    }
+    if (swaps_imports || is_debugged) add_audit_hook(on_audit_event);
 }
 
 }  // namespace

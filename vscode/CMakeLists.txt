@@ -2,6 +2,7 @@ add_library(vscode STATIC
   dap/adapter.cpp
   dap/attributes.cpp
   dap/breakpoint_list.cpp
+  dap/child_sessions.cpp
   dap/editor.cpp
   dap/env_file.cpp
   dap/framing.cpp

@@ -56,6 +56,12 @@ class Libraries {
 public:
     Libraries(ProcessId pid, Twins& twins) : pid_(pid), twins_(twins) {}
 
+    // For a fork.
+    void inherit(const Libraries& parent) {
+        by_end_ = parent.by_end_;
+        ever_loaded_ = loaded();
+    }
+
     LibraryPointer insert(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias);
 
     // Each returns null if there is no such library.

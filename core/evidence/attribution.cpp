@@ -38,7 +38,8 @@ Launches launches_not_known_to_have_ended(record::Record& record) {
             const auto wait = last_waits.find({launch->context, stream});
             return wait != last_waits.end() && launch->returned_at <= wait->second;
         };
-        const bool has_blocked = record.launches_block && launch->kind == LaunchKind::kernel && has_succeeded;
+        const bool has_blocked =
+            has_succeeded && (launch->has_ended || (record.launches_block && launch->kind == LaunchKind::kernel));
         const bool has_ended = launch->kind != LaunchKind::captured_kernel &&
                                (has_blocked || is_awaited(launch->stream) || is_awaited(any_stream));
         // Only a launch that blocks can fail of its own kernel's fault.
@@ -90,7 +91,10 @@ public:
                     candidates.push_back({std::move(what), 0, std::move(stack)});
                 }
             }
-            if (position->second < candidates.size()) ++candidates[position->second].launches;
+            if (position->second == candidates.size()) continue;
+            Candidate& candidate = candidates[position->second];
+            const bool is_in_launch = ++candidate.launches == 1 && launch.returned_at == record::Launch::not_returned;
+            candidate.thread_in_launch = is_in_launch ? std::optional(OsThreadId{launch.thread}) : std::nullopt;
         }
         return attribution;
     }

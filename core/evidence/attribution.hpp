@@ -20,6 +20,7 @@ struct Candidate {
     std::string what;  // "scale_kernel<<<(4,1,1), (256,1,1)>>>"
     std::size_t launches = 0;
     Stack stack;
+    std::optional<OsThreadId> thread_in_launch{};  // If there is one launch, and it has not returned.
 };
 
 struct Attribution {

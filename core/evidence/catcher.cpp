@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <csignal>
 #include <deque>
+#include <thread>
 
 #include "core/evidence/capture.hpp"
 #include "core/evidence/cuda_names.hpp"
 #include "core/evidence/evidence_folder.hpp"
 #include "core/evidence/gpu_core.hpp"
 #include "core/evidence/hang_watch.hpp"
+#include "core/evidence/rank_watch.hpp"
 #include "core/evidence/sanitizer.hpp"
 #include "core/process/proc.hpp"
 #include "core/text.hpp"
@@ -24,6 +26,10 @@ using Clock = std::chrono::steady_clock;
 // The driver ends a program once it has written a GPU core, but the program can hear of the fault before that begins.
 constexpr std::chrono::seconds wait_for_gpu_core{2};
 constexpr std::chrono::seconds wait_for_more_of_it{30};
+
+// Open MPI kills all ranks outright as soon as one has died of its SIGTERM, so each leaves the others time to be looked
+// at.
+constexpr std::chrono::milliseconds wait_for_other_ranks{500};
 
 struct GpuUser {
     std::unique_ptr<SharedRecord> shared;  // Null if it has reached the driver past the interposer.
@@ -55,13 +61,19 @@ public:
         } else {
             ask_for_gpu_cores(program_.launch().environment());
         }
+        // A rank may have a handler of its own, which ours does not see past.
+        program_.before_termination([this] {
+            for (const ProcessId pid : ranks_.ranks()) record_termination(pid, std::nullopt);
+            if (ranks_.ranks().size() == 1) std::this_thread::sleep_until(ranks_may_end_at_);
+        });
         if (options.hang_limit) hang_watch_.emplace(*options.hang_limit, user_code_, listener_);
         if (const auto problem = check_evidence_folder(options.folder)) listener_(*problem);
     }
 
     ExitStatus run() {
-        const auto period = hang_watch_ ? hang_watch_->period() : std::chrono::milliseconds(500);
+        const auto period = hang_watch_ ? hang_watch_->period() : std::chrono::milliseconds(200);
         const ExitStatus status = program_.run(period, [this](bool has_ended) { look(has_ended); });
+        record_exit(status);
         if (!has_seen_python_) {
             listener_(warning("launch.no-python", "the program never started a Python that could be watched",
                               "check that it does, that the interpreter is dynamically linked, and that nothing clears "
@@ -90,21 +102,61 @@ private:
     void on_report(RuntimeReport report) {
         using protocol::Topic;
         if (report.topic == Topic::crashed) return crashes_.push_back(std::move(report));
+        if (report.topic == Topic::crash_handler_offered) return on_python_started(report);
+        if (report.topic == Topic::uncaught_exception) return on_uncaught_exception(report);
         if (report.topic == Topic::record_offered) {
             const record::Settings settings{.records_launches = true,
                                             .reported_errors = record::Settings::Errors::faults};
             Incident blank = incident_in(report.pid);
             if (auto shared = SharedRecord::accept(report, settings, listener_))
                 gpu_users_.insert_or_assign(report.pid, GpuUser{std::move(shared), std::move(blank)});
-            return;
         }
-        if (report.topic == Topic::python_started && !std::exchange(has_seen_python_, true) && options_.sanitizes)
-            program_.send_signals_to(report.pid);
         if (const auto user = gpu_users_.find(report.pid);
             report.topic == Topic::cuda_error && user != gpu_users_.end()) {
             return on_gpu_fault(user->second, std::move(report));
         }
         report.answer(protocol::Answer::proceed);
+    }
+
+    void on_python_started(const RuntimeReport& report) {
+        if (!std::exchange(has_seen_python_, true) && options_.sanitizes) program_.send_signals_to(report.pid);
+        const bool is_rank = ranks_.meet(report.pid);
+        if (is_rank) last_rank_ = incident_in(report.pid);
+        report.answer(is_rank ? protocol::Answer::watch_ending : protocol::Answer::proceed);
+    }
+
+    void on_uncaught_exception(const RuntimeReport& report) {
+        const auto fields = report.question();
+        if (fields.empty() || !ranks_.is_rank(report.pid)) return;
+        Incident incident = incident_in(report.pid);
+        incident.kind = Incident::Kind::exception;
+        incident.detail = fields.front();
+        incident.stack.frames = traceback_in(std::span(fields).subspan(1));
+        user_code_.mark(incident.stack);
+        publish(std::move(incident), {});
+    }
+
+    // With no core file, as there may be thousands of these.
+    void record_termination(ProcessId pid, const std::optional<Crash>& handler) {
+        if (!ranks_.is_rank(pid) || ended_.contains(pid) || !is_python(pid)) return;
+        ranks_may_end_at_ = Clock::now() + wait_for_other_ranks;
+        Incident incident = incident_in(pid);
+        incident.kind = Incident::Kind::terminated;
+        incident.signal = signal_name(SIGTERM);
+        Capture captured = capture_process(pid, handler);
+        std::ranges::stable_partition(captured.process.threads,
+                                      [&](const auto& thread) { return thread.id == incident.thread; });
+        captured.core_file.clear();
+        publish(std::move(incident), std::move(captured));
+    }
+
+    // Where we have started just one rank, we know how it ended, though it was killed outright.
+    void record_exit(ExitStatus status) {
+        if (status.code == 0 || ranks_.ranks().size() != 1 || ended_.contains(last_rank_.process.pid)) return;
+        last_rank_.kind = Incident::Kind::exit;
+        last_rank_.detail = describe(status);
+        last_rank_.time_ns = nanoseconds_since_1970();
+        publish(last_rank_, {});
     }
 
     void on_gpu_fault(GpuUser& user, RuntimeReport report) const {
@@ -123,6 +175,7 @@ private:
             crashes_.pop_front();
             on_crash(std::move(crash));
         }
+        if (!ending_ranks_.empty() && Clock::now() >= ranks_may_end_at_) ending_ranks_.clear();
         if (options_.sanitizes) {
             if (has_ended) explain_sanitizer_log();
         } else {
@@ -147,6 +200,10 @@ private:
 
     void on_crash(RuntimeReport report) {
         const Crash crash{static_cast<int>(report.size), report.thread, {report.address}};
+        if (crash.signal == SIGTERM) {
+            record_termination(report.pid, crash);
+            return ending_ranks_.push_back(std::move(report));
+        }
         const bool has_gpu_core = is_file(gpu_core_of(report.pid));
         if (has_gpu_core) gpu_users_.try_emplace(report.pid, GpuUser{nullptr, incident_in(report.pid)});
         const auto user = gpu_users_.find(report.pid);
@@ -207,6 +264,7 @@ private:
         for (const auto& user : gpu_users_)
             cuda_progress += user.second.shared ? user.second.shared->raw().progress.load() : 0;
         for (const ProcessId pid : hang_watch_->look(cuda_progress)) {
+            if (!ranks_.ranks().empty() && !ranks_.is_rank(pid)) continue;
             Incident incident = incident_in(pid);
             incident.kind = Incident::Kind::hang;
             incident.detail =
@@ -221,15 +279,18 @@ private:
     [[nodiscard]] Incident incident_in(ProcessId pid) const {
         utsname machine{};
         uname(&machine);
+        const auto rank = ranks_.rank_of(pid);
         return {.thread = OsThreadId{number(pid)},
                 .process = {pid, command_line_of(pid), {}},
-                .rank = rank_in(environment_of(pid)),
+                .rank = rank ? std::optional(rank->number) : std::nullopt,
+                .rank_count = rank ? rank->count : 0,
                 .host = machine.nodename,
+                .run_start_ns = start_ns_,
                 .time_ns = nanoseconds_since_1970(),
                 .project = user_code_.project()};
     }
 
-    [[nodiscard]] Incident gpu_incident(const GpuUser& user, KernelFault fault) const {
+    static Incident gpu_incident(const GpuUser& user, KernelFault fault) {
         if (!user.shared) return with_fault(user.blank, std::move(fault));
         const Attribution attribution = attribute(*user.shared, fault.kernel);
         if (!fault.stack.frames.empty()) append_launcher(fault.stack, attribution);
@@ -247,6 +308,7 @@ private:
 
     void publish(Incident incident, Capture captured, const std::map<std::string, Path>& files = {}) {
         has_reported_ = true;
+        if (incident.kind != Incident::Kind::hang) ended_.insert(incident.process.pid);
         incident.process.threads = std::move(captured.process.threads);
         if (incident.kind != Incident::Kind::gpu_fault && !incident.process.threads.empty())
             incident.stack = incident.process.threads.front().stack;
@@ -254,7 +316,7 @@ private:
         user_code_.mark(incident.noticed_at);
         for (Candidate& candidate : incident.launch.candidates) user_code_.mark(candidate.stack);
         save_evidence(options_.folder, incident, captured.core_file, files, listener_);
-        listener_(IncidentShown{incident});
+        listener_(IncidentShown{incident, true});
     }
 
     const CatchOptions& options_;
@@ -264,6 +326,12 @@ private:
     std::optional<HangWatch> hang_watch_;
     std::map<ProcessId, GpuUser> gpu_users_;
     std::deque<RuntimeReport> crashes_;
+    RankWatch ranks_;
+    std::vector<RuntimeReport> ending_ranks_;
+    Clock::time_point ranks_may_end_at_;
+    Incident last_rank_;  // Made while the process could be asked who it is.
+    std::set<ProcessId> ended_;
+    std::int64_t start_ns_ = nanoseconds_since_1970();
     bool has_seen_python_ = false;
     bool has_reported_ = false;
 };

@@ -5,15 +5,21 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/at_exit.hpp"
+#include "core/stack/stack_json.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
 
 constexpr int evidence_format = 1;
+constexpr const char* threads_name = "threads.json";
+
+// Copying a value recurses.
+Json parse_shallow(std::string_view text) {
+    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; });
+}
 
 Path make_subfolder(const Path& folder, const Incident& incident) {
     std::filesystem::create_directories(folder);
@@ -47,8 +53,7 @@ std::variant<Incident, Finding> read_report(const Path& folder) {
     const auto text = read_file(file);
     if (!text) return unreadable_report(file, "it is closed to you, or over 64 MiB", "run as the user who ran `catch`");
     try {
-        const auto within_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; };
-        const Json report = Json::parse(*text, within_depth);
+        const Json report = parse_shallow(*text);
         if (const int format = report.at("format"); format > evidence_format) {
             return unreadable_report(
                 file, fmt::format("it has format {}, and this release reads up to {}", format, evidence_format),
@@ -100,8 +105,20 @@ void save_evidence(const Path& folder, Incident& incident, std::string_view host
     });
     if (!has_report) return static_cast<void>(rmdir(subfolder.c_str()));
     incident.evidence = subfolder;
+    if (!incident.process.threads.empty())
+        attempt([&] { replace_file(subfolder / threads_name, {json_text(threads_json(incident)), "\n"}); });
     if (!host_core.empty()) attempt([&] { replace_file(subfolder / host_core_name, {host_core}); });
     for (const auto& file : files) attempt([&] { move_file(file.second, subfolder / file.first); });
+}
+
+void read_threads(Incident& incident, const FindingSink& report) {
+    const Path file = incident.evidence / threads_name;
+    try {
+        for (const Json& thread : parse_shallow(read_file(file).value_or("[]")))
+            incident.process.threads.push_back(thread_snapshot_from(thread));
+    } catch (const Json::exception&) {
+        report(as_warning(unreadable_report(file, "it is cut off or damaged", "copy it again")));
+    }
 }
 
 std::vector<Incident> read_evidence(const Path& folder, const FindingSink& report) {

@@ -17,7 +17,10 @@ std::optional<Finding> check_evidence_folder(const Path& folder);
 void save_evidence(const Path& folder, Incident& incident, std::string_view host_core,
                    const std::map<std::string, Path>& files, const FindingSink& report);
 
-// Of a folder or one of its subfolders, earliest first. Fails with a finding if there is none.
+// Of a folder or one of its subfolders, earliest first, and without their threads. Fails with a finding if there is
+// none.
 std::vector<Incident> read_evidence(const Path& folder, const FindingSink& report);
+
+void read_threads(Incident& incident, const FindingSink& report);
 
 }  // namespace pycudadbg::core

@@ -16,7 +16,7 @@
 namespace pycudadbg::core {
 namespace {
 
-enum class Table : std::uint32_t {
+enum class CoreTable : std::uint32_t {
     code = SHT_LOUSER + 7,
     backtrace = SHT_LOUSER + 8,
     processors = SHT_LOUSER + 11,
@@ -101,7 +101,7 @@ public:
 
     std::optional<KernelFault> fault() {
         std::optional<Lane> at_trap;
-        for (const std::size_t table : tables(Table::lanes)) {
+        for (const std::size_t table : tables(CoreTable::lanes)) {
             const auto warp = parent_entry<WarpEntry>(table);
             const auto lanes = entries<LaneEntry>(table);
             for (std::size_t i = 0; i < lanes.size(); ++i) {
@@ -109,7 +109,7 @@ public:
                 if (warp.is_at_trap != 0 && !at_trap) at_trap = {table, i, lanes[i], warp};
             }
         }
-        for (const std::size_t table : tables(Table::processors)) {
+        for (const std::size_t table : tables(CoreTable::processors)) {
             for (const ProcessorEntry& processor : entries<ProcessorEntry>(table)) {
                 if (processor.exception != 0) return fault_in(processor);
             }
@@ -151,7 +151,7 @@ private:
             for (const CallEntry& call : calls_of(lane)) add_frames(fault.stack, call.return_address - 1);
         }
         const std::size_t processors = parent_of(parent_of(warps));
-        for (const std::size_t table : tables(Table::grids)) {
+        for (const std::size_t table : tables(CoreTable::grids)) {
             if (sections_[table].sh_info != sections_[processors].sh_info) continue;  // It is another device's.
             for (const GridEntry& grid : entries<GridEntry>(table)) {
                 const std::string name =
@@ -172,7 +172,7 @@ private:
 
     // Innermost first.
     std::vector<CallEntry> calls_of(const Lane& lane) const {
-        for (const std::size_t table : tables(Table::backtrace)) {
+        for (const std::size_t table : tables(CoreTable::backtrace)) {
             if (sections_[table].sh_link != lane.table || sections_[table].sh_info != lane.position) continue;
             auto calls = entries<CallEntry>(table);
             std::ranges::stable_sort(calls, {}, &CallEntry::level);
@@ -197,17 +197,17 @@ private:
     const Cubin& code_at(std::uint64_t pc) {
         const auto holds_it = [&](const Cubin& code) { return !code.function_at(pc).empty(); };
         if (const auto known = std::ranges::find_if(code_, holds_it); known != code_.end()) return *known;
-        for (const std::size_t table : tables(Table::code)) {
+        for (const std::size_t table : tables(CoreTable::code)) {
             Cubin code(read_range(file_, sections_[table].sh_offset, sections_[table].sh_size));
             if (holds_it(code)) return code_.emplace_back(std::move(code));
         }
         return no_code_;
     }
 
-    [[nodiscard]] std::vector<std::size_t> tables(Table kind) const {
+    [[nodiscard]] std::vector<std::size_t> tables(CoreTable kind) const {
         std::vector<std::size_t> found;
         for (std::size_t i = 0; i < sections_.size(); ++i) {
-            if (Table{sections_[i].sh_type} == kind) found.push_back(i);
+            if (CoreTable{sections_[i].sh_type} == kind) found.push_back(i);
         }
         return found;
     }

@@ -1,13 +1,17 @@
 #include "core/evidence/incident.hpp"
 
 #include "core/binary/function_name.hpp"
+#include "core/process/ranks.hpp"
 #include "core/stack/stack_json.hpp"
 
 namespace pycudadbg::core {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Incident::Kind, {{Incident::Kind::signal, "signal"},
                                               {Incident::Kind::gpu_fault, "cuda-fault"},
-                                              {Incident::Kind::hang, "hang"}})
+                                              {Incident::Kind::hang, "hang"},
+                                              {Incident::Kind::exception, "exception"},
+                                              {Incident::Kind::exit, "exit"},
+                                              {Incident::Kind::terminated, "terminated"}})
 
 Incident with_fault(Incident incident, KernelFault fault) {
     incident.kind = Incident::Kind::gpu_fault;
@@ -63,10 +67,16 @@ Json report_json(const Incident& incident) {
                    {"host", incident.host},
                    {"time_ns", incident.time_ns},
                    {"project", incident.project.native()},
-                   {"threads", Json::array()}});
-    for (const ThreadSnapshot& thread : incident.process.threads)
-        report["threads"].push_back(with_thread_snapshot(Json::object(), thread));
+                   {"run_start_ns", incident.run_start_ns},
+                   {"ranks", incident.rank_count}});
     return report;
+}
+
+Json threads_json(const Incident& incident) {
+    Json threads = Json::array();
+    for (const ThreadSnapshot& thread : incident.process.threads)
+        threads.push_back(with_thread_snapshot(Json::object(), thread));
+    return threads;
 }
 
 Incident incident_from(const Json& report) {
@@ -77,10 +87,12 @@ Incident incident_from(const Json& report) {
                       .stack = stack_from(report),
                       .launch = {{}, report.value("more_candidates", std::size_t{0}), report.value("doubt", "")},
                       .process = {ProcessId{report.at("pid").get<int>()}, report.at("command"), {}},
+                      .rank_count = std::clamp(report.value("ranks", 0), 0, most_ranks),
                       .host = report.at("host"),
+                      .run_start_ns = report.at("run_start_ns"),
                       .time_ns = report.at("time_ns"),
                       .project = report.at("project").get<std::string>()};
-    if (report.contains("rank")) incident.rank = report["rank"].get<int>();
+    if (report.contains("rank")) incident.rank = std::clamp(report["rank"].get<int>(), 0, most_ranks);
     if (report.contains("cuda")) incident.gpu = GpuPlace{report["cuda"].at("block"), report["cuda"].at("thread")};
     if (const Json kernel = report.value("kernel", Json()); !kernel.is_null()) {
         KernelIdentity& identity = incident.kernel.emplace(KernelIdentity{kernel.at("name")});
@@ -90,7 +102,6 @@ Incident incident_from(const Json& report) {
     if (report.contains("noticed")) incident.noticed_at = stack_from(report["noticed"]);
     for (const Json& candidate : report.value("candidates", Json::array()))
         incident.launch.candidates.push_back({candidate.at("launch"), candidate.at("count"), stack_from(candidate)});
-    for (const Json& thread : report.at("threads")) incident.process.threads.push_back(thread_snapshot_from(thread));
     return incident;
 }
 

@@ -26,7 +26,7 @@ struct KernelFault {
 };
 
 struct Incident {
-    enum class Kind { signal, gpu_fault, hang };
+    enum class Kind { signal, gpu_fault, hang, exception, exit, terminated };  // The last three are for ranks.
 
     Kind kind = Kind::signal;
     std::string signal{};
@@ -43,14 +43,17 @@ struct Incident {
 
     ProcessSnapshot process{};  // It has no threads if it had ended.
     std::optional<int> rank{};
+    int rank_count = 0;
     std::string host{};
-    std::int64_t time_ns = 0;  // Since 1970.
+    std::int64_t run_start_ns = 0;  // Of the `catch` that saw it.
+    std::int64_t time_ns = 0;       // Since 1970.
     Path project{};
     Path evidence{};  // Empty if none could be kept.
 };
 
 struct IncidentShown {
     const Incident& incident;
+    bool is_brief = false;  // Then a rank that was only ended gets one line.
 };
 
 Incident with_fault(Incident incident, KernelFault fault);
@@ -58,9 +61,10 @@ Incident with_fault(Incident incident, KernelFault fault);
 // What it found for its own kernel. Of any other it knows nothing.
 Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel);
 
-// The `stop` record of JSON output. A report also has every thread.
+// The `stop` record of JSON output. A report has more, and every thread is kept apart from that.
 Json stop_record(const Incident& incident);
 Json report_json(const Incident& incident);
+Json threads_json(const Incident& incident);
 
 // Throws Json::exception if the shape is wrong.
 Incident incident_from(const Json& report);

@@ -48,7 +48,6 @@ std::unique_ptr<SharedRecord> SharedRecord::accept(const RuntimeReport& offer, c
     auto shared = std::make_unique<SharedRecord>(offer.pid, id, *static_cast<record::Record*>(memory));
     shared->record_.settings = settings;
     shared->describe_python(report);
-    offer.answer(protocol::Answer::proceed);
     return shared;
 }
 

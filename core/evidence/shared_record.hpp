@@ -17,7 +17,8 @@ namespace pycudadbg::core {
 
 class SharedRecord {
 public:
-    // Answers a report with the topic record_offered. Null, with a finding, if the memory cannot be had.
+    // For a report with the topic record_offered, before that is answered. Null, with a finding, if the memory cannot
+    // be had.
     static std::unique_ptr<SharedRecord> accept(const RuntimeReport& offer, const record::Settings& settings,
                                                 const FindingSink& report);
 

@@ -40,6 +40,7 @@ private:
         if (auto shared = SharedRecord::accept(report, settings_, listener_)) {
             readers_.emplace_back(std::move(shared), sites_, start_ns_);
             ++processes_;
+            report.answer(protocol::Answer::proceed);
         }
     }
 

@@ -34,6 +34,7 @@ ExitStatus WrappedProgram::run(std::chrono::milliseconds period, const std::func
 
 void WrappedProgram::pass_on(Signals::Signal signal) {
     if (signal.from_terminal && !own_process_group_) return;
+    if (signal.number == SIGTERM) attempt(last_look_);
     if (signalled_ && std::ranges::count(descendants_of(ProcessId{getpid()}), *signalled_) > 0) {
         kill(number(*signalled_), signal.number);
     } else {

@@ -21,6 +21,9 @@ public:
     Launch& launch() { return launch_; }
     PrivateFolder& folder() { return folder_; }
 
+    // It is called before SIGTERM is passed on.
+    void before_termination(std::function<void()> look) { last_look_ = std::move(look); }
+
     // For when what is launched is not the program, but a tool that runs it.
     void send_signals_to(ProcessId pid) { signalled_ = pid; }
 
@@ -38,6 +41,7 @@ private:
     Guardian guardian_;
     Launch launch_;
     std::optional<ProcessId> signalled_;
+    std::function<void()> last_look_ = [] {};
     bool has_failed_ = false;
 };
 

@@ -41,18 +41,18 @@ Failure not_a_core(const Path& path, std::string_view why, std::string remedy) {
 
 std::vector<Mapping> mappings_in(std::string_view note) {
     struct Range {
-        Address begin;
-        Address end;
+        std::uint64_t begin;
+        std::uint64_t end;
         std::uint64_t page;
     };
-    const auto [count, page_size] = first_of<std::array<std::uint64_t, 2>>(note);
+    const auto [count, unit] = first_of<std::array<std::uint64_t, 2>>(note);
     note.remove_prefix(std::min(2 * word_size, note.size()));
     if (count > note.size() / sizeof(Range)) return {};
     const auto names = split(note.substr(count * sizeof(Range)), '\0');
     std::vector<Mapping> mappings;
     for (const Range& range : items_of<Range>(note.substr(0, std::min(count, names.size()) * sizeof(Range))))
-        mappings.push_back({.range = {range.begin, range.end},
-                            .file_offset = range.page * page_size,
+        mappings.push_back({.range = {{range.begin}, {range.end}},
+                            .file_offset = range.page * unit,
                             .name = std::string(names[mappings.size()])});
     return mappings;
 }

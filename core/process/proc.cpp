@@ -1,5 +1,7 @@
 #include "core/process/proc.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <thread>
@@ -82,6 +84,13 @@ std::string command_line_of(ProcessId pid) {
     return join(words, " ");
 }
 
+std::string short_command_line_of(ProcessId pid) {
+    constexpr std::size_t longest = 100;
+    std::string command = replace_all(command_line_of(pid), "\n", " ");
+    if (command.starts_with('/')) command.erase(0, command.rfind('/', command.find(' ')) + 1);
+    return fmt::format("{:.{}}", command, longest);
+}
+
 Environment environment_of(ProcessId pid) {
     const std::string raw = read_file(proc_path(pid, "environ")).value_or("");
     return Environment::from(split(raw, '\0'));
@@ -90,14 +99,6 @@ Environment environment_of(ProcessId pid) {
 bool is_python(ProcessId pid) {
     return link_target(proc_path(pid, "exe")).filename().native().starts_with("python") ||
            contains(read_file(proc_path(pid, "maps")).value_or(""), "/libpython3");
-}
-
-std::optional<int> rank_in(const Environment& environment) {
-    // The innermost launcher first: srun can start torchrun.
-    for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
-        if (const auto rank = parse_number<int>(environment.get(name)); rank >= 0) return rank;
-    }
-    return std::nullopt;
 }
 
 bool uses_gpu(ProcessId pid) {

@@ -30,11 +30,9 @@ std::optional<ProcessId> tracer_of(ProcessId pid);
 
 // As it would be typed.
 std::string command_line_of(ProcessId pid);
+std::string short_command_line_of(ProcessId pid);  // On one line, without the program's folder.
 Environment environment_of(ProcessId pid);
 bool is_python(ProcessId pid);
-
-// As torchrun, Open MPI, MPICH or Slurm has numbered it.
-std::optional<int> rank_in(const Environment& environment);
 
 // Whether it has a GPU open.
 bool uses_gpu(ProcessId pid);

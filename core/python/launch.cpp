@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "core/build/project.hpp"
+#include "core/process/proc.hpp"
 
 namespace pycudadbg::core {
 
@@ -47,6 +48,11 @@ void Launch::signal(int signal) const {
 }
 
 std::optional<ExitStatus> Launch::try_wait() { return child_ ? child_->try_wait() : std::nullopt; }
+
+void Launch::kill_descendants() {
+    if (!child_ || child_->try_wait()) return;
+    for (const ProcessId pid : descendants_of(child_->pid())) kill(number(pid), SIGKILL);
+}
 
 void Launch::kill_and_wait() {
     if (child_) child_->kill_and_wait();

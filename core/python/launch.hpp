@@ -44,6 +44,7 @@ public:
 
     void signal(int signal) const;
     std::optional<ExitStatus> try_wait();
+    void kill_descendants();
     void kill_and_wait();
 
 private:

@@ -1,6 +1,10 @@
 #include "core/stack/merge.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "core/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -50,6 +54,16 @@ Stack merge(const ThreadFrames& thread) {
     return stack;
 }
 
+std::vector<Frame> traceback_in(std::span<const std::string> fields) {
+    std::vector<Frame> frames;
+    for (; fields.size() >= 3; fields = fields.subspan(3))
+        frames.push_back({.language = Language::python,
+                          .function = fields[0],
+                          .file = fields[1],
+                          .line = parse_number<int>(fields[2]).value_or(0)});
+    return frames;
+}
+
 void append(Stack& inner, Stack outer) {
     for (Seam& seam : outer.seams) {
         seam.before_frame += inner.frames.size();
@@ -63,6 +77,15 @@ bool is_same_path(const Stack& one, const Stack& other) {
         return left.line == right.line && left.function == right.function && left.file == right.file &&
                (!left.function.empty() || left.pc == right.pc);
     });
+}
+
+std::string path_in_users_terms(const Stack& stack) {
+    std::string path;
+    for (const Frame& frame : stack.frames) {
+        if (frame.user || frame.language != Language::native)
+            path += fmt::format("{} {}:{}\n", frame.function, frame.file.string(), frame.line);
+    }
+    return path;
 }
 
 void add_seam(Stack& stack, std::string text) { stack.seams.push_back({stack.frames.size(), std::move(text), false}); }

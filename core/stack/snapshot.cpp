@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/doctor/ptrace.hpp"
 #include "core/process/proc.hpp"
+#include "core/process/ranks.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -80,7 +82,7 @@ std::vector<WalkedThread> StackSurvey::walk(const std::vector<FrozenThread>& thr
 }
 
 ProcessSnapshot StackSurvey::describe(std::vector<WalkedThread> threads) const {
-    ProcessSnapshot snapshot{pid_, command_line_of(pid_), {}};
+    ProcessSnapshot snapshot{pid_, command_line_of(pid_), {}, rank_in(environment_of(pid_))};
     FrameNamer namer(user_code_);
     for (WalkedThread& thread : threads) {
         Stack stack;
@@ -113,6 +115,23 @@ std::vector<std::vector<const ThreadSnapshot*>> group_threads(const std::vector<
             std::ranges::find_if(groups, [&](const auto& group) { return is_at_same_place(*group.front(), thread); });
         (same == groups.end() ? groups.emplace_back() : *same).push_back(&thread);
     }
+    return groups;
+}
+
+std::vector<std::vector<const ProcessSnapshot*>> group_processes(const std::vector<ProcessSnapshot>& processes) {
+    std::vector<std::vector<const ProcessSnapshot*>> groups;
+    std::map<std::set<std::string>, std::size_t> positions;
+    for (const ProcessSnapshot& process : processes) {
+        std::set<std::string> paths;
+        for (const ThreadSnapshot& thread : process.threads) paths.insert(path_in_users_terms(thread.stack));
+        paths.erase("");
+        if (paths.empty()) paths.insert(std::to_string(number(process.pid)));  // Nothing shows that it is like another.
+        const auto [position, is_new] = positions.try_emplace(std::move(paths), groups.size());
+        (is_new ? groups.emplace_back() : groups[position->second]).push_back(&process);
+    }
+    // What has no rank, as torchrun itself, says least about a job.
+    std::ranges::stable_sort(groups, {},
+                             [](const auto& group) { return std::pair(!group.front()->rank, group.size()); });
     return groups;
 }
 

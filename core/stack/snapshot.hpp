@@ -22,6 +22,7 @@ struct ProcessSnapshot {
     ProcessId pid{};
     std::string command_line;
     std::vector<ThreadSnapshot> threads;
+    std::optional<int> rank{};
 };
 
 struct WalkedThread {
@@ -58,5 +59,8 @@ ProcessSnapshot take_snapshot(ProcessId pid, const std::vector<std::string>& use
 
 // Threads that are at the same place, in the order of each group's first. The one with the GIL stands alone.
 std::vector<std::vector<const ThreadSnapshot*>> group_threads(const std::vector<ThreadSnapshot>& threads);
+
+// Processes whose threads are at the same Python lines and lines of the user's. The smallest groups are first.
+std::vector<std::vector<const ProcessSnapshot*>> group_processes(const std::vector<ProcessSnapshot>& processes);
 
 }  // namespace pycudadbg::core

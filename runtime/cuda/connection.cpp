@@ -17,7 +17,7 @@
 namespace pycudadbg::runtime {
 namespace {
 
-Connection current;
+Connection established;
 std::atomic<bool> is_settled;
 pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
 bool has_launcher = false;
@@ -30,7 +30,7 @@ thread_local int thread_id = 0;
 
 void forget_parents_record() {
     connecting = PTHREAD_MUTEX_INITIALIZER;
-    current.record = nullptr;
+    established.record = nullptr;
     is_settled = false;
     thread_id = 0;
     forget_backward_callers();
@@ -64,12 +64,12 @@ record::Record* offer_record() {
 void connect_once() {
     pthread_mutex_lock(&connecting);
     if (!is_settled) {
-        if (current.number++ == 0) __register_atfork(nullptr, nullptr, forget_parents_record, nullptr);
+        if (established.number++ == 0) __register_atfork(nullptr, nullptr, forget_parents_record, nullptr);
         // Another library's constructor can call the driver before ours has run.
-        current.record = has_launcher || find_launcher(environ) ? offer_record() : nullptr;
-        if (current.record != nullptr) {
-            write_notes_to(current.record->notes);
-            if (current.record->has_python_layout) read_python_with(current.record->python_layout);
+        established.record = has_launcher || find_launcher(environ) ? offer_record() : nullptr;
+        if (established.record != nullptr) {
+            write_notes_to(established.record->notes);
+            if (established.record->has_python_layout) read_python_with(established.record->python_layout);
         }
         is_settled = true;
     }
@@ -80,7 +80,7 @@ void connect_once() {
 
 const Connection& connection() {
     if (!is_settled.load(std::memory_order_acquire)) connect_once();
-    return current;
+    return established;
 }
 
 int this_thread_id() {

@@ -16,15 +16,15 @@ using processor::Arguments;
 // One name has one of these for each of its ABIs.
 struct EntryPoint {
     std::atomic<void*> function;  // The driver's. The next four are set before it.
-    Role role;
-    bool has_per_thread_stream;  // That is what stream 0 means.
-    int cuda_version;            // As given to cuGetProcAddress, or 0.
-    record::Name symbol;
+    Role role{};
+    bool has_per_thread_stream = false;  // That is what stream 0 means.
+    int cuda_version = 0;                // As given to cuGetProcAddress, or 0.
+    record::Name symbol{};
 
     // For the current record.
     std::atomic<unsigned> prepared_for;
-    void* replacement;
-    bool is_overridden;
+    void* replacement = nullptr;
+    bool is_overridden = false;
 
     [[nodiscard]] std::string_view name() const { return base_name(symbol.data()); }
     [[nodiscard]] bool has_narrow_arguments() const;
@@ -43,7 +43,7 @@ void* driver_function(const char* symbol);
 // One that we call ourselves. It is looked up once.
 template <class... Parameters>
 struct DriverFunction {
-    const char* symbol;
+    const char* symbol = nullptr;
     std::atomic<void*> function{};
     std::atomic<bool> was_looked_up{};
 

@@ -1,6 +1,7 @@
 // The way of each call from its stub to the driver and back.
 #include <cerrno>
 #include <ctime>
+#include <optional>
 #include <utility>
 
 #include "runtime/channel.hpp"
@@ -111,23 +112,38 @@ void report_error(const EntryPoint& entry, int result, Record& record) {
         {.topic = protocol::Topic::cuda_error, .address = static_cast<std::uint64_t>(result), .size = entry.index()});
 }
 
+Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, Record& record) {
+    return entry.is_overridden ? call_with_overrides(entry, arguments, record)
+                               : Outcome{arguments.pass_to(entry.function)};
+}
+
+[[gnu::noinline]] Outcome record_launch_and_call(const EntryPoint& entry, const Arguments& arguments, Record& record) {
+    const record::Launch described = describe_launch(entry, arguments);
+    const std::uint64_t sequence = record.launches.add(described);
+    const auto blocker =
+        record.settings.blocks_launches ? std::optional(LaunchBlocker(described, record)) : std::nullopt;
+    const Outcome outcome = call_driver(entry, arguments, record);
+    const int result = static_cast<int>(outcome.result);
+    const bool has_ended = result == cuda_success && blocker && blocker->wait();
+    if (record::Launch* launch = record.launches.find(sequence)) {
+        launch->result = result;
+        launch->has_ended = has_ended;
+        std::atomic_ref(launch->returned_at).store(record.launches.head, std::memory_order_release);
+    }
+    return outcome;
+}
+
 std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& arguments, Record& record) {
     const record::Settings& settings = record.settings;
     notice_backward_caller();
     const bool is_launch = settings.records_launches && is_launch_or_wait(entry.role);
-    const std::uint64_t sequence = is_launch ? record.launches.add(describe_launch(entry, arguments)) : 0;
-
     const std::uint64_t start = settings.records_calls ? now_ns() : 0;
-    const Outcome outcome = entry.is_overridden ? call_with_overrides(entry, arguments, record)
-                                                : Outcome{arguments.pass_to(entry.function)};
+    const Outcome outcome =
+        is_launch ? record_launch_and_call(entry, arguments, record) : call_driver(entry, arguments, record);
     const std::uint64_t end = settings.records_calls ? now_ns() : 0;
     const int result = static_cast<int>(outcome.result);
     const int drivers_errno = errno;
 
-    if (record::Launch* launch = is_launch ? record.launches.find(sequence) : nullptr) {
-        launch->result = result;
-        std::atomic_ref(launch->returned_at).store(record.launches.head, std::memory_order_release);
-    }
     if (entry.role != Role::poll)
         record.progress.store(record.progress.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     if (result == cuda_success) learn_from_success(entry, arguments);

@@ -46,7 +46,34 @@ std::uint64_t awaited_context(const EntryPoint& entry, const Arguments& argument
     return names_one && arguments[0] != 0 ? arguments[0] : current_context();
 }
 
+bool is_collective(std::string_view kernel) {
+    static constexpr auto marks =
+        std::to_array<std::string_view>({"nccl", "nvshmem", "mscclpp", "cross_device_reduce", "all_reduce", "allreduce",
+                                         "AllReduce", "all_gather", "reduce_scatter", "symm_mem", "symmetric_memory"});
+    return std::ranges::any_of(marks,
+                               [&](std::string_view mark) { return kernel.find(mark) != std::string_view::npos; });
+}
+
 }  // namespace
+
+// It is exported, so that a stack shows by this name that its thread is in a launch.
+extern "C" [[gnu::visibility("default"), gnu::noinline]] int pycudadbg_wait_in_LaunchKernel(std::uint64_t stream) {
+    static DriverFunction<std::uint64_t> synchronize{"cuStreamSynchronize"};
+    return synchronize(stream);
+}
+
+LaunchBlocker::LaunchBlocker(const record::Launch& launch, record::Record& record)
+    : stream_(launch.stream % 4 == per_thread_stream ? per_thread_stream : launch.stream),
+      blocks_(launch.kind == Kind::kernel) {
+    static DriverFunction<std::uint64_t> query{"cuStreamQuery"};
+    const bool may_hold_collective = launch.kind == Kind::graph || (blocks_ && is_collective(text_of(launch.kernel)));
+    // Waiting for one stream would spoil the capture of another.
+    blocks_ = blocks_ && !may_hold_collective && captures_under_way == 0 &&
+              (!record.has_unblocked_launches || query(stream_) == cuda_success);
+    if (may_hold_collective || (launch.kind == Kind::kernel && !blocks_)) record.has_unblocked_launches = true;
+}
+
+bool LaunchBlocker::wait() const { return blocks_ && pycudadbg_wait_in_LaunchKernel(stream_) == cuda_success; }
 
 KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& arguments) {
     if (entry.role == Role::launch_configured_kernel) {

@@ -25,6 +25,19 @@ KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& argument
 // For any launch or wait, before it is made.
 record::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments);
 
+// For a debugger: keeps the caller in its launch until the kernel has ended, and says whether it has. A collective
+// waits for other ranks, so neither that nor what is queued behind one is waited for.
+class LaunchBlocker {
+public:
+    // Before the launch.
+    LaunchBlocker(const record::Launch& launch, record::Record& record);
+    [[nodiscard]] bool wait() const;
+
+private:
+    std::uint64_t stream_;
+    bool blocks_;
+};
+
 void count_captures(int change);
 
 }  // namespace pycudadbg::runtime

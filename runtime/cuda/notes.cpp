@@ -79,6 +79,14 @@ NoteId write_note(NoteKey key, std::initializer_list<std::span<const std::byte>>
     return note;
 }
 
+std::string_view text_of(NoteId note) {
+    if (note == NoteId{}) return {};
+    const std::byte* start = &ring->bytes[(static_cast<std::uint64_t>(note) - sizeof(std::uint64_t)) % Notes::size];
+    std::uint64_t size = 0;
+    std::memcpy(&size, start, sizeof size);
+    return {reinterpret_cast<const char*>(start + sizeof size), size};
+}
+
 NoteId text_note(std::string_view text) {
     NoteKey key(NoteKey::Of::text);
     for (const char letter : text) key.add(static_cast<unsigned char>(letter));

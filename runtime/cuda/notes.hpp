@@ -40,5 +40,6 @@ void remember_note(NoteKey key, NoteId note);
 NoteId write_note(NoteKey key, std::initializer_list<std::span<const std::byte>> parts);
 
 NoteId text_note(std::string_view text);
+std::string_view text_of(NoteId note);
 
 }  // namespace pycudadbg::runtime

@@ -5,7 +5,7 @@
 
 namespace pycudadbg::runtime {
 
-void read_python_with(const cpython::PythonLayout& layout);
+void read_python_with(const cpython::PythonLayout& given);
 
 // None if the thread runs no Python.
 NoteId python_stack();

@@ -91,9 +91,12 @@ def child_named(pid, part):
 @contextlib.contextmanager
 def ending(*pids):
     """Fails unless each process has ended by the time that the block has."""
-    handles = [os.pidfd_open(pid) for pid in pids]
+    handles = {}
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            handles[pid] = os.pidfd_open(pid)
     yield
-    for pid, handle in zip(pids, handles, strict=True):
+    for pid, handle in handles.items():
         has_ended = select.select([handle], [], [], DEADLINE)[0]
         os.close(handle)
         assert has_ended, f"process {pid} is still there"

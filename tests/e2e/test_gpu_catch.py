@@ -228,3 +228,20 @@ def test_run_shows_the_launcher_of_a_launch_that_did_not_block_and_stops_at_an_e
     kernel, error = result.stops[:2]
     assert user_frames(kernel) == [("cuda", "poke_kernel"), ("python", "poke"), ("python", "<module>")]
     assert (error["detail"], users_places(error)) == ("cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY", [marked(project, "huge")])
+
+
+def test_of_two_ranks_on_one_card_a_kernel_stops_in_rank_1_only(project):
+    main = script(project, "import torch.distributed as dist\ndist.init_process_group('gloo')\ndist.barrier()", flags=("-g", "-G"))
+    torchrun = [project.python, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    project.environment["GLOO_SOCKET_IFNAME"] = "lo"
+    result = project.run("--rank", "1", "-b", at("poke"), *commands("print index", "up", "print offset", "delete", "continue"), "--", *torchrun, main)
+    (project.root / "report.txt").write_text(result.stderr)
+    (stop,) = result.stops
+    assert (stop["rank"], user_frames(stop)[:3]) == (1, [("cuda", "poke_kernel"), ("native", "poke"), ("python", "poke")])
+    assert (result.values, result.status, result.codes) == ([("index", "0"), ("offset", "0")], 0, [])
+
+
+def test_a_worker_that_is_forked_beside_the_gpu_stops_in_cpp(project):
+    main = script(project, "import sample\nprint(*torch.utils.data.DataLoader([1], num_workers=1, collate_fn=lambda batch: sample.add(1, 2)))\ncarry_on()")
+    result = project.run("-b", at("add"), "-x", "print right", main)
+    assert (result.stops[0]["process"], result.values, result.stdout, result.codes) == (2, [("right", "2")], "3\n8008.0\n", [])

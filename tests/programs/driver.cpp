@@ -32,8 +32,9 @@ extern "C" {
 // Later calls give `result`. With a file, it ends the program as the driver does after writing a GPU core.
 void pretend_fault(int result, const char* gpu_core) {
     fault = result;
-    if (gpu_core == nullptr) return;
-    std::string name = std::getenv("CUDA_COREDUMP_FILE");
+    const char* pattern = std::getenv("CUDA_COREDUMP_FILE");
+    if (gpu_core == nullptr || pattern == nullptr) return;
+    std::string name = pattern;
     std::filesystem::copy_file(gpu_core, name.replace(name.find("%p"), 2, std::to_string(getpid())));
     std::abort();
 }

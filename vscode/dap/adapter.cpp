@@ -38,6 +38,26 @@ core::Refusal out_of_order(std::string why) {
 
 }  // namespace
 
+Adapter::Adapter(Adapter& parent, Editor& editor, int process)
+    : loop_(parent.loop_),
+      editor_(editor),
+      render_(parent.render_),
+      parent_(&parent),
+      process_(process),
+      abilities_(parent.abilities_),
+      attributes_(parent.attributes_),
+      breakpoints_(editor) {}
+
+void Adapter::take_focus() const {
+    if (job() != nullptr && abilities_->child_sessions) job()->processes().select(process_);
+}
+
+void Adapter::show_stop(const gdb::StopCause& cause) {
+    take_focus();
+    if (job() != nullptr && job()->state() == gdb::Job::State::stopped)
+        on_stop({job()->session().focus().view(), cause.reason, cause.breakpoint, cause.signal, cause.detail});
+}
+
 void Adapter::initialize(const Abilities& abilities) {
     if (abilities_) throw out_of_order("the adapter is already initialised");
     abilities_ = abilities;
@@ -58,6 +78,7 @@ void Adapter::prepare(Attributes attributes) {
 
 void Adapter::restart(std::optional<Attributes> attributes) {
     if (!attributes_) throw out_of_order("there is nothing to restart");
+    if (is_child()) throw gdb::refusal("one process cannot be restarted", "restart the session that started it");
     drop_job();
     if (attributes) attributes_->job = std::move(attributes->job);
     try {
@@ -70,6 +91,7 @@ void Adapter::restart(std::optional<Attributes> attributes) {
 
 void Adapter::create_job() {
     gdb::JobOptions options = attributes_->job;
+    options.following.shows_one_stop = !abilities_->child_sessions;
     if (auto* launch = std::get_if<core::LaunchOptions>(&options.program)) {
         core::require_folder(launch->folder, "\"cwd\"");
         const auto pass_on = [this](int signal) {
@@ -99,8 +121,18 @@ void Adapter::advance() {
     if (has_ended) end();
 }
 
+void Adapter::forget_process() {
+    if (!std::exchange(has_ended_, true)) editor_.send_event("terminated");
+}
+
 void Adapter::end() {
-    if (!job_) return;
+    if (job() == nullptr) return;
+    if (is_child()) {
+        // Its process is the program's, and goes on.
+        take_focus();
+        if (job()->state() == gdb::Job::State::stopped) job()->resume();
+        return forget_process();
+    }
     drop_job();
     streams_.reset();
     editor_.send_event("terminated");
@@ -114,6 +146,7 @@ void Adapter::fail(const core::Failure& failure) {
 }
 
 void Adapter::drop_job() {
+    if (divert_) divert_(gdb::Exited{});
     breakpoints_.serve(nullptr);
     std::exchange(job_, nullptr).reset();  // Its end runs the event loop.
     if (streams_) streams_->flush();
@@ -121,26 +154,27 @@ void Adapter::drop_job() {
 }
 
 gdb::Session& Adapter::session() {
-    if (!job_ || job_->state() != gdb::Job::State::stopped)
+    if (job() == nullptr || job()->state() != gdb::Job::State::stopped)
         throw core::Refusal(core::error("dap.not-stopped", "the program is not stopped", ""));
-    return job_->session();
+    return job()->session();
 }
 
 std::string Adapter::execute(std::string_view line) {
-    const gdb::View& view = session().focus().view();
-    const auto before = std::pair(view.os_thread, view.gpu);
+    const auto place = [this] { return std::pair(session().focus().view().os_thread, session().focus().view().gpu); };
+    const auto before = place();
     std::string shown;
-    gdb::Commands(*job_, [&](const gdb::Event& event) {
+    gdb::Commands(*job(), [&](const gdb::Event& event) {
         if (const auto* finding = std::get_if<core::Finding>(&event)) throw core::Refusal(*finding);
         shown += render_(event);
     }).execute(line);
-    if (job_->state() == gdb::Job::State::stopped && before != std::pair(view.os_thread, view.gpu)) show_focus_again();
+    take_focus();
+    if (job()->state() == gdb::Job::State::stopped && before != place()) show_focus_again();
     return shown;
 }
 
 std::vector<std::string> Adapter::complete(std::string_view line) {
     session();
-    return gdb::Commands(*job_, [](const gdb::Event& /*event*/) {}).complete(line);
+    return gdb::Commands(*job(), [](const gdb::Event& /*event*/) {}).complete(line);
 }
 
 void Adapter::show_focus_again() {
@@ -148,6 +182,7 @@ void Adapter::show_focus_again() {
 }
 
 void Adapter::on_event(const gdb::Event& event) {
+    if (divert_ && divert_(event)) return;
     if (const auto* stopped = std::get_if<gdb::Stopped>(&event)) return on_stop(*stopped);
     if (std::holds_alternative<gdb::Resuming>(event)) return on_resuming();
     if (streams_) streams_->flush();
@@ -162,10 +197,12 @@ void Adapter::on_event(const gdb::Event& event) {
 
 void Adapter::on_stop(const gdb::Stopped& stopped) {
     if (streams_) streams_->flush();
-    breakpoints_.report_changes();
+    breakpoints().report_changes();
     exception_ = exception_in(stopped);
     Json body = {{"reason", reason_name(stopped.reason)}};
-    if (stopped.breakpoint) body["hitBreakpointIds"] = breakpoints_.ids_of(*stopped.breakpoint);
+    if (stopped.breakpoint) body["hitBreakpointIds"] = breakpoints().ids_of(*stopped.breakpoint);
+    if (const std::string process = describe(stopped.view.process, stopped.view.pid); !is_child() && !process.empty())
+        body["description"] = "Paused in " + process;
     if (!stopped.detail.empty()) body["text"] = stopped.detail;
     if (exception_.is_null() && !stopped.detail.empty())
         editor_.write_to_console(fmt::format("({})\n", core::printable(stopped.detail)));

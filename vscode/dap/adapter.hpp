@@ -19,6 +19,7 @@ using Renderer = std::function<std::string(const gdb::Event&)>;
 struct Abilities {
     bool progress = false;
     bool terminals = false;
+    bool child_sessions = false;
 };
 
 // The job that the editor has asked for, whose events it passes on.
@@ -26,6 +27,24 @@ class Adapter {
 public:
     Adapter(core::EventLoop& loop, Editor& editor, Renderer render)
         : loop_(loop), editor_(editor), render_(std::move(render)), breakpoints_(editor) {}
+
+    // For a child session, which shows one process of the parent's job.
+    Adapter(Adapter& parent, Editor& editor, int process);
+
+    // `divert` is offered each event first, and says whether it has taken it.
+    void share_events_with(std::function<bool(const gdb::Event&)> divert) { divert_ = std::move(divert); }
+    void on_event(const gdb::Event& event);
+    void show_stop(const gdb::StopCause& cause);
+
+    void forget_process();
+
+    // Before each request.
+    void take_focus() const;
+
+    [[nodiscard]] bool is_child() const { return parent_ != nullptr; }
+    [[nodiscard]] bool is_configured() const { return is_configured_; }
+    void disconnect() { has_disconnected_ = true; }
+    [[nodiscard]] bool has_disconnected() const { return has_disconnected_; }
 
     void initialize(const Abilities& abilities);
     [[nodiscard]] const std::optional<Abilities>& abilities() const { return abilities_; }
@@ -42,7 +61,7 @@ public:
     void advance();
 
     // Null unless there is one that has not ended.
-    [[nodiscard]] gdb::Job* job() const { return job_.get(); }
+    [[nodiscard]] gdb::Job* job() const { return is_child() ? (has_ended_ ? nullptr : parent_->job()) : job_.get(); }
     [[nodiscard]] bool is_attached() const {
         return attributes_ && std::holds_alternative<core::ProcessId>(attributes_->job.program);
     }
@@ -59,7 +78,7 @@ public:
     // After a change that the editor cannot know of.
     void show_focus_again();
 
-    BreakpointList& breakpoints() { return breakpoints_; }
+    BreakpointList& breakpoints() { return is_child() ? parent_->breakpoints_ : breakpoints_; }
     Handles<FramePlace>& frames() { return frames_; }
     Handles<Container>& containers() { return containers_; }
 
@@ -68,7 +87,6 @@ public:
 
 private:
     void create_job();
-    void on_event(const gdb::Event& event);
     void on_stop(const gdb::Stopped& stopped);
     void on_resuming();
     void announce_stop(const gdb::View& view, Json body);
@@ -78,6 +96,9 @@ private:
     core::EventLoop& loop_;
     Editor& editor_;
     Renderer render_;
+    Adapter* parent_ = nullptr;
+    std::optional<int> process_;
+    std::function<bool(const gdb::Event&)> divert_;
     std::optional<Abilities> abilities_;
     std::optional<Attributes> attributes_;
     BreakpointList breakpoints_;
@@ -90,6 +111,8 @@ private:
 
     bool is_configured_ = false;
     bool has_started_ = false;
+    bool has_ended_ = false;  // Of a child.
+    bool has_disconnected_ = false;
     bool is_preparing_ = false;
     bool is_showing_progress_ = false;
 };

@@ -24,9 +24,19 @@ bool can_be_waited_on(int descriptor) {
 }  // namespace
 
 Editor::Editor(core::EventLoop& loop, std::function<void(const Request&)> on_arrival)
-    : input_(take_over(STDIN_FILENO)), output_(take_over(STDOUT_FILENO)), on_arrival_(std::move(on_arrival)) {
+    : Editor(loop, take_over(STDIN_FILENO), take_over(STDOUT_FILENO), std::move(on_arrival)) {}
+
+Editor::Editor(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
+               std::function<void(const Request&)> on_arrival)
+    : input_(std::move(input)), output_(std::move(output)), on_arrival_(std::move(on_arrival)) {
     reading_ = can_be_waited_on(input_.get()) ? loop.on_readable(input_.get(), [this] { read(); })
                                               : loop.every(std::chrono::milliseconds(1), [this] { read(); });
+}
+
+void Editor::restore_standard_streams() {
+    reading_.reset();
+    dup2(input_.get(), STDIN_FILENO);
+    dup2(output_.get(), STDOUT_FILENO);
 }
 
 void Editor::read() {

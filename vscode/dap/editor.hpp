@@ -24,6 +24,14 @@ public:
     // `on_arrival` hears of each request at once, from the event loop, even while another is being served.
     Editor(core::EventLoop& loop, std::function<void(const Request&)> on_arrival);
 
+    Editor(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
+           std::function<void(const Request&)> on_arrival);
+
+    // For a connection that changes hands.
+    void continue_after(std::int64_t messages_sent) { sequence_ = messages_sent; }
+    void restore_standard_streams();
+
+    [[nodiscard]] bool has_requests() const { return !requests_.empty(); }
     std::optional<Request> next_request();
     void cancel_waiting(std::int64_t sequence);
 

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "core/process/signals.hpp"
+#include "vscode/dap/child_sessions.hpp"
 #include "vscode/dap/requests.hpp"
 
 namespace pycudadbg::vscode::dap {
@@ -47,71 +48,100 @@ constexpr auto routes = std::to_array<Route>({
 
 class Server {
 public:
-    explicit Server(Renderer render) : adapter_(loop_, editor_, std::move(render)) {}
+    explicit Server(Renderer render) : adapter_(loop_, editor_, std::move(render)) {
+        adapter_.share_events_with([this](const gdb::Event& event) { return children_.take(event); });
+    }
 
     bool run() {
-        while (!is_leaving_) {
+        while (!is_leaving_ && !adapter_.has_disconnected()) {
             try {
                 adapter_.advance();
             } catch (const core::Failure& failure) {
                 adapter_.fail(failure);
             }
-            current_ = editor_.next_request();
-            if (current_) {
-                serve(*current_);
-            } else if (editor_.is_gone()) {
-                break;
-            } else if (adapter_.job() == nullptr || !adapter_.job()->has_news()) {
-                loop_.run_once();
-            }
-            current_.reset();
-            cancelling_.reset();
+            bool has_served = serve_next(editor_, adapter_);
+            children_.for_each(
+                [&](Editor& editor, Adapter& adapter) { has_served = serve_next(editor, adapter) || has_served; });
+            if (has_served) continue;
+            if (editor_.is_gone()) break;
+            if (!editor_.has_requests() && (adapter_.job() == nullptr || !adapter_.job()->has_news())) loop_.run_once();
         }
         adapter_.end();
+        children_.end_all();
         return !editor_.has_broken_protocol();
     }
 
 private:
-    void serve(Request& request) {
+    bool serve_next(Editor& editor, Adapter& adapter) {
+        current_ = editor.next_request();
+        if (!current_) return false;
+        current_editor_ = &editor;
+        if (current_->command == "attach" && current_->arguments.value(parent_attribute, Json()).is_string() &&
+            !adapter.is_child()) {
+            become_child(*current_);
+        } else {
+            serve(editor, adapter, *current_);
+        }
+        current_.reset();
+        cancelling_.reset();
+        return true;
+    }
+
+    void become_child(const Request& request) {
+        const core::Path socket = request.arguments[parent_attribute].get<std::string>();
+        std::error_code ignored;
+        if (!is_socket(socket, ignored))
+            return editor_.refuse(request,
+                                  core::error("dap.out-of-order", "the session that started this one is over", ""));
+        editor_.respond(request, nullptr);
+        editor_.restore_standard_streams();
+        core::lend_terminal(socket);
+        is_leaving_ = true;
+    }
+
+    void serve(Editor& editor, Adapter& adapter, Request& request) {
         try {
-            editor_.respond(request, dispatch(request));
-            if (request.command == "launch" || request.command == "attach") editor_.send_event("initialized");
+            editor.respond(request, dispatch(adapter, request));
+            if (request.command == "launch" || request.command == "attach") editor.send_event("initialized");
         } catch (const core::Refusal& refusal) {
-            editor_.refuse(request, refusal.finding());
+            editor.refuse(request, refusal.finding());
         } catch (const core::Failure& failure) {
-            editor_.refuse(request, failure.finding());
+            editor.refuse(request, failure.finding());
             if (adapter_.job() != nullptr && !is_about_attributes(failure)) adapter_.fail(failure);
         } catch (const Json::exception& problem) {
-            editor_.refuse(
+            editor.refuse(
                 request,
                 core::error("dap.malformed",
                             fmt::format("the arguments of `{}` are wrong: {}", request.command, problem.what()), ""));
         } catch (const std::system_error& problem) {
-            editor_.refuse(request, core::error("command.failed", problem.what(), ""));
+            editor.refuse(request, core::error("command.failed", problem.what(), ""));
         }
-        is_leaving_ = is_leaving_ || request.command == "disconnect";
+        if (request.command == "disconnect") adapter.disconnect();
     }
 
     static bool is_about_attributes(const core::Failure& failure) { return failure.finding().code.starts_with("dap."); }
 
-    Json dispatch(const Request& request) {
+    static Json dispatch(Adapter& adapter, const Request& request) {
         const auto* route = std::ranges::find(routes, request.command, &Route::command);
         if (route == routes.end())
             throw core::Refusal(
                 core::error("dap.unsupported", fmt::format("`{}` is not supported", request.command), ""));
         if (request.is_cancelled) throw gdb::refusal("it was cancelled");
-        if (!adapter_.abilities() && request.command != "initialize" && request.command != "disconnect")
+        if (!adapter.abilities() && request.command != "initialize" && request.command != "disconnect")
             throw core::Refusal(core::error("dap.out-of-order", "`initialize` must come first", ""));
-        return route->handler(adapter_, request.arguments);
+        adapter.take_focus();
+        return route->handler(adapter, request.arguments);
     }
 
     // An expression may never end, so these cannot wait for their turn.
-    void on_arrival(const Request& request) {
+    void on_arrival(Editor& editor, const Request& request) {
         const Json cancelled = request.command == "cancel" ? request.arguments.value("requestId", Json()) : Json();
-        if (cancelled.is_number_integer()) editor_.cancel_waiting(cancelled);
+        if (cancelled.is_number_integer()) editor.cancel_waiting(cancelled);
         const bool ends_session =
             request.command == "disconnect" || request.command == "terminate" || request.command == "restart";
-        if (!current_ || !(ends_session || request.command == "pause" || cancelled == current_->sequence)) return;
+        const bool concerns_current = current_ && (&editor == current_editor_ || (ends_session && &editor == &editor_));
+        if (!concerns_current || !(ends_session || request.command == "pause" || cancelled == current_->sequence))
+            return;
         current_->is_cancelled = cancelled == current_->sequence;
         cancel_current(ends_session);
     }
@@ -126,13 +156,16 @@ private:
     }
 
     core::EventLoop loop_;
-    Editor editor_{loop_, [this](const Request& request) { on_arrival(request); }};
+    Editor editor_{loop_, [this](const Request& request) { on_arrival(editor_, request); }};
     Adapter adapter_;
+    ChildSessions children_{loop_, editor_, adapter_,
+                            [this](Editor& editor, const Request& request) { on_arrival(editor, request); }};
     core::Signals signals_{loop_, {SIGINT, SIGTERM, SIGHUP}, [this](core::Signals::Signal /*signal*/) {
                                is_leaving_ = true;
                                cancel_current(true);
                            }};
     std::optional<Request> current_;
+    Editor* current_editor_ = nullptr;
     core::EventLoop::Watch cancelling_;
     bool is_leaving_ = false;
 };

@@ -37,7 +37,8 @@ Json initialize(Adapter& adapter, const Json& arguments) {
         throw core::Refusal(
             core::error("dap.unsupported", "files must be given as paths, and lines counted from 1", ""));
     adapter.initialize({.progress = arguments.value("supportsProgressReporting", false),
-                        .terminals = arguments.value("supportsRunInTerminalRequest", false)});
+                        .terminals = arguments.value("supportsRunInTerminalRequest", false),
+                        .child_sessions = arguments.value("supportsStartDebuggingRequest", false)});
     Json capabilities;
     for (const char* name :
          {"supportsConfigurationDoneRequest", "supportsFunctionBreakpoints", "supportsConditionalBreakpoints",
@@ -97,7 +98,8 @@ Json set_exception_breakpoints(Adapter& adapter, const Json& arguments) {
 }
 
 Json resume(Adapter& adapter, const Json& /*arguments*/) {
-    adapter.session().resume();
+    adapter.session();  // It refuses unless there is a stop.
+    adapter.job()->resume();
     return {{"allThreadsContinued", true}};
 }
 

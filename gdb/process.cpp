@@ -1,0 +1,124 @@
+#include "gdb/process.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/process/proc.hpp"
+
+namespace pycudadbg::gdb {
+
+using protocol::Topic;
+
+std::string describe(const ProcessLabel& label, core::ProcessId pid) {
+    if (label.is_first && !label.rank) return {};
+    return fmt::format("process {} ({}pid {})", label.number, label.rank ? fmt::format("rank {}, ", *label.rank) : "",
+                       core::number(pid));
+}
+
+Process::Process(const SessionContext& shared, core::Subject subject, ProcessLabel label, Listener listener)
+    : listener_(std::move(listener)),
+      context_{shared.loop,      shared.debugger,    shared.log, shared.folder,   shared.twins,
+               shared.user_code, shared.breakpoints, listener_,  shared.blocking, label},
+      subject_(std::move(subject)),
+      libraries_(pid(), shared.twins),
+      agent_(pid(), shared.breakpoints, shared.user_code, libraries_, listener_) {}
+
+Session& Process::open_session() {
+    is_debugger_due_ = true;  // What it reports meanwhile must wait.
+    session_ = std::make_unique<Session>(context_, subject_, libraries_, agent_);
+    is_debugger_due_ = false;
+    return *session_;
+}
+
+// Its debugger runs the event loop as it ends, and callbacks must find no session by then.
+void Process::close_session() { std::exchange(session_, nullptr).reset(); }
+
+void Process::follow(core::RuntimeReport start) {
+    libraries_.discover();
+    if (std::holds_alternative<core::PythonRuntime>(core::find_python_runtime(libraries_, *subject_.memory())))
+        agent_.allow();
+    agent_.catch_up();
+    on_report(std::move(start), true);
+}
+
+void Process::follow_fork_of(const Process& parent, core::RuntimeReport fork, bool may_wait) {
+    if (parent.session_) parent.session_->on_fork(pid());
+    libraries_.inherit(parent.libraries_);
+    agent_.inherit(parent.agent_);
+    // It has the descriptors, but CUDA does not survive a fork.
+    context_.may_use_gpu = parent.context_.may_use_gpu && !core::uses_gpu(pid());
+    on_report(std::move(fork), may_wait);
+}
+
+void Process::on_report(core::RuntimeReport report, bool may_wait) {
+    if (session_) return session_->on_report(report);
+    is_debugger_due_ = needs_debugger_for(report) || is_debugger_due_;
+    if (is_debugger_due_ && may_wait) return waiting_.push_back(std::move(report));
+    answer_alone(report);
+}
+
+bool Process::needs_debugger_for(const core::RuntimeReport& report) {
+    switch (report.topic) {
+        case Topic::python_started:
+        case Topic::forked:
+            return holds_breakpoint() || (report.topic == Topic::forked && agent_.has_unheard_breakpoints());
+        case Topic::library_opened: {
+            const auto library = libraries_.add(report.library, report.address);
+            return library && holds_breakpoint(*library);
+        }
+        case Topic::agent_asks: return agent_.would_stop_for(report);
+        case Topic::crashed: return true;
+        // A GPU fault raises no signal.
+        case Topic::record_offered:
+            return (context_.debugger.program.is_cuda && context_.may_use_gpu) ||
+                   context_.breakpoints.filters().cuda_errors;
+        default: return false;
+    }
+}
+
+void Process::answer_alone(const core::RuntimeReport& report) {
+    if (report.topic == Topic::agent_asks && agent_.would_stop_for(report)) return report.answer({"0"});
+    if (report.topic == Topic::agent_offered || report.topic == Topic::agent_asks) return agent_.on_report(report);
+    if (report.topic == Topic::library_closed) libraries_.remove(report.address);
+    if (report.topic != Topic::record_offered) report.answer(protocol::Answer::proceed);
+}
+
+bool Process::holds_breakpoint(const core::Library& library) const {
+    return std::ranges::any_of(context_.breakpoints.all(), [&](const auto& entry) {
+        return entry.second.enabled && may_hold(library, entry.second.location, context_.user_code);
+    });
+}
+
+bool Process::holds_breakpoint() const {
+    return std::ranges::any_of(libraries_.loaded(), [&](const auto& library) { return holds_breakpoint(*library); });
+}
+
+void Process::apply_breakpoints() {
+    if (is_stopped()) return session_->apply_breakpoints();
+    if (session_) {
+        if (!session_->interrupter().has_signal_under_way()) session_->interrupter().freeze();
+        return;
+    }
+    agent_.catch_up();
+    is_debugger_due_ = is_debugger_due_ || agent_.has_unheard_breakpoints() || holds_breakpoint();
+}
+
+void Process::interrupt() {
+    if (!session_) {
+        is_debugger_due_ = is_interrupt_due_ = true;
+    } else if (session_->state() == Session::State::running || session_->is_serving_user()) {
+        session_->interrupter().interrupt();
+    }
+}
+
+void Process::advance() {
+    if (!session_ && is_debugger_due_) {
+        // In a fork that has become another program, our runtime's addresses mean nothing.
+        is_debugger_due_ = !waiting_.empty() || core::is_python(pid());
+        if (is_debugger_due_) open_session().take_over(waiting_, std::exchange(is_interrupt_due_, false));
+    }
+    if (session_) session_->advance();
+}
+
+}  // namespace pycudadbg::gdb

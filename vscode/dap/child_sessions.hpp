@@ -1,0 +1,49 @@
+// The editor's sessions for processes other than the first. For each it starts another `pycudadbg dap`, which only
+// lends us its connection, so all are served from the one job.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/process/terminal_loan.hpp"
+#include "vscode/dap/adapter.hpp"
+
+namespace pycudadbg::vscode::dap {
+
+inline constexpr const char* parent_attribute = "parentSocket";
+
+class ChildSessions {
+public:
+    ChildSessions(core::EventLoop& loop, Editor& editor, Adapter& parent,
+                  std::function<void(Editor&, const Request&)> on_arrival)
+        : loop_(loop), editor_(editor), parent_(parent), on_arrival_(std::move(on_arrival)) {}
+
+    // False if the event is for the first session.
+    bool take(const gdb::Event& event);
+
+    // Meets the sessions that have connected, parts with those that are over, and gives `serve` each one that is left.
+    void for_each(const std::function<void(Editor&, Adapter&)>& serve);
+
+    void end_all();
+
+private:
+    struct Child {
+        std::unique_ptr<core::TerminalLoan> loan;
+        std::unique_ptr<Editor> editor{};
+        std::unique_ptr<Adapter> adapter{};
+        std::optional<gdb::StopCause> untold_stop{};
+        bool is_over = false;
+    };
+
+    void on_stop(const gdb::Stopped& stopped);
+    void connect(int process, Child& child);
+
+    core::EventLoop& loop_;
+    Editor& editor_;
+    Adapter& parent_;
+    std::function<void(Editor&, const Request&)> on_arrival_;
+    std::map<std::pair<int, int>, Child> children_;  // By run and process, as a restart counts processes afresh.
+    int runs_ = 0;
+};
+
+}  // namespace pycudadbg::vscode::dap
