@@ -14,10 +14,13 @@ int execute(const NewOptions& options) {
         output.show(*failure);
         return status_after(*failure);
     }
+    const char* next =
+        options.starter == "cuda-override"
+            ? "cc -shared -fPIC override.c -o override.so\n  pycudadbg trace --override override.so SCRIPT"
+            : "pycudadbg run --build -b scale example.py";
     TextOutput(STDOUT_FILENO)
-        .show(core::Message{fmt::format(
-            "Wrote a {} project. To build and debug it:\n\n  cd {}\n  pycudadbg run --build -b scale example.py\n",
-            options.starter, core::shell_quote(options.folder))});
+        .show(core::Message{fmt::format("Wrote a {} project. To build and try it:\n\n  cd {}\n  {}\n", options.starter,
+                                        core::shell_quote(options.folder), next)});
     return 0;
 }
 

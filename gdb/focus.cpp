@@ -33,6 +33,7 @@ void Focus::blame(Frame faulting_frame) {
         return;
     }
     // It has since returned from the function that faulted, or called another.
+    if (same != frames.end()) faulting_frame.debugger_level = same->debugger_level;
     faulting_frame.user = frames[core::first_user_frame(view_.stack)].language == Language::cuda;
     core::Stack stack{.frames = {std::move(faulting_frame)}, .seams = {}};
     core::add_seam(stack, "the fault was there; by the time it was reported, the thread had moved on to here");

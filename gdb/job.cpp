@@ -150,8 +150,7 @@ Job::State Job::advance() {
     processes_->advance();
     if (!is_launched()) {
         if (processes_->is_empty()) conclude({.status = {}, .was_quit = true});
-    } else if (const auto status =
-                   processes_->has_any_stop() || processes_->has_news() ? std::nullopt : launch_->try_wait()) {
+    } else if (const auto status = launch_->try_wait(); status && !processes_->has_unfinished_business()) {
         processes_->let_go();
         conclude({*status});
     }

@@ -62,8 +62,10 @@ std::vector<Session*> ProcessTree::sessions() const {
 bool ProcessTree::is_serving_user() const { return std::ranges::any_of(sessions(), &Session::is_serving_user); }
 bool ProcessTree::is_stopped() const { return focus() != nullptr && focus()->is_stopped() && !focus()->unseen_stop; }
 
-bool ProcessTree::has_any_stop() const {
-    return std::ranges::any_of(processes_, [](const auto& entry) { return entry.second->is_stopped(); });
+bool ProcessTree::has_unfinished_business() const {
+    return has_news() || std::ranges::any_of(sessions(), [](const Session* session) {
+               return session->state() == Session::State::stopped || has_died(session->pid());
+           });
 }
 
 // At a prompt, the rest must not cut into the line that is being typed.

@@ -43,7 +43,8 @@ public:
 
     [[nodiscard]] bool is_empty() const { return processes_.empty(); }
     [[nodiscard]] bool is_stopped() const;
-    [[nodiscard]] bool has_any_stop() const;
+    // Whether there is a stop to show, or a debugger has yet to say what became of its process.
+    [[nodiscard]] bool has_unfinished_business() const;
     [[nodiscard]] bool has_news() const;
     void advance();
     void apply_breakpoints();

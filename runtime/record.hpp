@@ -154,6 +154,7 @@ struct Settings {
     bool blocks_launches = false;
     Errors reported_errors = Errors::none;
     Overrides overrides{};
+    Text gpu_core{};  // Where the driver will write one, if it is to.
 };
 
 struct Record {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines

@@ -25,7 +25,7 @@ using Clock = std::chrono::steady_clock;
 
 // The driver ends a program once it has written a GPU core, but the program can hear of the fault before that begins.
 constexpr std::chrono::seconds wait_for_gpu_core{2};
-constexpr std::chrono::seconds wait_for_more_of_it{30};
+constexpr std::chrono::seconds wait_for_more_of_it{10};
 
 // Open MPI kills all ranks outright as soon as one has died of its SIGTERM, so each leaves the others time to be looked
 // at.
@@ -94,9 +94,10 @@ private:
     void ask_for_gpu_cores(Environment& environment) {
         environment.set("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1");
         environment.set("CUDA_COREDUMP_FILE", program_.folder().path() / "gpu-%p.core");
+        // With constant banks, driver 580 never finishes the core of a failed assert.
         if (!environment.has("CUDA_COREDUMP_GENERATION_FLAGS"))
             environment.set("CUDA_COREDUMP_GENERATION_FLAGS",
-                            "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory");
+                            "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_constbank_memory");
     }
 
     void on_report(RuntimeReport report) {
@@ -105,8 +106,8 @@ private:
         if (report.topic == Topic::crash_handler_offered) return on_python_started(report);
         if (report.topic == Topic::uncaught_exception) return on_uncaught_exception(report);
         if (report.topic == Topic::record_offered) {
-            const record::Settings settings{.records_launches = true,
-                                            .reported_errors = record::Settings::Errors::faults};
+            record::Settings settings{.records_launches = true, .reported_errors = record::Settings::Errors::faults};
+            gpu_core_of(report.pid).native().copy(settings.gpu_core.data(), settings.gpu_core.size() - 1);
             Incident blank = incident_in(report.pid);
             if (auto shared = SharedRecord::accept(report, settings, listener_))
                 gpu_users_.insert_or_assign(report.pid, GpuUser{std::move(shared), std::move(blank)});

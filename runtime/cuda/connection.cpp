@@ -56,6 +56,10 @@ record::Record* offer_record() {
     }
     const bool is_wanted = report(protocol::Topic::record_offered, record == nullptr ? -1 : id);
     if (record == nullptr) return nullptr;
+    // Now, or the first turn of each ring would take a page fault every few calls.
+    if (record->settings.records_calls) std::memset(static_cast<void*>(&record->calls), 0, sizeof record->calls);
+    if (record->settings.records_launches)
+        std::memset(static_cast<void*>(&record->launches), 0, sizeof record->launches);
     if (is_wanted && (record->settings.records_calls || record->settings.records_launches)) return record;
     shmdt(record);
     return nullptr;

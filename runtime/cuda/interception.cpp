@@ -1,4 +1,7 @@
 // The way of each call from its stub to the driver and back.
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <ctime>
 #include <optional>
@@ -11,6 +14,7 @@
 #include "runtime/cuda/launches.hpp"
 #include "runtime/cuda/overrides.hpp"
 #include "runtime/cuda/python_stack.hpp"
+#include "runtime/freestanding.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -77,11 +81,14 @@ void record_call(const EntryPoint& entry, const Arguments& arguments, Record& re
     }
 }
 
-void learn_from_success(const EntryPoint& entry, const Arguments& arguments) {
+void learn_from_success(const EntryPoint& entry, const Arguments& arguments, const record::Settings& settings) {
     const auto handle = [&] { return *arguments.pointer<std::uint64_t>(0); };
     switch (entry.role) {
         case Role::find_entry_point: {
             constexpr std::uint64_t per_thread_flag = 2;
+            // PyTorch asks for its device several times a launch, which is of interest only to a trace.
+            if (!settings.records_calls && std::string_view(arguments.pointer<const char>(0)).starts_with("cuCtxGet"))
+                return;
             void*& function = *arguments.pointer<void*>(1);
             function = stub_for(function, arguments.pointer<const char>(0), static_cast<int>(arguments[2]),
                                 (arguments[3] & per_thread_flag) != 0);
@@ -125,11 +132,17 @@ Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, Record&
     const Outcome outcome = call_driver(entry, arguments, record);
     const int result = static_cast<int>(outcome.result);
     const bool has_ended = result == cuda_success && blocker && blocker->wait();
+    // While the driver writes a GPU core, a wait for the kernel that faulted can succeed.
+    const bool is_wait = entry.role == Role::wait_for_stream || entry.role == Role::wait_for_context;
+    const char* gpu_core = record.settings.gpu_core.data();
+    const bool has_missed_fault =
+        is_wait && result == cuda_success && *gpu_core != '\0' && runtime::call(SYS_access, word(gpu_core), F_OK) == 0;
     if (record::Launch* launch = record.launches.find(sequence)) {
-        launch->result = result;
+        launch->result = has_missed_fault ? cuda_launch_failed : result;
         launch->has_ended = has_ended;
         std::atomic_ref(launch->returned_at).store(record.launches.head, std::memory_order_release);
     }
+    if (has_missed_fault) report_error(entry, cuda_launch_failed, record);
     return outcome;
 }
 
@@ -146,11 +159,11 @@ std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& argument
 
     if (entry.role != Role::poll)
         record.progress.store(record.progress.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    if (result == cuda_success) learn_from_success(entry, arguments);
+    if (result == cuda_success) learn_from_success(entry, arguments, settings);
     if (settings.records_calls) {
-        record::Call call{
+        record::Call made{
             .result = result, .was_overridden = outcome.was_overridden, .start_ns = start, .duration_ns = end - start};
-        record_call(entry, arguments, record, call);
+        record_call(entry, arguments, record, made);
     }
     if (result != cuda_success) report_error(entry, result, record);
     errno = drivers_errno;

@@ -1,9 +1,11 @@
-"""What `catch` and `trace` add to a kernel launch and a training step, beside their peers, and their memory over time."""
+"""Times `catch` and `trace` on a kernel launch and a training step, beside their peers, and follows their memory."""
 
 import argparse
+import collections
 import contextlib
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -55,17 +57,22 @@ done = 0
 for total in (1_000_000, 10_000_000):
     launch(total - done)
     done = total
-    print(*(re.search(r"VmHWM:\\s*(\\d+)", open(f"/proc/{{pid}}/status").read())[1] for pid in (os.getpid(), os.getppid())))
+    for pid in (os.getpid(), os.getppid()):
+        print(re.search(r"VmHWM:\\s*(\\d+)", open(f"/proc/{{pid}}/status").read())[1])
 """
 
 
 class Worker:
     def __init__(self, stack, command, environment, folder):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self.process = stack.enter_context(subprocess.Popen(command, env=os.environ | environment, cwd=folder, text=True, **pipes))
+        self.process = stack.enter_context(
+            subprocess.Popen(command, env=os.environ | environment, cwd=folder, text=True, **pipes)
+        )
 
     def wait(self):
-        return "".join(iter(lambda: self.process.stdout.readline() or sys.exit(f"{self.process.args} ended"), "ready\n"))
+        return "".join(
+            iter(lambda: self.process.stdout.readline() or sys.exit(f"{self.process.args} ended"), "ready\n")
+        )
 
     def time(self, work, count):
         print(work, count, file=self.process.stdin, flush=True)
@@ -73,9 +80,14 @@ class Worker:
 
 
 def compare(folder, runs, with_peers):
+    chance = random.Random(0)
     program = [tools.torch_python(), "worker.py"]
     (folder / "worker.py").write_text(WORKER)
-    ways = {"bare": ([], {}), "catch": ([tools.PYCUDADBG, "catch", "--"], {}), "trace": ([tools.PYCUDADBG, "trace", "--"], {})}
+    ways = {
+        "bare": ([], {}),
+        "catch": ([tools.PYCUDADBG, "catch", "--"], {}),
+        "trace": ([tools.PYCUDADBG, "trace", "--"], {}),
+    }
     peers = {
         "blocking": ([], {"CUDA_LAUNCH_BLOCKING": "1"}),
         "cuda-gdb": ([tools.program("cuda-gdb"), "-batch", "-ex", "run", "--args"], {}),
@@ -84,21 +96,25 @@ def compare(folder, runs, with_peers):
     with contextlib.ExitStack() as stack:
         workers = [
             (name, Worker(stack, [*prefix, *program], environment, folder))
-            for name, (prefix, environment) in [*ways.items()] * 3 + ([*peers.items()] if with_peers else [])
+            for name, (prefix, environment) in [*ways.items()] * 4 + ([*peers.items()] if with_peers else [])
         ]
         for _, worker in workers:
             worker.wait()
-        for work, count in (("launch", 4000), ("step", 3)):
-            seconds = {name: [] for name, _ in workers}
+        for work, count in (("launch", 1000), ("step", 1)):
+            turns = []
             for turn in range(runs):
-                for name, worker in workers:
-                    if name in ways or (turn < 3 and (name != "compute-sanitizer" or work == "launch")):
-                        seconds[name].append(worker.time(work, count if name in ways else max(1, count // 4)))
-            bare = statistics.median(seconds["bare"])
-            for name, each in seconds.items():
-                if each:
-                    low, median, high = (1e6 * value for value in statistics.quantiles(each))
-                    print(f"{work:7}{name:18}{median:10.2f} us ({low:.2f} to {high:.2f}) {median / 1e6 / bare:6.3f}x", flush=True)
+                seconds = collections.defaultdict(list)
+                for name, worker in chance.sample(workers, len(workers)):
+                    if name in ways or (turn < 3 and (name, work) != ("compute-sanitizer", "step")):
+                        seconds[name].append(worker.time(work, count))
+                turns.append({name: statistics.median(each) for name, each in seconds.items()})
+            for name in turns[0]:
+                microseconds = 1e6 * statistics.median(turn[name] for turn in turns if name in turn)
+                low, ratio, high = statistics.quantiles([turn[name] / turn["bare"] for turn in turns if name in turn])
+                print(
+                    f"{work:7}{name:18}{microseconds:10.2f} us {ratio:7.3f}x ({low:.3f} to {high:.3f})",
+                    flush=True,
+                )
 
 
 def growth(project):
@@ -110,22 +126,29 @@ def growth(project):
         launcher = "import fake; launch = lambda count: fake.runtime.launch_many(fake.OTHER, count)"
     project.write("growth.py", GROWTH.format(launcher=launcher))
     for command in ("catch", "trace"):
-        done = subprocess.run(project.watch_command(command, "growth.py"), cwd=project.folder, capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            project.watch_command(command, "growth.py"), cwd=project.folder, capture_output=True, text=True, check=True
+        )
         sizes = [f"{int(kilobytes) / 1024:.1f}" for kilobytes in done.stdout.split()]
-        print(f"{command}: peak MiB at 1 and 10 million launches: program {sizes[0]}, {sizes[2]}; pycudadbg {sizes[1]}, {sizes[3]}", flush=True)
+        print(
+            f"{command}: peak MiB at 1 and 10 million launches: program {sizes[::2]}, ours {sizes[1::2]}",
+            flush=True,
+        )
     print(json.dumps([record for record in project.records() if record["type"] in ("kernel", "trace")]))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--parts", nargs="+", default=["time", "peers", "memory"], choices=["time", "peers", "memory"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
         if "time" in options.parts and tools.HAS_GPU:
             compare(Path(folder), options.runs, "peers" in options.parts)
         if "memory" in options.parts:
-            print("On the GPU:" if tools.HAS_GPU else "There is no GPU, so only memory is measured, on the tests' driver:")
+            print(
+                "On the GPU:" if tools.HAS_GPU else "There is no GPU, so only memory is measured, on the tests' driver:"
+            )
             growth(Project(Path(folder), cleanup))
 
 

@@ -47,25 +47,57 @@ def summary(seconds):
 
 def epochs(project, runs):
     project.write("epoch.py", EPOCH)
-    debugger = [tools.PYCUDADBG, "run", "--batch", "--python", project.python, "-b", builds.at("add"), "-b", "epoch.py:11"]
+    debugger = [
+        tools.PYCUDADBG,
+        "run",
+        "--batch",
+        "--python",
+        project.python,
+        "-b",
+        builds.at("add"),
+        "-b",
+        "epoch.py:11",
+    ]
     for case in (["fork", "absent"], ["spawn", "absent"], ["fork", "inherited"]):
         seconds = {"alone": [], "run": []}
         for _ in range(runs):
             for name, command in (("alone", [project.python]), ("run", debugger)):
-                done = subprocess.run([*command, "epoch.py", *case], cwd=project.folder, capture_output=True, text=True, check=True)
+                done = subprocess.run(
+                    [*command, "epoch.py", *case], cwd=project.folder, capture_output=True, text=True, check=True
+                )
                 seconds[name].append(float(done.stdout))
         ratio = statistics.median(seconds["run"]) / statistics.median(seconds["alone"])
-        print(f"{case[0]}, C++ breakpoint {case[1]}: alone {summary(seconds['alone'])}, run {summary(seconds['run'])}, {ratio:.2f}x", flush=True)
+        print(
+            f"{case}: alone {summary(seconds['alone'])}, run {summary(seconds['run'])}, {ratio:.2f}x",
+            flush=True,
+        )
 
 
 def many_ranks(project, runs):
     shutil.copy(builds.PROGRAMS / "job.py", project.folder)
-    torchrun = [project.python, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=4"]
-    subprocess.run([tools.PYCUDADBG, "catch", "--out", "real", "--", *torchrun, "job.py", "segfault", "2"], cwd=project.folder, capture_output=True, check=False)
+    torchrun = [
+        project.python,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=4",
+    ]
+    subprocess.run(
+        [tools.PYCUDADBG, "catch", "--out", "real", "--", *torchrun, "job.py", "segfault", "2"],
+        cwd=project.folder,
+        capture_output=True,
+        check=False,
+    )
     real = {json.loads(path.read_text())["rank"]: path for path in project.folder.glob("real/rank*/report.json")}
     for rank in range(RANKS):
         original = real[2 if rank == 777 else (0, 1, 3)[rank % 3]]
-        report = json.loads(original.read_text()) | {"rank": rank, "ranks": RANKS, "host": f"node{rank // 8}", "pid": 1000 + rank}
+        report = json.loads(original.read_text()) | {
+            "rank": rank,
+            "ranks": RANKS,
+            "host": f"node{rank // 8}",
+            "pid": 1000 + rank,
+        }
         if rank % 100 == 5:
             report["frames"][-1]["line"] = rank
         copy = shutil.copytree(original.parent, project.folder / f"many/rank{rank}")
@@ -73,7 +105,13 @@ def many_ranks(project, runs):
     seconds = []
     for _ in range(runs):
         start = time.perf_counter()
-        done = subprocess.run([tools.PYCUDADBG, "inspect", "--batch", "many"], cwd=project.folder, capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            [tools.PYCUDADBG, "inspect", "--batch", "many"],
+            cwd=project.folder,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
         seconds.append(time.perf_counter() - start)
         assert done.stderr.startswith("Rank 777 failed first"), done.stderr
     print(f"inspect on {RANKS} ranks: {summary(seconds)}, {len(done.stderr.splitlines())} lines")

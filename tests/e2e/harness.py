@@ -296,7 +296,9 @@ class Project:
         return Background(self, [tools.PYCUDADBG, command, "--json", self.json, *arguments]).finish()
 
     def watch_command(self, command, *arguments):
-        return [str(word) for word in (tools.PYCUDADBG, command, "--python", self.python, "--json", self.json, *arguments)]
+        return [
+            str(word) for word in (tools.PYCUDADBG, command, "--python", self.python, "--json", self.json, *arguments)
+        ]
 
     def trace(self, *arguments, **options):
         return Background(self, self.watch_command("trace", *arguments), **options).finish()

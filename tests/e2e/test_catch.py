@@ -88,13 +88,17 @@ def test_a_clean_run_is_as_it_would_be_alone_and_leaves_nothing(project):
 
 
 def test_a_signal_that_the_program_handles_is_no_crash(project):
-    code = "import signal; signal.signal(signal.SIGABRT, lambda *_: print('handled')); signal.raise_signal(signal.SIGABRT)"
+    code = (
+        "import signal; signal.signal(signal.SIGABRT, lambda *_: print('handled')); signal.raise_signal(signal.SIGABRT)"
+    )
     result = project.catch("-c", code)
     assert (result.stdout, result.stops, result.status) == ("handled\n", [], 0)
 
 
 def test_a_crash_that_passes_our_handler_by_is_said_to_have(project):
-    result = project.catch("-c", "import sample, signal; signal.pthread_sigmask(signal.SIG_BLOCK, {11}); sample.crash(0)")
+    result = project.catch(
+        "-c", "import sample, signal; signal.pthread_sigmask(signal.SIG_BLOCK, {11}); sample.crash(0)"
+    )
     assert (result.status, result.codes) == (128 + signal.SIGSEGV, ["catch.missed"])
 
 
@@ -109,7 +113,11 @@ def test_the_evidence_is_private_and_earlier_evidence_stays(project):
 def test_a_full_disk_costs_only_the_evidence(project):
     limit = (resource.RLIMIT_FSIZE, (100_000, 100_000))
     result = project.catch(*crash(0), preexec_fn=lambda: resource.setrlimit(*limit))
-    assert (result.status, result.codes, user_place(result.stops[0])) == (139, ["output.cannot-write"], line("segfault"))
+    assert (result.status, result.codes, user_place(result.stops[0])) == (
+        139,
+        ["output.cannot-write"],
+        line("segfault"),
+    )
     assert [path.name for path in project.folder.glob("pycudadbg-evidence/*/*")] == ["report.json"]
 
     result = project.catch("--out", "sample.so/out", *crash(0))
@@ -117,7 +125,9 @@ def test_a_full_disk_costs_only_the_evidence(project):
 
 
 def test_a_crash_is_explained_where_ptrace_is_forbidden(project):
-    result = Background(project, [project.python, "-c", FORBID_PTRACE, *project.watch_command("catch", *crash(0))]).finish()
+    result = Background(
+        project, [project.python, "-c", FORBID_PTRACE, *project.watch_command("catch", *crash(0))]
+    ).finish()
     assert (result.status, result.codes) == (139, ["ptrace.seccomp"])
     assert user_frames(result.stops[0]) == [("native", "(anonymous namespace)::crash"), ("python", "<module>")]
 

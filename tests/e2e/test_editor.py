@@ -94,6 +94,25 @@ def test_f5_on_a_new_project_steps_into_cpp_and_back(workspace):
     expect(page.locator(".debug-toolbar")).to_be_hidden()
 
 
+def test_a_worker_that_stops_is_a_child_session(workspace):
+    workspace.write(
+        "main.py", "import os\nif os.fork() == 0:\n    secret = 42\n    print(secret)\nelse:\n    os.wait()"
+    )
+    command = [tools.PYCUDADBG, "vscode", "--python", workspace.python, "--install"]
+    subprocess.run(command, cwd=workspace.folder, env=workspace.environment, check=True)
+    page, expect = open_editor(workspace)
+    page.get_by_role("treeitem", name="main.py").dblclick()
+    page.locator(".view-line", has_text="print(secret)").click()
+    page.keyboard.press("F9")
+    expect(page.locator(".codicon-debug-breakpoint").first).to_be_visible()
+
+    page.keyboard.press("F5")
+    expect(page.locator(".debug-call-stack")).to_contain_text("Process 2 (pid")
+    expect(page.locator(".debug-variables")).to_contain_text("secret =42")
+    page.keyboard.press("F5")
+    expect(page.locator(".debug-toolbar")).to_be_hidden()
+
+
 def test_with_no_editor_on_path_a_remote_sessions_server_is_used(project):
     project.environment |= {"HOME": str(project.root / "home"), "PATH": "/usr/bin:/bin"}
     if any(shutil.which(name, path="/usr/bin:/bin") for name in ("code", "cursor", "code-server")):

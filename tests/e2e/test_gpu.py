@@ -124,12 +124,12 @@ def test_a_failed_assert_stops_in_the_thread_that_failed(project):
     assert user_frames(result.stops[0]) == STACK
 
 
-def test_without_blocking_no_launcher_is_claimed(project):
+def test_without_blocking_the_launcher_is_from_the_record(project):
     result = project.run("--no-blocking", "-b", at("kernel"), "-x", "finish", "main.py", "0")
     assert "is not waiting for it" in result.finding("command.failed")
     (stop,) = result.stops
-    gap = stop["seams"][0]
-    assert (gap["before"], gap["gap"], "launches do not block" in gap["text"]) == (1, True, True)
+    assert user_frames(stop) == [frame for frame in STACK if frame[0] != "native"]
+    assert "launched as transform_kernel<<<(4,1,1), (64,1,1)>>>" in stop["seams"][0]["text"]
 
 
 def test_a_kernel_built_without_device_debug_is_explained(project):

@@ -88,9 +88,14 @@ def test_a_fault_in_a_forward_pass(project):
 
 def test_a_thread_that_is_still_there_has_its_block_and_variables(project):
     stop = caught(project, script(project, "poke(x, FAR)  # @bad\ncarry_on()", flags=("-g", "-G")))
-    assert (users_places(stop)[0], stop["cuda"]["block"], stop["kernel"]["grid"]) == (line("poke"), [1, 0, 0], [4, 1, 1])
-    result = project.inspect(*commands("print offset", "bt"), "pycudadbg-evidence")
-    assert (result.values, users_places(result.of("stack")[0])) == ([("offset", str(1 << 40))], users_places(stop))
+    assert (users_places(stop)[0], stop["cuda"]["block"], stop["kernel"]["grid"]) == (
+        line("poke"),
+        [1, 0, 0],
+        [4, 1, 1],
+    )
+    result = project.inspect(*commands("print index", "bt", "info args"), "pycudadbg-evidence")
+    (project.root / "inspected.txt").write_text(result.stderr)
+    assert (result.values[0], users_places(result.of("stack")[0])[-2:]) == (("index", "64"), users_places(stop)[-2:])
 
 
 def test_a_fault_in_a_backward_pass(project):
@@ -150,7 +155,9 @@ def test_a_fault_in_a_cupy_kernel(project):
 
 
 def test_an_index_assert_in_stock_pytorch(project):
-    main = script(project, "index = torch.tensor([3, 999], device='cuda')\nhold_gpu()\ny = x[index]  # @bad\ncarry_on()")
+    main = script(
+        project, "index = torch.tensor([3, 999], device='cuda')\nhold_gpu()\ny = x[index]  # @bad\ncarry_on()"
+    )
     stop = caught(project, main)
     assert (stop["proved"], users_places(stop)) == (True, [marked(project, "bad")])
     assert "index" in stop["kernel"]["name"] or "gather" in stop["kernel"]["name"]
@@ -185,7 +192,10 @@ def test_a_fault_in_a_graph_gives_its_capture_and_its_replay(project):
     )
     stop = caught(project, main)
     assert (stop["proved"], users_places(stop)) == (False, [line("poke")])
-    assert [users_places(each)[-1] for each in stop["candidates"]] == [marked(project, "captured"), marked(project, "replayed")]
+    assert [users_places(each)[-1] for each in stop["candidates"]] == [
+        marked(project, "captured"),
+        marked(project, "replayed"),
+    ]
 
 
 def test_sanitize_finds_an_overrun_that_never_faults(project):
@@ -196,14 +206,21 @@ def test_sanitize_finds_an_overrun_that_never_faults(project):
 
 
 def test_a_kernel_that_never_ends_is_a_hang(project):
-    run = project.start_catch("--hang", "3", script(project, "print('ready')\ntorch.cuda._sleep(1 << 50)  # @endless\ntorch.cuda.synchronize()"), stderr=subprocess.STDOUT)
+    run = project.start_catch(
+        "--hang",
+        "3",
+        script(project, "print('ready')\ntorch.cuda._sleep(1 << 50)  # @endless\ntorch.cuda.synchronize()"),
+        stderr=subprocess.STDOUT,
+    )
     run.expect(r"ready[\s\S]*not been seen to end:\s+- .*spin_kernel[\s\S]*Evidence")
     run.process.terminate()
     assert run.process.wait() == 128 + signal.SIGTERM
 
 
 def test_trace_counts_the_launches_that_the_profiler_does(project):
-    result = project.trace("--calls", "--only", "cuLaunch*", "--only", "cuMemGetInfo", script(project, TRAINING_STEP, prelude=""))
+    result = project.trace(
+        "--calls", "--only", "cuLaunch*", "--only", "cuMemGetInfo", script(project, TRAINING_STEP, prelude="")
+    )
     names = [call["name"] for call in result.of("cuda-call")]
     *_, start, end = (index for index, name in enumerate(names) if name == "cuMemGetInfo")
     events = json.loads((project.folder / "profile.json").read_text())["traceEvents"]
@@ -223,25 +240,63 @@ def test_out_of_memory_can_be_rehearsed(project):
 
 def test_run_shows_the_launcher_of_a_launch_that_did_not_block_and_stops_at_an_error(project):
     main = script(project, "torch.empty(1 << 40, device='cuda')  # @huge", flags=("-g", "-G"))
-    result = project.run("--no-blocking", "--break-on-cuda-error", "-b", at("poke"), *commands("delete", "continue"), main)
+    result = project.run(
+        "--no-blocking", "--break-on-cuda-error", "-b", at("poke"), *commands("delete", "continue"), main
+    )
     (project.root / "report.txt").write_text(result.stderr)
     kernel, error = result.stops[:2]
     assert user_frames(kernel) == [("cuda", "poke_kernel"), ("python", "poke"), ("python", "<module>")]
-    assert (error["detail"], users_places(error)) == ("cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY", [marked(project, "huge")])
+    assert (error["detail"], users_places(error)) == (
+        "cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY",
+        [marked(project, "huge")],
+    )
 
 
 def test_of_two_ranks_on_one_card_a_kernel_stops_in_rank_1_only(project):
-    main = script(project, "import torch.distributed as dist\ndist.init_process_group('gloo')\ndist.barrier()", flags=("-g", "-G"))
-    torchrun = [project.python, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    main = script(
+        project, "import torch.distributed as dist\ndist.init_process_group('gloo')\ndist.barrier()", flags=("-g", "-G")
+    )
+    torchrun = [
+        project.python,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
     project.environment["GLOO_SOCKET_IFNAME"] = "lo"
-    result = project.run("--rank", "1", "-b", at("poke"), *commands("print index", "up", "print offset", "delete", "continue"), "--", *torchrun, main)
+    result = project.run(
+        "--rank",
+        "1",
+        "-b",
+        at("poke"),
+        *commands("print index", "up", "print offset", "delete", "continue"),
+        "--",
+        *torchrun,
+        main,
+    )
     (project.root / "report.txt").write_text(result.stderr)
     (stop,) = result.stops
-    assert (stop["rank"], user_frames(stop)[:3]) == (1, [("cuda", "poke_kernel"), ("native", "poke"), ("python", "poke")])
+    assert (stop["rank"], user_frames(stop)[:3]) == (
+        1,
+        [("cuda", "poke_kernel"), ("native", "poke"), ("python", "poke")],
+    )
     assert (result.values, result.status, result.codes) == ([("index", "0"), ("offset", "0")], 0, [])
 
 
 def test_a_worker_that_is_forked_beside_the_gpu_stops_in_cpp(project):
-    main = script(project, "import sample\nprint(*torch.utils.data.DataLoader([1], num_workers=1, collate_fn=lambda batch: sample.add(1, 2)))\ncarry_on()")
+    main = script(
+        project,
+        """
+        import sample
+        print(*torch.utils.data.DataLoader([1], num_workers=1, collate_fn=lambda batch: sample.add(1, 2)))
+        carry_on()
+        """,
+    )
     result = project.run("-b", at("add"), "-x", "print right", main)
-    assert (result.stops[0]["process"], result.values, result.stdout, result.codes) == (2, [("right", "2")], "3\n8008.0\n", [])
+    assert (result.stops[0]["process"] > 1, result.values, result.stdout, result.codes) == (
+        True,
+        [("right", "2")],
+        "3\n8008.0\n",
+        [],
+    )

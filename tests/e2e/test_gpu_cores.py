@@ -47,7 +47,11 @@ def test_inspect_has_the_kernels_stack_and_variables(project, core):
     questions = commands("print count", "cuda block 3,0,0 thread 7,0,0", "print index", "info threads", "bt")
     result = project.inspect(*questions, core)
     (stop,) = result.stops
-    assert (stop["reason"], stop["signal"], place(stop["frames"][0])) == ("cuda-fault", "CUDA_EXCEPTION_14", KERNEL_LINE)
+    assert (stop["reason"], stop["signal"], place(stop["frames"][0])) == (
+        "cuda-fault",
+        "CUDA_EXCEPTION_14",
+        KERNEL_LINE,
+    )
     assert stop["cuda"] == {"block": [2, 0, 0], "thread": [128, 0, 0]}
     assert (result.values, result.status, result.codes) == ([("count", "1024"), ("index", "775")], 0, [])
 
@@ -78,14 +82,30 @@ CAPTURE = "driver.cuStreamBeginCapture_v2(0x70, 0); launch(SCALE, 4, 0x70); driv
 CASES = {
     "one line many times": (["for _ in range(9): launch(SCALE, 4, 0)"], True, [2]),
     "two lines": (["launch(SCALE, 4, 0)", "launch(SCALE, 4, 0)"], False, [2, 3]),
-    "a wait on another stream": (["launch(SCALE, 4, 0x70)", "driver.cuStreamSynchronize(0)", "launch(SCALE, 4, 0)"], False, [2, 4]),
-    "a wait on its stream": (["launch(SCALE, 4, 0x70)", "driver.cuStreamSynchronize(0x70)", "launch(SCALE, 4, 0)"], True, [4]),
+    "a wait on another stream": (
+        ["launch(SCALE, 4, 0x70)", "driver.cuStreamSynchronize(0)", "launch(SCALE, 4, 0)"],
+        False,
+        [2, 4],
+    ),
+    "a wait on its stream": (
+        ["launch(SCALE, 4, 0x70)", "driver.cuStreamSynchronize(0x70)", "launch(SCALE, 4, 0)"],
+        True,
+        [4],
+    ),
     "a wait that failed": (["launch(SCALE, 4, 0)", "driver.pretend_fault(999, None); synchronize()"], True, [2]),
-    "a launch that was refused": (["launch(SCALE, 4, 0)", "driver.cuLaunchKernel(SCALE, 4, 1, 1, 256, 1, 1, 0, None, None, 1)"], True, [2]),
+    "a launch that was refused": (
+        ["launch(SCALE, 4, 0)", "driver.cuLaunchKernel(SCALE, 4, 1, 1, 256, 1, 1, 0, None, None, 1)"],
+        True,
+        [2],
+    ),
     "a capture that never ran": ([CAPTURE, "launch(SCALE, 4, 0)"], True, [3]),
     "a graph": ([CAPTURE, "synchronize()", "driver.cuGraphLaunch(1, 0)"], False, [2, 4]),
     "a graph beside it": (["launch(SCALE, 4, 0)", "driver.cuGraphLaunch(1, 0)"], False, [2, 3]),
-    "a configured launch": (["driver.cuLaunchKernelEx((ctypes.c_uint * 12)(4, 1, 1, 256, 1, 1), SCALE, 0, 0)"], True, [2]),
+    "a configured launch": (
+        ["driver.cuLaunchKernelEx((ctypes.c_uint * 12)(4, 1, 1, 256, 1, 1), SCALE, 0, 0)"],
+        True,
+        [2],
+    ),
     "a launch that has left the ring": (["launch(SCALE, 4, 0)", "runtime.launch_many(OTHER, 70_000)"], False, []),
 }
 
@@ -101,7 +121,9 @@ def test_a_line_is_named_only_if_it_is_proved(project, program, is_proved, expec
 def test_a_launch_on_an_autograd_thread_leads_to_backward(project, is_autograd, expected):
     project.write("site-packages/graph.py", "def _engine_run_backward(run, *arguments): run(*arguments)")
     program = "import sys; sys.path.append('site-packages'); from graph import _engine_run_backward as backward"
-    assert lines(caught(project, f"{program}\nbackward(runtime.run_backward, SCALE, {is_autograd})\n{FAULT}")) == expected
+    assert (
+        lines(caught(project, f"{program}\nbackward(runtime.run_backward, SCALE, {is_autograd})\n{FAULT}")) == expected
+    )
 
 
 def test_a_kernel_that_had_ended_has_its_line_and_no_thread(project, core):
@@ -109,7 +131,9 @@ def test_a_kernel_that_had_ended_has_its_line_and_no_thread(project, core):
     stop = caught(project, f"launch(OTHER, 1, 0)\nlaunch(SCALE, 4, 0)\n{FAULT}")
     assert (stop["proved"], place(stop["frames"][0]), lines(stop), "cuda" in stop) == (True, KERNEL_LINE, [3], False)
     assert place(project.inspect(core).stops[0]["frames"][0]) == KERNEL_LINE
-    assert project.inspect(*commands("up", "print SCALE"), "pycudadbg-evidence").values == [("SCALE", "b'_Z12scale_kernelPfif'")]
+    assert project.inspect(*commands("up", "print SCALE"), "pycudadbg-evidence").values == [
+        ("SCALE", "b'_Z12scale_kernelPfif'")
+    ]
 
 
 def test_a_thread_that_hears_of_the_fault_waits_for_the_core(project):
@@ -130,8 +154,30 @@ def test_a_thread_that_hears_of_the_fault_waits_for_the_core(project):
     assert (lines(stop), lines(stop["noticed"])) == ([3], [9])
 
 
+def test_a_wait_that_succeeds_as_the_core_is_written_proves_nothing(project):
+    program = """
+    import threading
+    launch(SCALE, 4, 0)
+    driver.pretend_fault(0, b"scale.core")
+    def abort_once_main_is_held():
+        while not open(f"/proc/self/task/{os.getpid()}/syscall").read().startswith("0 "): pass  # read
+        os.abort()
+    threading.Thread(target=abort_once_main_is_held).start()
+    synchronize()
+    launch(SCALE, 4, 0); os.abort()
+    """
+    stop = caught(project, program)
+    assert (stop["proved"], lines(stop)) == (True, [3])
+
+
 def test_with_no_core_the_unfinished_launches_are_listed_and_the_program_goes_on(project):
-    program = "launch(OTHER, 1, 0); synchronize()\nlaunch(SCALE, 4, 0)\ndriver.pretend_fault(710, None)\nprint(synchronize())\ninput()"
+    program = """
+    launch(OTHER, 1, 0); synchronize()
+    launch(SCALE, 4, 0)
+    driver.pretend_fault(710, None)
+    print(synchronize())
+    input()
+    """
     run = project.start_catch(script(project, program), stderr=subprocess.STDOUT)
     run.expect(r"GPU fault \(CUDA_ERROR_ASSERT\)[\s\S]*- scale_kernel[\s\S]*Evidence")
     run.process.communicate(b"\n")
@@ -155,7 +201,9 @@ def test_a_damaged_core_never_crashes_catch(project, core):
     for _ in range(10):
         damaged = bytearray(whole)
         for _ in range(3000):
-            damaged[chance.choice([chance.randrange(table, len(whole)), chance.randrange(64, 300_000)])] = chance.randrange(256)
+            damaged[chance.choice([chance.randrange(table, len(whole)), chance.randrange(64, 300_000)])] = (
+                chance.randrange(256)
+            )
         core.write_bytes(damaged)
         assert caught(project, FAULT)["pid"] > 0
 
@@ -183,7 +231,11 @@ def test_sanitize_reads_the_sanitizers_log(project):
         executable=True,
     )
     project.environment["PATH"] = f"{project.folder}/bin:{project.environment['PATH']}"
-    program = "launch(SCALE, 4, 0)\ndriver.pretend_fault(719, None); launch(SCALE, 4, 0)\nprint(os.environ['PYTORCH_NO_CUDA_MEMORY_CACHING'])"
+    program = """
+    launch(SCALE, 4, 0)
+    driver.pretend_fault(719, None); launch(SCALE, 4, 0)
+    print(os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"])
+    """
     result = project.catch("--sanitize", script(project, program))
     (stop,) = result.stops
     assert (user_frames(stop)[0], stop["frames"][0]["line"], lines(stop)) == (("cuda", "scale_kernel"), 9, [3])
@@ -193,7 +245,12 @@ def test_sanitize_reads_the_sanitizers_log(project):
 
 def test_cuda_calls_that_return_are_progress_and_polls_are_not(project):
     program = "import _thread\n_thread.start_new_thread(runtime.{}, ())\ninput()"
-    run = project.start_catch("--hang", "0.3", script(project, "launch(SCALE, 4, 0)\n" + program.format("poll_for_ever")), stderr=subprocess.STDOUT)
+    run = project.start_catch(
+        "--hang",
+        "0.3",
+        script(project, "launch(SCALE, 4, 0)\n" + program.format("poll_for_ever")),
+        stderr=subprocess.STDOUT,
+    )
     run.expect(r"Hang[\s\S]*not been seen to end:\s+- scale_kernel")
     result = project.catch("--hang", "0.5", script(project, "runtime.synchronize_for_seconds(2)"))
     assert (result.stops, result.status) == ([], 0)

@@ -35,7 +35,9 @@ def core(project):
     """The kernel's, where it writes one to the program's folder. Otherwise gdb's."""
     project.write("main.py", PROGRAM)
     limit = (resource.RLIMIT_CORE, [resource.getrlimit(resource.RLIMIT_CORE)[1]] * 2)
-    subprocess.run([project.python, "main.py"], cwd=project.folder, check=False, preexec_fn=lambda: resource.setrlimit(*limit))
+    subprocess.run(
+        [project.python, "main.py"], cwd=project.folder, check=False, preexec_fn=lambda: resource.setrlimit(*limit)
+    )
     if not (written := list(project.folder.glob("core*"))):
         pytest.skip("this machine keeps no core files in the program's folder")
     return written[0]
@@ -43,7 +45,11 @@ def core(project):
 
 def assert_shows_the_crash(result):
     (stack,) = result.of("stack")
-    assert user_frames(stack) == [("native", "(anonymous namespace)::crash"), ("python", "step"), ("python", "<module>")]
+    assert user_frames(stack) == [
+        ("native", "(anonymous namespace)::crash"),
+        ("python", "step"),
+        ("python", "<module>"),
+    ]
     assert (user_place(stack), result.values) == (line("segfault"), ANSWERS)
     assert len(result.of("message")[0]["text"].splitlines()) == 2
 
@@ -136,7 +142,11 @@ def test_a_bad_report_is_refused_with_its_cause(project, evidence, change, words
 
 @pytest.mark.parametrize(
     ("content", "code", "words"),
-    [(None, "evidence.none", "a clean run"), (b"", "core.unreadable", "not a core"), (b"\x1f\x8b\x08\x00", "core.unreadable", "compressed")],
+    [
+        (None, "evidence.none", "a clean run"),
+        (b"", "core.unreadable", "not a core"),
+        (b"\x1f\x8b\x08\x00", "core.unreadable", "compressed"),
+    ],
 )
 def test_what_is_neither_a_core_nor_evidence(project, content, code, words):
     path = project.folder / "thing"

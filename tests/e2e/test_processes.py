@@ -87,7 +87,11 @@ def test_a_dataloader_worker_stops_in_python_and_then_in_cpp(project, start):
     places = ["-b", "main.py:8 if index == 3", "-b", f"{at('add')} if left == 6"]
     result = project.run(*places, *commands("print index", "continue", "print left"), "main.py", start)
     first, second = result.stops
-    assert (first["pid"], user_place(second), result.values) == (second["pid"], line("add"), [("index", "3"), ("left", "6")])
+    assert (first["pid"], user_place(second), result.values) == (
+        second["pid"],
+        line("add"),
+        [("index", "3"), ("left", "6")],
+    )
     assert (result.stdout, result.status, result.codes) == ("16\n", 0, [])
 
 
@@ -95,7 +99,11 @@ def test_a_crash_in_a_dataloader_worker_stops_there(project):
     project.python = tools.torch_python()
     project.write("main.py", LOADER)
     result = project.run("-x", "print kind", "main.py", "fork", "crash")
-    assert (result.stops[0]["signal"], user_place(result.stops[0]), result.values) == ("SIGSEGV", line("segfault"), [("kind", "0")])
+    assert (result.stops[0]["signal"], user_place(result.stops[0]), result.values) == (
+        "SIGSEGV",
+        line("segfault"),
+        [("kind", "0")],
+    )
     assert result.status == 1
 
 
@@ -140,7 +148,10 @@ def test_two_stops_are_shown_one_after_the_other(project):
 def test_a_stop_that_waits_goes_with_its_breakpoint(project):
     project.write("main.py", TWO_WORKERS)
     result = project.run("-b", at("add"), *commands("process 1", "delete", "continue"), "main.py")
-    assert ([stop["reason"] for stop in result.stops], result.stdout.splitlines()[-1]) == (["breakpoint", "interrupt"], "[0, 0]")
+    assert ([stop["reason"] for stop in result.stops], result.stdout.splitlines()[-1]) == (
+        ["breakpoint", "interrupt"],
+        "[0, 0]",
+    )
 
 
 WAITING_WORKER = """
@@ -286,7 +297,10 @@ def test_each_stopped_process_is_a_child_session_in_the_editor(project):
     sessions = [child_session(project, editor) for _ in range(2)]
     frames = [session.wait_for_stop()[0] for session in sessions]
     assert [where(frame) for frame in frames] == [("main.py", 4)] * 2
-    assert {texts(each.parts(each.scope(frame)))["number"] for each, frame in zip(sessions, frames, strict=True)} == {"1", "2"}
+    assert {texts(each.parts(each.scope(frame)))["number"] for each, frame in zip(sessions, frames, strict=True)} == {
+        "1",
+        "2",
+    }
 
     assert where(sessions[0].go("next")[0]) == ("main.py", 5)
     sessions[0].request("continue", threadId=sessions[0].thread)

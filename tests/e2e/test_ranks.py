@@ -18,7 +18,7 @@ def job_line(mark):
 
 
 def python_place(record):
-    return [place(frame) for frame in record["frames"] if frame["user"] and frame["function"] == "step"][0]
+    return next(place(frame) for frame in record["frames"] if frame["user"] and frame["function"] == "step")
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +50,9 @@ def groups(result):
 def test_one_rank_stops_in_python_and_in_cpp(project, launcher):
     places = ["-b", "{}:{}".format(*job_line("loss")), "-b", at("add")]
     script = commands("print RANK", "continue", "print left", "info processes", "continue")
-    result = project.run("--rank", "1", *places, *script, "--", *launcher(project), project.python, "job.py", "none", "0")
+    result = project.run(
+        "--rank", "1", *places, *script, "--", *launcher(project), project.python, "job.py", "none", "0"
+    )
     assert [(stop["rank"], user_place(stop)) for stop in result.stops] == [(1, job_line("loss")), (1, line("add"))]
     assert (result.values, result.status, result.codes) == ([("RANK", "1"), ("left", "1")], 0, [])
     assert [each["rank"] for each in result.of("process") if "rank" in each] == [1]
@@ -70,7 +72,9 @@ def test_a_rank_that_does_not_exist_and_a_list_that_is_none(project):
 
 
 def test_quit_ends_every_rank(project):
-    terminal = project.on_terminal("--rank", "0", "-b", at("add"), "--", *torchrun(project), project.python, "job.py", "none", "0")
+    terminal = project.on_terminal(
+        "--rank", "0", "-b", at("add"), "--", *torchrun(project), project.python, "job.py", "none", "0"
+    )
     terminal.expect("rank 0")
     terminal.enter("print left")
     terminal.expect("left = 0")
@@ -79,7 +83,9 @@ def test_quit_ends_every_rank(project):
         terminal.enter("quit")
 
 
-@pytest.mark.parametrize(("fate", "reason", "mark"), [("segfault", "signal", "crash"), ("exception", "exception", "raise")])
+@pytest.mark.parametrize(
+    ("fate", "reason", "mark"), [("segfault", "signal", "crash"), ("exception", "exception", "raise")]
+)
 def test_under_mpirun_the_rank_that_failed_is_first_and_the_rest_are_folded(project, fate, reason, mark):
     Background(project, [*mpirun(project, 4), *caught(project), fate, "2"]).finish()
     result = project.inspect("out")
@@ -91,7 +97,12 @@ def test_under_mpirun_the_rank_that_failed_is_first_and_the_rest_are_folded(proj
 def test_two_torchrun_nodes_share_a_folder(project):
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = ["--nnodes", "2", "--master-addr", "127.0.0.1", "--master-port", str(free.getsockname()[1])]
-    nodes = [Background(project, [*torchrun(project, *meeting, "--node-rank", node, ranks=1), *caught(project), "segfault", "1"]) for node in "01"]
+    nodes = [
+        Background(
+            project, [*torchrun(project, *meeting, "--node-rank", node, ranks=1), *caught(project), "segfault", "1"]
+        )
+        for node in "01"
+    ]
     assert [node.finish().status for node in nodes] == [1, 1]
     result = project.inspect("-x", "print kind", "out")
     assert groups(result) == [([1], "signal", job_line("crash")), ([0], "exception", job_line("collective"))]

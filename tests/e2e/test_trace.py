@@ -25,18 +25,26 @@ def counts(result):
 
 def alone(project):
     return subprocess.run(
-        [project.python, "main.py"], cwd=project.folder, env=project.environment, text=True, capture_output=True, check=True
+        [project.python, "main.py"],
+        cwd=project.folder,
+        env=project.environment,
+        text=True,
+        capture_output=True,
+        check=True,
     ).stdout
 
 
 EVERY_WAY = """
 address, size, narrow = c_uint64(), c_uint64(), c_uint64(2**40)
-print(runtime.allocate_linked(8), runtime.allocate_linked(2**41), driver.cuMemAlloc_v2(byref(address), 8), address.value)
+print(runtime.allocate_linked(8), runtime.allocate_linked(2**41))
+print(driver.cuMemAlloc_v2(byref(address), 8), address.value)
 print(look_up(b"cuMemAlloc", flags=2)(byref(address), 8), address.value, look_up(b"cuNothing"))
-print(look_up(b"cuDeviceTotalMem", 2000)(byref(narrow), 0), narrow.value, look_up(b"cuDeviceTotalMem")(byref(size), 0), size.value)
+print(look_up(b"cuDeviceTotalMem", 2000)(byref(narrow), 0), narrow.value)
+print(look_up(b"cuDeviceTotalMem")(byref(size), 0), size.value)
 print(driver.cuLaunchKernel(OTHER, 1, 1, 1, 1, 1, 1, 0, None, None, c_uint64(77)), synchronize())
 driver.cuFutureSum.restype = c_uint64
-print(driver.cuFutureSum(*map(c_uint64, range(2**32, 2**32 + 8)), ctypes.c_double(0.5), ctypes.c_float(3)), ctypes.get_errno())
+words = map(c_uint64, range(2**32, 2**32 + 8))
+print(driver.cuFutureSum(*words, ctypes.c_double(0.5), ctypes.c_float(3)), ctypes.get_errno())
 print(look_up(b"cuGetExportTable")(byref(size), 4), size.value, hasattr(driver, "cuMemFree_v2"))
 """
 
@@ -137,7 +145,9 @@ def test_the_runtime_call_and_the_python_line_are_named(project):
 @pytest.mark.usefixtures("each_python")
 def test_code_that_takes_the_address_of_freed_code_has_its_own_lines(project):
     main = script(project, "for n in range(200): exec(compile('\\n' * n + 'driver.cuInit(0)', __file__, 'exec'))")
-    assert sorted((row["line"], row["count"]) for row in project.trace(main).of("line")) == [(n + 1, 1) for n in range(200)]
+    assert sorted((row["line"], row["count"]) for row in project.trace(main).of("line")) == [
+        (n + 1, 1) for n in range(200)
+    ]
 
 
 def test_the_log_has_arguments_results_and_lines(project):
@@ -145,7 +155,12 @@ def test_the_log_has_arguments_results_and_lines(project):
     result = project.trace("--calls", "--only", "cuMemAlloc", "--only", "cuLaunch*", main)
     assert [(call["name"], call["arguments"], call["result"], call["line"]) for call in result.of("cuda-call")][:2] == [
         ("cuMemAlloc", f"address=0x0, bytes={2**41}", "CUDA_ERROR_OUT_OF_MEMORY", 2),
-        ("cuLaunchKernel", "kernel=scale_kernel, grid=(4,1,1), block=(256,1,1), shared=0, stream=0x70", "CUDA_SUCCESS", 3),
+        (
+            "cuLaunchKernel",
+            "kernel=scale_kernel, grid=(4,1,1), block=(256,1,1), shared=0, stream=0x70",
+            "CUDA_SUCCESS",
+            3,
+        ),
     ]
     assert "in cudaLaunchKernel, at main.py:3" in result.stderr
     assert "\x1b" not in result.stderr
@@ -177,7 +192,13 @@ def test_the_timeline_is_in_chromes_format(project):
     ],
 )
 def test_a_chosen_call_fails(project, failure, results, codes):
-    main = script(project, "a = byref(c_uint64())\nprint([runtime.allocate_linked(8), look_up(b'cuMemAlloc')(a, 8), driver.cuMemAlloc_v2(a, 8)])")
+    main = script(
+        project,
+        """
+        address = byref(c_uint64())
+        print([runtime.allocate_linked(8), look_up(b"cuMemAlloc")(address, 8), driver.cuMemAlloc_v2(address, 8)])
+        """,
+    )
     result = project.trace("--fail", failure, main)
     assert (result.stdout, result.codes) == (f"{results}\n", codes)
 
@@ -195,7 +216,12 @@ def test_the_device_answers_as_told(project):
               ask(driver.cuDeviceTotalMem_v2, 0), ask(driver.cuDeviceTotalMem, 0))
         """,
     )
-    answers = ["--device-count=0", "--device-name=%s GPU", "--device-attribute=multiprocessor_count=8", "--device-memory=8GiB"]
+    answers = [
+        "--device-count=0",
+        "--device-name=%s GPU",
+        "--device-attribute=multiprocessor_count=8",
+        "--device-memory=8GiB",
+    ]
     assert project.trace(*answers, main).stdout == f"0 b'%s G' 8 17 {8 << 30} {2**32 - 1}\n"
     assert project.trace(main).stdout == "1 b'Test ' 16 17 64 32\n"
 
@@ -246,7 +272,9 @@ def test_a_full_disk_does_not_end_the_program(project):
 
 
 def test_calls_are_dropped_and_counted_while_the_launcher_is_held_up(project):
-    main = script(project, "launch(OTHER, 1, 0)\nprint('ready')\ninput()\nruntime.launch_many(OTHER, 99_999)\nprint('done')")
+    main = script(
+        project, "launch(OTHER, 1, 0)\nprint('ready')\ninput()\nruntime.launch_many(OTHER, 99_999)\nprint('done')"
+    )
     run = Background(project, project.watch_command("trace", main))
     run.expect("ready")
     run.process.send_signal(signal.SIGSTOP)
@@ -267,7 +295,8 @@ def test_a_schedulers_signals_reach_the_program_once(project, command, send):
         "main.py",
         """
         import signal
-        awaited = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1, signal.SIGTERM}) | {signal.SIGUSR1, signal.SIGTERM}
+        awaited = {signal.SIGUSR1, signal.SIGTERM}
+        signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
         print("ready")
         while (number := signal.sigwait(awaited)) != signal.SIGTERM:
             print(number.name)
@@ -290,7 +319,10 @@ def test_it_needs_no_ptrace_and_sums_up_a_program_that_is_killed(project):
 
 
 def test_run_stops_at_a_call_that_fails_and_not_at_a_routine_result(project):
-    main = script(project, "driver.cuEventQuery(0)\nlook_up(b'cuNothing')\nprint(runtime.allocate_linked(2**41))\ndriver.cuInit(1)")
+    main = script(
+        project,
+        "driver.cuEventQuery(0)\nlook_up(b'cuNothing')\nprint(runtime.allocate_linked(2**41))\ndriver.cuInit(1)",
+    )
     result = project.run("--break-on-cuda-error", *commands("print bytes", "next"), main)
     failure, step = result.stops
     assert (failure["reason"], failure["detail"]) == ("cuda-error", "cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY")

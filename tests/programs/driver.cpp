@@ -29,14 +29,14 @@ int allocate_per_thread(Word* address, Word /*bytes*/) {
 
 extern "C" {
 
-// Later calls give `result`. With a file, it ends the program as the driver does after writing a GPU core.
+// Later calls give `result`. With a file, it writes a GPU core, and unless `result` is 0 then ends the program.
 void pretend_fault(int result, const char* gpu_core) {
     fault = result;
     const char* pattern = std::getenv("CUDA_COREDUMP_FILE");
     if (gpu_core == nullptr || pattern == nullptr) return;
     std::string name = pattern;
     std::filesystem::copy_file(gpu_core, name.replace(name.find("%p"), 2, std::to_string(getpid())));
-    std::abort();
+    if (result != 0) std::abort();
 }
 
 int cuInit(unsigned flags) { return flags == 0 ? 0 : invalid_value; }
@@ -44,6 +44,7 @@ int cuCtxSynchronize() { return fault; }
 int cuStreamSynchronize(Word /*stream*/) { return fault; }
 int cuEventQuery(Word /*event*/) { return not_ready; }
 int cuGraphLaunch(Word /*graph*/, Word /*stream*/) { return fault; }
+int cuDevicePrimaryCtxGetState() { return 0; }
 int cuModuleUnload(Word /*module*/) { return 0; }
 
 int cuCtxGetCurrent(Word* context) {
@@ -135,6 +136,7 @@ int cuGetProcAddress(const char* name, void** function, int version, Word flags)
     const std::map<std::string, void*> functions = {
         {"cuCtxGetCurrent", any(cuCtxGetCurrent)},
         {"cuCtxSynchronize", any(cuCtxSynchronize)},
+        {"cuDevicePrimaryCtxGetState", any(cuDevicePrimaryCtxGetState)},
         {"cuDeviceTotalMem", version < 3020 ? any(cuDeviceTotalMem) : any(cuDeviceTotalMem_v2)},
         {"cuFutureSum", any(cuFutureSum)},
         {"cuGetExportTable", any(cuGetExportTable)},

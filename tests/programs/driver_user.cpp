@@ -36,9 +36,8 @@ int cudaDeviceSynchronize() {
 }
 
 int cudaGetDevice() {
-    static const auto get_context = entry_point<Word*>("cuCtxGetCurrent");
-    Word context = 0;
-    return get_context(&context);
+    static const auto get_state = entry_point<>("cuDevicePrimaryCtxGetState");
+    return get_state();
 }
 
 int cudaMallocManaged(Word bytes) {

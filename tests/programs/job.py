@@ -29,7 +29,8 @@ else:
     mpi.MPI_Init(None, None)
     RANK = int(os.environ["OMPI_COMM_WORLD_RANK"])
     HANDLES = [
-        ctypes.byref(ctypes.c_char.in_dll(mpi, name)) for name in ("ompi_mpi_int", "ompi_mpi_op_sum", "ompi_mpi_comm_world")
+        ctypes.byref(ctypes.c_char.in_dll(mpi, name))
+        for name in ("ompi_mpi_int", "ompi_mpi_op_sum", "ompi_mpi_comm_world")
     ]
 
     def all_reduce(value):
