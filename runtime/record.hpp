@@ -100,6 +100,7 @@ struct Launch {
     std::uint64_t context = 0;
     std::uint64_t stream = 0;
     std::uint64_t returned_at = not_returned;  // The ring's head by then.
+    std::uint64_t return_time_ns = 0;          // Since 1970.
     std::int32_t result = 0;
     bool has_ended = false;  // We have waited for it.
 };
@@ -154,7 +155,6 @@ struct Settings {
     bool blocks_launches = false;
     Errors reported_errors = Errors::none;
     Overrides overrides{};
-    Text gpu_core{};  // Where the driver will write one, if it is to.
 };
 
 struct Record {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines

@@ -20,7 +20,7 @@ using Launches = std::vector<record::Launch>;
 constexpr std::size_t most_candidates = 20;
 
 // Oldest first. A captured launch stays, as any graph may replay it.
-Launches launches_not_known_to_have_ended(record::Record& record) {
+Launches launches_not_known_to_have_ended(record::Record& record, std::uint64_t waits_prove_until_ns) {
     constexpr std::uint64_t any_stream = 0;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> last_waits;  // By context and stream.
     Launches launches;
@@ -31,15 +31,17 @@ Launches launches_not_known_to_have_ended(record::Record& record) {
         const bool has_returned = launch->returned_at != record::Launch::not_returned;
         const bool has_succeeded = has_returned && launch->result == 0;
         if (launch->kind == LaunchKind::stream_wait || launch->kind == LaunchKind::context_wait) {
-            if (has_succeeded) last_waits.try_emplace({launch->context, launch->stream}, sequence);
+            if (has_succeeded && launch->return_time_ns <= waits_prove_until_ns)
+                last_waits.try_emplace({launch->context, launch->stream}, sequence);
             continue;
         }
         const auto is_awaited = [&](std::uint64_t stream) {
             const auto wait = last_waits.find({launch->context, stream});
             return wait != last_waits.end() && launch->returned_at <= wait->second;
         };
-        const bool has_blocked =
-            has_succeeded && (launch->has_ended || (record.launches_block && launch->kind == LaunchKind::kernel));
+        // A launch that blocks is a wait too.
+        const bool has_blocked = has_succeeded && launch->return_time_ns <= waits_prove_until_ns &&
+                                 (launch->has_ended || (record.launches_block && launch->kind == LaunchKind::kernel));
         const bool has_ended = launch->kind != LaunchKind::captured_kernel &&
                                (has_blocked || is_awaited(launch->stream) || is_awaited(any_stream));
         // Only a launch that blocks can fail of its own kernel's fault.
@@ -138,8 +140,9 @@ private:
 
 }  // namespace
 
-Attribution attribute(const SharedRecord& shared, const std::optional<KernelIdentity>& kernel) {
-    Launches launches = launches_not_known_to_have_ended(shared.raw());
+Attribution attribute(const SharedRecord& shared, const std::optional<KernelIdentity>& kernel,
+                      std::uint64_t waits_prove_until_ns) {
+    Launches launches = launches_not_known_to_have_ended(shared.raw(), waits_prove_until_ns);
     const bool has_graph = std::ranges::count(launches, LaunchKind::graph, &record::Launch::kind) > 0;
     if (!has_graph)
         std::erase_if(launches, [](const auto& launch) { return launch.kind == LaunchKind::captured_kernel; });
@@ -154,7 +157,10 @@ Attribution attribute(const SharedRecord& shared, const std::optional<KernelIden
     } else if (has_graph) {
         attribution.doubt = "a CUDA graph was running, and its kernels are not seen one by one";
     } else if (attribution.candidates.size() > 1) {
-        attribution.doubt = "this kernel was launched from several places, and no wait came between";
+        attribution.doubt =
+            waits_prove_until_ns == for_ever
+                ? "this kernel was launched from several places, and no wait came between"
+                : "this kernel was launched from several places, and as it had ended, a recent wait clears none";
     } else if (!attributor.has_name(launches.front())) {
         attribution.doubt = "the driver gave no name for the launch that has these dimensions";
     }

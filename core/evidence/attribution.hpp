@@ -29,8 +29,12 @@ struct Attribution {
     std::string doubt;  // Why it is not proved. If empty, there is one candidate, and it is.
 };
 
-// Without a kernel, every launch that may be running is a candidate.
-Attribution attribute(const SharedRecord& shared, const std::optional<KernelIdentity>& kernel);
+inline constexpr std::uint64_t for_ever = ~std::uint64_t{0};
+
+// Without a kernel, every launch that may be running is a candidate. A wait that ended after the given time, which
+// counts from 1970, clears no launch.
+Attribution attribute(const SharedRecord& shared, const std::optional<KernelIdentity>& kernel,
+                      std::uint64_t waits_prove_until_ns = for_ever);
 
 // Continues a kernel's frames with the stack that launched it, or with the reason why that is not known.
 void append_launcher(Stack& kernel, const Attribution& attribution);

@@ -106,8 +106,8 @@ private:
         if (report.topic == Topic::crash_handler_offered) return on_python_started(report);
         if (report.topic == Topic::uncaught_exception) return on_uncaught_exception(report);
         if (report.topic == Topic::record_offered) {
-            record::Settings settings{.records_launches = true, .reported_errors = record::Settings::Errors::faults};
-            gpu_core_of(report.pid).native().copy(settings.gpu_core.data(), settings.gpu_core.size() - 1);
+            const record::Settings settings{.records_launches = true,
+                                            .reported_errors = record::Settings::Errors::faults};
             Incident blank = incident_in(report.pid);
             if (auto shared = SharedRecord::accept(report, settings, listener_))
                 gpu_users_.insert_or_assign(report.pid, GpuUser{std::move(shared), std::move(blank)});
@@ -293,7 +293,7 @@ private:
 
     static Incident gpu_incident(const GpuUser& user, KernelFault fault) {
         if (!user.shared) return with_fault(user.blank, std::move(fault));
-        const Attribution attribution = attribute(*user.shared, fault.kernel);
+        const Attribution attribution = attribute(*user.shared, fault.kernel, fault.waits_prove_until_ns);
         if (!fault.stack.frames.empty()) append_launcher(fault.stack, attribution);
         Incident incident = with_fault(user.blank, std::move(fault));
         if (user.fault_result == 0) incident.time_ns = nanoseconds_since_1970();

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <deque>
@@ -131,6 +132,10 @@ private:
 
     KernelFault fault_in(const ProcessorEntry& processor) {
         KernelFault fault = fault_of_kind(processor.exception);
+        // With no warp left to hold it up, the program can run on, and its waits succeed, until the driver has stopped
+        // the GPU. The file is made after that: 0.3 s later at most, where that was measured.
+        constexpr std::uint64_t longest_delay_ns = 2'000'000'000;
+        fault.waits_prove_until_ns = std::max(creation_time_ns(), longest_delay_ns) - longest_delay_ns;
         if (processor.has_error_pc == 0) return fault;
         add_frames(fault.stack, processor.error_pc);
         if (const std::string kernel = code_at(processor.error_pc).kernel_at(processor.error_pc); !kernel.empty())
@@ -168,6 +173,13 @@ private:
                 {.language = Language::cuda, .function = short_function_name(demangle(fault.kernel->name))});
         }
         return fault;
+    }
+
+    [[nodiscard]] std::uint64_t creation_time_ns() const {
+        struct statx status {};
+        statx(file_.get(), "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &status);
+        const statx_timestamp time = (status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_mtime;
+        return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
     }
 
     // Innermost first.

@@ -23,6 +23,7 @@ struct KernelFault {
     std::optional<KernelIdentity> kernel{};
     std::optional<GpuPlace> place{};
     Stack stack{};
+    std::uint64_t waits_prove_until_ns = for_ever;
 };
 
 struct Incident {

@@ -1,7 +1,4 @@
 // The way of each call from its stub to the driver and back.
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <ctime>
 #include <optional>
@@ -14,7 +11,6 @@
 #include "runtime/cuda/launches.hpp"
 #include "runtime/cuda/overrides.hpp"
 #include "runtime/cuda/python_stack.hpp"
-#include "runtime/freestanding.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -24,9 +20,9 @@ using record::Record;
 // What the driver, a profiler in it or a replacement calls in turn is not the program's doing.
 thread_local bool is_in_call = false;
 
-std::uint64_t now_ns() {
+std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
     timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
 }
 
@@ -132,17 +128,12 @@ Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, Record&
     const Outcome outcome = call_driver(entry, arguments, record);
     const int result = static_cast<int>(outcome.result);
     const bool has_ended = result == cuda_success && blocker && blocker->wait();
-    // While the driver writes a GPU core, a wait for the kernel that faulted can succeed.
-    const bool is_wait = entry.role == Role::wait_for_stream || entry.role == Role::wait_for_context;
-    const char* gpu_core = record.settings.gpu_core.data();
-    const bool has_missed_fault =
-        is_wait && result == cuda_success && *gpu_core != '\0' && runtime::call(SYS_access, word(gpu_core), F_OK) == 0;
     if (record::Launch* launch = record.launches.find(sequence)) {
-        launch->result = has_missed_fault ? cuda_launch_failed : result;
+        launch->result = result;
+        launch->return_time_ns = now_ns(CLOCK_REALTIME_COARSE);
         launch->has_ended = has_ended;
         std::atomic_ref(launch->returned_at).store(record.launches.head, std::memory_order_release);
     }
-    if (has_missed_fault) report_error(entry, cuda_launch_failed, record);
     return outcome;
 }
 

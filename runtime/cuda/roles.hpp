@@ -28,7 +28,6 @@ enum class Role {
 
 inline constexpr int cuda_success = 0;
 inline constexpr int cuda_not_found = 500;
-inline constexpr int cuda_launch_failed = 719;
 
 // "cuMemcpy" for cuMemcpy_v2_ptds.
 std::string_view base_name(std::string_view symbol);

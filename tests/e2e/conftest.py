@@ -1,9 +1,13 @@
 import contextlib
+import signal
 
 import builds
 import pytest
 import tools
 from harness import Project
+
+# A shell starts a background job with SIGINT ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

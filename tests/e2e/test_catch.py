@@ -106,7 +106,10 @@ def test_the_evidence_is_private_and_earlier_evidence_stays(project):
     for _ in range(2):
         project.catch("--out", "桌 面/out", *crash(0), umask=0)
     kept = list((project.folder / "桌 面").rglob("*"))
-    assert sorted(path.name for path in kept if path.is_file()) == ["host.core"] * 2 + ["report.json"] * 2
+    assert (
+        sorted(path.name for path in kept if path.is_file())
+        == ["host.core"] * 2 + ["report.json"] * 2 + ["threads.json"] * 2
+    )
     assert {stat.S_IMODE(path.stat().st_mode) for path in kept} == {0o700, 0o600}
 
 
@@ -118,7 +121,7 @@ def test_a_full_disk_costs_only_the_evidence(project):
         ["output.cannot-write"],
         line("segfault"),
     )
-    assert [path.name for path in project.folder.glob("pycudadbg-evidence/*/*")] == ["report.json"]
+    assert {path.name for path in project.folder.glob("pycudadbg-evidence/*/*")} == {"report.json", "threads.json"}
 
     result = project.catch("--out", "sample.so/out", *crash(0))
     assert (result.status, set(result.codes), "evidence" in result.stops[0]) == (139, {"output.cannot-write"}, False)

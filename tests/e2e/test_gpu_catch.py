@@ -30,8 +30,7 @@ def carry_on(y=torch.zeros(8, device="cuda").add_(1)):
 def hold_gpu():  # So that the launches that follow are all queued before any runs.
     torch.cuda._sleep(500_000_000)
 
-poke(x, 0)
-torch.cuda.synchronize()
+library.launch_idle(1)
 """
 TRAINING_STEP = """
 import json, torch
@@ -239,7 +238,11 @@ def test_out_of_memory_can_be_rehearsed(project):
 
 
 def test_run_shows_the_launcher_of_a_launch_that_did_not_block_and_stops_at_an_error(project):
-    main = script(project, "torch.empty(1 << 40, device='cuda')  # @huge", flags=("-g", "-G"))
+    main = script(
+        project,
+        "poke(x, 0)\ntorch.cuda.synchronize()\ntorch.empty(1 << 40, device='cuda')  # @huge",
+        flags=("-g", "-G"),
+    )
     result = project.run(
         "--no-blocking", "--break-on-cuda-error", "-b", at("poke"), *commands("delete", "continue"), main
     )
@@ -254,7 +257,9 @@ def test_run_shows_the_launcher_of_a_launch_that_did_not_block_and_stops_at_an_e
 
 def test_of_two_ranks_on_one_card_a_kernel_stops_in_rank_1_only(project):
     main = script(
-        project, "import torch.distributed as dist\ndist.init_process_group('gloo')\ndist.barrier()", flags=("-g", "-G")
+        project,
+        "import torch.distributed as dist\ndist.init_process_group('gloo')\npoke(x, 0)\ndist.barrier()",
+        flags=("-g", "-G"),
     )
     torchrun = [
         project.python,

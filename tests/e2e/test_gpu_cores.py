@@ -154,20 +154,22 @@ def test_a_thread_that_hears_of_the_fault_waits_for_the_core(project):
     assert (lines(stop), lines(stop["noticed"])) == ([3], [9])
 
 
-def test_a_wait_that_succeeds_as_the_core_is_written_proves_nothing(project):
-    program = """
-    import threading
-    launch(SCALE, 4, 0)
-    driver.pretend_fault(0, b"scale.core")
-    def abort_once_main_is_held():
-        while not open(f"/proc/self/task/{os.getpid()}/syscall").read().startswith("0 "): pass  # read
-        os.abort()
-    threading.Thread(target=abort_once_main_is_held).start()
-    synchronize()
-    launch(SCALE, 4, 0); os.abort()
-    """
-    stop = caught(project, program)
-    assert (stop["proved"], lines(stop)) == (True, [3])
+@pytest.mark.parametrize("blocks", ["0", "1"])
+def test_a_recent_wait_does_not_clear_a_kernel_that_had_ended(project, core, blocks):
+    """The real driver lets such a wait succeed, though the kernel has faulted."""
+    end_threads(core)
+    project.environment["CUDA_LAUNCH_BLOCKING"] = blocks
+    stop = caught(project, f"launch(SCALE, 4, 0)\nsynchronize()\n{FAULT}")
+    assert (stop["proved"], lines(stop)) == (True, [2])
+    stop = caught(project, f"launch(SCALE, 4, 0)\nsynchronize()\nlaunch(SCALE, 4, 0)\n{FAULT}")
+    assert (stop["proved"], [lines(each) for each in stop["candidates"]]) == (False, [[2], [4]])
+
+
+def test_an_old_wait_clears_it(project, core):
+    end_threads(core)
+    work = "import time; time.sleep(2.1)"
+    stop = caught(project, f"launch(SCALE, 4, 0); synchronize()\n{work}\nlaunch(SCALE, 4, 0)\n{FAULT}")
+    assert (stop["proved"], lines(stop)) == (True, [4])
 
 
 def test_with_no_core_the_unfinished_launches_are_listed_and_the_program_goes_on(project):

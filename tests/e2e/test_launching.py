@@ -126,7 +126,7 @@ def test_a_program_that_executes_itself_again(project):
     assert result.of("message") == []
 
 
-def test_children_run_untouched_past_an_inherited_breakpoint(project):
+def test_ranks_that_are_left_alone_run_past_a_breakpoint(project):
     project.write(
         "main.py",
         f"""
@@ -137,9 +137,9 @@ def test_children_run_untouched_past_an_inherited_breakpoint(project):
         print(os.wait()[1] >> 8, subprocess.call([sys.executable, "-c", "{ADDS}"]))
         """,
     )
-    result = project.run("-b", at("add"), "main.py")
+    result = project.run("--rank", "1", "--env", "RANK=0", "-b", at("add"), "main.py")
     assert (result.stdout, result.stops) == ("5 0\n", [])
-    assert "Python process that the program started" in result.finding("breakpoint.never-hit")
+    assert "Python process that was not followed" in result.finding("breakpoint.never-hit")
 
 
 def test_signals_that_the_program_handles_do_not_stop_it(project):

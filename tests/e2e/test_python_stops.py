@@ -159,7 +159,7 @@ def test_one_deleted_in_cpp_is_not_hit(project, each_python):
     assert lines_of(result) == [("main.py", 3), line("add")]
 
 
-def test_a_thread_that_starts_later_and_a_fork_that_does_not_stop(project, each_python):
+def test_a_fork_and_a_thread_that_starts_later(project, each_python):
     project.write(
         "main.py",
         """
@@ -173,9 +173,9 @@ def test_a_thread_that_starts_later_and_a_fork_that_does_not_stop(project, each_
         _thread.start_new_thread(work, (lock,)); lock.acquire()
         """,
     )
-    result = project.run("-b", "main.py:3", "main.py")
-    (stop,) = result.stops
-    assert (stop["tid"] != stop["pid"], result.stdout) == (True, "7\n")
+    result = project.run("-b", "main.py:3", "-x", "continue", "main.py")
+    fork, thread = result.stops
+    assert (fork["process"], thread["process"], thread["tid"] != thread["pid"], result.stdout) == (2, 1, True, "7\n")
 
 
 def test_a_program_that_has_run_out_of_descriptors_still_stops(project):

@@ -29,14 +29,14 @@ int allocate_per_thread(Word* address, Word /*bytes*/) {
 
 extern "C" {
 
-// Later calls give `result`. With a file, it writes a GPU core, and unless `result` is 0 then ends the program.
+// Later calls give `result`. With a file, it writes that as its GPU core and ends the program.
 void pretend_fault(int result, const char* gpu_core) {
     fault = result;
     const char* pattern = std::getenv("CUDA_COREDUMP_FILE");
     if (gpu_core == nullptr || pattern == nullptr) return;
     std::string name = pattern;
     std::filesystem::copy_file(gpu_core, name.replace(name.find("%p"), 2, std::to_string(getpid())));
-    if (result != 0) std::abort();
+    std::abort();
 }
 
 int cuInit(unsigned flags) { return flags == 0 ? 0 : invalid_value; }

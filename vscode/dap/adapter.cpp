@@ -153,9 +153,13 @@ void Adapter::drop_job() {
     on_resuming();
 }
 
-gdb::Session& Adapter::session() {
+void Adapter::require_stop() const {
     if (job() == nullptr || job()->state() != gdb::Job::State::stopped)
         throw core::Refusal(core::error("dap.not-stopped", "the program is not stopped", ""));
+}
+
+gdb::Session& Adapter::session() const {
+    require_stop();
     return job()->session();
 }
 
@@ -172,8 +176,8 @@ std::string Adapter::execute(std::string_view line) {
     return shown;
 }
 
-std::vector<std::string> Adapter::complete(std::string_view line) {
-    session();
+std::vector<std::string> Adapter::complete(std::string_view line) const {
+    require_stop();
     return gdb::Commands(*job(), [](const gdb::Event& /*event*/) {}).complete(line);
 }
 

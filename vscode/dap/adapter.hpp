@@ -68,12 +68,13 @@ public:
 
     [[nodiscard]] bool folds_glue() const { return attributes_ && attributes_->folds_glue; }
 
-    // Throws core::Refusal unless the program is stopped.
-    gdb::Session& session();
+    // These throw core::Refusal unless the program is stopped.
+    void require_stop() const;
+    [[nodiscard]] gdb::Session& session() const;
 
     // Runs a command of the prompt's, and gives what that would show.
     std::string execute(std::string_view line);
-    std::vector<std::string> complete(std::string_view line);
+    [[nodiscard]] std::vector<std::string> complete(std::string_view line) const;
 
     // After a change that the editor cannot know of.
     void show_focus_again();

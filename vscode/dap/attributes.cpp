@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/process/proc.hpp"
+#include "core/process/ranks.hpp"
 #include "core/text.hpp"
 #include "vscode/dap/env_file.hpp"
 
@@ -90,6 +91,8 @@ Attributes launch_attributes(const Json& entry) {
     Attributes attributes{job_of(entry, folder), flag_of(entry, "justMyCode", true),
                           console == "internalConsole" ? "" : console.substr(0, console.find('T')),
                           flag_of(entry, "noDebug", false)};
+    if (const std::string ranks = text_of(entry, "ranks"); !ranks.empty())
+        attributes.job.following.ranks = core::parse_ranks(ranks);
     attributes.job.block_launches = flag_of(entry, "blocking", true);
     attributes.job.program = core::LaunchOptions{
         .target = target_of(entry),

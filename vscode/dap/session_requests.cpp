@@ -98,7 +98,7 @@ Json set_exception_breakpoints(Adapter& adapter, const Json& arguments) {
 }
 
 Json resume(Adapter& adapter, const Json& /*arguments*/) {
-    adapter.session();  // It refuses unless there is a stop.
+    adapter.require_stop();
     adapter.job()->resume();
     return {{"allThreadsContinued", true}};
 }

@@ -95,7 +95,7 @@ Json stack_trace(Adapter& adapter, const Json& arguments) {
 }
 
 Json exception_info(Adapter& adapter, const Json& /*arguments*/) {
-    adapter.session();
+    adapter.require_stop();
     if (adapter.exception().is_null()) throw gdb::refusal("the program has not stopped for an exception");
     return adapter.exception();
 }
