@@ -80,7 +80,7 @@ Json threads_json(const Incident& incident) {
 }
 
 Incident incident_from(const Json& report) {
-    Incident incident{.kind = report.at("reason"),
+    Incident incident{.kind = enum_from<Incident::Kind>(report.at("reason")),
                       .signal = report.value("signal", ""),
                       .detail = report.value("detail", ""),
                       .thread = OsThreadId{report.at("tid").get<int>()},

@@ -39,7 +39,7 @@ Json with_thread_snapshot(Json object, const ThreadSnapshot& thread) {
 Stack stack_from(const Json& object) {
     Stack stack;
     for (const Json& frame : object.at("frames")) {
-        stack.frames.push_back({.language = frame.at("language"),
+        stack.frames.push_back({.language = enum_from<Language>(frame.at("language")),
                                 .function = frame.at("function"),
                                 .file = frame.value("file", ""),
                                 .line = frame.value("line", 0),

@@ -14,6 +14,14 @@ Json frame_json(const Frame& frame);
 Json with_frames(Json object, const Stack& stack);
 Json with_thread_snapshot(Json object, const ThreadSnapshot& thread);
 
+// The library reads a name that it does not know as the first value.
+template <typename Enum>
+Enum enum_from(const Json& name) {
+    const Enum value = name;
+    if (Json(value) != name) throw Json::other_error::create(501, "unknown name " + json_text(name), &name);
+    return value;
+}
+
 // They throw Json::exception if the shape is wrong.
 Stack stack_from(const Json& object);
 ThreadSnapshot thread_snapshot_from(const Json& object);

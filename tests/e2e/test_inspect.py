@@ -129,6 +129,8 @@ def test_a_damaged_core_never_crashes_it(project, evidence):
         (lambda text: text[:100], "cut off"),
         (lambda text: json.dumps(json.loads(text) | {"format": 2}), "upgrade"),
         (lambda text: json.dumps(json.loads(text) | {"frames": [7]}), "not a report"),
+        (lambda text: json.dumps(json.loads(text) | {"reason": "flood"}), 'unknown name "flood"'),
+        (lambda text: text.replace('"python"', '"cobol"'), 'unknown name "cobol"'),
         (lambda _: "[" * 100_000 + "]" * 100_000, "not a report"),
     ],
 )
