@@ -54,10 +54,12 @@ add_library(core STATIC
   evidence/cuda_names.cpp
   evidence/evidence_folder.cpp
   evidence/gpu_core.cpp
+  evidence/gpu_fault_watch.cpp
   evidence/hang_watch.cpp
   evidence/incident.cpp
   evidence/job_report.cpp
   evidence/overrides.cpp
+  evidence/publisher.cpp
   evidence/rank_watch.cpp
   evidence/runtime_calls.cpp
   evidence/sanitizer.cpp
