@@ -34,9 +34,9 @@ def cached(name, command, sources=PROGRAMS):
     """Runs `command` with `-o`, unless an earlier run has made the same file."""
     command = [str(word) for word in command]
     digest = hashlib.sha256(repr(command).encode())
-    for path in sorted(sources.glob("*.*")):
-        if path.suffix == ".hpp" or str(path) in command:
-            digest.update(path.read_bytes())
+    inputs = [path for path in sorted(sources.glob("*.*")) if path.suffix == ".hpp" or str(path) in command]
+    for path in inputs:
+        digest.update(path.read_bytes())
     result = tools.TOOLS / "built" / digest.hexdigest()[:16] / name
     result.parent.mkdir(parents=True, exist_ok=True)
     with (result.parent / "lock").open("w") as lock:
@@ -45,6 +45,9 @@ def cached(name, command, sources=PROGRAMS):
             draft = result.with_suffix(".draft")
             subprocess.run([*command, "-o", draft], check=True)
             draft.rename(result)
+        # A new checkout has the same sources with later times, which would make the file look stale.
+        if any(path.stat().st_mtime_ns > result.stat().st_mtime_ns for path in inputs):
+            result.touch()
     return result
 
 
