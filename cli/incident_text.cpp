@@ -69,9 +69,9 @@ std::string what_happened(const core::Incident& incident, const core::TextStyle&
     std::string text = style.paint(core::TextStyle::Ink::red, name);
     if (!incident.detail.empty()) text += fmt::format(" ({})", core::printable(incident.detail));
     if (incident.process.pid != core::ProcessId{})
-        text += incident.rank ? fmt::format(" in rank {}, process {} on {}", *incident.rank,
-                                            core::number(incident.process.pid), core::printable(incident.host))
-                              : fmt::format(" in process {}", core::number(incident.process.pid));
+        text += incident.process.rank ? fmt::format(" in rank {}, process {} on {}", *incident.process.rank,
+                                                    core::number(incident.process.pid), core::printable(incident.host))
+                                      : fmt::format(" in process {}", core::number(incident.process.pid));
     // The hardware blames a whole warp. An assert and compute-sanitizer know the thread.
     const bool is_warps = incident.signal.starts_with("CUDA_EXCEPTION") && incident.signal != "CUDA_EXCEPTION_12";
     if (incident.gpu) {
@@ -90,8 +90,8 @@ std::string what_happened(const core::Incident& incident, const core::TextStyle&
 
 std::string TextOutput::text(const core::IncidentShown& shown) const {
     const core::Incident& incident = shown.incident;
-    if (incident.kind == IncidentKind::terminated && incident.rank && shown.is_brief)
-        return fate_of({&incident, {*incident.rank}}, style_) + ".\n";
+    if (incident.kind == IncidentKind::terminated && incident.process.rank && shown.is_brief)
+        return fate_of({&incident, {*incident.process.rank}}, style_) + ".\n";
     std::string result = fmt::format("\n{}\n", what_happened(incident, style_));
     if ((incident.kind == IncidentKind::hang || incident.kind == IncidentKind::terminated) &&
         !incident.process.threads.empty()) {
@@ -110,7 +110,7 @@ std::string TextOutput::text(const core::IncidentShown& shown) const {
 std::string TextOutput::text(const core::JobReport& report) const {
     std::string result;
     if (report.first_failure != nullptr) {
-        result = fmt::format("Rank {} failed first{}.\n{}", *report.first_failure->rank,
+        result = fmt::format("Rank {} failed first{}.\n{}", *report.first_failure->process.rank,
                              report.spans_hosts ? ", going by each host's clock" : "",
                              text(core::IncidentShown{*report.first_failure}));
     } else {

@@ -52,10 +52,10 @@ Json with_stack(Json record, const gdb::View& view) {
 Json record_for(const gdb::Waiting& waiting) { return {{"type", "waiting"}, {"pid", core::number(waiting.pid)}}; }
 
 Json record_for(const gdb::Stopped& stopped) {
-    Json record = {{"type", "stop"}, {"reason", name_of(stopped.reason)}};
-    if (stopped.breakpoint) record["breakpoint"] = *stopped.breakpoint;
-    if (!stopped.signal.empty()) record["signal"] = stopped.signal;
-    if (!stopped.detail.empty()) record["detail"] = stopped.detail;
+    Json record = {{"type", "stop"}, {"reason", name_of(stopped.cause.reason)}};
+    if (stopped.cause.breakpoint) record["breakpoint"] = *stopped.cause.breakpoint;
+    if (!stopped.cause.signal.empty()) record["signal"] = stopped.cause.signal;
+    if (!stopped.cause.detail.empty()) record["detail"] = stopped.cause.detail;
     return with_stack(std::move(record), stopped.view);
 }
 
@@ -154,7 +154,7 @@ void write_event(core::OutputFile& file, const gdb::SnapshotShown& shown) {
 
 void write_event(core::OutputFile& file, const core::JobReport& report) {
     Json job = {{"type", "job"}, {"silent_ranks", report.silent_ranks}};
-    if (report.first_failure != nullptr) job["first_failure"] = *report.first_failure->rank;
+    if (report.first_failure != nullptr) job["first_failure"] = *report.first_failure->process.rank;
     write_record(file, job);
     for (const core::RankGroup& group : report.groups) {
         Json record = core::stop_record(*group.first);

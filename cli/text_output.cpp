@@ -57,13 +57,13 @@ std::string heading_of(const gdb::SnapshotShown& shown) {
 }
 
 std::string headline(const gdb::Stopped& stopped) {
-    switch (stopped.reason) {
+    switch (stopped.cause.reason) {
         case StopReason::entry: return "Stopped before the program's first line";
         case StopReason::breakpoint:
-            return stopped.breakpoint ? fmt::format("Breakpoint {}", *stopped.breakpoint) : "Breakpoint";
+            return stopped.cause.breakpoint ? fmt::format("Breakpoint {}", *stopped.cause.breakpoint) : "Breakpoint";
         case StopReason::step: return "Stepped";
         case StopReason::interrupt: return "Interrupted";
-        case StopReason::signal: return stopped.signal;
+        case StopReason::signal: return stopped.cause.signal;
         case StopReason::exception: return "Exception";
         case StopReason::cuda_fault: return "GPU fault";
         case StopReason::cuda_error: return "CUDA error";
@@ -86,21 +86,22 @@ std::string TextOutput::render(const gdb::Event& event) const {
 
 std::string TextOutput::text(const gdb::Stopped& stopped) const {
     const gdb::View& view = stopped.view;
-    if (stopped.reason == StopReason::entry) {
+    if (stopped.cause.reason == StopReason::entry) {
         return headline(stopped) + ". Try `next`, or `break FILE:LINE` and `continue`, or `help`.\n" +
                selected_frame(view) + source_around(view);
     }
-    const std::string detail = core::printable(stopped.detail);
-    if (stopped.reason == StopReason::step) {
+    const std::string detail = core::printable(stopped.cause.detail);
+    if (stopped.cause.reason == StopReason::step) {
         const std::string where =
             is_prompt_ ? selected_frame(view)
                        : fmt::format("{}, {}\n{}", headline(stopped), whereabouts(view), text(gdb::StackShown{view}));
         return where + source_around(view) + (detail.empty() ? "" : "It " + detail + '\n');
     }
-    const bool is_fault = stopped.reason == StopReason::signal || stopped.reason == StopReason::exception ||
-                          stopped.reason == StopReason::cuda_fault || stopped.reason == StopReason::cuda_error;
+    const bool is_fault = stopped.cause.reason == StopReason::signal || stopped.cause.reason == StopReason::exception ||
+                          stopped.cause.reason == StopReason::cuda_fault ||
+                          stopped.cause.reason == StopReason::cuda_error;
     // The terminal has just echoed ^C.
-    return fmt::format("{}{}{}, {}\n{}{}", stopped.reason == StopReason::interrupt && detail.empty() ? "\n" : "",
+    return fmt::format("{}{}{}, {}\n{}{}", stopped.cause.reason == StopReason::interrupt && detail.empty() ? "\n" : "",
                        style_.paint(is_fault ? Ink::red : Ink::bold, headline(stopped)),
                        detail.empty() ? "" : " (" + detail + ")", whereabouts(view), text(gdb::StackShown{view}),
                        source_around(view));

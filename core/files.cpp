@@ -61,16 +61,11 @@ void write_file(const Path& path, std::initializer_list<std::string_view> parts)
     }
 }
 
-namespace {
-
-// `make` writes what is then given the name `path`.
 void replace_with(const Path& path, const std::function<bool(const Path& draft)>& make) {
     const Path draft = fmt::format("{}.{}.draft", path.string(), getpid());
     const AtExit clean_up([&] { unlink(draft.c_str()); });
     if (!make(draft) || rename(draft.c_str(), path.c_str()) != 0) throw Failure(cannot_write(path));
 }
-
-}  // namespace
 
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
     replace_with(path, [&](const Path& draft) {
@@ -178,6 +173,8 @@ bool is_compiled_source(const Path& file) {
                                          ".hpp", ".hxx", ".inl", ".ipp", ".tpp", ".tcc"});
     return std::ranges::count(extensions, file.extension().native()) > 0;
 }
+
+bool is_cuda_source(const Path& file) { return file.extension() == ".cu" || file.extension() == ".cuh"; }
 
 bool is_shared_library_name(const Path& file) {
     return file.extension() == ".so" || contains(file.filename().native(), ".so.");

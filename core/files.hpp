@@ -67,7 +67,10 @@ private:
 // Writes the parts one after another, or fails with a finding.
 void write_file(const Path& path, std::initializer_list<std::string_view> parts);
 
-// The same, but in one step: a reader, or a failure, finds either the old content or the new.
+// `make` writes what is then given the name `path`, in one step. It returns false with errno set if it cannot.
+void replace_with(const Path& path, const std::function<bool(const Path& draft)>& make);
+
+// As write_file, but in one step: a reader, or a failure, finds either the old content or the new.
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts);
 
 // As replace_file, for one that the user keeps: through a link, with its mode and owner, and safe from a crash.
@@ -94,8 +97,10 @@ std::optional<std::vector<std::string>> read_source_lines(const Path& path);
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
 
-// By their names: a C, C++, CUDA or .S source or header; a libx.so or libx.so.1; a Python extension with its ABI tag.
+// By their names: a C, C++, CUDA or .S source or header; a CUDA one; a libx.so or libx.so.1; a Python extension with
+// its ABI tag.
 bool is_compiled_source(const Path& file);
+bool is_cuda_source(const Path& file);
 bool is_shared_library_name(const Path& file);
 bool is_extension_name(const Path& file);
 

@@ -102,7 +102,7 @@ void Bindings::observe(const MiValue& description) {
     const bool on_device = std::ranges::any_of(places, is_on_device);
     const bool as_asked = std::ranges::any_of(places, is_as_asked);
     // nvcc gives each device function a dummy host body, so there only a hit proves a move.
-    const bool may_be_dummy = !on_device && is_cuda_source((*places.front())["fullname"].text);
+    const bool may_be_dummy = !on_device && core::is_cuda_source((*places.front())["fullname"].text);
     if (may_be_dummy && (!as_asked || breakpoint->location.line == 0 || rejects_condition(*places.front()))) return;
 
     breakpoint->binding =

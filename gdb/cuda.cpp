@@ -98,6 +98,4 @@ std::optional<core::Finding> explain_refused_gpu(std::string_view words) {
     return std::nullopt;
 }
 
-bool is_cuda_source(const core::Path& file) { return file.extension() == ".cu" || file.extension() == ".cuh"; }
-
 }  // namespace pycudadbg::gdb

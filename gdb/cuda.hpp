@@ -46,6 +46,4 @@ std::optional<core::Finding> explain_failed_launch(std::string_view warning,
 // If cuda-gdb said, as it attached, that it has the host alone.
 std::optional<core::Finding> explain_refused_gpu(std::string_view words);
 
-bool is_cuda_source(const core::Path& file);
-
 }  // namespace pycudadbg::gdb

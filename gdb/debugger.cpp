@@ -72,7 +72,11 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, cons
       log_(log),
       target_(subject.live_pid()),
       child_(command_line(settings.program, target_, first_commands), setup_for(settings, commands_, output_)),
-      adoption_([this] { settings_.guardian->release(child_.pid()); }),
+      adoption_([this] {
+          // gdb tries ptrace on a child of its own, which stays stopped if gdb is killed just then.
+          killpg(core::number(child_.pid()), SIGKILL);
+          settings_.guardian->release(child_.pid());
+      }),
       watchdog_(child_.pid(), target_, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
@@ -192,6 +196,10 @@ void Debugger::take(MiRecord record) {
     // From gdb 15, these words are the only sign that the program has stopped.
     if (!reply_ && record.kind == Kind::console && record.text.starts_with("Command aborted, thread exited")) {
         record = {Kind::execution, false, "stopped", {.items = {{"reason", "thread-exited"}}}};
+    }
+    // gdb says "running" before it has put its breakpoints in, and if that fails it answers again, with no stop.
+    if (!reply_ && awaited_ == Awaited::program && record.kind == Kind::result && record.text == "error") {
+        record = {Kind::execution, false, "stopped", {.items = {{"reason", "not-resumed"}, record.results["msg"]}}};
     }
     const bool is_complaint = record.kind == Kind::log || record.kind == Kind::stray;
     if (is_complaint) {

@@ -39,22 +39,17 @@ struct View {
 
 enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, cuda_fault, cuda_error };
 
-// An event's references hold only while the listener runs.
-struct Stopped {
-    const View& view;
+struct StopCause {
     StopReason reason;
     std::optional<int> breakpoint{};
     std::string signal{};
     std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a function returned.
 };
 
-// A stop that is kept for later.
-struct StopCause {
-    StopReason reason;
-    std::optional<int> breakpoint{};
-    std::string signal{};
-    std::string detail{};
-    bool is_from_lasting_breakpoint = false;
+// An event's references hold only while the listener runs.
+struct Stopped {
+    const View& view;
+    StopCause cause;
 };
 
 // Sent just before a process runs.

@@ -45,7 +45,11 @@ public:
     void advance();
 
     // A stop that the user has not been shown yet.
-    std::optional<StopCause> unseen_stop;
+    struct UnseenStop {
+        StopCause cause;
+        bool is_from_lasting_breakpoint = false;
+    };
+    std::optional<UnseenStop> unseen_stop;
 
 private:
     [[nodiscard]] bool holds_breakpoint(const core::Library& library) const;

@@ -148,8 +148,9 @@ void ProcessTree::start_sweeping() {
 
 void ProcessTree::forget_ended() {
     std::erase_if(unfollowed_, [&](core::ProcessId pid) {
-        if (has_died(pid)) context_.debugger.guardian->release(pid);
-        return has_died(pid);
+        if (!has_died(pid)) return false;
+        context_.debugger.guardian->release(pid);
+        return true;
     });
     std::vector<Process*> ended;
     for (const auto& [number, process] : processes_) {
@@ -174,7 +175,7 @@ void ProcessTree::forget(Process& process) {
     focus_ = processes_.empty() ? 0 : processes_.begin()->first;
     for (const auto& entry : processes_) {
         if (options_.shows_one_stop && entry.second->is_stopped() && !entry.second->unseen_stop)
-            entry.second->unseen_stop = {StopReason::interrupt, {}, {}, "it is still stopped"};
+            entry.second->unseen_stop = {{StopReason::interrupt, {}, {}, "it is still stopped"}, false};
     }
     context_.listener(Resuming{label});
 }
@@ -182,10 +183,9 @@ void ProcessTree::forget(Process& process) {
 void ProcessTree::on_event(Process& process, const Event& event) {
     const bool is_in_view = &process == focus() || !options_.shows_one_stop;
     if (const auto* stopped = std::get_if<Stopped>(&event)) {
-        StopCause cause{stopped->reason, stopped->breakpoint, stopped->signal, stopped->detail};
+        const StopCause& cause = stopped->cause;
         if (is_in_view || is_focus_free_) return show_stop(process, cause);
-        cause.is_from_lasting_breakpoint = cause.breakpoint && context_.breakpoints.all().contains(*cause.breakpoint);
-        process.unseen_stop = std::move(cause);
+        process.unseen_stop = {cause, cause.breakpoint && context_.breakpoints.all().contains(*cause.breakpoint)};
     } else if (!std::holds_alternative<Resuming>(event)) {
         context_.listener(event);
     } else if (is_in_view) {
@@ -199,8 +199,7 @@ void ProcessTree::show_stop(Process& process, const StopCause& cause) {
     reminding_.reset();
     focus_ = process.label().number;
     is_focus_free_ = false;
-    context_.listener(
-        Stopped{process.session()->focus().view(), cause.reason, cause.breakpoint, cause.signal, cause.detail});
+    context_.listener(Stopped{process.session()->focus().view(), cause});
     if (process.label().rank && cause.reason != StopReason::entry && !std::exchange(has_told_of_timeouts_, true))
         context_.listener(Message{timeouts_advice});
 }
@@ -208,16 +207,17 @@ void ProcessTree::show_stop(Process& process, const StopCause& cause) {
 void ProcessTree::show_next_stop() {
     for (const auto& [number, process] : processes_) {
         if (!is_focus_free_) return;
-        const auto cause = std::exchange(process->unseen_stop, std::nullopt);
-        if (!cause || !process->is_stopped()) continue;
+        const auto stop = std::exchange(process->unseen_stop, std::nullopt);
+        if (!stop || !process->is_stopped()) continue;
+        const StopCause& cause = stop->cause;
         const auto& all = context_.breakpoints.all();
-        const bool is_withdrawn = cause->is_from_lasting_breakpoint
-                                      ? !all.contains(*cause->breakpoint) || !all.at(*cause->breakpoint).enabled
-                                      : cause->reason == StopReason::breakpoint && context_.breakpoints.were_dropped();
+        const bool is_withdrawn = stop->is_from_lasting_breakpoint
+                                      ? !all.contains(*cause.breakpoint) || !all.at(*cause.breakpoint).enabled
+                                      : cause.reason == StopReason::breakpoint && context_.breakpoints.were_dropped();
         if (is_withdrawn) {
             process->session()->resume_unless_killed();
         } else {
-            show_stop(*process, *cause);
+            show_stop(*process, cause);
         }
     }
 }
@@ -275,7 +275,7 @@ void ProcessTree::switch_to(int number) {
     Process& process = *processes_.at(number);
     focus_ = number;
     if (!process.is_stopped()) return interrupt();
-    if (const auto cause = std::exchange(process.unseen_stop, std::nullopt)) return show_stop(process, *cause);
+    if (const auto stop = std::exchange(process.unseen_stop, std::nullopt)) return show_stop(process, stop->cause);
     context_.listener(FocusMoved{process.session()->focus().view(), true});
 }
 

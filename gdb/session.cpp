@@ -88,7 +88,7 @@ void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
     // A program that only embeds Python may never start the agent.
     const bool is_interpreter =
         core::link_target(core::proc_path(pid_, "exe")).filename().native().starts_with("python");
-    if (stop_at_entry && !(agent_.is_allowed() && is_interpreter)) return announce({focus_.view(), StopReason::entry});
+    if (stop_at_entry && !(agent_.is_allowed() && is_interpreter)) return announce({StopReason::entry});
     resume();
     if (stop_at_entry) agent_.set_step({{.goal = PythonStep::Goal::start, .enters = true}});
 }
@@ -166,7 +166,7 @@ void Session::advance() {
         state_ = State::stopped;
         if (!has_died() && !debugger_.is_running()) {
             context_.listener(problem.finding());
-            announce({focus_.view(), StopReason::interrupt});
+            announce({StopReason::interrupt});
         }
     }
     if (state_ == State::stopped && has_died()) {

@@ -125,7 +125,7 @@ private:
     bool may_pass_in_expression(const MiRecord& record, std::set<int>& passed);
     void look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
     void go_on_quietly();
-    void announce(const Stopped& stopped);
+    void announce(StopCause cause);
     [[nodiscard]] bool is_runtime_trap(const MiValue& stop) const;
     bool has_ended(ThreadNumber thread);
     [[nodiscard]] bool has_died() const;

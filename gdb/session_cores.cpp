@@ -34,9 +34,8 @@ void Session::open_host_core(const core::CoreFile& file) {
     for (const auto& library : file.libraries()) libraries_.insert(library.file, library.load_bias);
     meet_libraries();
     look_at(threads_.all().at(0), std::nullopt);
-    if (file.signal() == 0)
-        return announce({focus_.view(), StopReason::interrupt, {}, {}, "the core file was taken as it ran"});
-    announce({focus_.view(), StopReason::signal, {}, core::signal_name(file.signal()), strsignal(file.signal())});
+    if (file.signal() == 0) return announce({StopReason::interrupt, {}, {}, "the core file was taken as it ran"});
+    announce({StopReason::signal, {}, core::signal_name(file.signal()), strsignal(file.signal())});
 }
 
 void Session::open_gpu_core(const core::Path& file) {
@@ -48,11 +47,7 @@ void Session::open_gpu_core(const core::Path& file) {
     look_at(ThreadNumber{1}, gpu);
     // An assert is where the thread is, in a function with no lines.
     if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0) focus_.blame(fault.stack.frames.front());
-    announce({focus_.view(),
-              fault.signal.empty() ? StopReason::interrupt : StopReason::cuda_fault,
-              {},
-              fault.signal,
-              fault.detail});
+    announce({fault.signal.empty() ? StopReason::interrupt : StopReason::cuda_fault, {}, fault.signal, fault.detail});
 }
 
 }  // namespace pycudadbg::gdb

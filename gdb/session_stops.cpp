@@ -64,6 +64,7 @@ void Session::on_stop(const MiValue& stop) {
     const std::string& reason = stop["reason"].text;
     if (reason.starts_with("exited") || reason == "exec") return on_exit(stop);
     traps_.lift();
+    if (reason == "not-resumed") throw refusal("the debugger could not let the program go on: " + stop["msg"].text);
     if (std::exchange(is_greeting_driver_, false) && reason == "end-stepping-range") {
         go_on_quietly();
     } else if (reason == "thread-exited") {
@@ -99,7 +100,7 @@ void Session::show_interrupted(const std::optional<GpuThread>& gpu, std::string 
     // Which thread took the signal is chance.
     const ThreadNumber thread = stepper_.thread().value_or(threads_.all().at(0));
     look_at(thread, gpu ? gpu : threads_.select_running_kernel());
-    announce({focus_.view(), StopReason::interrupt, {}, {}, std::move(detail)});
+    announce({StopReason::interrupt, {}, {}, std::move(detail)});
 }
 
 void Session::on_signal(const MiValue& stop) {
@@ -115,7 +116,7 @@ void Session::on_signal(const MiValue& stop) {
         if (auto python = agent_.take_stop(id)) return on_python_stop(thread, std::move(*python));
         if (auto error = cuda_errors_.extract(id); error && context_.breakpoints.filters().cuda_errors) {
             look_at(thread, std::nullopt);
-            return announce({focus_.view(), StopReason::cuda_error, {}, {}, std::move(error.mapped())});
+            return announce({StopReason::cuda_error, {}, {}, std::move(error.mapped())});
         }
         apply_breakpoints();
         return go_on_quietly();
@@ -145,7 +146,7 @@ void Session::on_signal(const MiValue& stop) {
         return go_on_quietly();
     }
     if (signal != "SIGTRAP") last_fault_ = {signal, stop["frame"]["addr"].address()};
-    announce({focus_.view(), StopReason::signal, {}, signal, stop["signal-meaning"].text});
+    announce({StopReason::signal, {}, signal, stop["signal-meaning"].text});
 }
 
 void Session::on_gpu_fault(const MiValue& stop) {
@@ -162,7 +163,7 @@ void Session::on_gpu_fault(const MiValue& stop) {
     }
     look_at(thread_of(stop), gpu);
     if (culprit) focus_.blame(std::move(*culprit));
-    announce({focus_.view(), StopReason::cuda_fault, {}, stop["signal-name"].text, stop["signal-meaning"].text});
+    announce({StopReason::cuda_fault, {}, stop["signal-name"].text, stop["signal-meaning"].text});
 }
 
 void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
@@ -196,7 +197,7 @@ void Session::on_hit(int number, std::string detail) {
     if (breakpoint.catches_throws) return on_throw();
     const bool counts = breakpoint.hit_condition.is_met_by(breakpoint.hits);
     if (counts && breakpoint.log_message.empty())
-        return announce({focus_.view(), StopReason::breakpoint, number, {}, std::move(detail)});
+        return announce({StopReason::breakpoint, number, {}, std::move(detail)});
     if (counts) context_.listener(Message{values_.interpolate(breakpoint.log_message) + '\n'});
     if (focus_.view().gpu) return resume();
     go_on_quietly();
@@ -207,7 +208,7 @@ void Session::on_throw() {
     const View& view = focus_.view();
     if (!focus_.frame().user || focus_.frame().language != core::Language::native) return go_on_quietly();
     const core::Address type{threads_.registers(view.thread)[processor::second_argument]};
-    announce({view, StopReason::exception, {}, {}, core::type_name_in(core::ProcessMemory(pid_), type)});
+    announce({StopReason::exception, {}, {}, core::type_name_in(core::ProcessMemory(pid_), type)});
 }
 
 void Session::on_entry_trap(ThreadNumber thread, core::Address trap) {
@@ -227,7 +228,7 @@ void Session::on_python_stop(ThreadNumber thread, PythonStop stop) {
         focus_.start_at(thread, std::nullopt);
     }
     if (stop.breakpoint) return on_hit(*stop.breakpoint, std::move(stop.detail));
-    announce({focus_.view(), stop.reason, {}, {}, std::move(stop.detail)});
+    announce({stop.reason, {}, {}, std::move(stop.detail)});
 }
 
 // While an expression runs, only the program's end or a fault is a stop.
@@ -260,7 +261,7 @@ void Session::end_step_unless(bool goes_on) {
         context_.listener(
             core::as_warning(python_is_not_controlled("the step has ended short of the Python line").finding()));
     }
-    announce({focus_.view(), StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_});
+    announce({StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_});
 }
 
 void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
@@ -283,13 +284,13 @@ void Session::go_on_quietly() {
     }
 }
 
-void Session::announce(const Stopped& stopped) {
+void Session::announce(StopCause cause) {
     state_ = State::stopped;
     stepper_.cancel();
     safe_points_.disarm();
     interrupter_.settle();
     returned_value_.clear();
-    context_.listener(stopped);
+    context_.listener(Stopped{focus_.view(), std::move(cause)});
     apply_breakpoints();
 }
 

@@ -97,8 +97,8 @@ Answer Symbols::library_closed(const LibraryPointer& library) {
 void Symbols::catch_up() {
     for (const auto& library : std::exchange(closed_, {})) {
         const Given given = given_.extract(library).mapped();
-        remove_file(given.symbols);
-        remove_file(given.unwind_copy);
+        if (!given.symbols.empty()) remove_file_with(".text", *library);
+        if (!given.unwind_copy.empty()) remove_file_with(".eh_frame", *library);
     }
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
         if (is_python_file(breakpoint.location.file)) continue;
@@ -160,7 +160,7 @@ LibraryPointer Symbols::library_given_as(const core::Path& path) const {
 void Symbols::load(const LibraryPointer& library, Detail detail) {
     Given& given = given_[library];
     if (given.detail >= detail) return;
-    remove_file(given.symbols);
+    if (!given.symbols.empty()) remove_file_with(".text", *library);
     given.detail = detail;
 
     const core::ElfFile& file = detail == Detail::full ? library->symbol_file() : library->file();
@@ -172,8 +172,10 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     load_unwind_table(library);
 }
 
-void Symbols::remove_file(const core::Path& file) {
-    if (!file.empty()) debugger_.console("remove-symbol-file " + file.string());
+// Not by name, as gdb knows a file by where its links lead. An unwind copy's .text is empty, and so never matches.
+void Symbols::remove_file_with(std::string_view section, const core::Library& library) {
+    if (const auto found = library.file().section(section); !found.bytes.empty())
+        debugger_.console(fmt::format("remove-symbol-file -a {:#x}", library.load_bias() + found.address));
 }
 
 bool Symbols::is_needed_driver(const core::Library& library) const {

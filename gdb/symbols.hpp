@@ -74,7 +74,7 @@ private:
     };
 
     void load(const core::LibraryPointer& library, Detail detail);
-    void remove_file(const core::Path& file);
+    void remove_file_with(std::string_view section, const core::Library& library);
     [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
 
     Debugger& debugger_;

@@ -184,6 +184,8 @@ struct Record {  // NOLINT(*.Padding): what two processes write is kept on separ
     Notes notes;
 };
 
+inline constexpr int cuda_not_ready = 600;
+
 // After these the context is lost, and every call gives the same result.
 constexpr bool is_gpu_fault(int result) {
     return result == 214 || result == 220 || result == 226 || result == 700 || result == 702 || result == 710 ||

@@ -11,7 +11,6 @@
 #include "core/own_files.hpp"
 #include "core/python/survey.hpp"
 #include "core/text.hpp"
-#include "gdb/cuda.hpp"
 #include "runtime/protocol.hpp"
 #include "vscode/invocation.hpp"
 
@@ -226,7 +225,7 @@ private:
     void describe_kernel_paths() {
         std::set<Path, std::greater<>> folders;  // gdb takes the first rule that fits, so the deepest come first.
         core::for_each_file_under(project_, [&](const Path& file) {
-            if (gdb::is_cuda_source(file)) folders.insert({project_, file.parent_path()});
+            if (core::is_cuda_source(file)) folders.insert({project_, file.parent_path()});
         });
         Json& commands = values_["kernel path commands"] = Json::array();
         for (const Path& folder : folders) {

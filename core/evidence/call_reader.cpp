@@ -12,7 +12,6 @@ namespace {
 
 // A program that makes code without end has its further calls counted with no line or kernel.
 constexpr std::size_t most_sites = 100'000;
-constexpr int result_not_ready = 600;
 
 }  // namespace
 
@@ -34,17 +33,8 @@ CostRow* CallSites::find(const SharedRecord& shared, const record::Call& call, c
     return &sites_.try_emplace(key(), CostRow{site, {}}).first->second;
 }
 
-Frame CallSites::line_in(Stack stack) {
-    if (is_users_file_.size() > most_sites) is_users_file_.clear();
-    for (Frame& frame : stack.frames) {
-        const auto [verdict, is_new] = is_users_file_.try_emplace(frame.file);
-        if (is_new) {
-            Stack alone{{frame}, {}};
-            user_code_.mark(alone);
-            verdict->second = alone.frames.front().user;
-        }
-        frame.user = verdict->second;
-    }
+Frame CallSites::line_in(Stack stack) const {
+    user_code_.mark(stack);
     return stack.frames.empty() ? Frame{} : stack.frames[first_user_frame(stack)];
 }
 
@@ -91,7 +81,7 @@ void CallReader::take(const record::Call& call, const Sink& sink) {
     if (is_new) known->second = sites_.find(*shared_, call, folder_);
     CostRow* row = known->second;
     if (row == nullptr) return;
-    const bool is_error = call.result != 0 && call.result != result_not_ready;
+    const bool is_error = call.result != 0 && call.result != record::cuda_not_ready;
     row->cost.add({1, is_error ? 1U : 0U, call.duration_ns, call.duration_ns});
     if (!sink) return;
 

@@ -24,12 +24,11 @@ public:
     [[nodiscard]] std::vector<CostRow> all() const;
 
 private:
-    Frame line_in(Stack stack);
+    [[nodiscard]] Frame line_in(Stack stack) const;
 
     const UserCode& user_code_;
     std::vector<std::string> globs_;
     RuntimeCalls runtime_calls_;
-    std::map<std::string, bool> is_users_file_;
     std::map<std::tuple<std::string, std::string, std::string, std::string, int>, CostRow> sites_;
 };
 

@@ -105,6 +105,16 @@ void keep_globals(const CoreImage& image, const Library& library) {
     }
 }
 
+void keep_data(const CoreImage& image, const StackSurvey& survey, const UserCode& user_code,
+               const std::vector<ThreadSnapshot>& threads) {
+    for (const ThreadSnapshot& thread : threads)
+        keep_variables(image, survey, thread.stack, &thread == &threads.front());
+    for (const auto& library : survey.libraries().loaded()) {
+        if (user_code.owns(*library)) keep_globals(image, *library);
+    }
+    static_cast<void>(find_python_runtime(survey.libraries(), image));  // Its reader will ask for the same.
+}
+
 // As after a stack overflow.
 void shorten(Stack& stack) {
     if (stack.frames.size() <= 2 * most_frames_kept) return;
@@ -128,7 +138,7 @@ void add_backward_caller(std::vector<ThreadSnapshot>& threads) {
     append(threads.front().stack, caller.stack);
 }
 
-Capture capture_threads(StackSurvey& survey, const UserCode& user_code, const std::optional<Crash>& crash,
+Capture capture_threads(StackSurvey& survey, const UserCode& user_code, const std::optional<Crash>& crash, Depth depth,
                         std::vector<FrozenThread> threads) {
     const CoreImage image(survey.pid());
     Capture result;
@@ -140,27 +150,23 @@ Capture capture_threads(StackSurvey& survey, const UserCode& user_code, const st
     }
     auto walked = survey.walk(threads, image);
     for (const WalkedThread& thread : walked) {
-        if (thread.machine) keep_stack(image, *thread.machine);
+        if (thread.machine && depth == Depth::core_file) keep_stack(image, *thread.machine);
     }
     result.process = survey.describe(std::move(walked));
     if (threads.empty()) return result;
 
-    for (ThreadSnapshot& thread : result.process.threads) {
-        shorten(thread.stack);
-        keep_variables(image, survey, thread.stack, thread.id == threads.front().id);
+    for (ThreadSnapshot& thread : result.process.threads) shorten(thread.stack);
+    if (depth == Depth::core_file) {
+        keep_data(image, survey, user_code, result.process.threads);
+        result.core_file = image.to_core_file(threads, crash ? crash->signal : 0);
     }
-    for (const auto& library : survey.libraries().loaded()) {
-        if (user_code.owns(*library)) keep_globals(image, *library);
-    }
-    static_cast<void>(find_python_runtime(survey.libraries(), image));  // Its reader will ask for the same.
-    result.core_file = image.to_core_file(threads, crash ? crash->signal : 0);
     add_backward_caller(result.process.threads);
     return result;
 }
 
 }  // namespace
 
-Capture capture(StackSurvey& survey, const UserCode& user_code, const std::optional<Crash>& crash,
+Capture capture(StackSurvey& survey, const UserCode& user_code, const std::optional<Crash>& crash, Depth depth,
                 const FindingSink& report) {
     Capture result;
     try {
@@ -168,11 +174,11 @@ Capture capture(StackSurvey& survey, const UserCode& user_code, const std::optio
             // Ids wrap around, so the main thread's need not be the least.
             std::ranges::stable_partition(
                 threads, [&](const auto& thread) { return number(thread.id) == number(survey.pid()); });
-            result = capture_threads(survey, user_code, crash, std::move(threads));
+            result = capture_threads(survey, user_code, crash, depth, std::move(threads));
         });
     } catch (const Failure& failure) {
         for (const Finding& finding : failure.findings()) report(as_warning(finding));
-        result = capture_threads(survey, user_code, crash, {});
+        result = capture_threads(survey, user_code, crash, depth, {});
     }
     return result;
 }

@@ -18,8 +18,10 @@ struct Capture {
     std::string core_file;
 };
 
+enum class Depth { stacks, core_file };
+
 // Where ptrace is refused, the reason is reported, and only a thread that has crashed is seen.
-Capture capture(StackSurvey& survey, const UserCode& user_code, const std::optional<Crash>& crash,
+Capture capture(StackSurvey& survey, const UserCode& user_code, const std::optional<Crash>& crash, Depth depth,
                 const FindingSink& report);
 
 }  // namespace pycudadbg::core

@@ -45,8 +45,8 @@ public:
     }
 
     ExitStatus run() {
-        const auto period = hang_watch_ ? hang_watch_->period() : std::chrono::milliseconds(200);
-        const ExitStatus status = program_.run(period, [this](bool has_ended) { look(has_ended); });
+        program_.wake_every(hang_watch_ ? hang_watch_->period() : std::chrono::milliseconds(200));
+        const ExitStatus status = program_.run([this](bool has_ended) { look(has_ended); });
         record_exit(status);
         if (!has_seen_python_) {
             listener_(warning("launch.no-python", "the program never started a Python that could be watched",
@@ -97,10 +97,9 @@ private:
         Incident incident = publisher_.incident_in(pid);
         incident.kind = Incident::Kind::terminated;
         incident.signal = signal_name(SIGTERM);
-        Capture captured = publisher_.capture_process(pid, handler);
+        Capture captured = publisher_.capture_process(pid, handler, Depth::stacks);
         std::ranges::stable_partition(captured.process.threads,
                                       [&](const auto& thread) { return thread.id == incident.thread; });
-        captured.core_file.clear();
         publisher_.publish(std::move(incident), std::move(captured));
     }
 

@@ -23,8 +23,9 @@ Json parse_shallow(std::string_view text) {
 
 Path make_subfolder(const Path& folder, const Incident& incident) {
     std::filesystem::create_directories(folder);
-    const std::string stem = fmt::format("{}{}-{}", incident.rank ? fmt::format("rank{}-", *incident.rank) : "",
-                                         replace_all(incident.host, "/", "-"), number(incident.process.pid));
+    const std::string stem =
+        fmt::format("{}{}-{}", incident.process.rank ? fmt::format("rank{}-", *incident.process.rank) : "",
+                    replace_all(incident.host, "/", "-"), number(incident.process.pid));
     for (int attempt = 1;; ++attempt) {
         Path subfolder = folder / (attempt == 1 ? stem : fmt::format("{}-{}", stem, attempt));
         if (std::filesystem::create_directory(subfolder)) return subfolder;
@@ -36,10 +37,7 @@ void move_file(const Path& from, const Path& to) {
     std::filesystem::permissions(from, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
     std::filesystem::rename(from, to, problem);
     if (!problem) return;
-    const Path draft = to.string() + ".draft";
-    const AtExit clean_up([&] { unlink(draft.c_str()); });
-    std::filesystem::copy_file(from, draft);
-    std::filesystem::rename(draft, to);
+    replace_with(to, [&](const Path& draft) { return std::filesystem::copy_file(from, draft); });
     std::filesystem::remove(from);
 }
 

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "core/binary/cubin.hpp"
 #include "core/binary/function_name.hpp"
@@ -209,10 +210,12 @@ private:
     const Cubin& code_at(std::uint64_t pc) {
         const auto holds_it = [&](const Cubin& code) { return !code.function_at(pc).empty(); };
         if (const auto known = std::ranges::find_if(code_, holds_it); known != code_.end()) return *known;
+        if (pcs_in_no_code_.contains(pc)) return no_code_;
         for (const std::size_t table : tables(CoreTable::code)) {
             Cubin code(read_range(file_, sections_[table].sh_offset, sections_[table].sh_size));
             if (holds_it(code)) return code_.emplace_back(std::move(code));
         }
+        pcs_in_no_code_.insert(pc);
         return no_code_;
     }
 
@@ -241,13 +244,17 @@ private:
 
     template <class Entry>
     [[nodiscard]] Entry parent_entry(std::size_t table) const {
-        const auto all = entries<Entry>(parent_of(table));
-        return sections_[table].sh_info < all.size() ? all[sections_[table].sh_info] : Entry{};
+        const Elf64_Shdr& parent = sections_[parent_of(table)];
+        const std::uint64_t position = sections_[table].sh_info;
+        if (parent.sh_entsize < word_size || position >= parent.sh_size / parent.sh_entsize) return {};
+        return first_of<Entry>(read_range(file_, parent.sh_offset + position * parent.sh_entsize,
+                                          std::min(parent.sh_entsize, sizeof(Entry))));
     }
 
     Descriptor file_;
     std::vector<Elf64_Shdr> sections_;
     std::deque<Cubin> code_;
+    std::set<std::uint64_t> pcs_in_no_code_;
     Cubin no_code_{""};
 };
 

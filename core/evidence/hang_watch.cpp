@@ -79,12 +79,6 @@ private:
         return status_field(ProcessId{number(thread)}, "voluntary_ctxt_switches");
     }
 
-    bool is_users(const std::string& file) {
-        const auto [verdict, is_new] = is_users_file_.try_emplace(file);
-        if (is_new) verdict->second = user_code_.owns_python(file, survey_.libraries());
-        return verdict->second;
-    }
-
     Position position() {
         const ProcessMemory memory(survey_.pid());
         const PythonRuntime& python = *survey_.python();
@@ -95,7 +89,7 @@ private:
                 for (const PythonFrame& frame : loop.frames) {
                     const std::string place = fmt::format("{}:{} ", frame.function, frame.line);
                     position.all += place;
-                    if (!is_users(frame.file)) continue;
+                    if (!user_code_.owns_python(frame.file, survey_.libraries())) continue;
                     position.users += place;
                     for (const NamedObject& variable : read_variables(reader, frame.address, true))
                         position.users += fmt::format("{:x} ", variable.object.value);
@@ -107,7 +101,6 @@ private:
 
     const UserCode& user_code_;
     StackSurvey survey_;
-    std::map<std::string, bool> is_users_file_;
     std::map<OsThreadId, std::string> wakes_;
     Position settled_;
     bool was_elsewhere_ = false;

@@ -39,7 +39,7 @@ Json stop_record(const Incident& incident) {
     if (!incident.detail.empty()) record["detail"] = incident.detail;
     record["pid"] = number(incident.process.pid);
     record["tid"] = number(incident.thread);
-    if (incident.rank) record["rank"] = *incident.rank;
+    if (incident.process.rank) record["rank"] = *incident.process.rank;
     if (incident.gpu) record["cuda"] = {{"block", incident.gpu->block}, {"thread", incident.gpu->thread}};
     record = with_frames(std::move(record), incident.stack);
 
@@ -92,7 +92,7 @@ Incident incident_from(const Json& report) {
                       .run_start_ns = report.at("run_start_ns"),
                       .time_ns = report.at("time_ns"),
                       .project = report.at("project").get<std::string>()};
-    if (report.contains("rank")) incident.rank = std::clamp(report["rank"].get<int>(), 0, most_ranks);
+    if (report.contains("rank")) incident.process.rank = std::clamp(report["rank"].get<int>(), 0, most_ranks);
     if (report.contains("cuda")) incident.gpu = GpuPlace{report["cuda"].at("block"), report["cuda"].at("thread")};
     if (const Json kernel = report.value("kernel", Json()); !kernel.is_null()) {
         KernelIdentity& identity = incident.kernel.emplace(KernelIdentity{kernel.at("name")});

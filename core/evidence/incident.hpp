@@ -43,7 +43,6 @@ struct Incident {
     Stack noticed_at{};    // Where the program first heard of a GPU fault.
 
     ProcessSnapshot process{};  // It has no threads if it had ended.
-    std::optional<int> rank{};
     int rank_count = 0;
     std::string host{};
     std::int64_t run_start_ns = 0;  // Of the `catch` that saw it.

@@ -40,13 +40,13 @@ std::size_t keep_latest_run(std::vector<Incident>& incidents) {
     // Ranks do not know of each other. But a run in which a rank was started again is over.
     std::map<std::optional<int>, std::int64_t> latest_starts;
     for (const Incident& each : incidents)
-        latest_starts[each.rank] = std::max(latest_starts[each.rank], each.run_start_ns);
+        latest_starts[each.process.rank] = std::max(latest_starts[each.process.rank], each.run_start_ns);
     const auto newest = std::ranges::max_element(incidents, {}, &Incident::run_start_ns);
     if (newest == incidents.end()) return 0;
     const std::int64_t latest_start = newest->run_start_ns;
-    std::int64_t last_end = newest->rank ? 0 : newest->run_start_ns;
+    std::int64_t last_end = newest->process.rank ? 0 : newest->run_start_ns;
     for (const Incident& each : incidents) {
-        if (each.run_start_ns < latest_starts[each.rank] && each.time_ns < latest_starts[each.rank])
+        if (each.run_start_ns < latest_starts[each.process.rank] && each.time_ns < latest_starts[each.process.rank])
             last_end = std::max(last_end, each.time_ns);
     }
     return std::erase_if(incidents,
@@ -58,10 +58,10 @@ JobReport fold_ranks(const std::vector<Incident>& incidents) {
     std::set<std::string> hosts;
     int count = 0;
     for (const Incident& each : incidents) {
-        if (!each.rank) continue;
-        const Incident*& kept = by_rank[*each.rank];
+        if (!each.process.rank) continue;
+        const Incident*& kept = by_rank[*each.process.rank];
         if (kept == nullptr || (remoteness(each) == 0 && remoteness(*kept) > 0)) kept = &each;
-        count = std::max({count, each.rank_count, *each.rank + 1});
+        count = std::max({count, each.rank_count, *each.process.rank + 1});
         hosts.insert(each.host);
     }
     JobReport report{.groups = {}, .silent_ranks = {}, .spans_hosts = hosts.size() > 1};

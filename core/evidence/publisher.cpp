@@ -16,8 +16,7 @@ Incident Publisher::incident_in(ProcessId pid) const {
     uname(&machine);
     const auto rank = ranks_.rank_of(pid);
     return {.thread = OsThreadId{number(pid)},
-            .process = {pid, command_line_of(pid), {}},
-            .rank = rank ? std::optional(rank->number) : std::nullopt,
+            .process = {pid, command_line_of(pid), {}, rank ? std::optional(rank->number) : std::nullopt},
             .rank_count = rank ? rank->count : 0,
             .host = machine.nodename,
             .run_start_ns = start_ns_,
@@ -25,9 +24,9 @@ Incident Publisher::incident_in(ProcessId pid) const {
             .project = user_code_.project()};
 }
 
-Capture Publisher::capture_process(ProcessId pid, const std::optional<Crash>& crash) const {
+Capture Publisher::capture_process(ProcessId pid, const std::optional<Crash>& crash, Depth depth) const {
     StackSurvey survey(pid, user_code_, options_.symbol_files, listener_);
-    return capture(survey, user_code_, crash, listener_);
+    return capture(survey, user_code_, crash, depth, listener_);
 }
 
 void Publisher::publish(Incident incident, Capture captured, const std::map<std::string, Path>& files) {

@@ -22,7 +22,8 @@ public:
 
     // Says who the process is, so call it while that lives.
     [[nodiscard]] Incident incident_in(ProcessId pid) const;
-    [[nodiscard]] Capture capture_process(ProcessId pid, const std::optional<Crash>& crash) const;
+    [[nodiscard]] Capture capture_process(ProcessId pid, const std::optional<Crash>& crash,
+                                          Depth depth = Depth::core_file) const;
 
     // The files are moved into the evidence, under the names given.
     void publish(Incident incident, Capture captured, const std::map<std::string, Path>& files = {});

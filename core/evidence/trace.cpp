@@ -27,7 +27,7 @@ public:
     }
 
     ExitStatus run() {
-        return program_.run(std::chrono::milliseconds(5), [this](bool has_ended) {
+        return program_.run([this](bool has_ended) {
             read_calls(has_ended);
             if (has_ended) conclude();
         });
@@ -39,7 +39,7 @@ private:
         if (timeline_) timeline_->name_process(report.pid, command_line_of(report.pid));
         if (auto shared = SharedRecord::accept(report, settings_, listener_)) {
             readers_.emplace_back(std::move(shared), sites_, start_ns_);
-            ++processes_;
+            if (++processes_ == 1) program_.wake_every(std::chrono::milliseconds(5));
             report.answer(protocol::Answer::proceed);
         }
     }

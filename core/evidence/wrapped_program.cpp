@@ -18,11 +18,10 @@ WrappedProgram::WrappedProgram(const WrapperOptions& options, std::function<void
           attempt([&] { on_report(std::move(heard)); });
       }) {}
 
-ExitStatus WrappedProgram::run(std::chrono::milliseconds period, const std::function<void(bool)>& look) {
+ExitStatus WrappedProgram::run(const std::function<void(bool)>& look) {
     const Signals signals(
         loop_, {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGURG, SIGXCPU, SIGPWR},
         [this](Signals::Signal signal) { pass_on(signal); });
-    const auto ticks = loop_.every(period, [] {});
     launch_.start(own_process_group_ ? std::optional(guardian_.group()) : std::nullopt);
     while (!launch_.try_wait()) {
         loop_.run_once();

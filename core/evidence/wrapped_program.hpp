@@ -27,8 +27,12 @@ public:
     // For when what is launched is not the program, but a tool that runs it.
     void send_signals_to(ProcessId pid) { signalled_ = pid; }
 
-    // `look` is called after each event, at least once a period, and a last time when the program has ended.
-    ExitStatus run(std::chrono::milliseconds period, const std::function<void(bool has_ended)>& look);
+    void wake_every(std::chrono::milliseconds period) {
+        waking_ = loop_.every(period, [] {});
+    }
+
+    // `look` is called after each event or waking, and a last time when the program has ended.
+    ExitStatus run(const std::function<void(bool has_ended)>& look);
 
 private:
     void attempt(const std::function<void()>& work);
@@ -40,6 +44,7 @@ private:
     PrivateFolder folder_;
     Guardian guardian_;
     Launch launch_;
+    EventLoop::Watch waking_;
     std::optional<ProcessId> signalled_;
     std::function<void()> last_look_ = [] {};
     bool has_failed_ = false;

@@ -66,7 +66,10 @@ std::set<ProcessId> keep_watch(int line) {
 
     const auto adopted = keep_watch(line);
     duties.first();
-    for (const ProcessId pid : adopted) kill(number(pid), SIGKILL);
+    for (const ProcessId pid : adopted) {
+        killpg(number(pid), SIGKILL);  // If it leads a group, as a debugger or a rank does.
+        kill(number(pid), SIGKILL);
+    }
     duties.clean_up();
     kill(0, SIGKILL);
     _exit(EXIT_FAILURE);

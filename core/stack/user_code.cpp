@@ -34,6 +34,16 @@ bool is_foreign(const Path& file) {
     return starts_with_any(file.native(), system_folders) || contains_any(file.native(), foreign_folders);
 }
 
+// An environment inside the project, or in a home folder used as one, is not part of it.
+bool lies_in(const Path& project, const Path& file) {
+    for (Path folder = resolved(file).parent_path(); is_inside(folder, project) || folder == project;
+         folder = folder.parent_path()) {
+        if (folder == project) return true;
+        if (is_folder(folder / "conda-meta") || is_file(folder / "pyvenv.cfg")) return false;
+    }
+    return false;
+}
+
 // Empty if there is none, or it is not the user's.
 Path script_in(const CoreFile& core) {
     Twins twins({}, {}, [](const Finding& /*finding*/) {});
@@ -122,14 +132,12 @@ bool UserCode::is_named(const Path& file) const {
 }
 
 bool UserCode::is_in_project(const Path& file) const {
+    constexpr std::size_t most_remembered = 100'000;  // A program can make files without end.
     if (!file.is_absolute() || is_foreign(file)) return false;
-    // An environment inside the project, or in a home folder used as one, is not part of it.
-    for (Path folder = resolved(file).parent_path(); is_inside(folder, project_) || folder == project_;
-         folder = folder.parent_path()) {
-        if (folder == project_) return true;
-        if (is_folder(folder / "conda-meta") || is_file(folder / "pyvenv.cfg")) return false;
-    }
-    return false;
+    if (is_in_project_.size() > most_remembered) is_in_project_.clear();
+    const auto [verdict, is_new] = is_in_project_.try_emplace(file);
+    if (is_new) verdict->second = lies_in(project_, file);
+    return verdict->second;
 }
 
 bool UserCode::was_installed_from_here(const Path& file) const {
@@ -154,9 +162,11 @@ bool UserCode::owns_compiled(const Frame& frame) const {
 bool UserCode::owns_python(const Path& file, const Libraries& libraries) const {
     if (file == "<string>" || file == "<stdin>" || owns_source(file) || was_installed_from_here(file)) return true;
     const auto package = installed_package_folder(file);
-    return package && std::ranges::any_of(libraries.loaded(), [&](const LibraryPointer& library) {
-               return is_inside(library->path(), resolved(*package)) && owns(*library);
-           });
+    if (!package || libraries.loaded().empty()) return false;
+    const Path folder = resolved(*package);
+    return std::ranges::any_of(libraries.loaded(), [&](const LibraryPointer& library) {
+        return is_inside(library->path(), folder) && owns(*library);
+    });
 }
 
 UserCode user_code_for(const Target& target, const Path& folder, std::vector<std::string> globs) {

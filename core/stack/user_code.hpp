@@ -46,6 +46,7 @@ private:
     Path project_;
     std::vector<std::string> globs_;
     std::set<Path> claimed_;
+    mutable std::map<std::string, bool> is_in_project_;
     mutable std::map<Path, std::set<Path>> local_installs_;  // By site-packages folder.
 };
 

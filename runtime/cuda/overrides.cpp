@@ -43,19 +43,27 @@ bool answer_with(std::int64_t value, const Arguments& arguments) {
     return true;
 }
 
+bool has_forced_answer(Role role, const record::Overrides& overrides) {
+    switch (role) {
+        case Role::count_devices: return overrides.device_count >= 0;
+        case Role::device_memory: return overrides.device_memory >= 0;
+        case Role::name_device: return overrides.device_name.front() != '\0';
+        case Role::device_attribute: return overrides.attributes.front().attribute != 0;
+        default: return false;
+    }
+}
+
 // False if the driver's answer stands.
 bool replace_answer(const EntryPoint& entry, const Arguments& arguments, const record::Overrides& overrides) {
+    if (!has_forced_answer(entry.role, overrides)) return false;
     switch (entry.role) {
-        case Role::count_devices:
-            return overrides.device_count >= 0 && answer_with<int>(overrides.device_count, arguments);
+        case Role::count_devices: return answer_with<int>(overrides.device_count, arguments);
         case Role::device_memory:
-            if (overrides.device_memory < 0) return false;
             return entry.has_narrow_arguments()
                        ? answer_with<std::uint32_t>(std::min<std::int64_t>(overrides.device_memory, UINT32_MAX),
                                                     arguments)
                        : answer_with<std::uint64_t>(overrides.device_memory, arguments);
         case Role::name_device:
-            if (overrides.device_name.front() == '\0') return false;
             std::snprintf(arguments.pointer<char>(0), std::max(static_cast<int>(arguments[1]), 0), "%s",
                           overrides.device_name.data());
             return true;
@@ -73,10 +81,8 @@ bool replace_answer(const EntryPoint& entry, const Arguments& arguments, const r
 
 void find_overrides(EntryPoint& entry, record::Record& record) {
     entry.replacement = find_replacement(entry, record);
-    const bool describes_device = entry.role == Role::count_devices || entry.role == Role::name_device ||
-                                  entry.role == Role::device_attribute || entry.role == Role::device_memory;
     const auto is_for_it = [&](const record::ForcedFailure& failure) { return entry.name() == failure.name.data(); };
-    entry.is_overridden = entry.replacement != nullptr || describes_device ||
+    entry.is_overridden = entry.replacement != nullptr || has_forced_answer(entry.role, record.settings.overrides) ||
                           std::ranges::any_of(record.settings.overrides.failures, is_for_it);
 }
 

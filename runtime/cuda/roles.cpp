@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/record.hpp"
+
 namespace pycudadbg::runtime {
 namespace {
 
@@ -69,14 +71,13 @@ bool is_routine_result(std::string_view name, int result, bool is_from_cuda_runt
         not_initialized = 3,
         deinitialized = 4,
         invalid_context = 201,
-        not_ready = 600,
         peer_access_already_enabled = 704,
         context_is_destroyed = 709,
     };
     switch (result) {
         case cuda_success:
         case deinitialized:
-        case not_ready:
+        case record::cuda_not_ready:
         case peer_access_already_enabled: return true;
         case not_initialized:
         case invalid_context:

@@ -75,16 +75,8 @@ def epochs(project, runs):
 
 def many_ranks(project, runs):
     shutil.copy(builds.PROGRAMS / "job.py", project.folder)
-    torchrun = [
-        project.python,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=4",
-    ]
     subprocess.run(
-        [tools.PYCUDADBG, "catch", "--out", "real", "--", *torchrun, "job.py", "segfault", "2"],
+        [tools.PYCUDADBG, "catch", "--out", "real", "--", *tools.torchrun(4), "job.py", "segfault", "2"],
         cwd=project.folder,
         capture_output=True,
         check=False,

@@ -58,9 +58,9 @@ def python_include(python):
 
 def sample_command(source, flags=DEBUG, python=None):
     """With no `python`, it is built for the stable ABI, which every version loads."""
-    abi = [] if python else ["-DPy_LIMITED_API=0x030A0000"]
+    abi = [] if python or tools.IS_FREE_THREADED else ["-DPy_LIMITED_API=0x030A0000"]
     include = python_include(python or sys.executable)
-    return ["g++", "-std=c++17", "-shared", "-fPIC", "-pthread", *flags, *abi, f"-I{include}", source]
+    return [tools.COMPILER, "-std=c++17", "-shared", "-fPIC", "-pthread", *flags, *abi, f"-I{include}", source]
 
 
 def sample(flags=DEBUG, python=None):
@@ -78,13 +78,13 @@ def sample_in(folder, name="sample.cpp", content=None, flags=()):
 
 
 def plain():
-    return cached("libplain.so", ["g++", "-shared", "-fPIC", *DEBUG, PROGRAMS / "plain.cpp"])
+    return cached("libplain.so", [tools.COMPILER, "-shared", "-fPIC", *DEBUG, PROGRAMS / "plain.cpp"])
 
 
 def binding(layer):
     """An extension for this Python, made with pybind11, nanobind or Cython."""
     tools.require_modules("Cython" if layer == "cython" else layer)
-    compiler = ["g++", "-std=c++17", "-shared", "-fPIC", *DEBUG, f"-I{python_include(sys.executable)}"]
+    compiler = [tools.COMPILER, "-std=c++17", "-shared", "-fPIC", *DEBUG, f"-I{python_include(sys.executable)}"]
     if layer == "cython":
         source = cached("cython_module.cpp", [sys.executable, "-m", "cython", "-3+", PROGRAMS / "cython_module.pyx"])
         return cached("cython_module.so", [*compiler, source])
@@ -117,7 +117,7 @@ def torch_flags():
 
 
 def torch_op():
-    command = ["g++", "-std=c++20", "-shared", "-fPIC", *DEBUG, PROGRAMS / "torch_op.cpp", *torch_flags()]
+    command = [tools.COMPILER, "-std=c++20", "-shared", "-fPIC", *DEBUG, PROGRAMS / "torch_op.cpp", *torch_flags()]
     return cached("libtorch_op.so", [*command, "-lc10", "-ltorch_cpu"])
 
 

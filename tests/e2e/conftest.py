@@ -41,6 +41,6 @@ def each_debugger(request, project):
 @pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"])
 def each_python(request, project):
     project.python = tools.python(request.param)
-    if request.param.endswith("t"):  # It has no stable ABI.
+    if request.param.endswith("t") or tools.IS_FREE_THREADED:  # That has no stable ABI.
         project.add(builds.sample(python=project.python))
-        project.environment["PYTHON_GIL"] = "0"
+    project.environment["PYTHON_GIL"] = "0" if request.param.endswith("t") else "1"

@@ -114,11 +114,14 @@ class Reader:
     def text(self):
         return self.received.decode(errors="replace")
 
+    def read(self, seconds=DEADLINE):
+        """Empty if nothing comes."""
+        return os.read(self.descriptor, 65536) if select.select([self.descriptor], [], [], seconds)[0] else b""
+
     def expect(self, pattern):
         deadline = time.monotonic() + DEADLINE
         while not (match := re.compile(pattern).search(self.text, self.position)):
-            is_ready = select.select([self.descriptor], [], [], max(0, deadline - time.monotonic()))[0]
-            chunk = os.read(self.descriptor, 65536) if is_ready else b""
+            chunk = self.read(max(0, deadline - time.monotonic()))
             assert chunk, f"{pattern!r} never came after:\n{self.text}"
             self.received += chunk
         self.position = match.end()
@@ -238,7 +241,7 @@ class Project:
         self.folder.mkdir()
         self.cleanup = cleanup
         self.python = sys.executable
-        self.debugger = "auto"
+        self.debugger = tools.DEBUGGER
         self.json = root / "events.jsonl"
         self.log = root / "debugger.log"
         self.environment = {

@@ -261,14 +261,6 @@ def test_of_two_ranks_on_one_card_a_kernel_stops_in_rank_1_only(project):
         "import torch.distributed as dist\ndist.init_process_group('gloo')\npoke(x, 0)\ndist.barrier()",
         flags=("-g", "-G"),
     )
-    torchrun = [
-        project.python,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
     project.environment["GLOO_SOCKET_IFNAME"] = "lo"
     result = project.run(
         "--rank",
@@ -277,7 +269,7 @@ def test_of_two_ranks_on_one_card_a_kernel_stops_in_rank_1_only(project):
         at("poke"),
         *commands("print index", "up", "print offset", "delete", "continue"),
         "--",
-        *torchrun,
+        *tools.torchrun(2),
         main,
     )
     (project.root / "report.txt").write_text(result.stderr)

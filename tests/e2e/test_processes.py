@@ -1,17 +1,13 @@
 """`run` follows a program's Python descendants."""
 
-import contextlib
 import os
-import random
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 import tools
 from builds import at, line
 from dap_client import Editor, texts, where
-from harness import PROMPT, children, commands, ending, user_frames, user_place
+from harness import PROMPT, commands, user_frames, user_place
 
 WORKERS = """
 import multiprocessing, os, subprocess, sys
@@ -234,51 +230,6 @@ def test_a_daemon_outlives_the_run_without_its_breakpoints(project):
     assert run.process.wait() == 0
     (project.folder / "later").write_text("x")
     run.expect("3")
-
-
-def family(pid):
-    try:
-        return [each for child in children(pid) for each in (child, *family(child))]
-    except OSError:
-        return []
-
-
-def name_of(pid):
-    try:
-        return Path(f"/proc/{pid}/comm").read_text()
-    except OSError:
-        return ""
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_killing_anything_leaves_nothing_stopped_and_no_hung_prompt(project, seed):
-    """The moment is a count of the program's own reports of progress."""
-    project.write(
-        "main.py",
-        """
-        import os, sample, subprocess, sys
-        def work():
-            for turn in range(30):
-                os.write(1, b".")
-                sample.add(turn, 0)
-        if sys.argv[1:]:
-            sys.exit(work())
-        apart = subprocess.Popen([sys.executable, "main.py", "apart"], start_new_session=True)
-        for _ in range(2):
-            if os.fork() == 0:
-                work()
-                os._exit(0)
-        [os.wait() for _ in range(3)]
-        """,
-    )
-    chance = random.Random(seed)
-    run = project.start("-b", at("add"), *commands(*["continue"] * 90), "main.py", stderr=subprocess.DEVNULL)
-    run.expect(rf"\.{{{chance.randrange(1, 40)}}}")
-    everyone = [run.pid, *family(run.pid)]
-    names = {pid: name for pid in everyone if (name := name_of(pid))}
-    kind = ["pycudadbg", "gdb", "python"][seed % 3]
-    with ending(*names), contextlib.suppress(ProcessLookupError):
-        os.kill(chance.choice([pid for pid, name in names.items() if name.startswith(kind)]), signal.SIGKILL)
 
 
 def child_session(project, editor):

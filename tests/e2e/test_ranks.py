@@ -29,8 +29,7 @@ def job(project):
 
 def torchrun(project, *options, ranks=2):
     project.python = tools.torch_python()
-    placing = options or ["--standalone", "--local-addr", "127.0.0.1"]
-    return [project.python, "-m", "torch.distributed.run", *placing, "--nproc-per-node", str(ranks), "--no-python"]
+    return [*tools.torchrun(ranks, *options), "--no-python"]
 
 
 def mpirun(_project, ranks=3):

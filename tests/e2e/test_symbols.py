@@ -53,14 +53,15 @@ def test_a_library_loaded_only_as_a_dependency(project):
 
 
 @pytest.mark.usefixtures("each_debugger")
-def test_a_library_that_is_closed_and_opened_again(project):
-    project.add(builds.plain())
+@pytest.mark.parametrize("name", ["libplain.so", "桌 面/libplain.so"])
+def test_a_library_that_is_closed_and_opened_again(project, name):
+    project.add(builds.plain(), name)
     project.write(
         "main.py",
-        """
+        f"""
         import _ctypes, ctypes
         for value in (1, 2):
-            library = ctypes.CDLL("./libplain.so")
+            library = ctypes.CDLL("./{name}")
             library.triple(value)
             _ctypes.dlclose(library._handle)
             import ssl

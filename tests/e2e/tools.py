@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,10 @@ ROOT = Path(__file__).resolve().parents[2]
 PYCUDADBG = Path(os.environ.get("PYCUDADBG", ROOT / "build/bin/pycudadbg")).absolute()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLS = Path(os.environ.get("PYCUDADBG_TOOLS", CACHE / "pycudadbg-dev"))
+# `scripts/matrix` sets these.
+DEBUGGER = os.environ.get("PYCUDADBG_TEST_DEBUGGER", "auto")
+COMPILER = os.environ.get("PYCUDADBG_TEST_COMPILER", "g++")
+IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 HAS_GPU = Path("/dev/nvidiactl").exists()
 
 
@@ -34,6 +39,8 @@ def works(*command):
 
 
 def find(name, environment=None):
+    if Path(DEBUGGER).name == name:
+        return DEBUGGER
     installed = TOOLS / (environment or name) / "bin" / name
     found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
     return str(installed) if installed.exists() else found
@@ -74,3 +81,9 @@ def torch_python():
         if Path(path).exists() and works(path, "-c", has_torch):
             return str(path)
     return missing("PyTorch")
+
+
+def torchrun(ranks, *placing):
+    """The start of a command. It keeps to this machine, unless `placing` says where the nodes meet."""
+    placing = placing or ("--standalone", "--local-addr=127.0.0.1")
+    return [torch_python(), "-m", "torch.distributed.run", *placing, f"--nproc-per-node={ranks}"]

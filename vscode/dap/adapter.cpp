@@ -24,11 +24,11 @@ const char* reason_name(StopReason reason) {
     }
 }
 
-Json exception_in(const gdb::Stopped& stopped) {
-    if (reason_name(stopped.reason) != std::string_view("exception")) return nullptr;
-    const std::size_t colon = stopped.signal.empty() ? stopped.detail.find(": ") : std::string::npos;
-    return {{"exceptionId", stopped.signal.empty() ? stopped.detail.substr(0, colon) : stopped.signal},
-            {"description", colon == std::string::npos ? stopped.detail : stopped.detail.substr(colon + 2)},
+Json exception_in(const gdb::StopCause& stop) {
+    if (reason_name(stop.reason) != std::string_view("exception")) return nullptr;
+    const std::size_t colon = stop.signal.empty() ? stop.detail.find(": ") : std::string::npos;
+    return {{"exceptionId", stop.signal.empty() ? stop.detail.substr(0, colon) : stop.signal},
+            {"description", colon == std::string::npos ? stop.detail : stop.detail.substr(colon + 2)},
             {"breakMode", "always"}};
 }
 
@@ -55,7 +55,7 @@ void Adapter::take_focus() const {
 void Adapter::show_stop(const gdb::StopCause& cause) {
     take_focus();
     if (job() != nullptr && job()->state() == gdb::Job::State::stopped)
-        on_stop({job()->session().focus().view(), cause.reason, cause.breakpoint, cause.signal, cause.detail});
+        on_stop({job()->session().focus().view(), cause});
 }
 
 void Adapter::initialize(const Abilities& abilities) {
@@ -202,14 +202,14 @@ void Adapter::on_event(const gdb::Event& event) {
 void Adapter::on_stop(const gdb::Stopped& stopped) {
     if (streams_) streams_->flush();
     breakpoints().report_changes();
-    exception_ = exception_in(stopped);
-    Json body = {{"reason", reason_name(stopped.reason)}};
-    if (stopped.breakpoint) body["hitBreakpointIds"] = breakpoints().ids_of(*stopped.breakpoint);
+    exception_ = exception_in(stopped.cause);
+    Json body = {{"reason", reason_name(stopped.cause.reason)}};
+    if (stopped.cause.breakpoint) body["hitBreakpointIds"] = breakpoints().ids_of(*stopped.cause.breakpoint);
     if (const std::string process = describe(stopped.view.process, stopped.view.pid); !is_child() && !process.empty())
         body["description"] = "Paused in " + process;
-    if (!stopped.detail.empty()) body["text"] = stopped.detail;
-    if (exception_.is_null() && !stopped.detail.empty())
-        editor_.write_to_console(fmt::format("({})\n", core::printable(stopped.detail)));
+    if (!stopped.cause.detail.empty()) body["text"] = stopped.cause.detail;
+    if (exception_.is_null() && !stopped.cause.detail.empty())
+        editor_.write_to_console(fmt::format("({})\n", core::printable(stopped.cause.detail)));
     announce_stop(stopped.view, std::move(body));
 }
 

@@ -40,7 +40,7 @@ void ChildSessions::on_stop(const gdb::Stopped& stopped) {
                                          {parent_attribute, loan->socket().string()}}}});
         children_.emplace(std::pair(runs_, number), Child{std::move(loan)});
     }
-    children_.at({runs_, number}).untold_stop = {stopped.reason, stopped.breakpoint, stopped.signal, stopped.detail};
+    children_.at({runs_, number}).untold_stop = stopped.cause;
 }
 
 void ChildSessions::connect(int process, Child& child) {

@@ -1,0 +1,111 @@
+"""SIGKILL for the launcher, a debugger or the program, at a seeded moment.
+
+The moment is a count of lines in the exchange with the debugger, so it can fall inside any request.
+"""
+
+import contextlib
+import os
+import random
+import select
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from builds import at
+from harness import DEADLINE, commands
+
+KILLS = int(os.environ.get("PYCUDADBG_TEST_KILLS", "36"))
+PROGRAM = """
+import os, sample, signal, subprocess, sys
+
+def work():
+    for turn in range(10):
+        sample.add(turn, 0)
+
+if sys.argv[1:] == ["apart"]:
+    sys.exit(work())
+work()
+subprocess.Popen([sys.executable, "main.py", "apart"], start_new_session=True)
+is_parent = os.fork() and os.fork()
+work()
+while sys.argv[1:] == ["stay"]:  # So that an orphan would be seen.
+    signal.pause()
+"""
+NAMES = {"launcher": "pycudadbg", "debugger": "gdb", "program": "python"}
+
+
+def processes_using(folder):
+    """By pid, the name of each live process that has this TMPDIR: all that the run has started."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if f"TMPDIR={folder}".encode() in (process / "environ").read_bytes().split(b"\0"):
+                found[int(process.name)] = (process / "comm").read_text().strip()
+    return found
+
+
+class Outputs:
+    """Keeps reading all that could otherwise fill up and hold the run back."""
+
+    def __init__(self, log, screen):
+        self.log = log
+        self.open = [log, screen]
+        self.exchange = b""
+
+    def read_unless(self, *others):
+        """Gives those of `others` that are readable."""
+        ready = select.select([*self.open, *others], [], [], DEADLINE)[0]
+        assert ready, "nothing happens"
+        for descriptor in set(ready) - set(others):
+            chunk = os.read(descriptor, 256)
+            if descriptor == self.log:
+                self.exchange += chunk
+            if not chunk:
+                self.open.remove(descriptor)
+        return set(ready) & set(others)
+
+    def wait_for_end_of(self, pid):
+        with contextlib.suppress(ProcessLookupError), contextlib.ExitStack() as cleanup:
+            handle = os.pidfd_open(pid)
+            cleanup.callback(os.close, handle)
+            while not self.read_unless(handle):
+                pass
+
+
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_nothing_is_left(project, seed):
+    chance = random.Random(seed)
+    victim, has_terminal = list(NAMES)[seed % 3], seed % 2 == 0
+    scratch = project.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))  # A socket needs a short path.
+    project.environment["TMPDIR"] = scratch
+    project.write("main.py", PROGRAM)
+    os.mkfifo(project.log)
+    project.cleanup.callback(project.log.unlink)
+    log = os.open(project.log, os.O_RDWR)
+    project.cleanup.callback(os.close, log)
+
+    script = ["step", "info locals", "finish", "next", "continue"] * 5 + ["continue"] * 45
+    arguments = ["-b", at("add"), *commands(*script), "main.py", "leave" if victim == "program" else "stay"]
+    run = project.on_terminal(*arguments) if has_terminal else project.start(*arguments, stderr=subprocess.STDOUT)
+    outputs = Outputs(log, run.descriptor)
+    moment = int(2000 ** chance.random())  # The start has as much weight as the long rest.
+    while outputs.exchange.count(b"\n") < moment or not (
+        victims := [pid for pid, name in processes_using(scratch).items() if NAMES[victim] in name]
+    ):
+        outputs.read_unless()
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(chance.choice(sorted(victims)), signal.SIGKILL)
+
+    shell = run.shell.pid if has_terminal else None
+    while left := processes_using(scratch).keys() - {shell}:
+        if has_terminal and victim == "program":
+            run.type("quit\n")  # It may have been a worker, and the prompt then waits.
+        try:
+            outputs.wait_for_end_of(min(left))
+        except AssertionError:
+            pytest.fail(f"{processes_using(scratch)} are left after:\n{outputs.exchange[-2000:].decode()}")
+    assert list(Path(scratch).iterdir()) == []
+    if has_terminal:
+        assert (run.modes(), os.tcgetpgrp(run.descriptor)) == (run.original_modes, shell)
