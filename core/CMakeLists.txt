@@ -5,6 +5,7 @@ add_library(core STATIC
   array/whole_array.cpp
   binary/cubin.cpp
   binary/debug_info.cpp
+  binary/declarations.cpp
   binary/device_names.cpp
   binary/elf_file.cpp
   binary/fat_binary.cpp

@@ -148,6 +148,7 @@ std::vector<Value> NativeValues::variables(bool with_locals, const Readers& read
         std::ranges::stable_partition(variables, [](const MiValue& item) { return !item["arg"].empty(); });
     if (!with_locals) variables.erase(locals.begin(), locals.end());
 
+    const auto not_reached = with_locals ? declarations_.not_reached_in(focus_.frame()) : std::set<std::string>{};
     std::vector<Value> values;
     for (const MiValue& variable : variables) {
         const std::string& name = variable["name"].text;
@@ -155,7 +156,9 @@ std::vector<Value> NativeValues::variables(bool with_locals, const Readers& read
         // An expression can name only the innermost of several variables with one name.
         const bool is_hidden = std::ranges::count(values, name, &Value::expression) > 0;
         const std::string& shown = variable["value"].text;
-        if (is_hidden) {
+        if (not_reached.contains(name)) {
+            values.push_back({name, "<not declared yet>"});
+        } else if (is_hidden) {
             values.push_back({name, with_readable_handles(bare_value(shown), readers)});
         } else if (focus_.frame().language == core::Language::native && thread_locals_.is_one(name)) {
             values.push_back(thread_local_variable(name, readers));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/binary/declarations.hpp"
 #include "gdb/events.hpp"
 #include "gdb/focus.hpp"
 #include "gdb/handles.hpp"
@@ -51,6 +52,7 @@ private:
     Debugger& debugger_;
     Focus& focus_;
     Symbols& symbols_;
+    core::Declarations declarations_;
     ThreadLocals thread_locals_;
     std::optional<bool> has_pretty_printers_;
 };

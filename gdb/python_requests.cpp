@@ -1,6 +1,8 @@
 #include "gdb/python_requests.hpp"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -97,7 +99,7 @@ void PythonRequests::cancel(Run& run) {
     run.deadline = Clock::now() + time_to_cancel;
     // A signal also ends a wait, but Python handles signals only in its main thread.
     if (core::number(run.os_thread) == core::number(pid_)) {
-        tgkill(core::number(pid_), core::number(run.os_thread), protocol::cancel_signal);
+        syscall(SYS_tgkill, core::number(pid_), core::number(run.os_thread), protocol::cancel_signal);
     } else if (run.cancellations == 1) {
         parts_.safe_points.arm_to_interrupt(run.thread);
     }

@@ -2,6 +2,7 @@
 
 import builds
 import pytest
+import tools
 from builds import at, line
 from harness import commands, place, user_frames, user_place
 
@@ -132,3 +133,27 @@ def test_list_shows_the_source_and_goes_on(project):
 def test_quit_ends_the_program_with_status_zero(project):
     result = project.run("-b", at("add"), "-x", "quit", "-c", "import sample; sample.add(1, 2); print('went on')")
     assert (result.status, result.stdout) == (0, "")
+
+
+def test_a_variable_that_is_declared_further_down_has_no_value_yet(project):
+    source = project.write(
+        "later.cpp",
+        """
+        extern "C" int work(int twice) {
+            const int first = 1;
+            int second = 2;
+            const auto add = [&] {
+                second += 10;
+                return first + second + twice;
+            };
+            const int sum = add();
+            const int last = sum + 1;
+            { const int twice = last; return twice; }
+        }
+        """,
+    )
+    tools.output(tools.COMPILER, "-shared", "-fPIC", *builds.DEBUG, source, "-o", project.folder / "later.so")
+    code = "import ctypes; ctypes.CDLL('./later.so').work(7)"
+    result = project.run("-b", "later.cpp:5", *commands("info locals", "up", "info locals"), "-c", code)
+    assert [name for name, value in result.values if value == "<not declared yet>"] == ["last"]
+    assert {("twice", "7"), ("first", "1"), ("second", "2")} <= set(result.values)
