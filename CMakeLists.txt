@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(pycudadbg VERSION 0.1.0 LANGUAGES CXX)
 
 option(PYCUDADBG_TESTS "Build the unit tests" OFF)
+option(PYCUDADBG_SANITIZE "Build with AddressSanitizer and UBSan, and build the fuzzers; it needs clang" OFF)
 option(PYCUDADBG_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -14,6 +15,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${PYCUDADBG_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
+if(PYCUDADBG_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 # The program finds its files relative to itself, so the build tree is laid out as an installation is.
 set(PYCUDADBG_LIBRARY_DIR lib/pycudadbg)
@@ -30,6 +36,10 @@ endfunction()
 include(cmake/Dependencies.cmake)
 include(cmake/Licences.cmake)
 
+add_custom_target(check-includes
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake
+  COMMENT "Checking the direction of includes")
+
 add_subdirectory(runtime)
 add_subdirectory(core)
 add_subdirectory(gdb)
@@ -38,4 +48,7 @@ add_subdirectory(cli)
 add_subdirectory(templates)
 if(PYCUDADBG_TESTS)
   add_subdirectory(tests/unit)
+endif()
+if(PYCUDADBG_SANITIZE)
+  add_subdirectory(tests/fuzz)
 endif()

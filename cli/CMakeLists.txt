@@ -3,6 +3,8 @@ add_library(cli STATIC
   build.cpp
   catch.cpp
   columns.cpp
+  command_line.cpp
+  completion.cpp
   dap.cpp
   debugging.cpp
   doctor.cpp
@@ -29,5 +31,12 @@ add_executable(pycudadbg main.cpp)
 target_link_libraries(pycudadbg PRIVATE cli)
 target_link_options(pycudadbg PRIVATE -static-libstdc++ -static-libgcc)
 add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit pycudadbg-compiler pycudadbg-crash pycudadbg-cuda
-  pycudadbg-shim pycudadbg-vsix)
+  pycudadbg-shim pycudadbg-vsix check-includes)
 install(TARGETS pycudadbg RUNTIME DESTINATION bin)
+
+foreach(library ${PYCUDADBG_BUNDLED})
+  cmake_path(GET library FILENAME _name)
+  file(REAL_PATH ${library} _file)
+  install(PROGRAMS ${_file} DESTINATION ${PYCUDADBG_LIBRARY_DIR} RENAME ${_name})
+  set_target_properties(pycudadbg PROPERTIES INSTALL_RPATH $ORIGIN/../${PYCUDADBG_LIBRARY_DIR})
+endforeach()

@@ -1,7 +1,7 @@
 // The subcommands, each in the file of its name. They return the exit status.
 #pragma once
 
-#include "cli/options.hpp"
+#include "cli/command_line.hpp"
 
 namespace pycudadbg::cli {
 
@@ -16,6 +16,7 @@ int execute(const TraceOptions& options);
 int execute(const CatchOptions& options);
 int execute(const InspectOptions& options);
 int execute(const NewOptions& options);
+int execute(const CompletionOptions& options);
 inline int execute(const Finished& finished) { return finished.status; }
 
 }  // namespace pycudadbg::cli

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <cstdlib>
 #include <cwchar>
 
 #include "core/process/environment.hpp"
@@ -45,6 +46,16 @@ std::FILE* open_stream(const char* path) {
     return stream;
 }
 
+// The ncurses that comes with us knows only where the system that built it keeps its terminal descriptions.
+EditLine* start_editor(std::FILE* screen, std::FILE* messages) {
+    constexpr const char* variable = "TERMINFO_DIRS";
+    const bool is_users = std::getenv(variable) != nullptr;
+    setenv(variable, "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
+    EditLine* editor = el_init("pycudadbg", screen, screen, messages);
+    if (!is_users) unsetenv(variable);
+    return editor;
+}
+
 }  // namespace
 
 LineEditor::LineEditor(core::EventLoop& loop, Completer completer)
@@ -63,7 +74,7 @@ LineEditor::LineEditor(core::EventLoop& loop, Completer completer)
     history(history_.get(), &event, H_SETUNIQUE, 1);
     history(history_.get(), &event, H_LOAD, history_file_.c_str());
 
-    editor_.reset(el_init("pycudadbg", screen_.get(), screen_.get(), discard_.get()));
+    editor_.reset(start_editor(screen_.get(), discard_.get()));
     EditLine* editor = editor_.get();
     el_set(editor, EL_CLIENTDATA, this);
     el_set(editor, EL_EDITOR, "emacs");

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "core/evidence/trace.hpp"
@@ -120,15 +119,9 @@ struct NewOptions {
     std::string folder;
 };
 
-// There is nothing more to do: help was shown, or the mistake was.
-struct Finished {
-    int status = 0;
+struct CompletionOptions {
+    std::string shell;
 };
-
-using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
-                             DapOptions, TraceOptions, CatchOptions, InspectOptions, NewOptions, Finished>;
-
-Request parse_command_line(const std::vector<std::string>& arguments);
 
 // Ours, with what --env sets.
 core::Environment environment_with(const std::vector<std::string>& assignments);

@@ -1,5 +1,3 @@
-require_package(GTest)
-
 add_executable(unit-tests
   array_test.cpp
   binary_test.cpp
