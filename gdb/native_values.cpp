@@ -43,6 +43,13 @@ bool is_python_pointer(std::string_view type) {
                           (core::contains(type, " Py") && core::contains(type, "Object ")));
 }
 
+bool is_known_name(Debugger& debugger, std::string_view text) {
+    if (!std::ranges::all_of(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }))
+        return false;
+    const Reply type = debugger.try_console(fmt::format("whatis {}", text));
+    return !type.error && !core::contains(type.output, "no debug info");
+}
+
 }  // namespace
 
 const core::Memory& readable_memory(const core::Array& array, const Readers& readers) {
@@ -93,6 +100,11 @@ std::optional<Span> NativeValues::span_of(std::string_view expression) {
 std::string NativeValues::resolved(std::string_view expression) {
     symbols_.load_runtime_libraries();
     prepare();
+    // The user's libraries that are not on the stack are read only if the expression may need them.
+    if (!is_known_name(debugger_, expression)) {
+        symbols_.load_users_libraries();
+        focus_.activate();
+    }
     const bool on_host = focus_.frame().language == core::Language::native;
     return on_host ? thread_locals_.resolve(expression) : std::string(expression);
 }

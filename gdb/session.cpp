@@ -301,6 +301,7 @@ std::vector<View> Session::running_kernels() {
 }
 
 std::vector<std::string> Session::complete(std::string_view line) {
+    symbols_.load_users_libraries();
     if (!focus_.view().stack.frames.empty()) focus_.activate();
     const Reply reply = debugger_.try_execute("-complete " + mi_quote(line));
     std::vector<std::string> matches;

@@ -265,7 +265,7 @@ void Session::end_step_unless(bool goes_on) {
 }
 
 void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
-    symbols_.load_users_libraries();
+    if (gpu) symbols_.load_users_libraries();
     focus_.start_at(thread, gpu);
 }
 

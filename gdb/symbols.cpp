@@ -102,6 +102,7 @@ void Symbols::catch_up() {
     }
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
         if (is_python_file(breakpoint.location.file)) continue;
+        if (!breakpoint.location.condition.empty()) load_users_libraries();
         if (core::contains(breakpoint.location.condition, "(")) load_runtime_libraries();  // It may call strcmp.
         if (breakpoint.was_dropped || !searched_for_.insert(number).second) continue;
         for (const auto& library : libraries_.loaded()) {

@@ -76,7 +76,8 @@ std::string content_of(const Record& entry) {
     if (!has_flag(entry, lz4_flag | zstd_flag)) return std::string(entry.body);
     const auto packed = entry.body.substr(0, field<std::uint32_t>(entry.header, entry_compressed_size_at));
     const auto size = field<std::uint64_t>(entry.header, entry_raw_size_at);
-    if (size > largest_entry || packed.size() > largest_entry) return {};
+    const std::uint64_t best_ratio = has_flag(entry, zstd_flag) ? 1U << 15U : 255;  // That the format can reach.
+    if (size > std::min(largest_entry, packed.size() * best_ratio) || packed.size() > largest_entry) return {};
     std::string content(size, '\0');
     const bool is_whole = has_flag(entry, zstd_flag)
                               ? ZSTD_isError(ZSTD_decompress(content.data(), size, packed.data(), packed.size())) == 0

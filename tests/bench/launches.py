@@ -50,6 +50,14 @@ while order := input("\\nready\\n").split():
     torch.cuda.synchronize()
     print("seconds", (time.perf_counter() - start) / count)
 """
+OWN_COST = """
+import fake, timeit
+def under(frames):
+    if frames:
+        return under(frames - 1)
+    return min(timeit.repeat(lambda: fake.runtime.launch_many(fake.OTHER, 10_000), number=1, repeat=100))
+print(under(24) * 1e9 / 10_000)
+"""
 GROWTH = """
 import ctypes, os, re
 {launcher}
@@ -85,6 +93,7 @@ def compare(folder, runs, with_peers):
     (folder / "worker.py").write_text(WORKER)
     ways = {
         "bare": ([], {}),
+        "core dump armed": ([], {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),  # The driver's share of `catch`.
         "catch": ([tools.PYCUDADBG, "catch", "--"], {}),
         "trace": ([tools.PYCUDADBG, "trace", "--"], {}),
     }
@@ -117,6 +126,16 @@ def compare(folder, runs, with_peers):
                 )
 
 
+def own_cost(project):
+    """The tests' driver does no work, so the difference is the interposer's alone."""
+    fake_cuda.install(project)
+    project.write("own_cost.py", OWN_COST)
+    ways = {"bare": [project.python], **{name: project.watch_command(name) for name in ("catch", "trace")}}
+    for name, command in ways.items():
+        done = subprocess.run([*command, "own_cost.py"], cwd=project.folder, capture_output=True, text=True, check=True)
+        print(f"{name}: {float(done.stdout):.0f} ns a launch on the tests' driver, under 30 Python frames", flush=True)
+
+
 def growth(project):
     if tools.HAS_GPU:
         project.add(builds.kernels(("-O2", "-lineinfo"), "faults"))
@@ -140,15 +159,16 @@ def growth(project):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=40)
-    parser.add_argument("--parts", nargs="+", default=["time", "peers", "memory"], choices=["time", "peers", "memory"])
+    parts = ["time", "peers", "own", "memory"]
+    parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
         if "time" in options.parts and tools.HAS_GPU:
             compare(Path(folder), options.runs, "peers" in options.parts)
+        if "own" in options.parts:
+            own_cost(Project(Path(tempfile.mkdtemp(dir=folder)), cleanup))
         if "memory" in options.parts:
-            print(
-                "On the GPU:" if tools.HAS_GPU else "There is no GPU, so only memory is measured, on the tests' driver:"
-            )
+            print("On the GPU:" if tools.HAS_GPU else "There is no GPU, so on the tests' driver:")
             growth(Project(Path(folder), cleanup))
 
 

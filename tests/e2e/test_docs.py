@@ -34,3 +34,12 @@ def test_the_reference_has_the_commands_of_the_prompt(project):
     names = re.findall(r"^  (info \w+|[a-z]+)", result.of("message")[0]["text"], re.MULTILINE)
     assert len(names) > 20
     assert [name for name in names if f"`{name}" not in read("docs/reference.md")] == []
+
+
+def test_each_link_leads_to_a_file_and_a_heading():
+    for page in [*tools.ROOT.glob("*.md"), *tools.ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], page.name

@@ -185,3 +185,23 @@ class TestPyTorch:
         assert "backward pass that thread 1" in stop["seams"][0]["text"]
         places = [place(frame) for frame in stop["frames"] if frame["user"]]
         assert (places[:2], places[-1]) == ([line("backward"), ("train.py", 7)], ("train.py", 8))
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_a_library_of_the_users_that_is_not_on_the_stack_is_read_only_for_a_name_in_it(project):
+    project.add(builds.plain())
+    code = f"import ctypes; ctypes.CDLL('./libplain.so'); {ADDS}"
+    assert project.run("-b", at("add"), *commands("info locals", "print left", "next"), "-c", code).status == 0
+    assert files_read_in_full(project) == {"sample.so"}
+    ((_, function),) = project.run("-b", at("add"), *commands("print triple"), "-c", code).values
+    assert "int (int)" in function
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_a_step_enters_a_library_that_has_not_been_read(project):
+    project.add(builds.plain())
+    source = project.write("caller.cpp", 'extern "C" int triple(int);\nextern "C" int call() {\nreturn triple(2);\n}')
+    library = ["-shared", "-fPIC", *builds.DEBUG, source, project.folder / "libplain.so"]
+    tools.output(tools.COMPILER, *library, "-o", project.folder / "caller.so")
+    result = project.run("-b", "caller.cpp:3", "-x", "step", "-c", "import ctypes; ctypes.CDLL('./caller.so').call()")
+    assert user_place(result.stops[1]) == line("triple_entry")
