@@ -1,6 +1,7 @@
 #include "cli/line_editor.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <histedit.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <cwchar>
 
+#include "core/hex.hpp"
 #include "core/process/environment.hpp"
 #include "core/text.hpp"
 
@@ -46,13 +48,26 @@ std::FILE* open_stream(const char* path) {
     return stream;
 }
 
-// The ncurses that comes with us knows only where the system that built it keeps its terminal descriptions.
+std::optional<std::string> terminal_description(const core::Environment& environment) {
+    const std::string name = environment.get("TERM");
+    const std::string folders =
+        fmt::format("{}:{}/.terminfo:{}:/etc/terminfo:/lib/terminfo:/usr/share/terminfo", environment.get("TERMINFO"),
+                    environment.get("HOME"), environment.get("TERMINFO_DIRS"));
+    for (const core::Path folder : core::split(folders, ':')) {
+        if (auto found = folder.empty() ? std::nullopt : core::read_file(folder / name.substr(0, 1) / name))
+            return found;
+    }
+    return std::nullopt;
+}
+
+// The wheel's ncurses cannot find the system's descriptions, so it is handed the one that it needs.
 EditLine* start_editor(std::FILE* screen, std::FILE* messages) {
-    constexpr const char* variable = "TERMINFO_DIRS";
-    const bool is_users = std::getenv(variable) != nullptr;
-    setenv(variable, "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
+    constexpr const char* variable = "TERMINFO";
+    const auto environment = core::Environment::current();
+    if (const auto description = terminal_description(environment))
+        setenv(variable, ("hex:" + core::in_hex(*description)).c_str(), 1);
     EditLine* editor = el_init("pycudadbg", screen, screen, messages);
-    if (!is_users) unsetenv(variable);
+    environment.has(variable) ? setenv(variable, environment.get(variable).c_str(), 1) : unsetenv(variable);
     return editor;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/hex.hpp"
 #include "core/process/proc.hpp"
 #include "core/python/object_text.hpp"
 #include "core/text.hpp"
@@ -28,12 +29,6 @@ std::optional<core::Path> find_pretty_printers(const core::Path& debugger) {
         }
     }
     return std::nullopt;
-}
-
-std::string in_hex(std::string_view bytes) {
-    std::string hex;
-    for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-    return hex;
 }
 
 // "struct _object *", or a pointer to one of the structs that start with that.
@@ -187,7 +182,7 @@ void NativeValues::load_pretty_printers() {
     const std::string script = fmt::format(
         "python import os, sys; sys.path.append(os.fsdecode(bytes.fromhex('{}'))); "
         "from libstdcxx.v6.printers import register_libstdcxx_printers; register_libstdcxx_printers(None)",
-        in_hex(folder.value_or("").native()));
+        core::in_hex(folder.value_or("").native()));
     has_pretty_printers_ = folder && !debugger_.try_console(script).error;
 }
 

@@ -2,8 +2,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <gelf.h>
+
+#include "core/hex.hpp"
 
 namespace pycudadbg::core {
 
@@ -82,9 +83,7 @@ std::vector<Elf64_Phdr> ElfFile::load_segments() const {
 std::string ElfFile::build_id() const {
     const void* bytes = nullptr;
     const auto size = dwelf_elf_gnu_build_id(handle(), &bytes);
-    std::string id;
-    for (ssize_t i = 0; i < size; ++i) id += fmt::format("{:02x}", static_cast<const unsigned char*>(bytes)[i]);
-    return id;
+    return size > 0 ? in_hex({static_cast<const char*>(bytes), static_cast<std::size_t>(size)}) : "";
 }
 
 std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {

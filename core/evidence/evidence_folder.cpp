@@ -16,9 +16,12 @@ namespace {
 constexpr int evidence_format = 1;
 constexpr const char* threads_name = "threads.json";
 
-// Copying a value recurses.
+// Copying a value recurses, and the library would cast any real number to the integer that is asked for.
 Json parse_shallow(std::string_view text) {
-    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; });
+    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& value) {
+        if (value.is_number_float()) value = nullptr;
+        return depth < 16;
+    });
 }
 
 Path make_subfolder(const Path& folder, const Incident& incident) {

@@ -37,12 +37,13 @@ Json with_thread_snapshot(Json object, const ThreadSnapshot& thread) {
 }
 
 Stack stack_from(const Json& object) {
+    constexpr int last_line = 1'000'000'000;  // Those around it must have numbers too.
     Stack stack;
     for (const Json& frame : object.at("frames")) {
         stack.frames.push_back({.language = enum_from<Language>(frame.at("language")),
                                 .function = frame.at("function"),
                                 .file = frame.value("file", ""),
-                                .line = frame.value("line", 0),
+                                .line = std::clamp(frame.value("line", 0), 0, last_line),
                                 .user = frame.at("user"),
                                 .library_path = frame.value("library", ""),
                                 .pc = {parse_number<std::uint64_t>(frame.value("address", ""), 16).value_or(0)}});

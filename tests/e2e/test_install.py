@@ -31,8 +31,8 @@ def wheel():
 
 def install_with_pip(project, *arguments, python=sys.executable, **environment):
     venv = project.root / "venv 桌面"
-    subprocess.run([python, "-m", "venv", "--without-pip", venv], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "-q"]
+    subprocess.run([python, "-m", "venv", venv], check=True)
+    pip = [venv / "bin/python", "-m", "pip", "install", "-q"]
     subprocess.run([*pip, *arguments], env=os.environ | environment, cwd=project.root, check=True)
     return venv / "bin/pycudadbg"
 
@@ -50,6 +50,13 @@ def test_the_wheel_serves_every_python_and_has_all_its_parts(wheel):
     assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
     names = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
     assert {"pycudadbg", "libpycudadbg-runtime.so", "pycudadbg.vsix", "_pycudadbg", "COPYING-LGPLV3"} <= names
+
+
+def test_the_wheel_looks_for_libraries_only_in_itself(tmp_path, wheel):
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    binaries = [*tmp_path.glob("*.data/data/bin/*"), *tmp_path.rglob("*.so*"), *tmp_path.rglob("*-shim")]
+    paths = re.findall(r"PATH\).*\[(.*)\]", tools.output("readelf", "-d", *binaries))
+    assert {entry.split("/")[0] for path in paths for entry in path.split(":")} == {"$ORIGIN"}
 
 
 def test_pip_installs_the_wheel(package_project, monkeypatch, wheel):
@@ -79,7 +86,7 @@ def test_the_wheel_works_on_glibc_2_28(project, monkeypatch, wheel):
     project.python, project.debugger = tools.python("3.12"), tools.program("cuda-gdb")  # These run on it too.
     compiler = TOOLCHAIN / "bin/x86_64-conda-linux-gnu-g++"
     subprocess.run(
-        [compiler, *builds.sample_command(builds.PROGRAMS / "sample.cpp")[1:], "-o", project.folder / "sample.so"],
+        [compiler, *builds.sample_command(builds.PROGRAMS / "sample.cpp", python=project.python)[1:], "-o", project.folder / "sample.so"],
         check=True,
     )
     old_glibc = [

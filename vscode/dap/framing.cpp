@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <limits>
+
 #include "core/text.hpp"
 
 namespace pycudadbg::vscode::dap {
@@ -44,6 +46,8 @@ Json parse_message(std::string_view body) {
         if (depth > deepest_message) throw core::Refusal(malformed("is nested too deeply"));
         if (value.is_string() && value.get_ref<const std::string&>().find('\0') != std::string::npos)
             throw core::Refusal(malformed("has a NUL in a text"));
+        // The library would cast it to the integer that is asked for.
+        if (value.is_number_float() && (value < 0 || value > std::numeric_limits<int>::max())) value = nullptr;
         return true;
     };
     Json message = Json::parse(body, check, false);
