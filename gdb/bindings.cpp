@@ -152,7 +152,8 @@ std::optional<int> Bindings::take_hit(int debugger_number, const MiValue& frame)
     for (const int number : numbers) {
         Breakpoint& breakpoint = breakpoints_.at(number);
         ++breakpoint.hits;
-        if (number == shown && breakpoint.command.empty() && !frame["fullname"].empty()) {
+        const bool is_users_place = breakpoint.command.empty() && !breakpoint.catches_throws;
+        if (number == shown && is_users_place && !frame["fullname"].empty()) {
             user_code_.claim(core::from_device_spelling(frame["fullname"].text));
             note_move(breakpoint, frame);
         }

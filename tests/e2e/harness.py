@@ -23,6 +23,7 @@ import tools
 
 DEADLINE = int(os.environ.get("PYCUDADBG_TEST_DEADLINE", "120"))
 PR_SET_PTRACER = 0x59616D61
+SYS_PIDFD_OPEN = 434
 PROMPT = r"\(pycudadbg\) "
 
 # Runs the rest of the command line under a seccomp filter that answers ptrace (101) with EPERM.
@@ -88,13 +89,21 @@ def child_named(pid, part):
     return found
 
 
+def process_handle(pid):
+    """As os.pidfd_open, which conda-forge's Pythons lack."""
+    handle = ctypes.CDLL(None, use_errno=True).syscall(SYS_PIDFD_OPEN, pid, 0)
+    if handle < 0:
+        raise OSError(ctypes.get_errno(), "pidfd_open")
+    return handle
+
+
 @contextlib.contextmanager
 def ending(*pids):
     """Fails unless each process has ended by the time that the block has."""
     handles = {}
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
-            handles[pid] = os.pidfd_open(pid)
+            handles[pid] = process_handle(pid)
     yield
     for pid, handle in handles.items():
         has_ended = select.select([handle], [], [], DEADLINE)[0]

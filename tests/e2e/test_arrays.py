@@ -33,7 +33,7 @@ def test_raw_pointers_and_objects_inside_containers(project, each_debugger):
     tools.require_modules("numpy")
     project.add(builds.binding("pybind11"))
     code = "import numpy, pybind_module; pybind_module.look('a}', numpy.ones(1))"
-    script = commands("print raw", "print several", "print raw->ob_refcnt > 0", "print (PyObject*)8")
+    script = commands("print raw", "print several", "print raw->ob_type != 0", "print (PyObject*)8")
     result = project.run("-b", at("pybind11_look"), *script, "-c", code)
     assert [value for _, value in result.values] == [
         "'a}'",

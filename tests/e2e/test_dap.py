@@ -272,6 +272,15 @@ def test_exception_filters(project, editor, filters, expected):
     assert (editor.exit_code(), "ZeroDivisionError" in editor.output("stderr")) == (1, True)
 
 
+def test_a_throw_stops_in_the_users_code_though_libstdcxx_has_debug_info(project, editor):
+    project.python = tools.python("3.14t")  # conda-forge's has.
+    project.add(builds.sample(python=project.python))
+    project.write("main.py", RAISES)
+    editor.request("setExceptionBreakpoints", filters=["throw"])
+    editor.launch()
+    assert where(mine(editor.wait_for_stop())[0])[0] == "sample.cpp"
+
+
 def test_an_endless_expression_can_be_cancelled(project, editor):
     project.write("main.py", "import time\nprint('end')")
     editor.launch({"main.py": [2]})

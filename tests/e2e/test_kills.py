@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from builds import at
-from harness import DEADLINE, commands
+from harness import DEADLINE, commands, process_handle
 
 KILLS = int(os.environ.get("PYCUDADBG_TEST_KILLS", "36"))
 PROGRAM = """
@@ -68,7 +68,7 @@ class Outputs:
 
     def wait_for_end_of(self, pid):
         with contextlib.suppress(ProcessLookupError), contextlib.ExitStack() as cleanup:
-            handle = os.pidfd_open(pid)
+            handle = process_handle(pid)
             cleanup.callback(os.close, handle)
             while not self.read_unless(handle):
                 pass

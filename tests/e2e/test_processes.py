@@ -3,6 +3,7 @@
 import os
 import signal
 
+import builds
 import pytest
 import tools
 from builds import at, line
@@ -76,10 +77,15 @@ def test_a_step_in_a_fork_crosses_into_cpp(project):
     assert (result.status, result.codes) == (0, [])
 
 
+def write_loader(project):
+    project.python = tools.torch_python()
+    project.add(builds.sample(python=project.python))
+    project.write("main.py", LOADER)
+
+
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_a_dataloader_worker_stops_in_python_and_then_in_cpp(project, start):
-    project.python = tools.torch_python()
-    project.write("main.py", LOADER)
+    write_loader(project)
     places = ["-b", "main.py:8 if index == 3", "-b", f"{at('add')} if left == 6"]
     result = project.run(*places, *commands("print index", "continue", "print left"), "main.py", start)
     first, second = result.stops
@@ -92,8 +98,7 @@ def test_a_dataloader_worker_stops_in_python_and_then_in_cpp(project, start):
 
 
 def test_a_crash_in_a_dataloader_worker_stops_there(project):
-    project.python = tools.torch_python()
-    project.write("main.py", LOADER)
+    write_loader(project)
     result = project.run("-x", "print kind", "main.py", "fork", "crash")
     assert (result.stops[0]["signal"], user_place(result.stops[0]), result.values) == (
         "SIGSEGV",
