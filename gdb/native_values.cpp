@@ -201,6 +201,8 @@ Value NativeValues::thread_local_variable(const std::string& name, const Readers
 
 Value NativeValues::readable(const std::string& expression, std::string_view shown, const Readers& readers) {
     std::string text(bare_value(shown));
+    // A pretty-printer gives this for a class that is only declared there.
+    if (text.empty()) return {expression, "<its type is not in the debug info; clang needs -fstandalone-debug>"};
     if (readers.python != nullptr) {
         const bool is_pointer = text.starts_with("0x") && is_python_pointer(type_of(debugger_, expression));
         if (const auto object = is_pointer ? leading_address(text) : python_object_in(text))

@@ -18,6 +18,7 @@ bool is_worth_showing(std::string_view warning) {
     static constexpr auto noise = std::to_array<std::string_view>({
         "location number not found",      // gdb 13, at every hit in a PLT entry.
         "sysroot", "dynamic linker",      // After an exec: it is meant to find no files.
+        "load symbols for executable",    // The same, in gdb 18.
         "\t",                             // "19\tfile.cpp: No such file", which we say ourselves.
         "Error in re-setting breakpoint"  // One whose library is not loaded.
     });

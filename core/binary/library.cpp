@@ -51,8 +51,12 @@ std::shared_ptr<const ElfFile> mapped_file(ProcessId pid, const Mapping& mapping
 Library::Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, Twins& twins)
     : file_(std::move(file)), load_bias_(load_bias) {
     if (const auto segments = file_->load_segments(); !segments.empty()) {
-        range_ = {{load_bias + page_start(segments.front().p_vaddr)},
-                  {load_bias + segments.back().p_vaddr + segments.back().p_memsz}};
+        // It ends with the code. Older loaders have 2 MiB between that and their data, where other libraries land.
+        const auto* last = &segments.front();
+        for (const auto& segment : segments) {
+            if ((segment.p_flags & PF_X) != 0) last = &segment;
+        }
+        range_ = {{load_bias + page_start(segments.front().p_vaddr)}, {load_bias + last->p_vaddr + last->p_memsz}};
     }
     if (auto debug_file = twins.debug_file_for(file_)) {
         has_named_symbols_ = twins.was_named_by_user(*debug_file);

@@ -17,6 +17,11 @@
 namespace pycudadbg::core {
 namespace {
 
+bool is_clang(const CompilerCommand& command) {
+    const Path named = command.launcher_words.empty() ? command.program : Path(command.launcher_words.back());
+    return contains(named.filename().native(), "clang") || contains(resolved(named).filename().native(), "clang");
+}
+
 using Kind = JournalEntry::Kind;
 
 // A build system that tests the compiler must get the compiler's own answer.
@@ -131,6 +136,8 @@ private:
         if (!wants_debug_) return words;
 
         Words added = debug_flags(command_.dialect);
+        // Or it leaves std::string, and every other class whose code is in a library, out of the debug info.
+        if (is_clang(command_)) added.emplace_back("-fstandalone-debug");
         for (const Path& source : compilation_.sources) {
             // The copy's #line covers its lines, but not the name of its unit. nvcc names units itself.
             const std::string mapping = source.string() + '=' + settings_.original_of(resolved(source)).string();

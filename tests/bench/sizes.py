@@ -30,9 +30,7 @@ def functions(project, count):
 def libraries(project, count):
     for number in range(count):
         shutil.copy(builds.plain(), project.folder / f"lib{number}.so")
-    program = (
-        f"import ctypes, sample\nfor n in range({count}): ctypes.CDLL(f'./lib{{n}}.so')\nsample.add(1, 2)  # here"
-    )
+    program = f"import ctypes, sample\nfor n in range({count}): ctypes.CDLL(f'./lib{{n}}.so')\nsample.add(1, 2)  # here"
     return program, [("step", "sample.cpp"), ("bt", "main.py"), ("info line", "sample.cpp")]
 
 

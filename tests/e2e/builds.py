@@ -14,7 +14,7 @@ from pathlib import Path
 import tools
 
 PROGRAMS = tools.ROOT / "tests/programs"
-DEBUG = ("-g", "-O0")
+DEBUG = ("-g", "-O0", "-fstandalone-debug") if "clang" in tools.COMPILER else ("-g", "-O0")  # As `build` would.
 
 
 def line(mark):

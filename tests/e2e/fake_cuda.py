@@ -28,7 +28,7 @@ GPU_CORE = tools.ROOT / "tests/e2e/data/scale-gpu.core.gz"
 
 
 def install(project, binding=("-Wl,-Bsymbolic",)):
-    compiler = ["g++", "-std=c++20", "-shared", "-fPIC", "-pthread", *builds.DEBUG]
+    compiler = [tools.COMPILER, "-std=c++20", "-shared", "-fPIC", "-pthread", *builds.DEBUG]
     source = builds.PROGRAMS / "driver.cpp"
     driver = builds.cached("libcuda.so.1", [*compiler, "-Wl,-soname,libcuda.so.1", *binding, source])
     user = builds.cached("libdriver_user.so", [*compiler, builds.PROGRAMS / "driver_user.cpp", driver])

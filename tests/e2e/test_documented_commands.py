@@ -13,7 +13,9 @@ from harness import Background
 
 PAGES = [tools.ROOT / "README.md", *sorted(tools.ROOT.glob("docs/*.md"))]
 EXAMPLES = re.findall(r"^```sh\n(.*?)^```", "".join(page.read_text() for page in PAGES), re.MULTILINE | re.DOTALL)
-LINES = sorted({line.partition(" #")[0].strip() for line in "".join(EXAMPLES).splitlines() if re.search(r"(^| )pycudadbg ", line)})
+LINES = sorted(
+    {line.partition(" #")[0].strip() for line in "".join(EXAMPLES).splitlines() if re.search(r"(^| )pycudadbg ", line)}
+)
 
 EXTENSION = """
 #include <Python.h>
@@ -43,7 +45,10 @@ STAND_INS = {
 def manual_project(package_project):
     project = package_project
     source = project.write("src/ops/ops.cpp", EXTENSION + "\n" * 40)
-    project.write("setup.py", "from setuptools import *\nsetup(name='ops', py_modules=[], ext_modules=[Extension('ops', ['src/ops/ops.cpp'])])")
+    project.write(
+        "setup.py",
+        "from setuptools import *\nsetup(name='ops', py_modules=[], ext_modules=[Extension('ops', ['src/ops/ops.cpp'])])",
+    )
     project.write("train.py", "import dataset, ops" + "\n" * 13 + "ops.halve(0)\n")
     project.write("dataset.py", "import os" + "\n" * 39 + "size = 1\n")
     project.write("tests/test_ops.py", "import ops\ndef test_it(): ops.halve(0)")

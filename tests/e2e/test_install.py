@@ -86,7 +86,14 @@ def test_the_wheel_works_on_glibc_2_28(project, monkeypatch, wheel):
     project.python, project.debugger = tools.python("3.12"), tools.program("cuda-gdb")  # These run on it too.
     compiler = TOOLCHAIN / "bin/x86_64-conda-linux-gnu-g++"
     subprocess.run(
-        [compiler, *builds.sample_command(builds.PROGRAMS / "sample.cpp", python=project.python)[1:], "-o", project.folder / "sample.so"],
+        [
+            compiler,
+            *builds.sample_command(builds.PROGRAMS / "sample.cpp", python=project.python)[1:],
+            "-static-libstdc++",
+            "-static-libgcc",
+            "-o",
+            project.folder / "sample.so",
+        ],
         check=True,
     )
     old_glibc = [

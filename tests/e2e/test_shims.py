@@ -1,5 +1,6 @@
 """`pycudadbg build -- COMMAND`, and what the shims make of real tools' command lines."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -47,6 +48,18 @@ def test_debug_info_survives(project, script):
     result = project.run("--cwd", "elsewhere", "-b", packages.BREAK, "-x", "print result", "-c", code)
     assert (result.values, result.stdout) == ([("result", "21")], "21 0\n")
     assert result.stops[0]["frames"][0]["file"] == str(project.folder / "src/triple.c")
+
+
+def test_clang_is_made_to_describe_a_string(project):
+    project.write(
+        "text.cpp", '#include <string>\nextern "C" int size() {\nstd::string text = "hi";\nreturn text.size(); }'
+    )
+    command = f"{tools.program('clang++')} -g -shared -fPIC text.cpp -o a.so"
+    arguments = ["-b", "text.cpp:4", "-x", "info locals", "-c", "import ctypes; ctypes.CDLL('./a.so').size()"]
+    subprocess.run(command, shell=True, cwd=project.folder, check=True)
+    assert re.search("-fstandalone-debug|incomplete type", project.run(*arguments).values[0][1])
+    assert shell(project, command).status == 0
+    assert project.run(*arguments).values == [("text", '"hi"')]
 
 
 @pytest.mark.parametrize("compiler", ["ccache gcc", "./gcc"])
