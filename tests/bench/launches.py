@@ -100,6 +100,7 @@ def compare(folder, runs, with_peers):
     peers = {
         "blocking": ([], {"CUDA_LAUNCH_BLOCKING": "1"}),
         "cuda-gdb": ([tools.program("cuda-gdb"), "-batch", "-ex", "run", "--args"], {}),
+        "run": ([tools.PYCUDADBG, "run", "--batch", "--"], {}),
         "compute-sanitizer": ([tools.program("compute-sanitizer")], {}),
     }
     with contextlib.ExitStack() as stack:

@@ -24,7 +24,12 @@ def functions(project, count):
     source.write_text("".join(f'extern "C" int f{n}(int x) {{\n    return x + {n};\n}}\n' for n in range(count)))
     project.add(builds.cached("libmany.so", ["g++", "-shared", "-fPIC", *builds.DEBUG, source], source.parent))
     program = f"import ctypes\nlast = ctypes.CDLL('./libmany.so').f{count - 1}\nlast(1)  # here\nlast(2)"
-    return program, [("step", rf"f{count - 1} at"), ("finish", "main.py"), ("step", rf"f{count - 1} at")]
+    return program, [
+        ("step", rf"f{count - 1} at"),
+        ("finish", "main.py"),
+        ("next", "main.py:4"),
+        ("step", rf"f{count - 1} at"),
+    ]
 
 
 def libraries(project, count):

@@ -47,7 +47,8 @@ def manual_project(package_project):
     source = project.write("src/ops/ops.cpp", EXTENSION + "\n" * 40)
     project.write(
         "setup.py",
-        "from setuptools import *\nsetup(name='ops', py_modules=[], ext_modules=[Extension('ops', ['src/ops/ops.cpp'])])",
+        "from setuptools import *\n"
+        "setup(name='ops', py_modules=[], ext_modules=[Extension('ops', ['src/ops/ops.cpp'])])",
     )
     project.write("train.py", "import dataset, ops" + "\n" * 13 + "ops.halve(0)\n")
     project.write("dataset.py", "import os" + "\n" * 39 + "size = 1\n")
