@@ -125,12 +125,15 @@ void Adapter::forget_process() {
     if (!std::exchange(has_ended_, true)) editor_.send_event("terminated");
 }
 
+void Adapter::let_go(int process) const {
+    job()->processes().select(process);
+    if (job()->state() == gdb::Job::State::stopped) job()->resume();
+}
+
 void Adapter::end() {
     if (job() == nullptr) return;
     if (is_child()) {
-        // Its process is the program's, and goes on.
-        take_focus();
-        if (job()->state() == gdb::Job::State::stopped) job()->resume();
+        let_go(*process_);  // It is the program's, and goes on.
         return forget_process();
     }
     drop_job();

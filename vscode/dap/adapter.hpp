@@ -38,6 +38,9 @@ public:
 
     void forget_process();
 
+    // Resumes one of the job's processes, if it is stopped.
+    void let_go(int process) const;
+
     // Before each request.
     void take_focus() const;
 

@@ -31,14 +31,14 @@ void ChildSessions::on_stop(const gdb::Stopped& stopped) {
     const int number = view.process.number;
     if (!children_.contains({runs_, number})) {
         auto loan = std::make_unique<core::TerminalLoan>(loop_, [](int /*signal*/) {});
-        const std::string name =
-            view.process.rank ? fmt::format("Rank {}", *view.process.rank) : fmt::format("Process {}", number);
-        editor_.ask("startDebugging", {{"request", "attach"},
-                                       {"configuration",
-                                        {{"name", fmt::format("{} (pid {})", name, core::number(view.pid))},
-                                         {"adapter", core::link_target("/proc/self/exe").string()},
-                                         {parent_attribute, loan->socket().string()}}}});
-        children_.emplace(std::pair(runs_, number), Child{std::move(loan)});
+        const std::string name = fmt::format("{} {} (pid {})", view.process.rank ? "Rank" : "Process",
+                                             view.process.rank.value_or(number), core::number(view.pid));
+        const auto request = editor_.ask("startDebugging", {{"request", "attach"},
+                                                            {"configuration",
+                                                             {{"name", name},
+                                                              {"adapter", core::link_target("/proc/self/exe").string()},
+                                                              {parent_attribute, loan->socket().string()}}}});
+        children_.emplace(std::pair(runs_, number), Child{name, request, std::move(loan)});
     }
     children_.at({runs_, number}).untold_stop = stopped.cause;
 }
@@ -56,9 +56,22 @@ void ChildSessions::connect(int process, Child& child) {
     child.editor->send_event("initialized");
 }
 
+// With no session, nobody could ever continue it.
+void ChildSessions::let_go_unseen(int process, Child& child) {
+    child.untold_stop.reset();
+    if (!std::exchange(child.has_missed_a_stop, true)) {
+        parent_.on_event(core::warning(
+            "dap.no-child-session",
+            fmt::format("{} goes on from its stops, as the editor would not start a session for it", child.name),
+            "look in the editor's log for why, or debug it with `pycudadbg run`"));
+    }
+    parent_.let_go(process);
+}
+
 void ChildSessions::for_each(const std::function<void(Editor&, Adapter&)>& serve) {
     for (auto& [key, child] : children_) {
         if (!child.editor && !child.loan->streams().empty()) connect(key.second, child);
+        if (is_refused(child) && child.untold_stop && !child.is_over) let_go_unseen(key.second, child);
         if (!child.editor) continue;
         if (child.is_over) child.adapter->forget_process();
         if (child.adapter->is_configured() && child.untold_stop)
@@ -67,9 +80,10 @@ void ChildSessions::for_each(const std::function<void(Editor&, Adapter&)>& serve
         if (child.editor->is_gone()) child.adapter->end();
     }
     // The editor still says goodbye to one that has ended.
-    std::erase_if(children_, [](const auto& entry) {
+    std::erase_if(children_, [this](const auto& entry) {
         const Child& child = entry.second;
-        return child.editor && (child.editor->is_gone() || child.adapter->has_disconnected());
+        if (!child.editor) return child.is_over && is_refused(child);
+        return child.editor->is_gone() || child.adapter->has_disconnected();
     });
 }
 

@@ -28,15 +28,22 @@ public:
 
 private:
     struct Child {
+        std::string name;
+        std::int64_t request = 0;  // With which the editor was asked to start it.
         std::unique_ptr<core::TerminalLoan> loan;
         std::unique_ptr<Editor> editor{};
         std::unique_ptr<Adapter> adapter{};
         std::optional<gdb::StopCause> untold_stop{};
         bool is_over = false;
+        bool has_missed_a_stop = false;
     };
 
     void on_stop(const gdb::Stopped& stopped);
     void connect(int process, Child& child);
+    [[nodiscard]] bool is_refused(const Child& child) const {
+        return !child.editor && editor_.has_refused(child.request);
+    }
+    void let_go_unseen(int process, Child& child);
 
     core::EventLoop& loop_;
     Editor& editor_;

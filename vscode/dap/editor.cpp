@@ -58,7 +58,8 @@ void Editor::take(const std::string& body) {
     Request request;
     try {
         Json message = parse_message(body);
-        if (message["type"] == "response") answer_ = message;
+        if (message["type"] == "response" && message["success"] != true && message["request_seq"].is_number_integer())
+            refused_.insert(message["request_seq"].get<std::int64_t>());
         if (message["type"] == "response" || message["type"] == "event") return;
         if (message["seq"].is_number_integer()) request.sequence = message["seq"];
         if (message["command"].is_string()) request.command = message["command"];
@@ -116,9 +117,9 @@ void Editor::write_to_console(std::string text, std::string_view category) {
     if (!text.empty()) send_event("output", {{"category", category}, {"output", std::move(text)}});
 }
 
-void Editor::ask(std::string_view command, Json arguments) {
-    answer_.reset();
+std::int64_t Editor::ask(std::string_view command, Json arguments) {
     send({{"type", "request"}, {"command", command}, {"arguments", std::move(arguments)}});
+    return sequence_;
 }
 
 void Editor::send(Json message) {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/files.hpp"
@@ -44,9 +45,9 @@ public:
     void send_event(std::string_view name, Json body = Json::object());
     void write_to_console(std::string text, std::string_view category = "console");
 
-    // A request of ours. Its response is kept until the next one.
-    void ask(std::string_view command, Json arguments);
-    [[nodiscard]] const std::optional<Json>& answer() const { return answer_; }
+    // A request of ours, which is then known by its number.
+    std::int64_t ask(std::string_view command, Json arguments);
+    [[nodiscard]] bool has_refused(std::int64_t request) const { return refused_.contains(request); }
 
 private:
     void read();
@@ -58,7 +59,7 @@ private:
     std::function<void(const Request&)> on_arrival_;
     FrameParser parser_;
     std::deque<Request> requests_;
-    std::optional<Json> answer_;
+    std::set<std::int64_t> refused_;
     std::int64_t sequence_ = 0;
     bool is_gone_ = false;
     bool has_broken_protocol_ = false;

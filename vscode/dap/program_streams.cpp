@@ -32,15 +32,13 @@ ProgramStreams::ProgramStreams(core::EventLoop& loop, Editor& editor, const std:
         return;
     }
     terminal_ = std::make_unique<core::TerminalLoan>(loop, std::move(on_signal));
-    editor.ask("runInTerminal",
-               {{"kind", terminal},
-                {"title", "pycudadbg"},
-                {"cwd", folder},
-                {"args", {core::resolved("/proc/self/exe"), "dap", "--lend-terminal", terminal_->socket()}}});
-    const auto has_refused = [&] {
-        return editor.is_gone() || (editor.answer() && editor.answer()->value("success", Json()) != true);
-    };
-    loop.run_until([&] { return !terminal_->streams().empty() || has_refused(); }, terminal_patience);
+    const auto request = editor.ask(
+        "runInTerminal", {{"kind", terminal},
+                          {"title", "pycudadbg"},
+                          {"cwd", folder},
+                          {"args", {core::resolved("/proc/self/exe"), "dap", "--lend-terminal", terminal_->socket()}}});
+    loop.run_until([&] { return !terminal_->streams().empty() || editor.is_gone() || editor.has_refused(request); },
+                   terminal_patience);
     if (terminal_->streams().empty()) {
         throw core::Failure(core::error("dap.no-terminal", "the editor did not start a terminal for the program",
                                         R"(set "console" to "internalConsole")"));

@@ -56,13 +56,11 @@ public:
         while (!is_leaving_ && !adapter_.has_disconnected()) {
             try {
                 adapter_.advance();
+                if (serve_each_session()) continue;
             } catch (const core::Failure& failure) {
                 adapter_.fail(failure);
+                continue;
             }
-            bool has_served = serve_next(editor_, adapter_);
-            children_.for_each(
-                [&](Editor& editor, Adapter& adapter) { has_served = serve_next(editor, adapter) || has_served; });
-            if (has_served) continue;
             if (editor_.is_gone()) break;
             if (!editor_.has_requests() && (adapter_.job() == nullptr || !adapter_.job()->has_news())) loop_.run_once();
         }
@@ -72,6 +70,13 @@ public:
     }
 
 private:
+    bool serve_each_session() {
+        bool has_served = serve_next(editor_, adapter_);
+        children_.for_each(
+            [&](Editor& editor, Adapter& adapter) { has_served = serve_next(editor, adapter) || has_served; });
+        return has_served;
+    }
+
     bool serve_next(Editor& editor, Adapter& adapter) {
         current_ = editor.next_request();
         if (!current_) return false;
