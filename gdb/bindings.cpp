@@ -118,7 +118,8 @@ void Bindings::observe(const MiValue& description) {
 }
 
 const Breakpoint& Bindings::adopt(const MiValue& description, std::string_view command) {
-    const Breakpoint& breakpoint = breakpoints_.add({.location = {}, .command = std::string(command)});
+    const Breakpoint& breakpoint = breakpoints_.add(
+        {.location = {}, .command = std::string(command), .temporary = description["disp"].text == "del"});
     bound_[breakpoint.number] = {{.number = description["number"].integer().value_or(0)}};
     return breakpoint;
 }

@@ -6,17 +6,23 @@
 namespace pycudadbg::gdb::handlers {
 namespace {
 
-// With a line alone, or nothing, the rest is the selected frame's.
+// With a line alone, an offset such as +2, or nothing, the rest is the selected frame's.
 std::string completed_location(CommandContext& context, std::string_view text) {
-    const auto first_word = core::split_word(text).first;
+    const auto [first_word, rest] = core::split_word(text);
     const bool lacks_line = first_word.empty() || first_word == "if";
-    if (!lacks_line && !core::parse_number<int>(first_word)) return std::string(text);
+    const auto number = core::parse_number<int>(first_word.substr(first_word.starts_with('+') ? 1 : 0));
+    if (!lacks_line && !number) return std::string(text);
     const core::Frame& here = context.job.session().focus().frame();
     if (here.file.empty()) throw refusal("this frame has no source file", "write FILE:LINE");
-    return fmt::format("{}:{}{}", here.file.string(), lacks_line ? std::to_string(here.line) + ' ' : "", text);
+    const bool is_from_here = lacks_line || first_word.find_first_of("+-") == 0;
+    const std::int64_t line = std::int64_t{is_from_here ? here.line : 0} + number.value_or(0);
+    return fmt::format("{}:{} {}", here.file.string(), line, lacks_line ? text : rest);
 }
 
 void add(CommandContext& context, std::string_view text, bool temporary) {
+    // An address means something in this process alone, as a watchpoint does.
+    if (text.starts_with('*'))
+        return context.job.session().pass_through(fmt::format("{} {}", temporary ? "tbreak" : "break", text));
     Location location = parse_location(completed_location(context, text), context.job.folder());
     const Breakpoint& breakpoint =
         context.job.add_breakpoint({.location = std::move(location), .temporary = temporary});

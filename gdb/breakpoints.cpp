@@ -61,7 +61,8 @@ Location parse_location(std::string_view text, const core::Path& folder) {
     place = core::trim(place);
 
     if (place.empty() || has_source_extension(place)) throw invalid(text, "the line or function is missing");
-    if (place.find_first_of("0123456789+-*") == 0) {
+    if (place.starts_with('*')) throw invalid(text, "an address can be given only at the prompt");
+    if (place.find_first_of("0123456789+-") == 0) {
         location.line = core::parse_number<int>(place).value_or(0);
         if (location.line <= 0) throw invalid(text, fmt::format("{} is not a line number", place));
         if (location.file.empty()) throw invalid(text, "the file is missing");

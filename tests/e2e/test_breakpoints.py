@@ -81,6 +81,31 @@ def test_managing_breakpoints_at_a_stop(project):
     assert len(result.stops) == 3
 
 
+def test_lines_can_be_counted_from_the_selected_frame(project):
+    down = line("add_return")[1] - line("add")[1]
+    script = commands("delete", f"tbreak +{down} if left == 1", "c", "p left", f"break -{down}", "c", "p left")
+    result = project.run("-b", at("add"), *script, "-c", ADDS)
+    assert [user_place(stop) for stop in result.stops] == [line("add"), line("add_return"), line("add")]
+    assert (result.values, result.codes) == ([("left", "1"), ("left", "2")], [])
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_an_address(project):
+    script = commands("delete", "tbreak *$pc if left == 2", "c", "p left", "info breakpoints", "c")
+    result = project.run("-b", at("add"), *script, "-c", ADDS)
+    assert [(stop["breakpoint"], user_place(stop)) for stop in result.stops] == [(1, line("add")), (2, line("add"))]
+    assert (result.values, result.of("message")[-1]["text"], result.codes) == ([("left", "2")], "No breakpoints.\n", [])
+
+
+def test_an_address_that_has_no_memory_holds_the_program_until_it_is_deleted(project):
+    project.debugger = tools.program("gdb")  # cuda-gdb goes on without it.
+    script = commands("delete", "break *0x123456789000", "c", "p left", "delete", "c")
+    result = project.run("-b", at("add"), *script, "-c", f"{ADDS}\nprint('ended')")
+    assert "Cannot access memory at address 0x123456789000" in result.stderr
+    assert "could not let the program go on" in result.finding("command.failed")
+    assert (result.values, result.stdout, result.status) == ([("left", "0")], "ended\n", 0)
+
+
 def test_the_debuggers_clear_deletes_ours(project):
     script = commands(f"clear {at('add_return')}", "info breakpoints")
     result = project.run("-b", at("add"), "-b", at("add_return"), *script, "-c", ADDS)
