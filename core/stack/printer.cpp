@@ -30,8 +30,9 @@ std::string place(const Frame& frame, const TextStyle& style) {
     return " at " + style.paint(Ink::cyan, style.path(frame.file) + line);
 }
 
-// "libtorch_cpu" for libtorch_cpu.so.2, and a Python file's name.
+// "libtorch_cpu" for libtorch_cpu.so.2, and a Python file's name. Our own libraries tell the user nothing.
 std::string origin(const Frame& frame) {
+    if (is_runtime_library(frame.library_path)) return {};
     if (frame.library_path.empty()) return frame.file.filename();
     const std::string name = frame.library_path.filename();
     return name.substr(0, std::min(name.find(".so"), name.find(".cpython")));

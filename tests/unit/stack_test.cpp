@@ -64,6 +64,12 @@ TEST(Printer, FoldsGlueAndRepeatsButNotTheSelectedFrame) {
               "> #10  python call at /lib/glue.py:1\n");
 }
 
+TEST(Printer, GlueIsNotNamedAfterOurOwnLibraries) {
+    const std::vector<Frame> frames{{.library_path = "/lib/libcuda.so.1"},
+                                    {.library_path = "/lib/libpycudadbg-cuda.so"}};
+    EXPECT_EQ(describe_glue(frames), "2 glue frames (libcuda)");
+}
+
 std::vector<Frame> aligned(const std::vector<std::uint64_t>& unwound,
                            const std::vector<std::pair<const char*, const char*>>& listed) {
     std::vector<MachineFrame> machine;
