@@ -1,5 +1,6 @@
 """Events from `sys.monitoring`, in 3.12 and later. Other code is asked about once, and then runs free."""
 
+import _thread
 import sys
 
 from .control import Control, Wishes
@@ -63,16 +64,25 @@ class Events:
         codes = list(self.watched.values())
         if step and step.code and id(step.code) not in self.watched:
             codes.append((step.code, step.module))
-        if self.breakpoints_version != wishes.breakpoints.version:
-            running = [frame for top in sys._current_frames().values() for frame in frames_from(top)]
-            codes = [*[(frame.f_code, frame.f_globals) for frame in running], *codes]
-        for code, namespace in codes:
+        for code, namespace in [*self.code_past_its_start(wishes), *codes]:
             self.watch_code(code, namespace)
         self.breakpoints_version = wishes.breakpoints.version
         monitoring.set_events(TOOL, wanted)
         if count_wakes() != wakes:
             for call, arguments in self.wake_calls:
                 call(*arguments)
+
+    def code_past_its_start(self, wishes: Wishes) -> list[tuple[CodeType, dict[str, Any]]]:
+        """What is running now, and may matter to these wishes."""
+        step = wishes.step
+        if self.breakpoints_version != wishes.breakpoints.version:
+            tops: list[FrameType | None] = list(sys._current_frames().values())
+        elif step and step.enters and step.thread != _thread.get_ident():
+            # That thread may have given way to this one between a function's start and its first line.
+            tops = [sys._current_frames().get(step.thread)]
+        else:
+            tops = []
+        return [(frame.f_code, frame.f_globals) for top in tops for frame in frames_from(top)]
 
     def watch_code(self, code: CodeType, namespace: dict[str, Any]) -> None:
         wishes = self.control.wishes

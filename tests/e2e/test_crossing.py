@@ -43,6 +43,24 @@ def test_the_c_api_on_each_python(project, each_python):
     assert (result.stops[3]["detail"], result.stops[4]["detail"]) == ("returned 84", "returned 84")
 
 
+def test_a_step_enters_a_callback_that_gives_way_to_another_thread_as_it_starts(project, each_python):
+    project.write(
+        "main.py",
+        """
+        import sample, sys, threading
+        def callback(number):
+            return number
+        def spin():
+            while True: pass
+        sys.setswitchinterval(1e-6)
+        threading.Thread(target=spin, daemon=True).start()
+        for _ in range(20): sample.call(callback)
+        """,
+    )
+    result = project.run("-b", at("call_back"), *commands(*["step", "continue"] * 20), "main.py")
+    assert [user_place(stop) for stop in result.stops] == [line("call_back"), ("main.py", 3)] * 20
+
+
 @pytest.mark.parametrize("layer", ["pybind11", "nanobind"])
 def test_into_a_binding_and_its_callback_and_off_their_ends(project, each_debugger, layer):
     module = project.add(builds.binding(layer)).stem
