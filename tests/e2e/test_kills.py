@@ -33,7 +33,7 @@ work()
 while sys.argv[1:] == ["stay"]:  # So that an orphan would be seen.
     signal.pause()
 """
-NAMES = {"launcher": "pycudadbg", "debugger": "gdb", "program": "python"}
+VICTIMS = ["launcher", "debugger", "program"]
 
 
 def processes_using(folder):
@@ -77,7 +77,7 @@ class Outputs:
 @pytest.mark.parametrize("seed", range(KILLS))
 def test_nothing_is_left(project, seed):
     chance = random.Random(seed)
-    victim, has_terminal = list(NAMES)[seed % 3], seed % 2 == 0
+    victim, has_terminal = VICTIMS[seed % 3], seed % 2 == 0
     scratch = project.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))  # A socket needs a short path.
     project.environment["TMPDIR"] = scratch
     project.write("main.py", PROGRAM)
@@ -91,8 +91,14 @@ def test_nothing_is_left(project, seed):
     run = project.on_terminal(*arguments) if has_terminal else project.start(*arguments, stderr=subprocess.STDOUT)
     outputs = Outputs(log, run.descriptor)
     moment = int(2000 ** chance.random())  # The start has as much weight as the long rest.
+    # Not these two by name, which their forks have too: gdb's tests of ptrace can be killed with no effect.
+    is_victim = {
+        "launcher": lambda pid, _: pid == run.pid,
+        "debugger": lambda pid, _: b"(process %d) attaches" % pid in outputs.exchange,
+        "program": lambda _, name: "python" in name,
+    }[victim]
     while outputs.exchange.count(b"\n") < moment or not (
-        victims := [pid for pid, name in processes_using(scratch).items() if NAMES[victim] in name]
+        victims := [pid for pid, name in processes_using(scratch).items() if is_victim(pid, name)]
     ):
         outputs.read_unless()
     with contextlib.suppress(ProcessLookupError):
