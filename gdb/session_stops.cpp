@@ -42,6 +42,18 @@ std::string watched_change(const MiValue& stop) {
     return fmt::format("{} became {}", value["old"].text, value["new"].text);
 }
 
+// Where a line starts with an inlined call, gdb 18 stops inside that, and gives it the line of its caller.
+std::size_t frame_that_has_the_line(const View& view) {
+    const auto& frames = view.stack.frames;
+    const auto is_on_callers_line = [](const core::Frame& call, const core::Frame& caller) {
+        return call.language == core::Language::native && caller.language == call.language && call.line > 0 &&
+               call.extent == caller.extent && call.line == caller.line && call.file == caller.file;
+    };
+    std::size_t index = view.selected;
+    while (index + 1 < frames.size() && is_on_callers_line(frames[index], frames[index + 1])) ++index;
+    return index;
+}
+
 }  // namespace
 
 void Session::on_record(const MiRecord& record) {
@@ -196,6 +208,8 @@ void Session::on_hit(int number, std::string detail) {
     // A temporary one has gone by now.
     const Breakpoint breakpoint = all.contains(number) ? all.at(number) : Breakpoint{.location = {}, .hits = 1};
     if (breakpoint.catches_throws) return on_throw();
+    if (breakpoint.location.function.empty() && !focus_.view().stack.frames.empty())
+        focus_.select_frame(frame_that_has_the_line(focus_.view()));
     const bool counts = breakpoint.hit_condition.is_met_by(breakpoint.hits);
     if (counts && breakpoint.log_message.empty())
         return announce({StopReason::breakpoint, number, {}, std::move(detail)});
