@@ -22,6 +22,8 @@ def python_frames(stop):
 
 def check_every_kind_of_frame(project):
     project.add(builds.PROGRAMS / "stacks.py")
+    if tools.IS_FREE_THREADED:  # That has no stable ABI.
+        project.add(builds.sample(python=project.python))
     result = project.run("-b", at("add"), *commands(*["continue"] * SCENARIOS), "stacks.py")
     expected = [json.loads(line) for line in result.stdout.splitlines()]
     assert len(expected) == SCENARIOS
