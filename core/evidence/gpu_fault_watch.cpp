@@ -45,8 +45,10 @@ bool GpuFaultWatch::takes_crash(RuntimeReport& report) {
     const bool has_gpu_core = is_file(gpu_core_of(report.pid));
     if (has_gpu_core) users_.try_emplace(report.pid, GpuUser{nullptr, publisher_.incident_in(report.pid)});
     const auto user = users_.find(report.pid);
-    if (user == users_.end() || (user->second.fault_result == 0 && !has_gpu_core)) return false;
-    if (user->second.is_explained || sanitizes_) return true;
+    if (user == users_.end()) return false;
+    if (user->second.is_explained) return true;
+    if (user->second.fault_result == 0 && !has_gpu_core) return false;
+    if (sanitizes_) return true;
     Capture captured = publisher_.capture_process(report.pid, std::nullopt);
     report.connection = {};  // It may die now.
     explain_gpu_fault(user->second, std::move(captured));

@@ -35,7 +35,7 @@ private:
         int fault_result = 0;
         std::vector<RuntimeReport> held_threads{};
         Clock::time_point last_news{};  // Of the fault or its core.
-        std::uintmax_t core_size = 0;
+        std::optional<std::uintmax_t> core_size{};
         bool is_explained = false;
     };
 

@@ -13,6 +13,7 @@ from harness import commands, place, user_frames
 
 KERNEL_LINE = ("scale.cu", 8)
 FAULT = "driver.pretend_fault(700, b'scale.core')"
+CORE_NAME = "os.environ['CUDA_COREDUMP_FILE'].replace('%p', str(os.getpid()))"
 
 
 @pytest.fixture(autouse=True)
@@ -152,6 +153,29 @@ def test_a_thread_that_hears_of_the_fault_waits_for_the_core(project):
         """,
     )
     assert (lines(stop), lines(stop["noticed"])) == ([3], [9])
+
+
+def test_a_core_that_is_still_empty_is_waited_for(project):
+    stop = caught(
+        project,
+        f"""
+        import shutil, subprocess, sys
+        launch(SCALE, 4, 0)
+        open({CORE_NAME}, "w").close()
+        for _ in range(2): subprocess.run([sys.executable, "-c", ""])  # It looks each time that it has answered one.
+        shutil.copy("scale.core", {CORE_NAME})
+        os.abort()
+        """,
+    )
+    assert (stop["proved"], lines(stop)) == (True, [3])
+
+
+def test_the_abort_after_a_core_that_stalled_is_no_second_crash(project):
+    program = f"import shutil\nlaunch(SCALE, 4, 0)\nshutil.copy('scale.core', {CORE_NAME})\ninput()\nos.abort()"
+    run = project.start_catch(script(project, program), stderr=subprocess.STDOUT)
+    run.expect("Evidence")
+    run.process.communicate(b"\n")
+    assert [record["reason"] for record in project.records() if record["type"] == "stop"] == ["cuda-fault"]
 
 
 @pytest.mark.parametrize("blocks", ["0", "1"])
