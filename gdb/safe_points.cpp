@@ -28,8 +28,9 @@ void SafePoints::arm_to_interrupt(ThreadNumber thread) {
 void SafePoints::arm(const std::vector<ThreadNumber>& threads, std::optional<ThreadNumber> only) {
     std::set<core::Address> addresses;
     if (const auto start = libraries_.find_export("_PyEval_EvalFrameDefault")) addresses.insert(*start);
+    const Stacks::Snapshot now = stacks_.snapshot();
     for (const ThreadNumber thread : threads) {
-        const auto loop = stacks_.innermost_eval_loop(thread);
+        const auto loop = stacks_.innermost_eval_loop(thread, now);
         if (loop && !loop->is_return_address) return send_on_detour(thread);  // It may never call anything.
         if (loop) addresses.insert(loop->pc);
     }

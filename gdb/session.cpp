@@ -281,9 +281,10 @@ void Session::apply_breakpoints() {
 std::vector<ThreadSummary> Session::list_threads() {
     std::vector<ThreadSummary> summaries;
     if (!subject_.gpu_core().empty()) return summaries;
-    for (const ThreadNumber thread : threads_.all()) {
-        const core::Stack stack = stacks_.of(thread);
-        ThreadSummary& summary = summaries.emplace_back(ThreadSummary{thread, threads_.identity(thread), {}});
+    const Stacks::Snapshot now = stacks_.snapshot();
+    for (const auto& [thread, identity] : threads_.identities()) {
+        const core::Stack stack = stacks_.of(thread, now);
+        ThreadSummary& summary = summaries.emplace_back(ThreadSummary{thread, identity, {}});
         if (!stack.frames.empty()) summary.frame = stack.frames[core::first_user_frame(stack)];
     }
     return summaries;

@@ -25,8 +25,9 @@ std::optional<core::Finding> Stacks::find_python() {
     return std::nullopt;
 }
 
-std::size_t Stacks::count_python_threads() const {
-    return python_ ? core::read_thread_states(*python_, *subject_.memory()).size() : 0;
+Stacks::Snapshot Stacks::snapshot() const {
+    const auto memory = subject_.memory();
+    return {memory, python_ ? core::read_thread_states(*python_, *memory) : core::ThreadStates{}};
 }
 
 void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
@@ -34,11 +35,10 @@ void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
     traceback_ = std::move(traceback);
 }
 
-std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber thread) {
-    const auto memory = subject_.memory();
-    const core::PythonStack python = python_stack(thread, *memory);
+std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber thread, const Snapshot& now) {
+    const core::PythonStack python = python_stack(thread, now);
     if (python.loops.empty()) return std::nullopt;
-    const auto frames = unwind(thread, *memory).frames;
+    const auto frames = unwind(thread, *now.memory).frames;
     auto loop = std::ranges::find_if(
         frames, [&](const auto& frame) { return frame.stack.contains(python.loops.front().anchor); });
     if (loop == frames.end()) return std::nullopt;
@@ -48,15 +48,15 @@ std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber threa
     return calls_instruction ? loop[-1] : *loop;
 }
 
-core::Stack Stacks::of(ThreadNumber thread) {
-    core::Stack stack = host_stack(thread, *subject_.memory());
+core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
+    core::Stack stack = host_stack(thread, now);
     user_code_.mark(stack, libraries_);
     return stack;
 }
 
 core::Stack Stacks::of_kernel() {
     core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
-    add_launcher(stack, *subject_.memory());
+    add_launcher(stack, snapshot());
     user_code_.mark(stack, libraries_);
     return stack;
 }
@@ -83,14 +83,13 @@ void Stacks::load_unwind_tables(const core::MachineStack& machine) {
     }
 }
 
-core::PythonStack Stacks::python_stack(ThreadNumber thread, const core::Memory& memory) {
+core::PythonStack Stacks::python_stack(ThreadNumber thread, const Snapshot& now) {
     if (!python_) return {};
-    return core::read_python_stack(python_->layout, memory, core::read_thread_states(*python_, memory),
-                                   threads_.pthread(thread));
+    return core::read_python_stack(python_->layout, *now.memory, now.python_threads, threads_.pthread(thread));
 }
 
-core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const core::Memory& memory) {
-    const core::MachineStack machine = unwind(thread, memory);
+core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const Snapshot& now) {
+    const core::MachineStack machine = unwind(thread, *now.memory);
     // Without them gdb invents frames, and cuda-gdb allocates memory until it fails.
     load_unwind_tables(machine);
 
@@ -99,16 +98,16 @@ core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const core::Memory
         machine.complete ? deepest_listed_frame : std::min(deepest_listed_frame, 2 * machine.frames.size() + 16);
     const Reply reply = debugger_.try_execute(fmt::format("-stack-list-frames 0 {}", depth));
     return {native_frames(machine.frames, reply.results["stack"].items, thread), machine.complete,
-            python_stack(thread, memory)};
+            python_stack(thread, now)};
 }
 
-core::Stack Stacks::host_stack(ThreadNumber thread, const core::Memory& memory) {
-    const core::ThreadFrames frames = thread_frames(thread, memory);
+core::Stack Stacks::host_stack(ThreadNumber thread, const Snapshot& now) {
+    const core::ThreadFrames frames = thread_frames(thread, now);
     core::Stack stack = core::merge(frames);
     core::hide_agent_frames(stack);
     if (thread == held_thread_ && !traceback_.empty()) stack = {traceback_, {}};
     if (thread == held_thread_) give_agents_levels(stack);
-    if (core::is_autograd_worker(frames.native)) add_backward_caller(stack, memory);
+    if (core::is_autograd_worker(frames.native)) add_backward_caller(stack, now);
     return stack;
 }
 
@@ -121,16 +120,16 @@ void Stacks::give_agents_levels(core::Stack& stack) const {
     }
 }
 
-void Stacks::add_backward_caller(core::Stack& stack, const core::Memory& memory) {
+void Stacks::add_backward_caller(core::Stack& stack, const Snapshot& now) {
     std::vector<ThreadNumber> callers;
     for (const ThreadNumber thread : threads_.all()) {
         const bool is_this_one = core::number(thread) == stack.frames.back().debugger_thread;
-        if (!is_this_one && core::is_waiting_for_autograd(python_stack(thread, memory))) callers.push_back(thread);
+        if (!is_this_one && core::is_waiting_for_autograd(python_stack(thread, now))) callers.push_back(thread);
     }
     if (callers.size() == 1) {
         core::add_seam(stack,
                        fmt::format("for the backward pass that thread {} is waiting on", core::join(callers, ", ")));
-        core::append(stack, core::merge(thread_frames(callers.front(), memory)));
+        core::append(stack, core::merge(thread_frames(callers.front(), now)));
     } else if (callers.size() > 1) {
         core::add_gap(stack, fmt::format("threads {} are all waiting on backward passes; this is for one of them",
                                          core::join(callers, ", ")));
@@ -138,31 +137,30 @@ void Stacks::add_backward_caller(core::Stack& stack, const core::Memory& memory)
 }
 
 // In a hung program, the line that waits for the kernel is the next best thing.
-void Stacks::add_waiter(core::Stack& stack, const core::Memory& memory) {
+void Stacks::add_waiter(core::Stack& stack, const Snapshot& now) {
     for (const ThreadNumber thread : threads_.all()) {
-        if (!core::is_waiting_for_gpu(native_frames(unwind(thread, memory).frames, {}, thread))) continue;
+        if (!core::is_waiting_for_gpu(native_frames(unwind(thread, *now.memory).frames, {}, thread))) continue;
         core::add_seam(stack, fmt::format("thread {} is waiting for the GPU here", core::number(thread)));
-        return core::append(stack, host_stack(thread, memory));
+        return core::append(stack, host_stack(thread, now));
     }
 }
 
-void Stacks::add_launcher(core::Stack& stack, const core::Memory& memory) {
+void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
     if (stack.frames.empty()) return;
     const bool all_block =
         blocking_ == Blocking::by_driver || (blocking_ == Blocking::by_interposer && live_record_ != nullptr &&
                                              !live_record_->raw().has_unblocked_launches);
-    if ((all_block && add_blocked_launcher(stack, memory)) || add_recorded_launcher(stack, memory) ||
-        !subject_.is_alive())
+    if ((all_block && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !subject_.is_alive())
         return;
     if (stack.seams.empty()) {
         core::add_gap(stack, all_block
                                  ? "no one thread is in a launch, so the code that launched this kernel is not known"
                                  : "launches do not block, so the code that launched this kernel has moved on");
     }
-    add_waiter(stack, memory);
+    add_waiter(stack, now);
 }
 
-bool Stacks::add_recorded_launcher(core::Stack& stack, const core::Memory& memory) {
+bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
     if (!launch_record_) return false;
     const Reply symbol = debugger_.try_console(
         fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
@@ -172,7 +170,7 @@ bool Stacks::add_recorded_launcher(core::Stack& stack, const core::Memory& memor
     core::Attribution attribution = launch_record_(*kernel);
     const auto held = attribution.doubt.empty() ? attribution.candidates.at(0).thread_in_launch : std::nullopt;
     if (const auto thread = held && subject_.is_alive() ? threads_.find(*held) : std::nullopt) {
-        core::append(stack, host_stack(*thread, memory));
+        core::append(stack, host_stack(*thread, now));
         return true;
     }
     core::append_launcher(stack, attribution);
@@ -188,16 +186,16 @@ bool Stacks::add_recorded_launcher(core::Stack& stack, const core::Memory& memor
     return false;
 }
 
-bool Stacks::add_blocked_launcher(core::Stack& stack, const core::Memory& memory) {
+bool Stacks::add_blocked_launcher(core::Stack& stack, const Snapshot& now) {
     const std::string kernel = stack.frames.back().function;
     std::map<core::KernelLaunch, std::vector<ThreadNumber>> threads;
     for (const ThreadNumber thread : threads_.all()) {
-        threads[core::launch_in_progress(native_frames(unwind(thread, memory).frames, {}, thread), kernel)].push_back(
-            thread);
+        const auto frames = native_frames(unwind(thread, *now.memory).frames, {}, thread);
+        threads[core::launch_in_progress(frames, kernel)].push_back(thread);
     }
     const auto& certain = threads[core::KernelLaunch::of_this_kernel];
     const auto& launchers = certain.empty() ? threads[core::KernelLaunch::of_some_kernel] : certain;
-    if (launchers.size() == 1) core::append(stack, host_stack(launchers.front(), memory));
+    if (launchers.size() == 1) core::append(stack, host_stack(launchers.front(), now));
     return launchers.size() == 1;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "core/binary/unwinder.hpp"
@@ -31,17 +32,25 @@ public:
     std::optional<core::Finding> find_python();
 
     [[nodiscard]] const std::optional<core::PythonRuntime>& python() const { return python_; }
-    [[nodiscard]] std::size_t count_python_threads() const;
+    [[nodiscard]] std::size_t count_python_threads() const { return snapshot().python_threads.size(); }
 
     // The agent holds this thread, and can reach its Python frames, or else those of the traceback.
     void hold(ThreadNumber thread, std::vector<core::Frame> traceback);
     void release() { held_thread_.reset(); }
     [[nodiscard]] std::optional<ThreadNumber> held_thread() const { return held_thread_; }
 
-    core::Stack of(ThreadNumber thread);
+    // Good until the process moves. One serves many threads, so that Python's list of them is walked once.
+    struct Snapshot {
+        std::shared_ptr<const core::Memory> memory;
+        core::ThreadStates python_threads;
+    };
+    [[nodiscard]] Snapshot snapshot() const;
+
+    core::Stack of(ThreadNumber thread) { return of(thread, snapshot()); }
+    core::Stack of(ThreadNumber thread, const Snapshot& now);
 
     // The native frame that runs the thread's innermost Python frame.
-    std::optional<core::MachineFrame> innermost_eval_loop(ThreadNumber thread);
+    std::optional<core::MachineFrame> innermost_eval_loop(ThreadNumber thread, const Snapshot& now);
 
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel();
@@ -59,15 +68,15 @@ public:
 private:
     core::MachineStack unwind(ThreadNumber thread, const core::Memory& memory);
     void load_unwind_tables(const core::MachineStack& machine);
-    core::PythonStack python_stack(ThreadNumber thread, const core::Memory& memory);
-    core::ThreadFrames thread_frames(ThreadNumber thread, const core::Memory& memory);
-    core::Stack host_stack(ThreadNumber thread, const core::Memory& memory);
+    core::PythonStack python_stack(ThreadNumber thread, const Snapshot& now);
+    core::ThreadFrames thread_frames(ThreadNumber thread, const Snapshot& now);
+    core::Stack host_stack(ThreadNumber thread, const Snapshot& now);
     void give_agents_levels(core::Stack& stack) const;
-    void add_backward_caller(core::Stack& stack, const core::Memory& memory);
-    void add_waiter(core::Stack& stack, const core::Memory& memory);
-    void add_launcher(core::Stack& stack, const core::Memory& memory);
-    bool add_blocked_launcher(core::Stack& stack, const core::Memory& memory);
-    bool add_recorded_launcher(core::Stack& stack, const core::Memory& memory);
+    void add_backward_caller(core::Stack& stack, const Snapshot& now);
+    void add_waiter(core::Stack& stack, const Snapshot& now);
+    void add_launcher(core::Stack& stack, const Snapshot& now);
+    bool add_blocked_launcher(core::Stack& stack, const Snapshot& now);
+    bool add_recorded_launcher(core::Stack& stack, const Snapshot& now);
 
     Debugger& debugger_;
     Threads& threads_;

@@ -16,6 +16,8 @@ core::OsThreadId os_thread_in(const MiValue& thread) {
     return core::OsThreadId{core::parse_number<int>(target.substr(target.rfind(' ') + 1)).value_or(0)};
 }
 
+ThreadIdentity identity_in(const MiValue& thread) { return {os_thread_in(thread), thread["name"].text}; }
+
 }  // namespace
 
 std::vector<ThreadNumber> Threads::all() {
@@ -27,11 +29,18 @@ std::vector<ThreadNumber> Threads::all() {
     return threads;
 }
 
-std::optional<ThreadNumber> Threads::find(core::OsThreadId id) {
+std::map<ThreadNumber, ThreadIdentity> Threads::identities() {
     select(all().at(0));  // Off the GPU.
     const Reply reply = debugger_.execute("-thread-info");
-    for (const MiValue& thread : reply.results["threads"].items) {
-        if (os_thread_in(thread) == id) return ThreadNumber{thread["id"].integer().value_or(0)};
+    std::map<ThreadNumber, ThreadIdentity> identities;
+    for (const MiValue& thread : reply.results["threads"].items)
+        identities.emplace(ThreadNumber{thread["id"].integer().value_or(0)}, identity_in(thread));
+    return identities;
+}
+
+std::optional<ThreadNumber> Threads::find(core::OsThreadId id) {
+    for (const auto& [thread, identity] : identities()) {
+        if (identity.id == id) return thread;
     }
     return std::nullopt;
 }
@@ -81,8 +90,7 @@ ThreadIdentity Threads::identity(ThreadNumber thread) {
     select(thread);
     const Reply reply = debugger_.execute(fmt::format("-thread-info {}", core::number(thread)));
     const auto& threads = reply.results["threads"].items;
-    if (threads.empty()) return {};
-    return {os_thread_in(threads.front()), threads.front()["name"].text};
+    return threads.empty() ? ThreadIdentity{} : identity_in(threads.front());
 }
 
 processor::Registers Threads::registers(ThreadNumber thread) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,7 @@ public:
     explicit Threads(Debugger& debugger) : debugger_(debugger) {}
 
     std::vector<ThreadNumber> all();
+    std::map<ThreadNumber, ThreadIdentity> identities();
     std::optional<ThreadNumber> find(core::OsThreadId id);
 
     void select(ThreadNumber thread);
