@@ -93,6 +93,11 @@ void replace_users_file(const Path& path, std::string_view content) {
     });
 }
 
+void remove_quietly(const Path& folder) noexcept {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+}
+
 void replace_link(const Path& link, const Path& target) {
     if (link_target(link) == target) return;
     replace_with(link, [&](const Path& draft) { return symlink(target.c_str(), draft.c_str()) == 0; });

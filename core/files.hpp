@@ -76,6 +76,9 @@ void replace_file(const Path& path, std::initializer_list<std::string_view> part
 // As replace_file, for one that the user keeps: through a link, with its mode and owner, and safe from a crash.
 void replace_users_file(const Path& path, std::string_view content);
 
+// Removes as much of a folder as it can, if there is one. Links in it are not followed.
+void remove_quietly(const Path& folder) noexcept;
+
 // Makes or changes a symbolic link in one step.
 void replace_link(const Path& link, const Path& target);
 

@@ -52,6 +52,14 @@ core::Child::Setup setup_for(const DebuggerSettings& settings, const core::Pipe&
     return setup;
 }
 
+// Where cuda-gdb keeps copies of the GPU's code; it removes them only if it exits by itself. They cannot go in our
+// private folder, as its TMPDIR must be the program's.
+core::Path scratch_folder(const core::DebuggerProgram& program, core::ProcessId debugger) {
+    if (!program.is_cuda) return {};
+    const std::string parent = program.environment.has("TMPDIR") ? program.environment.get("TMPDIR") : "/tmp";
+    return fmt::format("{}/cuda-dbg/{}", parent, core::number(debugger));
+}
+
 std::string in_console(std::string_view command) { return "-interpreter-exec console " + mi_quote(command); }
 
 Reply successful(Reply reply) {
@@ -75,12 +83,14 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, cons
       adoption_([this] {
           // gdb tries ptrace on a child of its own, which stays stopped if gdb is killed just then.
           killpg(core::number(child_.pid()), SIGKILL);
+          child_.kill_and_wait();
+          core::remove_quietly(scratch_folder(settings_.program, child_.pid()));
           settings_.guardian->release(child_.pid());
       }),
       watchdog_(child_.pid(), target_, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
-    settings_.guardian->adopt(child_.pid());
+    settings_.guardian->adopt(child_.pid(), scratch_folder(program(), child_.pid()));
     commands_.reader = {};
     output_.writer = {};
     if (!subject.is_alive()) return;
@@ -97,7 +107,7 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, cons
 }
 
 Debugger::~Debugger() {
-    // At the end of its input it detaches and tidies up. Child kills it if that takes too long.
+    // At the end of its input it detaches and tidies up. It is killed if that takes too long.
     commands_.writer = {};
     const bool is_busy = is_hung_ || reply_;
     const auto wait_for_exit = [this] {

@@ -102,7 +102,7 @@ void Store::remove_unused_modules() const {
     for (const Path& entry : list_folder(folder_)) {
         if (!entry.filename().native().starts_with(modules_prefix) || (current && entry == current->modules)) continue;
         const auto lock = lock_file(entry / ".lock", O_RDWR, LOCK_EX);
-        if (std::error_code ignored; lock || !is_file(entry / ".lock")) std::filesystem::remove_all(entry, ignored);
+        if (lock || !is_file(entry / ".lock")) remove_quietly(entry);
     }
 }
 

@@ -8,20 +8,29 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
-#include <set>
+#include <cstring>
+#include <map>
 
+#include "core/process/proc.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
 
+// In a message, the path of the scratch folder follows it.
 struct Order {
     ProcessId pid{};
     bool adopted = false;
 };
 
-void send_order(int line, Order order) { send(line, &order, sizeof order, MSG_NOSIGNAL); }
+void send_order(int line, Order order, const Path& scratch = {}) {
+    std::string message(sizeof order, '\0');
+    std::memcpy(message.data(), &order, sizeof order);
+    if (scratch.native().size() < PATH_MAX) message += scratch.native();
+    send(line, message.data(), message.size(), MSG_NOSIGNAL);
+}
 
 // Whoever reads the launcher's output must not wait for the guardian.
 void close_all_but(int line, int kept) {
@@ -31,24 +40,26 @@ void close_all_but(int line, int kept) {
     }
 }
 
-// Returns the adopted processes once the launcher's end of the line has closed.
-std::set<ProcessId> keep_watch(int line) {
+// Returns the adopted processes and their scratch folders, once the launcher's end of the line has closed.
+std::map<ProcessId, Path> keep_watch(int line) {
     sigset_t suspend;
     sigemptyset(&suspend);
     sigaddset(&suspend, SIGTSTP);
     const int keys = signalfd(-1, &suspend, 0);
 
-    std::set<ProcessId> adopted;
+    std::map<ProcessId, Path> adopted;
     std::array<pollfd, 2> sources{{{line, POLLIN, 0}, {keys, POLLIN, 0}}};
     while (TEMP_FAILURE_RETRY(poll(sources.data(), sources.size(), -1)) > 0) {
         if (signalfd_siginfo key{}; sources[1].revents != 0 && read(keys, &key, sizeof key) > 0) {
             send(line, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
         }
         if (sources[0].revents == 0) continue;
+        std::array<char, sizeof(Order) + PATH_MAX> message{};  // Its zeros end the path.
+        if (recv(line, message.data(), message.size(), 0) < ssize_t{sizeof(Order)}) break;
         Order order;
-        if (recv(line, &order, sizeof order, 0) != sizeof order) break;
+        std::memcpy(&order, message.data(), sizeof order);
         if (order.adopted) {
-            adopted.insert(order.pid);
+            adopted[order.pid] = &message[sizeof order];
         } else {
             adopted.erase(order.pid);
         }
@@ -66,11 +77,16 @@ std::set<ProcessId> keep_watch(int line) {
 
     const auto adopted = keep_watch(line);
     duties.first();
-    for (const ProcessId pid : adopted) {
+    for (const auto& [pid, scratch] : adopted) {
         killpg(number(pid), SIGKILL);  // If it leads a group, as a debugger or a rank does.
         kill(number(pid), SIGKILL);
     }
     duties.clean_up();
+    for (const auto& [pid, scratch] : adopted) {
+        if (scratch.empty()) continue;
+        wait_until_dead(pid, std::chrono::seconds(1));  // Or it might yet add a file.
+        remove_quietly(scratch);
+    }
     kill(0, SIGKILL);
     _exit(EXIT_FAILURE);
 }
@@ -105,7 +121,7 @@ Guardian::~Guardian() {
 
 void Guardian::kill_group() const { killpg(number(pid_), SIGKILL); }
 
-void Guardian::adopt(ProcessId pid) const { send_order(line_.get(), {pid, true}); }
+void Guardian::adopt(ProcessId pid, const Path& scratch) const { send_order(line_.get(), {pid, true}, scratch); }
 void Guardian::release(ProcessId pid) const { send_order(line_.get(), {pid, false}); }
 
 }  // namespace pycudadbg::core

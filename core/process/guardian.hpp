@@ -31,7 +31,8 @@ public:
     [[nodiscard]] ProcessId group() const { return pid_; }
 
     // A process that is not in the group, or may have left it, ends with the launcher until released.
-    void adopt(ProcessId pid) const;
+    // Its `scratch` folder, which it would have removed itself, then goes too.
+    void adopt(ProcessId pid, const Path& scratch = {}) const;
     void release(ProcessId pid) const;
 
     // Ends every process in the group, the guardian too.

@@ -54,9 +54,6 @@ Path PrivateFolder::plain_name_for(const Path& file) {
     return link;
 }
 
-void PrivateFolder::remove() const noexcept {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-}
+void PrivateFolder::remove() const noexcept { remove_quietly(path_); }
 
 }  // namespace pycudadbg::core

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <thread>
 
@@ -10,6 +11,12 @@
 
 namespace pycudadbg::core {
 namespace {
+
+void wait_while(const std::function<bool()>& holds, std::chrono::milliseconds limit) {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    while (holds() && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
 
 // What follows the command name, which may itself hold spaces and brackets.
 std::string stat_fields(const Path& stat) {
@@ -127,9 +134,11 @@ void wait_until_collected(OsThreadId thread, std::chrono::milliseconds limit) {
         const auto status = read_file(proc_path(ProcessId{number(thread)}, "status"));
         return status && field_in(*status, "VmSize").empty();
     };
-    const auto deadline = std::chrono::steady_clock::now() + limit;
-    while (is_ending() && std::chrono::steady_clock::now() < deadline)
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    wait_while(is_ending, limit);
+}
+
+void wait_until_dead(ProcessId pid, std::chrono::milliseconds limit) {
+    wait_while([pid] { return thread_states(pid).find_first_not_of("ZX") != std::string::npos; }, limit);
 }
 
 bool is_held_by_debugger(ProcessId pid) {

@@ -47,6 +47,9 @@ std::string thread_states(ProcessId pid);
 // Returns once the thread is not on its way out, or its tracer has collected it.
 void wait_until_collected(OsThreadId thread, std::chrono::milliseconds limit);
 
+// Returns once it has gone or is a zombie. For a process that is not our child.
+void wait_until_dead(ProcessId pid, std::chrono::milliseconds limit);
+
 // Whether it has threads, and a debugger has stopped all that are alive.
 bool is_held_by_debugger(ProcessId pid);
 

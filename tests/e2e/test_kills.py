@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import tools
 from builds import at
 from harness import DEADLINE, commands, process_handle
 
@@ -76,6 +77,8 @@ class Outputs:
 
 @pytest.mark.parametrize("seed", range(KILLS))
 def test_nothing_is_left(project, seed):
+    if seed % 5 == 4:  # It has temporary files of its own.
+        project.debugger = tools.program("cuda-gdb")
     chance = random.Random(seed)
     victim, has_terminal = VICTIMS[seed % 3], seed % 2 == 0
     scratch = project.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))  # A socket needs a short path.
@@ -112,6 +115,6 @@ def test_nothing_is_left(project, seed):
             outputs.wait_for_end_of(min(left))
         except AssertionError:
             pytest.fail(f"{processes_using(scratch)} are left after:\n{outputs.exchange[-2000:].decode()}")
-    assert list(Path(scratch).iterdir()) == []
+    assert set(Path(scratch).rglob("*")) <= {Path(scratch, "cuda-dbg")}  # All cuda-gdbs share that, and leave it.
     if has_terminal:
         assert (run.modes(), os.tcgetpgrp(run.descriptor)) == (run.original_modes, shell)
