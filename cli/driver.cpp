@@ -1,7 +1,6 @@
 #include "cli/driver.hpp"
 
 #include <csignal>
-#include <thread>
 
 #include "core/process/proc.hpp"
 
@@ -82,10 +81,8 @@ void Driver::on_signal(core::Signals::Signal signal) {
 void Driver::suspend() {
     job_.freeze();
     // Until it has stopped, the program can read what is typed for the shell.
-    const auto pid = job_.debugged_process();
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
-    while (pid && !core::is_held_by_debugger(*pid) && std::chrono::steady_clock::now() < deadline)
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    if (const auto pid = job_.debugged_process())
+        core::wait_while([&] { return !core::is_held_by_debugger(*pid); }, std::chrono::milliseconds(500));
     raise(SIGSTOP);
 }
 

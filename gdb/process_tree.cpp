@@ -18,8 +18,6 @@ constexpr const char* timeouts_advice =
     "Raise that with init_process_group(timeout=timedelta(days=1)), and set TORCH_NCCL_ENABLE_MONITORING=0 for the\n"
     "watchdog's heartbeat. A DataLoader's `timeout` and a scheduler's time limit run on too.\n";
 
-bool has_died(core::ProcessId pid) { return core::thread_states(pid).find_first_not_of("ZX") == std::string::npos; }
-
 void add_to(RunHistory& history, const Process& process) {
     std::set<core::Path> known;
     for (const auto& library : history.libraries) known.insert(library->path());
@@ -64,7 +62,7 @@ bool ProcessTree::is_stopped() const { return focus() != nullptr && focus()->is_
 
 bool ProcessTree::has_unfinished_business() const {
     return has_news() || std::ranges::any_of(sessions(), [](const Session* session) {
-               return session->state() == Session::State::stopped || has_died(session->pid());
+               return session->state() == Session::State::stopped || core::has_died(session->pid());
            });
 }
 
@@ -132,7 +130,7 @@ void ProcessTree::attend_to(Process& process, const std::function<void()>& work)
         if (process.session() == nullptr || process.session()->state() != Session::State::ended) return;
     } catch (const core::Failure&) {
         // One that is killed as we attach is no failure of ours.
-        if (had_debugger || !has_died(process.pid())) {
+        if (had_debugger || !core::has_died(process.pid())) {
             if (!had_debugger)
                 kill(core::number(process.pid()), SIGKILL);  // Or it would run on when its report is dropped.
             throw;
@@ -148,13 +146,13 @@ void ProcessTree::start_sweeping() {
 
 void ProcessTree::forget_ended() {
     std::erase_if(unfollowed_, [&](core::ProcessId pid) {
-        if (!has_died(pid)) return false;
+        if (!core::has_died(pid)) return false;
         context_.debugger.guardian->release(pid);
         return true;
     });
     std::vector<Process*> ended;
     for (const auto& [number, process] : processes_) {
-        if (process->session() == nullptr && !process->has_news() && has_died(process->pid()))
+        if (process->session() == nullptr && !process->has_news() && core::has_died(process->pid()))
             ended.push_back(process.get());
     }
     for (Process* process : ended) forget(*process);
@@ -309,7 +307,8 @@ void ProcessTree::let_go() {
     while (!processes_.empty()) {
         Process& process = *processes_.begin()->second;
         const core::ProcessId pid = process.pid();
-        if (process.session() != nullptr && pid != core::no_process && !has_died(pid)) process.session()->detach();
+        if (process.session() != nullptr && pid != core::no_process && !core::has_died(pid))
+            process.session()->detach();
         add_to(history_, process);
         process.close_session();
         processes_.erase(processes_.begin());

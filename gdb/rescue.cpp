@@ -5,7 +5,6 @@
 
 #include <chrono>
 #include <csignal>
-#include <thread>
 
 #include "core/process/proc.hpp"
 #include "runtime/processor.hpp"
@@ -38,9 +37,7 @@ void make_debugger_let_go(core::ProcessId pid, const std::function<void()>& wait
 
 void release_from_orphaned_debugger(core::ProcessId pid, std::chrono::seconds patience) {
     const auto is_released_within = [pid](std::chrono::milliseconds limit) {
-        const auto deadline = std::chrono::steady_clock::now() + limit;
-        while (core::tracer_of(pid) && std::chrono::steady_clock::now() < deadline)
-            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        core::wait_while([pid] { return core::tracer_of(pid).has_value(); }, limit, std::chrono::milliseconds(10));
         return !core::tracer_of(pid);
     };
     // If the process was stopped, the debugger leaves at once, and signals would only upset its shell.

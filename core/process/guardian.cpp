@@ -84,7 +84,7 @@ std::map<ProcessId, Path> keep_watch(int line) {
     duties.clean_up();
     for (const auto& [pid, scratch] : adopted) {
         if (scratch.empty()) continue;
-        wait_until_dead(pid, std::chrono::seconds(1));  // Or it might yet add a file.
+        wait_while([owner = pid] { return !has_died(owner); }, std::chrono::seconds(1));  // Or it might yet add a file.
         remove_quietly(scratch);
     }
     kill(0, SIGKILL);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <thread>
 
@@ -11,12 +10,6 @@
 
 namespace pycudadbg::core {
 namespace {
-
-void wait_while(const std::function<bool()>& holds, std::chrono::milliseconds limit) {
-    const auto deadline = std::chrono::steady_clock::now() + limit;
-    while (holds() && std::chrono::steady_clock::now() < deadline)
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-}
 
 // What follows the command name, which may itself hold spaces and brackets.
 std::string stat_fields(const Path& stat) {
@@ -128,6 +121,11 @@ std::string thread_states(ProcessId pid) {
     return states;
 }
 
+void wait_while(const std::function<bool()>& holds, std::chrono::milliseconds limit, std::chrono::milliseconds period) {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    while (holds() && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(period);
+}
+
 void wait_until_collected(OsThreadId thread, std::chrono::milliseconds limit) {
     // An ending thread gives up its memory, which is what wakes pthread_join, before it is a zombie.
     const auto is_ending = [thread] {
@@ -137,9 +135,7 @@ void wait_until_collected(OsThreadId thread, std::chrono::milliseconds limit) {
     wait_while(is_ending, limit);
 }
 
-void wait_until_dead(ProcessId pid, std::chrono::milliseconds limit) {
-    wait_while([pid] { return thread_states(pid).find_first_not_of("ZX") != std::string::npos; }, limit);
-}
+bool has_died(ProcessId pid) { return thread_states(pid).find_first_not_of("ZX") == std::string::npos; }
 
 bool is_held_by_debugger(ProcessId pid) {
     const std::string states = thread_states(pid);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,11 +45,15 @@ inline Path through_root(const Path& root, const Path& file) { return root.nativ
 // The state letter of each thread: R, S, D, t (stopped by a debugger), Z and so on.
 std::string thread_states(ProcessId pid);
 
+// Polls, as /proc gives no notice of a change. It blocks the event loop.
+void wait_while(const std::function<bool()>& holds, std::chrono::milliseconds limit,
+                std::chrono::milliseconds period = std::chrono::milliseconds(1));
+
 // Returns once the thread is not on its way out, or its tracer has collected it.
 void wait_until_collected(OsThreadId thread, std::chrono::milliseconds limit);
 
-// Returns once it has gone or is a zombie. For a process that is not our child.
-void wait_until_dead(ProcessId pid, std::chrono::milliseconds limit);
+// Whether it has gone or is a zombie.
+bool has_died(ProcessId pid);
 
 // Whether it has threads, and a debugger has stopped all that are alive.
 bool is_held_by_debugger(ProcessId pid);
