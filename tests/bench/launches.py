@@ -27,17 +27,24 @@ from torch import nn
 y = torch.zeros(8, device="cuda")
 model = nn.TransformerEncoder(nn.TransformerEncoderLayer(512, 8, batch_first=True), 6).cuda()
 optimizer = torch.optim.AdamW(model.parameters())
-batch = torch.randn(32, 128, 512, device="cuda")
+batch = torch.randn(128, 128, 512, device="cuda")
 
 def launch():
     y.add_(1)
 
-def step():
+def train(batch):
     optimizer.zero_grad()
     model(batch).square().mean().backward()
     optimizer.step()
 
-step()
+def small_step():
+    train(batch[:8])
+
+def large_step():
+    train(batch)
+
+small_step()
+large_step()
 for thread in os.listdir("/proc/self/task"):
     os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[-4:])
 while order := input("\\nready\\n").split():
@@ -50,6 +57,12 @@ while order := input("\\nready\\n").split():
     torch.cuda.synchronize()
     print("seconds", (time.perf_counter() - start) / count)
 """
+FAST_WAYS = {
+    "bare": ([], {}),
+    "core dump armed": ([], {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),  # The driver's share of `catch`.
+    "catch": ([tools.PYCUDADBG, "catch", "--"], {}),
+    "trace": ([tools.PYCUDADBG, "trace", "--"], {}),
+}
 OWN_COST = """
 import fake, timeit
 def under(frames):
@@ -87,42 +100,39 @@ class Worker:
         return float(re.search(r"seconds (\S+)", self.wait())[1])
 
 
-def compare(folder, runs, with_peers):
-    chance = random.Random(0)
-    program = [tools.torch_python(), "worker.py"]
-    (folder / "worker.py").write_text(WORKER)
-    ways = {
-        "bare": ([], {}),
-        "core dump armed": ([], {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),  # The driver's share of `catch`.
-        "catch": ([tools.PYCUDADBG, "catch", "--"], {}),
-        "trace": ([tools.PYCUDADBG, "trace", "--"], {}),
-    }
-    peers = {
+def slow_ways():
+    return {
         "blocking": ([], {"CUDA_LAUNCH_BLOCKING": "1"}),
         "cuda-gdb": ([tools.program("cuda-gdb"), "-batch", "-ex", "run", "--args"], {}),
         "run": ([tools.PYCUDADBG, "run", "--batch", "--"], {}),
         "compute-sanitizer": ([tools.program("compute-sanitizer")], {}),
     }
+
+
+def compare(folder, runs, ways, peers):
+    chance = random.Random(0)
+    program = [tools.torch_python(), "worker.py"]
+    (folder / "worker.py").write_text(WORKER)
     with contextlib.ExitStack() as stack:
         workers = [
             (name, Worker(stack, [*prefix, *program], environment, folder))
-            for name, (prefix, environment) in [*ways.items()] * 4 + ([*peers.items()] if with_peers else [])
+            for name, (prefix, environment) in [*ways.items()] * 4 + [*peers.items()]
         ]
         for _, worker in workers:
             worker.wait()
-        for work, count in (("launch", 1000), ("step", 1)):
+        for work, count, rounds in (("launch", 1000, runs), ("small_step", 2, runs), ("large_step", 1, runs // 8)):
             turns = []
-            for turn in range(runs):
+            for turn in range(max(rounds, 3)):
                 seconds = collections.defaultdict(list)
                 for name, worker in chance.sample(workers, len(workers)):
-                    if name in ways or (turn < 3 and (name, work) != ("compute-sanitizer", "step")):
+                    if name in ways or (turn < 3 and (work == "launch" or name != "compute-sanitizer")):
                         seconds[name].append(worker.time(work, count))
                 turns.append({name: statistics.median(each) for name, each in seconds.items()})
             for name in turns[0]:
                 microseconds = 1e6 * statistics.median(turn[name] for turn in turns if name in turn)
                 low, ratio, high = statistics.quantiles([turn[name] / turn["bare"] for turn in turns if name in turn])
                 print(
-                    f"{work:7}{name:18}{microseconds:10.2f} us {ratio:7.3f}x ({low:.3f} to {high:.3f})",
+                    f"{work:12}{name:18}{microseconds:10.2f} us {ratio:7.3f}x ({low:.3f} to {high:.3f})",
                     flush=True,
                 )
 
@@ -165,7 +175,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
         if "time" in options.parts and tools.HAS_GPU:
-            compare(Path(folder), options.runs, "peers" in options.parts)
+            compare(Path(folder), options.runs, FAST_WAYS, slow_ways() if "peers" in options.parts else {})
         if "own" in options.parts:
             own_cost(Project(Path(tempfile.mkdtemp(dir=folder)), cleanup))
         if "memory" in options.parts:
