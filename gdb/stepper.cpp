@@ -86,6 +86,7 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
     }
     const ThreadNumber thread{origin.debugger_thread};
     plan_->thread = thread;
+    hold_others_at_step_overs(true);
     // An attached program would die of the traps if we were killed.
     if (kind == StepKind::step && agent_.is_allowed()) traps_.arm(thread);
     if (origin.language == Language::python) {
@@ -112,6 +113,7 @@ void Stepper::cancel() {
     plan_.reset();
     agent_.set_step(std::nullopt);
     traps_.disarm();
+    hold_others_at_step_overs(false);
     if (const auto number = std::exchange(catch_breakpoint_, std::nullopt)) debugger_.delete_breakpoint(*number);
 }
 
@@ -249,6 +251,13 @@ void Stepper::expect_catch(int thread) {
     if (catch_breakpoint_) return;
     const Reply reply = debugger_.try_execute(fmt::format("-break-insert -p {} --function __cxa_begin_catch", thread));
     catch_breakpoint_ = reply.results["bkpt"]["number"].integer();
+}
+
+// gdb usually lets the others run while a thread gets off a breakpoint. If one of them stops first and the step is then
+// given again, gdb has forgotten that, and the thread hits the breakpoint that it has never left.
+void Stepper::hold_others_at_step_overs(bool holds) {
+    if (std::exchange(holds_others_, holds) != holds)
+        debugger_.try_execute(holds ? "-gdb-set displaced-stepping off" : "-gdb-set displaced-stepping auto");
 }
 
 void Stepper::stop_waiting() {

@@ -68,6 +68,7 @@ private:
     void expect_python(const View& view, std::size_t index, PythonStep::Goal goal);
     void expect_return_to(const View& view, std::size_t index);
     void expect_catch(int thread);
+    void hold_others_at_step_overs(bool holds);
     void stop_waiting();
     bool wait(const View& view);
     bool run(std::string_view command, const core::Frame& frame, const View& view);
@@ -83,6 +84,7 @@ private:
     std::optional<int> catch_breakpoint_;
     std::optional<int> return_breakpoint_;
     bool breaks_on_launch_ = false;
+    bool holds_others_ = false;
 };
 
 }  // namespace pycudadbg::gdb

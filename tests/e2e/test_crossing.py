@@ -1,5 +1,8 @@
 """Steps from Python into C++ and back, through each binding layer, with busy threads beside them."""
 
+import functools
+import os
+
 import builds
 import pytest
 import tools
@@ -69,6 +72,24 @@ def test_into_a_binding_and_its_callback_and_off_their_ends(project, each_debugg
     enter, after = line(f"{layer}_enter"), line(f"{layer}_next")
     assert places == [enter, CALLBACK, enter, after, (after[0], after[1] + 1), CALL, AFTER]
     assert result.stdout == "7\n"
+
+
+def test_a_step_that_another_thread_cuts_short_before_it_has_moved_still_moves(project):
+    project.add(builds.plain())
+    project.write(
+        "main.py",
+        """
+        import ctypes, os, sample, threading
+        def spin():
+            while True: sample.add(1, 2)
+        threading.Thread(target=spin, daemon=True).start()
+        os.nice(19)  # This thread alone, so that the other gets to its trap first.
+        for _ in range(30): ctypes.CDLL("./libplain.so").triple(1)
+        """,
+    )
+    one_core = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+    result = project.run("-b", at("triple_entry"), *commands(*["step", "continue"] * 30), "main.py", preexec_fn=one_core)
+    assert [user_place(stop) for stop in result.stops] == [line("triple_entry"), line("triple")] * 30
 
 
 def test_a_step_goes_past_the_stack_protector(project):
