@@ -7,6 +7,7 @@ add_library(gdb STATIC
   containers.cpp
   cuda.cpp
   debugger.cpp
+  debugger_supply.cpp
   entry_traps.cpp
   exchange_log.cpp
   focus.cpp

@@ -35,7 +35,6 @@ core::Command command_line(const core::DebuggerProgram& program, core::ProcessId
         command.arguments.insert(command.arguments.end(), {"-iex", setting});
     }
     for (const std::string& line : first_commands) command.arguments.insert(command.arguments.end(), {"-iex", line});
-    // cuda-gdb crashes on -target-attach.
     if (target != core::no_process)
         command.arguments.insert(command.arguments.end(), {"-p", std::to_string(core::number(target))});
     return command;
@@ -53,9 +52,8 @@ core::Child::Setup setup_for(const DebuggerSettings& settings, const core::Pipe&
 }
 
 // Where cuda-gdb keeps copies of the GPU's code; it removes them only if it exits by itself. They cannot go in our
-// private folder, as its TMPDIR must be the program's.
+// private folder, as its TMPDIR must be the program's. Which debugger this is may not be known yet.
 core::Path scratch_folder(const core::DebuggerProgram& program, core::ProcessId debugger) {
-    if (!program.is_cuda) return {};
     const std::string parent = program.environment.has("TMPDIR") ? program.environment.get("TMPDIR") : "/tmp";
     return fmt::format("{}/cuda-dbg/{}", parent, core::number(debugger));
 }
@@ -73,12 +71,12 @@ core::Refusal refusal(std::string cause, std::string remedy) {
     return core::Refusal(core::error("command.failed", std::move(cause), std::move(remedy)));
 }
 
-Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, const core::Subject& subject,
-                   ExchangeLog& log, const std::vector<std::string>& first_commands)
+Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
+                   const std::vector<std::string>& first_commands)
     : loop_(loop),
       settings_(settings),
       log_(log),
-      target_(subject.live_pid()),
+      target_(target),
       child_(command_line(settings.program, target_, first_commands), setup_for(settings, commands_, output_)),
       adoption_([this] {
           // gdb tries ptrace on a child of its own, which stays stopped if gdb is killed just then.
@@ -93,11 +91,26 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, cons
     settings_.guardian->adopt(child_.pid(), scratch_folder(program(), child_.pid()));
     commands_.reader = {};
     output_.writer = {};
-    if (!subject.is_alive()) return;
+    if (target_ == core::no_process) return;
+    note_attach();
+    await_attach();
+}
+
+void Debugger::attach(core::ProcessId target) {
+    target_ = target;
+    watchdog_ = {child_.pid(), target_, settings_.patience};
+    note_attach();
+    last_words_ += try_execute(fmt::format("-target-attach {}", core::number(target_))).error.value_or("");
+    await_attach();
+}
+
+void Debugger::note_attach() {
     log_.note(fmt::format("{} (process {}) attaches to process {}", program().path.string(), core::number(child_.pid()),
                           core::number(target_)));
+}
 
-    // It reads no command until it has attached, or failed to.
+// It reads no command until it has attached, or failed to.
+void Debugger::await_attach() {
     const Reply threads = try_execute("-thread-list-ids");
     if (threads.results["thread-ids"].empty()) {
         throw core::refused_attach(target_, core::trim(last_words_));
@@ -114,7 +127,7 @@ Debugger::~Debugger() {
         loop_.run_until([this] { return !reading_; },
                         settings_.must_detach && !is_hung_ ? settings_.patience : exit_grace);
     };
-    if (settings_.must_detach && (is_busy || is_running_ || !reading_)) {
+    if (settings_.must_detach && target_ != core::no_process && (is_busy || is_running_ || !reading_)) {
         child_.signal(SIGCONT);
         make_debugger_let_go(target_, [&] {
             wait_for_exit();

@@ -11,7 +11,6 @@
 #include "core/process/child.hpp"
 #include "core/process/event_loop.hpp"
 #include "core/process/guardian.hpp"
-#include "core/process/subject.hpp"
 #include "gdb/exchange_log.hpp"
 #include "gdb/mi.hpp"
 #include "gdb/watchdog.hpp"
@@ -36,13 +35,15 @@ struct Reply {
 // event loop until that is answered. If the debugger dies or hangs, whatever is called next throws core::Failure.
 class Debugger {
 public:
-    // Returns with the process stopped, or fails with the reason why it could not be attached.
-    // `first_commands` are run before it attaches.
-    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, const core::Subject& subject, ExchangeLog& log,
+    // Unless the target is no process, it attaches to that, after `first_commands`.
+    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
              const std::vector<std::string>& first_commands);
     Debugger(const Debugger&) = delete;
     Debugger& operator=(const Debugger&) = delete;
     ~Debugger();
+
+    // For one that has no target yet. cuda-gdb crashes on this, even with no GPU.
+    void attach(core::ProcessId target);
 
     [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
 
@@ -83,6 +84,8 @@ public:
     void expect_stop(bool is_due) { is_stop_due_ = is_due; }
 
 private:
+    void note_attach();
+    void await_attach();
     Reply exchange(std::string_view command, Watchdog::Awaited awaited);
     void read_output();
     void take(MiRecord record);

@@ -15,17 +15,6 @@ namespace {
 
 constexpr const char* blocking_variable = "CUDA_LAUNCH_BLOCKING";
 
-std::chrono::seconds debugger_patience() {
-    constexpr int default_seconds = 30;
-    const std::string text = core::Environment::current().get("PYCUDADBG_DEBUGGER_TIMEOUT");
-    const int seconds = text.empty() ? default_seconds : core::parse_number<int>(text).value_or(0);
-    if (seconds <= 0) {
-        throw core::Failure(core::error("usage.invalid", fmt::format("PYCUDADBG_DEBUGGER_TIMEOUT is `{}`", text),
-                                        "set it to a whole number of seconds, 1 or more"));
-    }
-    return std::chrono::seconds(seconds);
-}
-
 core::UserCode user_code_for(const JobOptions& options) {
     if (const auto* pid = std::get_if<core::ProcessId>(&options.program))
         return core::user_code_of(*pid, options.user_code);
@@ -65,7 +54,7 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
                                                               debugger_patience());
                            },
                        .on_suspend_key = [this] { on_suspend_key(); }}),
-      debugger_{{}, debugger_patience(), is_attached(), &guardian_} {
+      debuggers_(loop, log_, guardian_, is_attached()) {
     if (is_attached()) {
         prepare_attach(std::get<core::ProcessId>(options_.program));
     } else if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
@@ -75,9 +64,9 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
     }
     breakpoints_.set_filters(options_.filters);
     processes_.emplace(
-        SessionContext{loop_, debugger_, log_, folder_, twins_, user_code_, breakpoints_, listener_, blocking_},
+        SessionContext{loop_, debuggers_, guardian_, folder_, twins_, user_code_, breakpoints_, listener_, blocking_},
         options_.following, history_);
-    history_.had_cuda_debugger = debugger_.program.is_cuda;
+    history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }
 
 Job::~Job() {
@@ -90,13 +79,13 @@ void Job::prepare_launch(const core::LaunchOptions& options) {
     });
     launch_->inject(core::RuntimePart::debugging);
     launch_->inject(core::RuntimePart::crash_handler);
-    debugger_.program = core::choose_debugger(options_.debugger, options.environment, folder_, listener_);
+    debuggers_.choose(options_.debugger, options.environment, folder_, listener_);
     core::require_launchable();
     launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
 
     const std::string users_choice = launch_->environment().get(blocking_variable);
     if (users_choice == "1") blocking_ = Blocking::by_driver;
-    if (users_choice.empty() && debugger_.program.is_cuda && options_.block_launches)
+    if (users_choice.empty() && debuggers_.program().is_cuda && options_.block_launches)
         blocking_ = Blocking::by_interposer;
 }
 
@@ -114,15 +103,15 @@ void Job::prepare_attach(core::ProcessId pid) {
         environment.take(name);
         if (theirs.has(name)) environment.set(name, theirs.get(name));
     }
-    debugger_.program = core::choose_debugger(options_.debugger, environment, folder_, listener_);
+    debuggers_.choose(options_.debugger, environment, folder_, listener_);
     if (theirs.get(blocking_variable) == "1") blocking_ = Blocking::by_driver;
 }
 
 void Job::prepare_post_mortem(const core::Subject& subject) {
     const bool needs_cuda = !subject.gpu_core().empty();
     const std::string choice = needs_cuda && options_.debugger == "auto" ? "cuda-gdb" : options_.debugger;
-    debugger_.program = core::choose_debugger(choice, core::Environment::current(), folder_, listener_);
-    if (needs_cuda && !debugger_.program.is_cuda)
+    debuggers_.choose(choice, core::Environment::current(), folder_, listener_);
+    if (needs_cuda && !debuggers_.program().is_cuda)
         throw core::Failure(core::error("usage.invalid", "gdb cannot read a GPU core file",
                                         "use `--debugger cuda-gdb`, which needs no GPU for it"));
 }
@@ -133,7 +122,7 @@ void Job::start() {
             .join(options_.stop_at_start);
     if (const auto* dead = std::get_if<PostMortem>(&options_.program))
         return processes_->open(dead->subject).open_core(dead->launch_record);
-    if (breakpoints_.filters().cuda_errors || debugger_.program.is_cuda)
+    if (breakpoints_.filters().cuda_errors || debuggers_.program().is_cuda)
         launch_->inject(core::RuntimePart::cuda_interposer);
     if (options_.stop_at_start) processes_->stop_at_start();
     publish(Resuming{});
@@ -298,6 +287,7 @@ void Job::publish(const Event& event) {
 
 void Job::leave() {
     has_ended_ = true;
+    debuggers_.dismiss_spare();
     if (!is_launched()) return processes_->let_go();
     launch_->kill_descendants();  // torchrun gives each rank a session of its own.
     send_signal(SIGKILL);
@@ -308,6 +298,7 @@ void Job::leave() {
 
 void Job::conclude(const Exited& exited) {
     has_ended_ = true;
+    debuggers_.dismiss_spare();
     history_.was_cut_short = exited.was_quit || exited.status.signal != 0;
     if (launch_ && history_.libraries.empty() && history_.other_pythons == 0 && !history_.was_cut_short) {
         publish(

@@ -124,7 +124,7 @@ private:
 
     core::PrivateFolder folder_;
     core::Guardian guardian_;
-    DebuggerSettings debugger_;
+    DebuggerSupply debuggers_;
     std::optional<core::Launch> launch_;
     RunHistory history_;
     std::optional<ProcessTree> processes_;

@@ -18,8 +18,8 @@ std::string describe(const ProcessLabel& label, core::ProcessId pid) {
 
 Process::Process(const SessionContext& shared, core::Subject subject, ProcessLabel label, Listener listener)
     : listener_(std::move(listener)),
-      context_{shared.loop,      shared.debugger,    shared.log, shared.folder,   shared.twins,
-               shared.user_code, shared.breakpoints, listener_,  shared.blocking, label},
+      context_{shared.loop,      shared.debuggers,   shared.guardian, shared.folder,   shared.twins,
+               shared.user_code, shared.breakpoints, listener_,       shared.blocking, label},
       subject_(std::move(subject)),
       libraries_(pid(), shared.twins),
       agent_(pid(), shared.breakpoints, shared.user_code, libraries_, listener_) {}
@@ -71,7 +71,7 @@ bool Process::needs_debugger_for(const core::RuntimeReport& report) {
         case Topic::crashed: return true;
         // A GPU fault raises no signal.
         case Topic::record_offered:
-            return (context_.debugger.program.is_cuda && context_.may_use_gpu) ||
+            return (context_.debuggers.program().is_cuda && context_.may_use_gpu) ||
                    context_.breakpoints.filters().cuda_errors;
         default: return false;
     }

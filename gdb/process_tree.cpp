@@ -84,7 +84,7 @@ void ProcessTree::on_report(core::RuntimeReport report) {
     } else if (report.topic == Topic::forked) {
         const Process* parent = find(core::ProcessId{static_cast<int>(report.address)});
         if (parent == nullptr || find(report.pid) != nullptr) return;
-        context_.debugger.guardian->adopt(report.pid);
+        context_.guardian.adopt(report.pid);
         Process& child = add(core::Subject(report.pid), parent->label().rank);
         child.follow_fork_of(*parent, std::move(report), !is_serving_user());
     } else if (Process* process = find(report.pid)) {
@@ -95,7 +95,7 @@ void ProcessTree::on_report(core::RuntimeReport report) {
 void ProcessTree::on_start(core::RuntimeReport start) {
     if (Process* before_exec = find(start.pid)) forget(*before_exec);
     const auto rank = core::rank_in(core::environment_of(start.pid));
-    context_.debugger.guardian->adopt(start.pid);
+    context_.guardian.adopt(start.pid);
     if (rank && !options_.ranks.empty() && !options_.ranks.contains(*rank)) {
         unfollowed_.insert(start.pid);
         start_sweeping();
@@ -147,7 +147,7 @@ void ProcessTree::start_sweeping() {
 void ProcessTree::forget_ended() {
     std::erase_if(unfollowed_, [&](core::ProcessId pid) {
         if (!core::has_died(pid)) return false;
-        context_.debugger.guardian->release(pid);
+        context_.guardian.release(pid);
         return true;
     });
     std::vector<Process*> ended;
@@ -164,7 +164,7 @@ void ProcessTree::forget(Process& process) {
     add_to(history_, process);
     process.close_session();
     processes_.erase(label.number);
-    context_.debugger.guardian->release(pid);
+    context_.guardian.release(pid);
     if (!label.is_first) context_.listener(ProcessEnded{label, pid, label.number == focus_ && !is_focus_free_});
     if (label.number != focus_ || (!options_.shows_one_stop && !label.is_first)) return;
 
@@ -312,7 +312,7 @@ void ProcessTree::let_go() {
         add_to(history_, process);
         process.close_session();
         processes_.erase(processes_.begin());
-        context_.debugger.guardian->release(pid);
+        context_.guardian.release(pid);
     }
 }
 

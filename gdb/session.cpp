@@ -47,10 +47,10 @@ Session::Session(const SessionContext& context, const core::Subject& subject, co
       subject_(subject),
       pid_(subject_.live_pid()),
       libraries_(libraries),
-      driver_(context.debugger.program.is_cuda && context.may_use_gpu ? driver_in_use(pid_, libraries_, context.folder)
-                                                                      : std::nullopt),
-      debugger_(context.loop, context.debugger, subject_, context.log,
-                driver_ ? driver_->first_commands : std::vector<std::string>{}),
+      driver_(context.debuggers.program().is_cuda && context.may_use_gpu
+                  ? driver_in_use(pid_, libraries_, context.folder)
+                  : std::nullopt),
+      own_debugger_(context.debuggers.start_for(pid_, driver_ ? driver_->first_commands : std::vector<std::string>{})),
       threads_(debugger_),
       symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder, context.may_use_gpu),
       bindings_(debugger_, context.breakpoints, libraries_, context.user_code, context.listener),

@@ -6,7 +6,7 @@
 
 #include "core/process/runtime_link.hpp"
 #include "gdb/bindings.hpp"
-#include "gdb/debugger.hpp"
+#include "gdb/debugger_supply.hpp"
 #include "gdb/events.hpp"
 #include "gdb/focus.hpp"
 #include "gdb/interrupter.hpp"
@@ -19,8 +19,8 @@ namespace pycudadbg::gdb {
 // What a job shares among its sessions.
 struct SessionContext {
     core::EventLoop& loop;
-    const DebuggerSettings& debugger;
-    ExchangeLog& log;
+    DebuggerSupply& debuggers;
+    const core::Guardian& guardian;
     core::PrivateFolder& folder;
     core::Twins& twins;
     core::UserCode& user_code;
@@ -135,7 +135,8 @@ private:
     core::ProcessId pid_;
     core::Libraries& libraries_;
     std::optional<DriverInUse> driver_;
-    Debugger debugger_;
+    std::unique_ptr<Debugger> own_debugger_;
+    Debugger& debugger_ = *own_debugger_;
     Threads threads_;
     Symbols symbols_;
     Bindings bindings_;

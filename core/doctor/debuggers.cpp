@@ -7,7 +7,6 @@
 #include <variant>
 
 #include "core/doctor/gpu.hpp"
-#include "core/process/child.hpp"
 #include "core/text.hpp"
 
 namespace pycudadbg::core {
@@ -48,8 +47,9 @@ std::optional<Path> locate(const std::string& name) {
 }
 
 // The debugger, or what went wrong.
-std::variant<DebuggerProgram, std::string> try_start(const Path& path, const Environment& environment) {
-    const auto [succeeded, text] = ask({path, {"--version"}, environment});
+std::variant<DebuggerProgram, std::string> try_start(const Path& path, const Environment& environment,
+                                                     const DebuggerTrial& trial) {
+    const auto [succeeded, text] = trial(path, environment);
     if (!succeeded) return text;
     const auto banner = text.find("GNU gdb");
     if (banner == std::string::npos) return "its --version is not that of a gdb";
@@ -69,8 +69,12 @@ bool can_use_gpu(const Environment& environment) {
 
 }  // namespace
 
+Answer ask_for_version(const Path& path, const Environment& environment) {
+    return ask({path, {"--version"}, environment});
+}
+
 std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, const Environment& program_environment,
-                                                     PrivateFolder& folder) {
+                                                     PrivateFolder& folder, const DebuggerTrial& trial) {
     Environment environment = clean_environment(program_environment, folder);
     const auto path = locate(name);
     if (!path) {
@@ -78,13 +82,13 @@ std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, co
                      "install gdb (`apt install gdb`) or cuda-gdb (part of the CUDA toolkit), or name one with "
                      "--debugger PATH");
     }
-    auto outcome = try_start(*path, environment);
+    auto outcome = try_start(*path, environment, trial);
     if (const auto* debugger = std::get_if<DebuggerProgram>(&outcome)) return *debugger;
 
     // One from a cluster's module system may need the library path after all.
     if (const std::string libraries = Environment::current().get("LD_LIBRARY_PATH"); !libraries.empty()) {
         environment.set("LD_LIBRARY_PATH", libraries);
-        auto second = try_start(*path, environment);
+        auto second = try_start(*path, environment, trial);
         if (const auto* debugger = std::get_if<DebuggerProgram>(&second)) return *debugger;
     }
     return error("debugger.will-not-start",
@@ -99,11 +103,11 @@ std::vector<std::string> debugger_candidates(const std::string& choice, const En
 }
 
 DebuggerProgram choose_debugger(const std::string& choice, const Environment& program_environment,
-                                PrivateFolder& folder, const FindingSink& report) {
+                                PrivateFolder& folder, const FindingSink& report, const DebuggerTrial& trial) {
     const auto names = debugger_candidates(choice, program_environment);
     std::vector<Finding> problems;
     for (const std::string& name : names) {
-        auto outcome = find_debugger(name, program_environment, folder);
+        auto outcome = find_debugger(name, program_environment, folder, trial);
         if (const auto* debugger = std::get_if<DebuggerProgram>(&outcome)) {
             for (Finding& problem : problems) {
                 problem.status = Finding::Status::warning;

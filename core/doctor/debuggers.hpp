@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "core/finding.hpp"
+#include "core/process/child.hpp"
 #include "core/process/environment.hpp"
 #include "core/process/private_folder.hpp"
 
@@ -21,11 +23,16 @@ struct DebuggerProgram {
 // `choice` is auto, gdb, cuda-gdb or a path. The preferred comes first.
 std::vector<std::string> debugger_candidates(const std::string& choice, const Environment& program_environment);
 
+// Starts a program that may be a debugger, and gives its banner or what went wrong.
+using DebuggerTrial = std::function<Answer(const Path&, const Environment&)>;
+Answer ask_for_version(const Path& path, const Environment& environment);
+
 std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, const Environment& program_environment,
-                                                     PrivateFolder& folder);
+                                                     PrivateFolder& folder,
+                                                     const DebuggerTrial& trial = ask_for_version);
 
 // Fails with a finding if none starts.
 DebuggerProgram choose_debugger(const std::string& choice, const Environment& program_environment,
-                                PrivateFolder& folder, const FindingSink& report);
+                                PrivateFolder& folder, const FindingSink& report, const DebuggerTrial& trial);
 
 }  // namespace pycudadbg::core

@@ -90,6 +90,15 @@ def test_a_debugger_that_dies_before_it_attaches(project):
     assert "exited with status 1" in check_fails(project.run("-c", "print('ran')"), "debugger.died")
 
 
+@pytest.mark.parametrize("target", [["-c", "pass"], ["--", "true"]])
+def test_gdb_is_started_once_and_does_not_outlive_the_run(project, target):
+    gdb, started = tools.program("gdb"), project.root / "started"
+    project.debugger = project.write("wrapper", f'#!/bin/sh\necho $$ >>"{started}"\nexec "{gdb}" "$@"', True)
+    assert project.run(*target).status == 0
+    (pid,) = started.read_text().split()
+    assert not Path("/proc", pid).exists()
+
+
 def test_a_command_that_starts_no_python(project):
     result = project.run("--", "true")
     assert (result.status, result.codes) == (0, ["launch.no-python"])
