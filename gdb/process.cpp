@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "core/process/freeze.hpp"
 #include "core/process/proc.hpp"
+#include "core/stack/handoffs.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -60,9 +62,8 @@ void Process::on_report(core::RuntimeReport report, bool may_wait) {
 
 bool Process::needs_debugger_for(const core::RuntimeReport& report) {
     switch (report.topic) {
-        case Topic::python_started:
-        case Topic::forked:
-            return holds_breakpoint() || (report.topic == Topic::forked && agent_.has_unheard_breakpoints());
+        case Topic::python_started: return holds_breakpoint();
+        case Topic::forked: return (holds_breakpoint() || agent_.has_unheard_breakpoints()) && !is_drivers_helper();
         case Topic::library_opened: {
             const auto library = libraries_.add(report.library, report.address);
             return library && holds_breakpoint(*library);
@@ -92,6 +93,21 @@ bool Process::holds_breakpoint(const core::Library& library) const {
 
 bool Process::holds_breakpoint() const {
     return std::ranges::any_of(libraries_.loaded(), [&](const auto& library) { return holds_breakpoint(*library); });
+}
+
+bool Process::is_drivers_helper() const {
+    if (std::ranges::none_of(libraries_.loaded(), &core::Library::is_gpu_driver)) return false;
+    core::MachineStack machine;
+    try {
+        core::while_frozen(pid(), [&](const std::vector<core::FrozenThread>& threads) {
+            if (threads.size() == 1 && threads.front().registers)
+                machine =
+                    core::unwind(processor::registers_in(*threads.front().registers), *subject_.memory(), libraries_);
+        });
+    } catch (const core::Failure&) {
+        return false;  // The debugger will say why it cannot be traced.
+    }
+    return core::is_in_drivers_fork(machine);
 }
 
 void Process::apply_breakpoints() {

@@ -54,6 +54,7 @@ public:
 private:
     [[nodiscard]] bool holds_breakpoint(const core::Library& library) const;
     [[nodiscard]] bool holds_breakpoint() const;
+    [[nodiscard]] bool is_drivers_helper() const;
     bool needs_debugger_for(const core::RuntimeReport& report);
     void answer_alone(const core::RuntimeReport& report);
 

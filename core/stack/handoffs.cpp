@@ -34,6 +34,17 @@ bool is_waiting_for_gpu(std::span<const Frame> native) {
     });
 }
 
+bool is_in_drivers_fork(const MachineStack& machine) {
+    static constexpr auto forkers = std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread"});
+    static constexpr auto driver = std::to_array<std::string_view>({"libcuda.so", "libcudadebugger.so"});
+    for (const MachineFrame& frame : machine.frames) {
+        if (!frame.library) break;
+        const std::string name = frame.library->path().filename();
+        if (!frame.library->is_runtime() && !starts_with_any(name, forkers)) return starts_with_any(name, driver);
+    }
+    return false;
+}
+
 bool is_autograd_worker(std::span<const Frame> native) {
     return std::ranges::any_of(native, [](const Frame& frame) {
         return frame.function.starts_with("torch::autograd::") && frame.function.ends_with("thread_init");

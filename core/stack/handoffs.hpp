@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/binary/unwinder.hpp"
 #include "core/python/frames.hpp"
 #include "core/stack/stack.hpp"
 
@@ -16,6 +17,9 @@ KernelLaunch launch_in_progress(std::span<const Frame> native, std::string_view 
 
 // Whether it is in a CUDA call that waits for kernels to end.
 bool is_waiting_for_gpu(std::span<const Frame> native);
+
+// Whether the GPU's driver called the fork() that this thread is still in. Under cuda-gdb it starts a helper that way.
+bool is_in_drivers_fork(const MachineStack& machine);
 
 bool is_autograd_worker(std::span<const Frame> native);
 bool is_waiting_for_autograd(const PythonStack& stack);

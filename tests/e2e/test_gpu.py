@@ -37,6 +37,7 @@ def test_a_kernel_stop_has_all_three_languages_and_their_values(project):
     assert ("value", "135") in result.values
     assert result.values[-2:] == [("count", "256"), ("index", "135")]
     assert (result.status, result.stdout, result.codes) == (0, "result 0\n", [])
+    assert project.log.read_text().count("attaches to process") == 1  # The driver forks a helper.
 
 
 def test_a_condition_picks_one_gpu_thread(project):

@@ -4,6 +4,7 @@ import os
 import signal
 
 import builds
+import fake_cuda
 import pytest
 import tools
 from builds import at, line
@@ -117,6 +118,14 @@ def test_pytest_xdist_workers_stop(project):
     project.write("test_it.py", "import sample\ndef test_it():\n    assert sample.add(1, 2) == 3")
     result = project.run("-b", at("add"), "-m", "pytest", "-q", "-n", "1", "-p", "no:cacheprovider")
     assert (user_frames(result.stops[0])[2], result.status) == (("python", "test_it"), 0)
+
+
+def test_the_helper_that_the_driver_forks_gets_no_debugger(project):
+    fake_cuda.install(project)
+    code = "import sample\nprint(driver.start_helper())\nif os.fork() == 0: sample.add(1, 2)\nelse: os.wait()"
+    result = project.run("-b", at("add"), fake_cuda.script(project, code))
+    assert ([user_place(stop) for stop in result.stops], result.stdout) == ([line("add")], "0\n")
+    assert debuggers_started(project) == 2
 
 
 def test_children_with_no_breakpoint_in_them_get_no_debugger(project):

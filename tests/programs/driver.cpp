@@ -1,4 +1,5 @@
 // Stands in for the CUDA driver. A handle is the address of its kernel's name.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -37,6 +38,15 @@ void pretend_fault(int result, const char* gpu_core) {
     std::string name = pattern;
     std::filesystem::copy_file(gpu_core, name.replace(name.find("%p"), 2, std::to_string(getpid())));
     std::abort();
+}
+
+// As the real one does under cuda-gdb.
+int start_helper() {
+    const pid_t helper = fork();
+    if (helper == 0) _exit(execlp("true", "true", nullptr));
+    int status = -1;
+    waitpid(helper, &status, 0);
+    return status;
 }
 
 int cuInit(unsigned flags) { return flags == 0 ? 0 : invalid_value; }
