@@ -100,6 +100,7 @@ add_library(core STATIC
   python/target.cpp
   python/variables.cpp
   stack/agent_frames.cpp
+  stack/frame_namer.cpp
   stack/handoffs.cpp
   stack/merge.cpp
   stack/printer.cpp

@@ -18,10 +18,16 @@ const Frame& Focus::frame() const {
 
 void Focus::start_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     last_gpu_thread_.reset();
+    fault_.reset();
     show(thread, gpu);
 }
 
 void Focus::blame(Frame faulting_frame) {
+    if (view_.gpu) fault_ = {*view_.gpu, faulting_frame};
+    show_fault(std::move(faulting_frame));
+}
+
+void Focus::show_fault(Frame faulting_frame) {
     auto& frames = view_.stack.frames;
     if (frames.empty()) return;
     const auto same = std::ranges::find_if(frames, [&](const Frame& frame) {
@@ -95,6 +101,15 @@ void Focus::switch_gpu_thread(std::string_view request) {
 
 void Focus::refresh() {
     if (view_.stack.frames.empty() || (view_.gpu && frame().language == Language::cuda)) return;
+    read_again();
+}
+
+void Focus::make_host_frames_selectable() {
+    const bool was_outline = std::exchange(under_kernels_, HostFrames::selectable) == HostFrames::outline;
+    if (was_outline && view_.gpu && !view_.stack.frames.empty()) read_again();
+}
+
+void Focus::read_again() {
     const Frame before = frame();
     const std::size_t position = view_.selected;
     const std::size_t depth = view_.stack.frames.size();
@@ -112,6 +127,7 @@ void Focus::refresh() {
 }
 
 void Focus::activate() {
+    if (frame().language != Language::cuda) make_host_frames_selectable();
     const core::LibraryPointer library = frame().library;
     if (library && library->debug_info() != nullptr && !symbols_.has_debug_info_of(library)) {
         symbols_.load_in_full(library);
@@ -129,10 +145,11 @@ void Focus::restore_for_resume() {
 }
 
 void Focus::show(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
-    view_.stack = gpu ? stacks_.of_kernel() : stacks_.of(thread);
+    view_.stack = gpu ? stacks_.of_kernel(under_kernels_) : stacks_.of(thread);
     view_.gpu = gpu;
     view_.selected = core::first_user_frame(view_.stack);
     if (gpu) last_gpu_thread_ = gpu;
+    if (fault_ && fault_->thread == gpu) show_fault(fault_->frame);
 
     const auto host =
         std::ranges::find_if(view_.stack.frames, [](const Frame& frame) { return frame.debugger_thread != 0; });

@@ -43,6 +43,9 @@ public:
     // Reads the stack again, after something that may have changed it.
     void refresh();
 
+    // Until this is first called, the host frames under a kernel are an outline.
+    void make_host_frames_selectable();
+
     // Selects the frame in the debugger, with its library's debug info loaded.
     void activate();
 
@@ -51,6 +54,8 @@ public:
 
 private:
     void show(ThreadNumber thread, const std::optional<GpuThread>& gpu);
+    void read_again();
+    void show_fault(core::Frame faulting_frame);
 
     const core::Subject& subject_;
     Threads& threads_;
@@ -58,6 +63,13 @@ private:
     Symbols& symbols_;
     View view_;
     std::optional<GpuThread> last_gpu_thread_;
+    HostFrames under_kernels_ = HostFrames::outline;
+
+    struct Fault {
+        GpuThread thread;
+        core::Frame frame;
+    };
+    std::optional<Fault> fault_;  // Of this stop.
 };
 
 }  // namespace pycudadbg::gdb

@@ -256,6 +256,7 @@ void Session::step(StepKind kind, int count) {
         symbols_.load_runtime_libraries();
         values_.load_pretty_printers();
     }
+    focus_.make_host_frames_selectable();
     stepper_.plan(kind, count, focus_.view());
     context_.listener(Resuming{});
     stepper_.set_off(focus_.view());
@@ -281,7 +282,7 @@ void Session::apply_breakpoints() {
 std::vector<ThreadSummary> Session::list_threads() {
     std::vector<ThreadSummary> summaries;
     if (!subject_.gpu_core().empty()) return summaries;
-    const Stacks::Snapshot now = stacks_.snapshot();
+    const Stacks::Snapshot now = stacks_.snapshot(HostFrames::outline);
     for (const auto& [thread, identity] : threads_.identities()) {
         const core::Stack stack = stacks_.of(thread, now);
         ThreadSummary& summary = summaries.emplace_back(ThreadSummary{thread, identity, {}});
@@ -295,7 +296,7 @@ std::vector<View> Session::running_kernels() {
     for (const int kernel : threads_.running_kernels()) {
         const auto gpu = threads_.select_kernel(kernel);
         if (!gpu) continue;
-        look_at(focus_.view().thread, gpu);
+        focus_.start_at(focus_.view().thread, gpu);
         views.push_back(focus_.view());
     }
     return views;

@@ -123,7 +123,6 @@ private:
     void on_entry_trap(ThreadNumber thread, core::Address trap);
     void end_step_unless(bool goes_on);
     bool may_pass_in_expression(const MiRecord& record, std::set<int>& passed);
-    void look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
     void go_on_quietly();
     void announce(StopCause cause);
     [[nodiscard]] bool is_runtime_trap(const MiValue& stop) const;

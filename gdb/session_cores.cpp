@@ -33,7 +33,7 @@ void Session::open_host_core(const core::CoreFile& file) {
                    file.path(), debugger_);
     for (const auto& library : file.libraries()) libraries_.insert(library.file, library.load_bias);
     meet_libraries();
-    look_at(threads_.all().at(0), std::nullopt);
+    focus_.start_at(threads_.all().at(0), std::nullopt);
     if (file.signal() == 0) return announce({StopReason::interrupt, {}, {}, "the core file was taken as it ran"});
     announce({StopReason::signal, {}, core::signal_name(file.signal()), strsignal(file.signal())});
 }
@@ -44,7 +44,7 @@ void Session::open_gpu_core(const core::Path& file) {
                    debugger_);
     meet_libraries();
     const auto gpu = gpu_thread_in(debugger_.execute("-cuda-focus-query kernel block thread").results);
-    look_at(ThreadNumber{1}, gpu);
+    focus_.start_at(ThreadNumber{1}, gpu);
     // An assert is where the thread is, in a function with no lines.
     if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0) focus_.blame(fault.stack.frames.front());
     announce({fault.signal.empty() ? StopReason::interrupt : StopReason::cuda_fault, {}, fault.signal, fault.detail});

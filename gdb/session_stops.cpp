@@ -90,7 +90,7 @@ void Session::on_stop(const MiValue& stop) {
     } else if (const auto number = breakpoint_of(stop)) {
         on_breakpoint(stop, *number);
     } else if (stepper_.awaits_kernel() && gpu_thread_in(stop)) {
-        look_at(thread_of(stop), gpu_thread_in(stop));
+        focus_.start_at(thread_of(stop), gpu_thread_in(stop));
         end_step_unless(stepper_.on_arrival(focus_.view()));
     } else {
         on_step(stop);
@@ -112,7 +112,7 @@ void Session::on_exit(const MiValue& stop) {
 void Session::show_interrupted(const std::optional<GpuThread>& gpu, std::string detail) {
     // Which thread took the signal is chance.
     const ThreadNumber thread = stepper_.thread().value_or(threads_.all().at(0));
-    look_at(thread, gpu ? gpu : threads_.select_running_kernel());
+    focus_.start_at(thread, gpu ? gpu : threads_.select_running_kernel());
     announce({StopReason::interrupt, {}, {}, std::move(detail)});
 }
 
@@ -128,7 +128,7 @@ void Session::on_signal(const MiValue& stop) {
         const core::OsThreadId id = threads_.identity(thread).id;
         if (auto python = agent_.take_stop(id)) return on_python_stop(thread, std::move(*python));
         if (auto error = cuda_errors_.extract(id); error && context_.breakpoints.filters().cuda_errors) {
-            look_at(thread, std::nullopt);
+            focus_.start_at(thread, std::nullopt);
             return announce({StopReason::cuda_error, {}, {}, std::move(error.mapped())});
         }
         apply_breakpoints();
@@ -148,7 +148,7 @@ void Session::on_signal(const MiValue& stop) {
         stepper_.cancel();
         return go_on_quietly();
     }
-    look_at(thread_of(stop), gpu_thread_in(stop));
+    focus_.start_at(thread_of(stop), gpu_thread_in(stop));
     // faulthandler and PyTorch's workers handle a fault by raising it again.
     const auto& frames = focus_.view().stack.frames;
     const bool was_sent =
@@ -174,7 +174,7 @@ void Session::on_gpu_fault(const MiValue& stop) {
         const Reply line = debugger_.try_console(fmt::format("info line *{:#x}", stop["pc"].address().value));
         culprit = faulting_frame(stop, line.output);
     }
-    look_at(thread_of(stop), gpu);
+    focus_.start_at(thread_of(stop), gpu);
     if (culprit) focus_.blame(std::move(*culprit));
     announce({StopReason::cuda_fault, {}, stop["signal-name"].text, stop["signal-meaning"].text});
 }
@@ -189,10 +189,10 @@ void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
     }
     const ThreadNumber thread = thread_of(stop);
     if (const auto number = bindings_.take_hit(debugger_number, stop["frame"])) {
-        look_at(thread, gpu_thread_in(stop));
+        focus_.start_at(thread, gpu_thread_in(stop));
         on_hit(*number, watched_change(stop));
     } else if (stepper_.owns(debugger_number)) {
-        look_at(thread, std::nullopt);
+        focus_.start_at(thread, std::nullopt);
         end_step_unless(stepper_.on_return(focus_.view()));
     } else if (traps_.owns(debugger_number)) {
         on_entry_trap(thread, stop["frame"]["addr"].address());
@@ -227,7 +227,7 @@ void Session::on_throw() {
 }
 
 void Session::on_entry_trap(ThreadNumber thread, core::Address trap) {
-    if (traps_.is_armed()) look_at(thread, std::nullopt);
+    if (traps_.is_armed()) focus_.start_at(thread, std::nullopt);
     if (stepper_.is_followed_into(focus_.view())) return end_step_unless(stepper_.on_trap(focus_.view()));
     traps_.hand_to_debugger(trap);
     go_on_quietly();
@@ -263,7 +263,7 @@ bool Session::may_pass_in_expression(const MiRecord& record, std::set<int>& pass
 void Session::on_step(const MiValue& stop) {
     const bool has_value = !stop["return-value"].empty() && stepper_.is_finishing_origin();
     if (has_value) returned_value_ = values_.describe_native(stop["gdb-result-var"].text, stop["return-value"].text);
-    look_at(thread_of(stop), gpu_thread_in(stop));
+    focus_.start_at(thread_of(stop), gpu_thread_in(stop));
     end_step_unless(stepper_.carry_on(focus_.view()));
 }
 
@@ -279,18 +279,13 @@ void Session::end_step_unless(bool goes_on) {
     announce({StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_});
 }
 
-void Session::look_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
-    if (gpu) symbols_.load_users_libraries();
-    focus_.start_at(thread, gpu);
-}
-
 void Session::go_on_quietly() {
     if (const auto thread = stepper_.thread(); thread && has_ended(*thread)) {
         context_.listener(Message{fmt::format("Thread {} has ended, and its step with it.\n", core::number(*thread))});
         stepper_.cancel();
     }
     if (const auto thread = stepper_.thread()) {
-        look_at(*thread, std::nullopt);
+        focus_.start_at(*thread, std::nullopt);
         end_step_unless(stepper_.set_off(focus_.view()));
     } else {
         safe_points_.arm_if_due();

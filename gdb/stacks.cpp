@@ -25,9 +25,10 @@ std::optional<core::Finding> Stacks::find_python() {
     return std::nullopt;
 }
 
-Stacks::Snapshot Stacks::snapshot() const {
+Stacks::Snapshot Stacks::snapshot(HostFrames frames) const {
     const auto memory = subject_.memory();
-    return {memory, python_ ? core::read_thread_states(*python_, *memory) : core::ThreadStates{}};
+    return {memory, python_ ? core::read_thread_states(*python_, *memory) : core::ThreadStates{},
+            frames == HostFrames::outline ? std::make_unique<core::FrameNamer>(user_code_) : nullptr};
 }
 
 void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
@@ -54,9 +55,9 @@ core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
     return stack;
 }
 
-core::Stack Stacks::of_kernel() {
+core::Stack Stacks::of_kernel(HostFrames frames) {
     core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
-    add_launcher(stack, snapshot());
+    add_launcher(stack, snapshot(frames));
     user_code_.mark(stack, libraries_);
     return stack;
 }
@@ -90,6 +91,11 @@ core::PythonStack Stacks::python_stack(ThreadNumber thread, const Snapshot& now)
 
 core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const Snapshot& now) {
     const core::MachineStack machine = unwind(thread, *now.memory);
+    if (now.outliner) {
+        auto frames = now.outliner->frames_for(machine);
+        for (core::Frame& frame : frames) frame.debugger_thread = core::number(thread);
+        return {std::move(frames), machine.complete, python_stack(thread, now)};
+    }
     // Without them gdb invents frames, and cuda-gdb allocates memory until it fails.
     load_unwind_tables(machine);
 

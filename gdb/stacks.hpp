@@ -5,6 +5,7 @@
 
 #include "core/binary/unwinder.hpp"
 #include "core/python/frames.hpp"
+#include "core/stack/frame_namer.hpp"
 #include "core/stack/merge.hpp"
 #include "core/stack/user_code.hpp"
 #include "gdb/symbols.hpp"
@@ -14,6 +15,10 @@ namespace pycudadbg::gdb {
 
 // What keeps a thread in its launch until the kernel has ended.
 enum class Blocking { none, by_driver, by_interposer };
+
+// Before the debugger lists a host frame it reads all of that frame's compilation unit, which can take seconds. An
+// outline is made without it, and so has no frame that can be selected in it.
+enum class HostFrames { outline, selectable };
 
 // Reads the mixed stacks of a stopped process. Reading changes what the debugger has selected.
 class Stacks {
@@ -43,8 +48,9 @@ public:
     struct Snapshot {
         std::shared_ptr<const core::Memory> memory;
         core::ThreadStates python_threads;
+        std::unique_ptr<core::FrameNamer> outliner;  // Null if frames are to be selectable.
     };
-    [[nodiscard]] Snapshot snapshot() const;
+    [[nodiscard]] Snapshot snapshot(HostFrames frames = HostFrames::selectable) const;
 
     core::Stack of(ThreadNumber thread) { return of(thread, snapshot()); }
     core::Stack of(ThreadNumber thread, const Snapshot& now);
@@ -53,7 +59,7 @@ public:
     std::optional<core::MachineFrame> innermost_eval_loop(ThreadNumber thread, const Snapshot& now);
 
     // The debugger's focus must be on a kernel, and is left on the host.
-    core::Stack of_kernel();
+    core::Stack of_kernel(HostFrames frames);
 
     // How to learn of launches that have returned.
     using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;

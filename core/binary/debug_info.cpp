@@ -48,10 +48,11 @@ std::vector<Dwarf_Die> inlined_calls_at(Dwarf_Die& unit, std::uint64_t address) 
         return scopes;
     };
     auto scopes = scopes_from([&](Dwarf_Die** found) { return dwarf_getscopes(&unit, address, found); });
+    const auto is_no_call = [](Dwarf_Die& scope) { return dwarf_tag(&scope) != DW_TAG_inlined_subroutine; };
+    if (std::ranges::all_of(scopes, is_no_call)) return {};
     // Past an inlined call those are the scopes of its definition, not of its caller.
-    if (!scopes.empty())
-        scopes = scopes_from([&](Dwarf_Die** found) { return dwarf_getscopes_die(scopes.data(), found); });
-    std::erase_if(scopes, [](Dwarf_Die& scope) { return dwarf_tag(&scope) != DW_TAG_inlined_subroutine; });
+    scopes = scopes_from([&](Dwarf_Die** found) { return dwarf_getscopes_die(scopes.data(), found); });
+    std::erase_if(scopes, is_no_call);
     return scopes;
 }
 

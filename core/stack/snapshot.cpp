@@ -7,43 +7,10 @@
 #include "core/doctor/ptrace.hpp"
 #include "core/process/proc.hpp"
 #include "core/process/ranks.hpp"
+#include "core/stack/frame_namer.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-// Only the user's libraries are asked for lines: reading the tables of the rest would take most of the time.
-class FrameNamer {
-public:
-    explicit FrameNamer(const UserCode& user_code) : user_code_(user_code) {}
-
-    std::vector<Frame> frames_for(const MachineStack& machine) {
-        std::vector<Frame> frames;
-        for (const MachineFrame& each : machine.frames) {
-            Frame frame = bare_frame(each);
-            const auto& places = places_of(each);
-            for (const DebugInfo::Place& place : places) {
-                frames.push_back(frame);
-                if (!place.inlined_function.empty()) frames.back().function = place.inlined_function;
-                frames.back().file = place.file;
-                frames.back().line = place.line;
-            }
-            if (places.empty()) frames.push_back(std::move(frame));
-        }
-        return frames;
-    }
-
-private:
-    const std::vector<DebugInfo::Place>& places_of(const MachineFrame& frame) {
-        const auto [entry, is_new] = places_.try_emplace(frame.code());
-        if (is_new && frame.library && frame.library->debug_info() != nullptr && user_code_.owns(*frame.library)) {
-            entry->second = frame.library->debug_info()->places_at(frame.code().value - frame.library->load_bias());
-        }
-        return entry->second;
-    }
-
-    const UserCode& user_code_;
-    std::map<Address, std::vector<DebugInfo::Place>> places_;
-};
 
 bool is_at_same_place(const ThreadSnapshot& one, const ThreadSnapshot& other) {
     return !one.holds_gil && !other.holds_gil && is_same_path(one.stack, other.stack);

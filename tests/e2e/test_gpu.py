@@ -27,12 +27,16 @@ def kernels(project):
     project.write("main.py", SCRIPT)
 
 
+def own_frames(record):
+    return [frame for frame in record["frames"] if frame["user"]]
+
+
 def test_a_kernel_stop_has_all_three_languages_and_their_values(project):
     script = commands("cuda block 2,0,0 thread 7,0,0", "info locals", "up", "print count", "down", "print index")
     result = project.run("-b", at("kernel"), *script, "main.py", "0")
     (stop,) = result.stops
     assert user_frames(stop) == STACK
-    assert [place(frame) for frame in stop["frames"] if frame["user"]][:2] == [line("kernel"), line("launch")]
+    assert [place(frame) for frame in own_frames(stop)][:2] == [line("kernel"), line("launch")]
     assert result.of("focus")[0]["cuda"] == {"block": [2, 0, 0], "thread": [7, 0, 0]}
     assert ("value", "135") in result.values
     assert result.values[-2:] == [("count", "256"), ("index", "135")]
@@ -117,6 +121,11 @@ def test_a_fault_stops_at_its_true_line(project):
     assert result.status != 0
 
 
+def test_a_fault_keeps_its_line_while_the_host_is_looked_at(project):
+    result = project.run(*commands("up", "print count", "output count", "bt"), "main.py", "1")
+    assert (result.values, own_frames(result.of("stack")[0])) == ([("count", "256")], own_frames(result.stops[0]))
+
+
 def test_a_failed_assert_stops_in_the_thread_that_failed(project):
     result = project.run("main.py", "2")
     assert result.stops[0]["reason"] == "cuda-fault"
@@ -189,10 +198,14 @@ def test_a_backward_pass_leads_from_the_kernel_to_its_python_caller(project):
         train_step(torch.ones(4, device="cuda", requires_grad=True))
         """,
     )
-    result = project.run("-b", f"{at('kernel')} if index == 0", "-x", "continue", "train.py")
+    result = project.run(
+        "-b", f"{at('kernel')} if index == 0", *commands("continue", "up", "info args", "bt"), "train.py"
+    )
     forward, backward = result.stops
-    assert [place(frame) for frame in forward["frames"] if frame["user"]][-2:] == [("train.py", 5), ("train.py", 7)]
-    assert [place(frame) for frame in backward["frames"] if frame["user"]] == [
+    # The debugger's own frames, which it lists for `info args`, are those of the outline.
+    assert own_frames(result.of("stack")[0]) == own_frames(backward)
+    assert [place(frame) for frame in own_frames(forward)][-2:] == [("train.py", 5), ("train.py", 7)]
+    assert [place(frame) for frame in own_frames(backward)] == [
         *map(line, ["kernel", "launch", "doubled", "backward"]),
         ("train.py", 6),
         ("train.py", 7),
@@ -258,7 +271,7 @@ def test_a_program_that_is_stuck_in_a_kernel_shows_both_lines_and_lives_on(proje
     program.expect("spinning")
     result = project.attach(program.pid) if command == "attach" else project.stacks("--gpu", program.pid)
     (kernel,) = [record for record in result.records if "cuda" in record]
-    places = [place(frame) for frame in kernel["frames"] if frame["user"]]
+    places = [place(frame) for frame in own_frames(kernel)]
     assert (places, result.codes) == ([line("endless"), line("after_launch"), ("stuck.py", 10)], [])
     program.say("alive")
     program.expect("alive")
