@@ -281,6 +281,35 @@ def test_of_two_ranks_on_one_card_a_kernel_stops_in_rank_1_only(project):
     assert (result.values, result.status, result.codes) == ([("index", "0"), ("offset", "0")], 0, [])
 
 
+def test_a_launch_of_nccls_is_not_held_until_the_other_rank_has_joined(project):
+    main = script(
+        project,
+        """
+        import os, torch.distributed as dist
+        os.environ["NCCL_HOSTID"] = os.environ["RANK"]  # NCCL refuses two ranks of one host on one card.
+        dist.init_process_group("nccl")
+        on_cpu, total = dist.new_group(backend="gloo"), torch.ones(1, device="cuda")
+        dist.all_reduce(total)
+        poke(x, 0)
+        if dist.get_rank() == 0: dist.barrier(on_cpu)
+        work = dist.all_reduce(total, async_op=True)
+        if dist.get_rank() == 1: dist.barrier(on_cpu)
+        work.wait()
+        os.write(1, b"%d\\n" % total.item())
+        dist.destroy_process_group()
+        """,
+        flags=("-g", "-G"),
+    )
+    project.environment |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
+    project.environment.pop("NCCL_DEBUG", None)
+    ranks = ["--rank", "1", "-b", at("poke"), *commands("delete", "continue"), "--", *tools.torchrun(2)]
+    result = project.run(*ranks, main)
+    (project.root / "report.txt").write_text(result.stderr)
+    (stop,) = result.stops
+    assert (stop["rank"], user_frames(stop)[0]) == (1, ("cuda", "poke_kernel"))
+    assert (result.stdout, result.status) == ("4\n4\n", 0)
+
+
 def test_a_worker_that_is_forked_beside_the_gpu_stops_in_cpp(project):
     main = script(
         project,
