@@ -88,7 +88,9 @@ def test_a_step_that_another_thread_cuts_short_before_it_has_moved_still_moves(p
         """,
     )
     one_core = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
-    result = project.run("-b", at("triple_entry"), *commands(*["step", "continue"] * 30), "main.py", preexec_fn=one_core)
+    result = project.run(
+        "-b", at("triple_entry"), *commands(*["step", "continue"] * 30), "main.py", preexec_fn=one_core
+    )
     assert [user_place(stop) for stop in result.stops] == [line("triple_entry"), line("triple")] * 30
 
 
