@@ -15,17 +15,19 @@ add_freestanding(pycudadbg-runtime startup_hook.cpp agent.cpp agent_tracer.cpp c
 add_freestanding(pycudadbg-audit loader_watch.cpp library_swap.cpp channel.cpp)
 add_freestanding(pycudadbg-compiler compiler_hook.cpp)
 
-# These two stand in for functions of libc, and so link to it.
+# These stand in for functions of libc, and so link to it.
 function(add_interposer name)
-  add_runtime_library(${name} ${ARGN} channel.cpp)
+  add_runtime_library(${name} ${ARGN})
   # RTLD_NEXT goes by the return address.
   target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls -ftls-model=initial-exec)
   target_link_libraries(${name} PRIVATE c ${CMAKE_DL_LIBS} pthread)
 endfunction()
 
-add_interposer(pycudadbg-crash crash_handler.cpp python_hooks.cpp)
-add_interposer(pycudadbg-cuda cuda/callers.cpp cuda/connection.cpp cuda/entry_points.cpp cuda/interception.cpp
-  cuda/kernel_names.cpp cuda/launches.cpp cuda/notes.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp)
+add_interposer(pycudadbg-registers whole_registers.cpp)
+add_interposer(pycudadbg-crash channel.cpp crash_handler.cpp python_hooks.cpp)
+add_interposer(pycudadbg-cuda channel.cpp cuda/callers.cpp cuda/connection.cpp cuda/entry_points.cpp
+  cuda/interception.cpp cuda/kernel_names.cpp cuda/launches.cpp cuda/notes.cpp cuda/overrides.cpp
+  cuda/python_stack.cpp cuda/roles.cpp)
 # Each call passes through most of its files.
 target_compile_options(pycudadbg-cuda PRIVATE -flto -fno-plt)
 target_link_options(pycudadbg-cuda PRIVATE -flto -O2)

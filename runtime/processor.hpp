@@ -1,6 +1,7 @@
 // Everything that depends on the processor.
 #pragma once
 
+#include <cpuid.h>
 #include <elf.h>
 #include <sys/ucontext.h>
 #include <sys/user.h>
@@ -50,6 +51,17 @@ inline user_regs_struct registers_of_pthread(std::uint64_t pthread) {
     saved.cs = 0x33;  // 64-bit code.
     saved.fs_base = pthread;
     return saved;
+}
+
+inline constexpr long extended_registers = NT_X86_XSTATE;
+
+// Whether they go on past the protection keys, which is where gdb before 14 takes them to end.
+inline bool has_registers_unknown_to_old_gdb() {
+    constexpr unsigned state_leaf = 0xd;
+    constexpr unsigned known_size = 2696;
+    unsigned size = 0;
+    unsigned unused = 0;
+    return __get_cpuid_count(state_leaf, 0, &unused, &size, &unused, &unused) != 0 && size > known_size;
 }
 
 inline constexpr std::uint64_t red_zone_size = 128;

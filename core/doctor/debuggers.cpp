@@ -7,7 +7,9 @@
 #include <variant>
 
 #include "core/doctor/gpu.hpp"
+#include "core/own_files.hpp"
 #include "core/text.hpp"
+#include "runtime/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -37,6 +39,8 @@ Environment clean_environment(const Environment& program_environment, PrivateFol
     if (auto driver = driver_folder(program_environment.get("LD_LIBRARY_PATH"), folder); !driver.empty()) {
         clean.set("LD_LIBRARY_PATH", std::move(driver));
     }
+    if (processor::has_registers_unknown_to_old_gdb())
+        clean.set("LD_PRELOAD", folder.plain_name_for(own_file("libpycudadbg-registers.so")));
     return clean;
 }
 

@@ -209,6 +209,41 @@ def test_looking_at_a_held_program_does_not_let_it_go(project):
     assert [project.stacks(pid).status for _ in range(60)] == [0] * 60
 
 
+@pytest.mark.usefixtures("each_debugger")
+def test_a_call_in_a_thread_that_waits_leaves_it_waiting(project, server):
+    assert project.attach(server.pid, "-x", 'call (int)write(1, "called", 6)').codes == []
+    server.expect("called")
+    check_runs_on(server)
+
+
+def test_a_debugger_may_write_only_the_registers_that_it_knows(project):
+    """What gdb 13 does on a processor with AMX, in a way that any processor refuses."""
+    code = """
+        import ctypes, os, signal
+        TRACE_ME, GET, SET, EXTENDED, XMM0, PRESENT, KNOWN = 0, 0x4204, 0x4205, 0x202, slice(160, 176), 512, 576
+        ptrace = ctypes.CDLL(None).ptrace
+        ptrace.argtypes = [ctypes.c_long] * 3 + [ctypes.c_void_p]
+        if (child := os.fork()) == 0:
+            ptrace(TRACE_ME, 0, 0, None)
+            signal.raise_signal(signal.SIGSTOP)
+        os.wait()
+        def transfer(request, registers):
+            start = ctypes.addressof(ctypes.c_char.from_buffer(registers))
+            return ptrace(request, child, EXTENDED, (ctypes.c_size_t * 2)(start, len(registers)))
+        transfer(GET, wanted := bytearray(32768))
+        wanted[XMM0] = b"sixteen letters!"
+        wanted[PRESENT] |= 2
+        result = transfer(SET, wanted[:KNOWN])
+        transfer(GET, found := bytearray(32768))
+        print(result, found == wanted)
+        os.kill(child, signal.SIGKILL)
+    """
+    command = [project.python, project.write("debugger.py", code)]
+    library = tools.PYCUDADBG.resolve().parents[1] / "lib/pycudadbg/libpycudadbg-registers.so"
+    assert tools.output(*command) == "-1 False"
+    assert tools.output("env", f"LD_PRELOAD={library}", *command) == "0 True"
+
+
 def test_a_signal_cuts_short_a_call_in_the_program(project, server):
     attach = project.start_attach(server.pid, "-x", 'call (int)write(1, "calling", 7) + (int)pause()')
     server.expect("calling")
