@@ -82,7 +82,8 @@ def test_each_scope(scopes):
     # With no --pid, what stops only attaching is a warning. VS Code's adapters are stopped even where root is not.
     assert [problems(seen["doctor"], "error") for seen in scopes] == [[], [], ["yama-admin-only"], ["yama-disabled"]]
     assert [problems(seen["doctor"], "warning") for seen in scopes] == [[], ["yama-restricted"], [], []]
-    assert scopes[1]["doctor"][1]["remedy"].startswith("start the program with `pycudadbg run`")
+    (restricted,) = [record for record in scopes[1]["doctor"] if record.get("code") == "ptrace.yama-restricted"]
+    assert restricted["remedy"].startswith("start the program with `pycudadbg run`")
     for_root = [problems(seen["root's doctor"], "warning") for seen in scopes]
     assert for_root == [[], ["yama-restricted"], ["yama-admin-only"], []]
 

@@ -19,19 +19,24 @@ def pycudadbg(options, command, *arguments):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
+def doctor(options, *arguments):
+    """It would start gdb, which has no part in what it says of ptrace, and takes most of the time under emulation."""
+    return pycudadbg(options, "doctor", "--debugger", "/none", *arguments)
+
+
 def may_attach(options, pid):
     return subprocess.run([sys.executable, "-c", SEIZE, str(pid)], check=False, **options).returncode == 0
 
 
 def observe(scope):
     Path("/proc/sys/kernel/yama/ptrace_scope").write_text(str(scope))
-    seen = {"doctor": pycudadbg(USER, "doctor"), "root's doctor": pycudadbg(OPTIONS, "doctor")}
+    seen = {"doctor": doctor(USER), "root's doctor": doctor(OPTIONS)}
     with subprocess.Popen([sys.executable, "-c", "print(flush=True); input()"], stdin=subprocess.PIPE, **USER) as other:
         other.stdout.readline()
         for name, options in (("user", USER), ("root", OPTIONS)):
             seen[name] = {
                 "kernel": may_attach(options, other.pid),
-                "doctor": pycudadbg(options, "doctor", "--pid", other.pid),
+                "doctor": doctor(options, "--pid", other.pid),
                 "stacks": pycudadbg(options, "stacks", other.pid),
             }
         other.kill()
