@@ -36,6 +36,7 @@ const std::vector<EntryTraps::Patch>& EntryTraps::patches_for(const core::Librar
 
 void EntryTraps::lay(core::Address pc) {
     if (!thread_) return;
+    departure_ = pc;
     std::erase_if(patches_,
                   [this](const auto& entry) { return libraries_.at(entry.first->range().begin) != entry.first; });
     for (const auto& library : libraries_.loaded()) patches_for(library);

@@ -34,6 +34,9 @@ public:
     // The trap that a thread at `pc` has just run into, if any.
     [[nodiscard]] std::optional<core::Address> hit_before(core::Address pc) const;
 
+    // Whether the thread that is stepped has come to a trap since they were laid.
+    [[nodiscard]] bool has_reached(core::Address pc) const { return is_armed() && pc != departure_ && is_trap(pc); }
+
     // For the rest of the step there is no trap here, or only one that the debugger lets other threads pass.
     void spare(core::Address trap) { spared_.insert(trap); }
     void hand_to_debugger(core::Address trap);
@@ -56,6 +59,7 @@ private:
 
     std::map<core::LibraryPointer, std::vector<Patch>> patches_;
     std::optional<ThreadNumber> thread_;
+    core::Address departure_;
     std::set<core::Address> spared_;
     std::vector<int> breakpoints_;
     bool are_laid_ = false;

@@ -286,7 +286,7 @@ void Session::go_on_quietly() {
     }
     if (const auto thread = stepper_.thread()) {
         focus_.start_at(*thread, std::nullopt);
-        end_step_unless(stepper_.set_off(focus_.view()));
+        end_step_unless(stepper_.on_delay(focus_.view()));
     } else {
         safe_points_.arm_if_due();
         stacks_.release();

@@ -162,6 +162,15 @@ bool Stepper::on_return(const View& view) {
     return is_back_in_origin ? advance(view, 0) : on_arrival(view);
 }
 
+// The thread may have got to where it is awaited just as another stopped. Resumed from there, it would go past.
+bool Stepper::on_delay(const View& view) {
+    if (!plan_ || view.stack.frames.empty()) return set_off(view);
+    const core::Address pc = view.stack.frames.front().pc;
+    if (traps_.has_reached(pc)) return on_trap(view);
+    const bool has_returned = return_breakpoint_ && plan_->awaited_caller && plan_->awaited_caller->pc == pc;
+    return has_returned ? on_return(view) : set_off(view);
+}
+
 bool Stepper::is_followed_into(const View& view) const {
     return traps_.is_armed() &&
            find_frame(view, 0, [this](const Frame& frame) { return ThreadNumber{frame.debugger_thread} == thread(); });

@@ -29,6 +29,7 @@ public:
     bool on_arrival(const View& view);  // At a Python line or in a kernel.
     bool on_trap(const View& view);     // At the start of a function, in any thread.
     bool on_return(const View& view);   // At the breakpoint that it owns.
+    bool on_delay(const View& view);    // After a stop that was for something else.
 
     [[nodiscard]] bool owns(int debugger_number) const { return debugger_number == return_breakpoint_; }
     [[nodiscard]] bool awaits_kernel() const { return breaks_on_launch_; }

@@ -94,6 +94,24 @@ def test_a_step_that_another_thread_cuts_short_before_it_has_moved_still_moves(p
     assert [user_place(stop) for stop in result.stops] == [line("triple_entry"), line("triple")] * 30
 
 
+def test_a_step_stops_in_a_function_that_other_threads_enter_at_the_same_moment(project):
+    project.add(builds.plain())
+    project.write(
+        "main.py",
+        """
+        import ctypes, threading
+        triple, together = ctypes.CDLL("./libplain.so").triple, threading.Barrier(4)
+        def follow():
+            while True: together.wait(), triple(1)
+        for _ in range(3): threading.Thread(target=follow, daemon=True).start()
+        for _ in range(60):
+            together.wait(), triple(1)
+        """,
+    )
+    result = project.run("-b", "main.py:7", *commands(*["step", "continue"] * 60), "main.py")
+    assert [user_place(stop) for stop in result.stops] == [("main.py", 7), line("triple_entry")] * 60
+
+
 def test_a_step_goes_past_the_stack_protector(project):
     project.add(builds.sample((*builds.DEBUG, "-fstack-protector-all")))
     assert step_through(project, "import sample", "sample.call(callback)", "step")[1] == [line("call_back")]
