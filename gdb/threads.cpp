@@ -117,13 +117,16 @@ core::Address Threads::pthread(ThreadNumber thread) {
 }
 
 void Threads::jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer) {
-    const auto set = [&](std::string_view name, core::Address value) {
-        debugger_.execute(fmt::format("-data-evaluate-expression --thread {} --frame 0 \"${} = {:#x}\"",
-                                      core::number(thread), name, value.value));
+    const auto set = [&](std::string_view name, std::size_t index, core::Address value) {
+        const Reply reply =
+            debugger_.try_execute(fmt::format("-data-evaluate-expression --thread {} --frame 0 \"${} = {:#x}\"",
+                                              core::number(thread), name, value.value));
+        // After the write it walks the stack, which is nonsense until both are set. cuda-gdb can fail at that.
+        if (reply.error && registers(thread)[index] != value.value) throw refusal(*reply.error);
     };
     select(thread);
-    set("pc", pc);
-    if (stack_pointer) set("sp", *stack_pointer);
+    set("pc", processor::program_counter, pc);
+    if (stack_pointer) set("sp", processor::stack_pointer, *stack_pointer);
 }
 
 core::Address selected_pthread(Debugger& debugger) {
