@@ -11,6 +11,7 @@ add_library(gdb STATIC
   entry_traps.cpp
   exchange_log.cpp
   focus.cpp
+  glue_kernels.cpp
   gpu_memory.cpp
   handles.cpp
   inspection_commands.cpp

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/binary/fat_binary.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/text.hpp"
 
@@ -73,9 +72,7 @@ std::optional<core::Finding> explain_failed_launch(std::string_view warning,
     // Error 701, as cuda-gdb 13 and earlier versions write it.
     if (!core::contains(warning, "(CUresult=701)") && !core::contains(warning, "returned (0x2bd)")) return std::nullopt;
     for (const auto& library : libraries) {
-        if (!user_code.owns(*library) ||
-            core::classify_fat_binary(library->file().section(".nv_fatbin").bytes) != core::DeviceCode::debuggable)
-            continue;
+        if (!user_code.owns(*library) || library->device_code() != core::DeviceCode::debuggable) continue;
         return core::warning("module.too-many-resources",
                              fmt::format("a launch requested too many resources. The likely cause is -G, which makes "
                                          "the kernels of {} use more registers",

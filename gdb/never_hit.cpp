@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/binary/fat_binary.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/binary/symbol_table.hpp"
 #include "core/text.hpp"
@@ -146,7 +145,7 @@ private:
     }
 
     [[nodiscard]] Reason has_no_code_in(const Library& library) const {
-        const auto device_code = core::classify_fat_binary(library.file().section(".nv_fatbin").bytes);
+        const auto device_code = library.device_code();
         const bool may_be_on_device =
             device_code != core::DeviceCode::none && (location_.file.empty() || location_.file.extension() != ".cpp");
         const auto lines = core::read_source_lines(source_in(library, location_.file));

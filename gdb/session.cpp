@@ -64,7 +64,8 @@ Session::Session(const SessionContext& context, const core::Subject& subject, co
       requests_(
           {context.loop, debugger_, threads_, stacks_, agent_, safe_points_, interrupter_, context.listener}, pid_,
           [this](const MiRecord& record, std::set<int>& passed) { return may_pass_in_expression(record, passed); }),
-      values_(debugger_, focus_, stacks_, symbols_, libraries_, requests_, context.folder) {}
+      values_(debugger_, focus_, stacks_, symbols_, libraries_, requests_, context.folder),
+      glue_kernels_(libraries_, context.user_code, context.breakpoints) {}
 
 protocol::Answer Session::meet_libraries() {
     configure(debugger_);
@@ -188,6 +189,9 @@ protocol::Answer Session::answer_to(const core::RuntimeReport& report) {
         case protocol::Topic::library_closed: return on_library(report);
         case protocol::Topic::record_offered: return on_record_offered(report);
         case protocol::Topic::cuda_error: return on_cuda_error(report);
+        case protocol::Topic::kernel_met:
+            return glue_kernels_.are_launched_from({report.address}) ? protocol::Answer::glue_kernel
+                                                                     : protocol::Answer::proceed;
         case protocol::Topic::crashed: has_seen_coming_signal_ = last_fault_.has_value(); [[fallthrough]];
         default: return protocol::Answer::proceed;
     }
@@ -203,7 +207,12 @@ protocol::Answer Session::on_record_offered(const core::RuntimeReport& report) {
     if (record_)
         stacks_.consult([this](const core::KernelIdentity& kernel) { return core::attribute(*record_, kernel); },
                         record_.get());
+    choose_launches_to_block();
     return protocol::Answer::proceed;
+}
+
+void Session::choose_launches_to_block() {
+    if (record_) record_->raw().blocks_glue_kernels = glue_kernels_.must_block(stepper_.thread().has_value());
 }
 
 protocol::Answer Session::on_cuda_error(const core::RuntimeReport& report) {
@@ -229,6 +238,7 @@ protocol::Answer Session::on_library(const core::RuntimeReport& report) {
 void Session::resume() {
     require_alive();
     stepper_.cancel();
+    choose_launches_to_block();
     safe_points_.arm_if_due();
     stacks_.release();
     focus_.restore_for_resume();
@@ -258,6 +268,7 @@ void Session::step(StepKind kind, int count) {
     }
     focus_.make_host_frames_selectable();
     stepper_.plan(kind, count, focus_.view());
+    choose_launches_to_block();
     context_.listener(Resuming{});
     stepper_.set_off(focus_.view());
     stacks_.release();
@@ -277,6 +288,7 @@ void Session::apply_breakpoints() {
     symbols_.catch_up();
     bindings_.catch_up();
     agent_.catch_up();
+    choose_launches_to_block();
 }
 
 std::vector<ThreadSummary> Session::list_threads() {

@@ -9,6 +9,7 @@
 #include "gdb/debugger_supply.hpp"
 #include "gdb/events.hpp"
 #include "gdb/focus.hpp"
+#include "gdb/glue_kernels.hpp"
 #include "gdb/interrupter.hpp"
 #include "gdb/loader_watch.hpp"
 #include "gdb/stepper.hpp"
@@ -108,6 +109,7 @@ private:
     protocol::Answer on_record_offered(const core::RuntimeReport& report);
     protocol::Answer on_cuda_error(const core::RuntimeReport& report);
     protocol::Answer on_library(const core::RuntimeReport& report);
+    void choose_launches_to_block();
     void stop_for_good();
     void show_interrupted(const std::optional<GpuThread>& gpu, std::string detail = {});
     void on_exit(const MiValue& stop);
@@ -125,6 +127,7 @@ private:
     bool may_pass_in_expression(const MiRecord& record, std::set<int>& passed);
     void go_on_quietly();
     void announce(StopCause cause);
+    [[nodiscard]] bool has_overtaken_kernel(StopReason reason);
     [[nodiscard]] bool is_runtime_trap(const MiValue& stop) const;
     bool has_ended(ThreadNumber thread);
     [[nodiscard]] bool has_died() const;
@@ -148,6 +151,7 @@ private:
     Stepper stepper_;
     PythonRequests requests_;
     Values values_;
+    GlueKernels glue_kernels_;
     std::optional<LoaderWatch> loader_watch_;
     std::unique_ptr<core::SharedRecord> record_;
     std::map<core::OsThreadId, std::string> cuda_errors_;  // Of threads that are about to trap.

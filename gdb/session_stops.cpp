@@ -300,8 +300,17 @@ void Session::announce(StopCause cause) {
     safe_points_.disarm();
     interrupter_.settle();
     returned_value_.clear();
+    if (has_overtaken_kernel(cause.reason))
+        context_.listener(Message{"A kernel has not ended, so the GPU's memory may not have its results yet.\n"});
     context_.listener(Stopped{focus_.view(), std::move(cause)});
     apply_breakpoints();
+}
+
+// Python's own expressions wait for the GPU.
+bool Session::has_overtaken_kernel(StopReason reason) {
+    const View& view = focus_.view();
+    return (reason == StopReason::breakpoint || reason == StopReason::step) && !view.stack.frames.empty() &&
+           focus_.frame().language == core::Language::native && !view.gpu && !threads_.running_kernels().empty();
 }
 
 bool Session::is_runtime_trap(const MiValue& stop) const {

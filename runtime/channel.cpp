@@ -78,7 +78,9 @@ bool report(protocol::Topic topic, std::uint64_t address, const char* library) {
     return report({.topic = topic, .address = address}, library);
 }
 
-Answer offer(protocol::Topic topic) { return send_report({.topic = topic}, ""); }
+Answer offer(protocol::Topic topic, std::uint64_t address) {
+    return send_report({.topic = topic, .address = address}, "");
+}
 
 bool report(protocol::Report message, const char* library) {
     const Answer answer = send_report(message, library);

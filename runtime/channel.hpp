@@ -18,7 +18,7 @@ bool report(protocol::Topic topic, std::uint64_t address = 0, const char* librar
 bool report(protocol::Report message, const char* library = "");
 
 // The same, but the answer is the caller's to obey.
-protocol::Answer offer(protocol::Topic topic);
+protocol::Answer offer(protocol::Topic topic, std::uint64_t address = 0);
 
 // The agent's question. Gives the length of the answer, which is 0 if there is none.
 std::size_t ask(std::string_view question, std::span<char> answer, protocol::Topic topic = protocol::Topic::agent_asks);

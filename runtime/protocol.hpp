@@ -26,6 +26,7 @@ enum class Topic : std::uint32_t {
     crash_handler_offered,
     uncaught_exception,  // As with agent_asks: its text, then the function, file and line of each frame.
     crashed,             // The address is that of a Crash, and the size is the signal.
+    kernel_met,          // The address is in the code that launches it.
 };
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
@@ -59,6 +60,7 @@ enum class Answer : std::uint8_t {
     stop_twice,    // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
     watch_ending,  // To a crash handler: also report SIGTERM and an uncaught exception.
     admit_anyone,  // Let any debugger attach despite Yama, and report that.
+    glue_kernel,   // It is not the user's, so its launches need not always block.
 };
 
 }  // namespace pycudadbg::protocol

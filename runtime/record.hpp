@@ -168,11 +168,13 @@ struct Record {  // NOLINT(*.Padding): what two processes write is kept on separ
     bool has_python_layout;
     cpython::PythonLayout python_layout;
 
+    std::atomic<bool> blocks_glue_kernels;  // By the launcher, at any time.
+
     std::array<EntryPoint, most_entry_points> entry_points;
     std::array<Counter, Overrides{}.failures.size()> calls_towards_failure;
     Text override_problem;
     NoteId stack_that_met_fault;
-    bool has_unblocked_launches;  // Though they were to block.
+    bool has_unblocked_launches;  // Though the settings say that launches block.
     Counter entry_points_missed;
     alignas(64) Counter progress;  // It changes when a call returns that is more than a poll.
 

@@ -7,6 +7,7 @@
 
 #include "core/binary/debug_info.hpp"
 #include "core/binary/elf_file.hpp"
+#include "core/binary/fat_binary.hpp"
 #include "core/binary/twins.hpp"
 #include "core/ids.hpp"
 #include "core/own_files.hpp"
@@ -30,6 +31,8 @@ public:
     // Its own or its twin's. Null if there is none.
     [[nodiscard]] const DebugInfo* debug_info() const { return debug_info_ ? &*debug_info_ : nullptr; }
     [[nodiscard]] bool has_named_symbols() const { return has_named_symbols_; }
+
+    [[nodiscard]] DeviceCode device_code() const { return classify_fat_binary(file_->section(".nv_fatbin").bytes); }
 
     // The file with the most symbols.
     [[nodiscard]] const ElfFile& symbol_file() const { return debug_info_ ? debug_info_->file() : *file_; }

@@ -31,17 +31,22 @@ record::Caller caller_at(void* return_address) {
     return caller;
 }
 
-[[gnu::noinline]] NoteId write_callers(NoteKey key, std::uintptr_t return_address) {
-    constexpr std::size_t most = 12;
-    std::array<void*, most + 6> stack{};  // Ours come first.
-    const auto frames = std::span(stack).first(backtrace(stack.data(), stack.size()));
-    auto frame =
-        std::ranges::find(frames, return_address, [](void* each) { return reinterpret_cast<std::uintptr_t>(each); });
+constexpr std::size_t most_callers = 12;
+using ReturnAddresses = std::array<void*, most_callers + 8>;  // Ours come first.
 
-    std::array<record::Caller, most> callers{};
-    std::size_t count = 0;
-    for (; frame != frames.end() && count < most; ++frame) callers[count++] = caller_at(*frame);
-    return write_note(key, {std::as_bytes(std::span(callers.data(), count))});
+std::span<void*> unwind_from(std::uintptr_t return_address, ReturnAddresses& stack) {
+    const auto frames = std::span(stack).first(backtrace(stack.data(), static_cast<int>(stack.size())));
+    const auto first =
+        std::ranges::find(frames, return_address, [](void* each) { return reinterpret_cast<std::uintptr_t>(each); });
+    return {first, std::min<std::size_t>(frames.end() - first, most_callers)};
+}
+
+[[gnu::noinline]] NoteId write_callers(NoteKey key, std::uintptr_t return_address) {
+    ReturnAddresses stack{};
+    const auto frames = unwind_from(return_address, stack);
+    std::array<record::Caller, most_callers> callers{};
+    std::ranges::transform(frames, callers.begin(), caller_at);
+    return write_note(key, {std::as_bytes(std::span(callers.data(), frames.size()))});
 }
 
 [[gnu::noinline]] bool was_started_by_autograd() {
@@ -64,6 +69,15 @@ NoteId native_callers(const processor::Arguments& arguments, NoteId python_stack
                             .add(static_cast<std::uint64_t>(python_stack));
     const NoteId known = find_note(key);
     return known != NoteId{} ? known : write_callers(key, arguments.return_address);
+}
+
+std::uintptr_t caller_beyond_runtime(const processor::Arguments& arguments) {
+    ReturnAddresses stack{};
+    for (void* frame : unwind_from(arguments.return_address, stack)) {
+        if (text_of(caller_at(frame).library).find("/libcudart") == std::string_view::npos)
+            return reinterpret_cast<std::uintptr_t>(frame);
+    }
+    return 0;
 }
 
 bool is_autograd_thread() {

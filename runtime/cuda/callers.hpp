@@ -10,6 +10,9 @@ namespace pycudadbg::runtime {
 // instruction, at the same depth and under the same Python stack is taken to have the same callers.
 NoteId native_callers(const processor::Arguments& arguments, NoteId python_stack);
 
+// The return address of the innermost caller outside the CUDA runtime's own library, or 0.
+std::uintptr_t caller_beyond_runtime(const processor::Arguments& arguments);
+
 bool is_autograd_thread();
 
 }  // namespace pycudadbg::runtime

@@ -124,7 +124,7 @@ Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, Record&
     const record::Launch described = describe_launch(entry, arguments);
     const std::uint64_t sequence = record.launches.add(described);
     const auto blocker =
-        record.settings.blocks_launches ? std::optional(LaunchBlocker(described, record)) : std::nullopt;
+        record.settings.blocks_launches ? std::optional(LaunchBlocker(described, arguments, record)) : std::nullopt;
     const Outcome outcome = call_driver(entry, arguments, record);
     const int result = static_cast<int>(outcome.result);
     const bool has_ended = result == cuda_success && blocker && blocker->wait();

@@ -1,5 +1,7 @@
 #include "runtime/cuda/launches.hpp"
 
+#include "runtime/channel.hpp"
+#include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/connection.hpp"
 #include "runtime/cuda/kernel_names.hpp"
 #include "runtime/cuda/python_stack.hpp"
@@ -21,6 +23,7 @@ struct LaunchConfiguration {
 };
 
 std::atomic<int> captures_under_way;
+std::atomic<bool> may_have_queued_collective;
 
 std::uint64_t explicit_stream(const EntryPoint& entry, std::uint64_t stream) {
     if (stream != 0) return stream;
@@ -54,6 +57,19 @@ bool is_collective(std::string_view kernel) {
                                [&](std::string_view mark) { return kernel.find(mark) != std::string_view::npos; });
 }
 
+// The launcher is asked once for each name.
+bool is_glue(NoteId kernel, const Arguments& arguments) {
+    if (kernel == NoteId{}) return false;
+    const NoteKey key = NoteKey(NoteKey::Of::kernel_origin).add(static_cast<std::uint64_t>(kernel));
+    NoteId verdict = find_note(key);
+    if (verdict == NoteId{}) {
+        const protocol::Answer answer = offer(protocol::Topic::kernel_met, caller_beyond_runtime(arguments));
+        verdict = text_note(answer == protocol::Answer::glue_kernel ? "glue" : "the user's");
+        remember_note(key, verdict);
+    }
+    return text_of(verdict) == "glue";
+}
+
 }  // namespace
 
 // It is exported, so that a stack shows by this name that its thread is in a launch.
@@ -62,15 +78,21 @@ extern "C" [[gnu::visibility("default"), gnu::noinline]] int pycudadbg_wait_in_L
     return synchronize(stream);
 }
 
-LaunchBlocker::LaunchBlocker(const record::Launch& launch, record::Record& record)
+LaunchBlocker::LaunchBlocker(const record::Launch& launch, const Arguments& arguments, record::Record& record)
     : stream_(launch.stream % 4 == per_thread_stream ? per_thread_stream : launch.stream),
       blocks_(launch.kind == Kind::kernel) {
     static DriverFunction<std::uint64_t> query{"cuStreamQuery"};
     const bool may_hold_collective = launch.kind == Kind::graph || (blocks_ && is_collective(text_of(launch.kernel)));
     // Waiting for one stream would spoil the capture of another.
     blocks_ = blocks_ && !may_hold_collective && captures_under_way == 0 &&
-              (!record.has_unblocked_launches || query(stream_) == cuda_success);
-    if (may_hold_collective || (launch.kind == Kind::kernel && !blocks_)) record.has_unblocked_launches = true;
+              (!may_have_queued_collective || query(stream_) == cuda_success);
+    if (may_hold_collective || (launch.kind == Kind::kernel && !blocks_)) may_have_queued_collective = true;
+
+    // Once a busy stream may mean a collective, glue that kept it busy would keep the user's kernels from blocking.
+    const bool is_spared =
+        blocks_ && !record.blocks_glue_kernels && !may_have_queued_collective && is_glue(launch.kernel, arguments);
+    blocks_ = blocks_ && !is_spared;
+    if (is_spared || may_have_queued_collective) record.has_unblocked_launches = true;
 }
 
 bool LaunchBlocker::wait() const { return blocks_ && pycudadbg_wait_in_LaunchKernel(stream_) == cuda_success; }

@@ -26,11 +26,12 @@ KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& argument
 record::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments);
 
 // For a debugger: keeps the caller in its launch until the kernel has ended, and says whether it has. A collective
-// waits for other ranks, so neither that nor what is queued behind one is waited for.
+// waits for other ranks, so neither that nor what is queued behind one is waited for. Nor is a kernel of glue, such as
+// PyTorch's, unless the launcher asks for that.
 class LaunchBlocker {
 public:
     // Before the launch.
-    LaunchBlocker(const record::Launch& launch, record::Record& record);
+    LaunchBlocker(const record::Launch& launch, const Arguments& arguments, record::Record& record);
     [[nodiscard]] bool wait() const;
 
 private:

@@ -105,6 +105,7 @@ def slow_ways():
         "blocking": ([], {"CUDA_LAUNCH_BLOCKING": "1"}),
         "cuda-gdb": ([tools.program("cuda-gdb"), "-batch", "-ex", "run", "--args"], {}),
         "run": ([tools.PYCUDADBG, "run", "--batch", "--"], {}),
+        "run, C++ breakpoint": ([tools.PYCUDADBG, "run", "--batch", "-b", "never.cpp:1", "--"], {}),
         "compute-sanitizer": ([tools.program("compute-sanitizer")], {}),
     }
 
@@ -132,7 +133,7 @@ def compare(folder, runs, ways, peers):
                 microseconds = 1e6 * statistics.median(turn[name] for turn in turns if name in turn)
                 low, ratio, high = statistics.quantiles([turn[name] / turn["bare"] for turn in turns if name in turn])
                 print(
-                    f"{work:12}{name:18}{microseconds:10.2f} us {ratio:7.3f}x ({low:.3f} to {high:.3f})",
+                    f"{work:12}{name:20}{microseconds:10.2f} us {ratio:7.3f}x ({low:.3f} to {high:.3f})",
                     flush=True,
                 )
 

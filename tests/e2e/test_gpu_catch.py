@@ -32,6 +32,7 @@ def hold_gpu():  # So that the launches that follow are all queued before any ru
 
 library.launch_idle(1)
 """
+INDEX_ASSERT = "index = torch.tensor([3, 999], device='cuda')\nhold_gpu()\ny = x[index]  # @bad\ncarry_on()"
 TRAINING_STEP = """
 import json, torch
 from torch import nn
@@ -154,9 +155,7 @@ def test_a_fault_in_a_cupy_kernel(project):
 
 
 def test_an_index_assert_in_stock_pytorch(project):
-    main = script(
-        project, "index = torch.tensor([3, 999], device='cuda')\nhold_gpu()\ny = x[index]  # @bad\ncarry_on()"
-    )
+    main = script(project, INDEX_ASSERT)
     stop = caught(project, main)
     assert (stop["proved"], users_places(stop)) == (True, [marked(project, "bad")])
     assert "index" in stop["kernel"]["name"] or "gather" in stop["kernel"]["name"]
@@ -253,6 +252,48 @@ def test_run_shows_the_launcher_of_a_launch_that_did_not_block_and_stops_at_an_e
         "cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY",
         [marked(project, "huge")],
     )
+
+
+SAYS_IF_BLOCKED = """
+    import os
+    def say_if_blocked():
+        hold_gpu()
+        os.write(1, b"%d" % torch.cuda.current_stream().query())
+        torch.cuda.synchronize()
+
+    say_if_blocked()
+    say_if_blocked()  # @second
+    say_if_blocked()
+    poke(x, 0)
+    say_if_blocked()
+"""
+
+
+def test_pytorchs_launches_block_only_while_compiled_code_may_be_stopped_in(project):
+    main = script(project, SAYS_IF_BLOCKED, flags=("-g", "-G"))
+    second = "{}:{}".format(*marked(project, "second"))
+    assert project.run("-b", second, "-x", "continue", main).stdout == "0000"
+    assert project.run("-b", second, *commands("next", "continue"), main).stdout == "0100"
+    result = project.run("-b", second, *commands("break poke", "continue", "continue", "delete", "continue"), main)
+    assert (result.stdout, result.codes, "has not ended" in result.stderr) == ("0110", [], False)
+
+
+def test_the_users_launch_blocks_behind_pytorchs_that_did_not(project):
+    main = script(project, "hold_gpu()\npoke(x, FAR)\ncarry_on()", flags=("-g", "-G"))
+    (stop,) = project.run(main).stops
+    assert user_frames(stop)[-3:] == [("native", "poke"), ("python", "poke"), ("python", "<module>")]
+
+
+def test_run_names_the_line_of_an_index_assert_in_stock_pytorch(project):
+    main = script(project, INDEX_ASSERT)
+    stop = project.run(main).stops[0]
+    assert (stop["reason"], users_places(stop)) == ("cuda-fault", [marked(project, "bad")])
+
+
+def test_a_stop_in_cpp_says_that_a_kernel_has_not_ended(project):
+    main = script(project, "poke(x, 0)\ntorch.cuda._sleep(10**10)\npoke(x, 0)", flags=("-g", "-G"))
+    result = project.run("--no-blocking", "-b", at("poke_launch"), "-x", "continue", main)
+    assert (len(result.stops), result.stderr.count("A kernel has not ended")) == (2, 1)
 
 
 def test_of_two_ranks_on_one_card_a_kernel_stops_in_rank_1_only(project):

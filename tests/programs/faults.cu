@@ -12,7 +12,7 @@ __global__ void poke_kernel(float* values, long offset) {
 __global__ void idle_kernel() {}
 
 extern "C" void poke(float* values, long offset, cudaStream_t stream) {
-    poke_kernel<<<4, 64, 0, stream>>>(values, offset);
+    poke_kernel<<<4, 64, 0, stream>>>(values, offset);  // @poke_launch
 }
 
 extern "C" int launch_idle(long count) {
