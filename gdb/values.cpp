@@ -160,7 +160,7 @@ core::Address Values::find_python_object(std::string_view expression) {
 core::Address Values::python_frame() const {
     if (const core::Address frame = focus_.frame().python_frame) return frame;
     throw refusal("this frame was recorded at the launch, without its variables",
-                  "under `run` with blocking launches it has them");
+                  "under `run` with CUDA_LAUNCH_BLOCKING=1 it has them");
 }
 
 void Values::use_array(std::string_view expression,
