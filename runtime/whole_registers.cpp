@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdarg>
 #include <cstring>
 
 #include "runtime/freestanding.hpp"
@@ -28,19 +27,16 @@ long write_first_part(pid_t thread, void* register_set, const iovec& part) {
 }
 
 }  // namespace
-}  // namespace pycudadbg::runtime
 
-extern "C" [[gnu::visibility("default")]] long ptrace(__ptrace_request request, ...) noexcept {
-    using namespace pycudadbg;
-    va_list arguments;
-    va_start(arguments, request);
-    const auto thread = va_arg(arguments, pid_t);
-    auto* address = va_arg(arguments, void*);
-    auto* data = va_arg(arguments, void*);
-    va_end(arguments);
+// libc declares it with `...`, which passes these four in the same way.
+[[gnu::visibility("default")]] long trace(__ptrace_request request, pid_t thread, void* address,
+                                          void* data) asm("ptrace");
 
-    const long result = runtime::real_ptrace(request, thread, address, data);
-    const bool was_too_short = request == PTRACE_SETREGSET && runtime::word(address) == processor::extended_registers &&
-                               result != 0 && errno == EFAULT;
-    return was_too_short ? runtime::write_first_part(thread, address, *static_cast<const iovec*>(data)) : result;
+long trace(__ptrace_request request, pid_t thread, void* address, void* data) {
+    const long result = real_ptrace(request, thread, address, data);
+    const bool was_too_short =
+        request == PTRACE_SETREGSET && word(address) == processor::extended_registers && result != 0 && errno == EFAULT;
+    return was_too_short ? write_first_part(thread, address, *static_cast<const iovec*>(data)) : result;
 }
+
+}  // namespace pycudadbg::runtime
