@@ -1,27 +1,12 @@
 #include "gdb/debugger_supply.hpp"
 
-#include <fmt/core.h>
-
 #include <functional>
-
-#include "core/text.hpp"
 
 namespace pycudadbg::gdb {
 
-std::chrono::seconds debugger_patience() {
-    constexpr int default_seconds = 30;
-    const std::string text = core::Environment::current().get("PYCUDADBG_DEBUGGER_TIMEOUT");
-    const int seconds = text.empty() ? default_seconds : core::parse_number<int>(text).value_or(0);
-    if (seconds <= 0) {
-        throw core::Failure(core::error("usage.invalid", fmt::format("PYCUDADBG_DEBUGGER_TIMEOUT is `{}`", text),
-                                        "set it to a whole number of seconds, 1 or more"));
-    }
-    return std::chrono::seconds(seconds);
-}
-
 DebuggerSupply::DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::Guardian& guardian,
                                bool must_detach)
-    : loop_(loop), log_(log), settings_{{}, debugger_patience(), must_detach, &guardian} {}
+    : loop_(loop), log_(log), settings_{{}, core::debugger_patience(), must_detach, &guardian} {}
 
 void DebuggerSupply::choose(const std::string& choice, const core::Environment& program_environment,
                             core::PrivateFolder& folder, const core::FindingSink& report) {

@@ -34,6 +34,4 @@ private:
     std::unique_ptr<Debugger> spare_;  // The one that showed that it starts, which saves starting another.
 };
 
-std::chrono::seconds debugger_patience();
-
 }  // namespace pycudadbg::gdb

@@ -51,7 +51,7 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
                                if (!is_attached()) return;
                                options_.if_launcher_dies();
                                release_from_orphaned_debugger(std::get<core::ProcessId>(options_.program),
-                                                              debugger_patience());
+                                                              core::debugger_patience());
                            },
                        .on_suspend_key = [this] { on_suspend_key(); }}),
       debuggers_(loop, log_, guardian_, is_attached()) {

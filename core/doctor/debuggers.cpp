@@ -51,12 +51,13 @@ std::optional<Path> locate(const std::string& name) {
 }
 
 // The debugger, or what went wrong.
-std::variant<DebuggerProgram, std::string> try_start(const Path& path, const Environment& environment,
-                                                     const DebuggerTrial& trial) {
-    const auto [succeeded, text] = trial(path, environment);
-    if (!succeeded) return text;
+std::variant<DebuggerProgram, Answer> try_start(const Path& path, const Environment& environment,
+                                                const DebuggerTrial& trial) {
+    const Answer answer = trial(path, environment);
+    if (!answer.succeeded) return answer;
+    const std::string& text = answer.text;
     const auto banner = text.find("GNU gdb");
-    if (banner == std::string::npos) return "its --version is not that of a gdb";
+    if (banner == std::string::npos) return Answer{.text = "its --version is not that of a gdb"};
     const std::string line = text.substr(banner, text.find('\n', banner) - banner);
     // "NVIDIA (R) cuda-gdb 13.0", or before that "12.4 release".
     const bool is_cuda = contains(text, "cuda-gdb") || contains(text, "CUDA Debugger");
@@ -73,8 +74,19 @@ bool can_use_gpu(const Environment& environment) {
 
 }  // namespace
 
+std::chrono::seconds debugger_patience() {
+    constexpr int default_seconds = 30;
+    const std::string text = Environment::current().get("PYCUDADBG_DEBUGGER_TIMEOUT");
+    const int seconds = text.empty() ? default_seconds : parse_number<int>(text).value_or(0);
+    if (seconds <= 0) {
+        throw Failure(error("usage.invalid", fmt::format("PYCUDADBG_DEBUGGER_TIMEOUT is `{}`", text),
+                            "set it to a whole number of seconds, 1 or more"));
+    }
+    return std::chrono::seconds(seconds);
+}
+
 Answer ask_for_version(const Path& path, const Environment& environment) {
-    return ask({path, {"--version"}, environment});
+    return ask({path, {"--version"}, environment}, debugger_patience());
 }
 
 std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, const Environment& program_environment,
@@ -95,9 +107,11 @@ std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, co
         auto second = try_start(*path, environment, trial);
         if (const auto* debugger = std::get_if<DebuggerProgram>(&second)) return *debugger;
     }
-    return error("debugger.will-not-start",
-                 fmt::format("{} does not start: {}", path->string(), std::get<std::string>(outcome)),
-                 "install what it lacks, or choose another with --debugger");
+    const Answer& failure = std::get<Answer>(outcome);
+    const std::string remedy =
+        failure.has_timed_out ? "if it is only slow, raise PYCUDADBG_DEBUGGER_TIMEOUT" : "install what it lacks";
+    return error("debugger.will-not-start", fmt::format("{} does not start: {}", path->string(), failure.text),
+                 remedy + ", or choose another with --debugger");
 }
 
 std::vector<std::string> debugger_candidates(const std::string& choice, const Environment& program_environment) {

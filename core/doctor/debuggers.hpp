@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <variant>
@@ -19,6 +20,9 @@ struct DebuggerProgram {
     std::string version;      // For cuda-gdb, that of its CUDA.
     Environment environment;  // Its own: what is meant for the program would break it.
 };
+
+// How long a debugger may take to start, or sit idle on a request. Fails if PYCUDADBG_DEBUGGER_TIMEOUT is not valid.
+std::chrono::seconds debugger_patience();
 
 // `choice` is auto, gdb, cuda-gdb or a path. The preferred comes first.
 std::vector<std::string> debugger_candidates(const std::string& choice, const Environment& program_environment);

@@ -142,8 +142,7 @@ ExitStatus run_in_foreground(const Command& command, const std::map<int, int>& s
     return *child->try_wait();
 }
 
-Answer ask(const Command& command) {
-    constexpr std::chrono::seconds limit{20};
+Answer ask(const Command& command, std::chrono::seconds limit) {
     const Descriptor nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null"));
     Pipe pipe;
     std::optional<Child> child;
@@ -168,7 +167,7 @@ Answer ask(const Command& command) {
     // A process closes its streams a moment before it can be reaped.
     const auto tick = loop.every(std::chrono::milliseconds(1), [] {});
     if (!loop.run_until([&] { return !reading && child->try_wait(); }, limit)) {
-        return {false, fmt::format("it did not answer in {} s", limit.count())};
+        return {.text = fmt::format("it did not answer in {} s", limit.count()), .has_timed_out = true};
     }
     const ExitStatus status = *child->try_wait();
     return {status.code == 0, status.code == 0 ? output

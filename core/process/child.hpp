@@ -71,10 +71,11 @@ ExitStatus run_in_foreground(const Command& command, const std::map<int, int>& s
 struct Answer {
     bool succeeded = false;
     std::string text;  // What it printed on both streams; on failure, after what became of it.
+    bool has_timed_out = false;
 };
 
 // Runs a program that should answer at once, as to --version.
-Answer ask(const Command& command);
+Answer ask(const Command& command, std::chrono::seconds limit = std::chrono::seconds(20));
 
 // Runs a test in a forked copy of ourselves. False also if that is killed.
 bool holds_in_child(const std::function<bool()>& test);

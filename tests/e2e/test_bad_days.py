@@ -85,6 +85,15 @@ def test_a_debugger_that_will_not_start(project):
     assert "libncursesw.so.5" in check_fails(project.run("-c", "print('ran')"), "debugger.will-not-start")
 
 
+@pytest.mark.parametrize("name", ["gdb", "cuda-gdb"])
+def test_a_debugger_has_as_long_to_start_as_the_user_allows(project, name):
+    project.environment["PYCUDADBG_DEBUGGER_TIMEOUT"] = "1"
+    project.debugger = project.write(name, "#!/bin/sh\nexec tail -f /dev/null", True)
+    for result in (project.run("-c", "print('ran')"), project.doctor("--debugger", project.debugger)):
+        assert "did not answer in 1 s" in result.finding("debugger.will-not-start")
+        assert "raise PYCUDADBG_DEBUGGER_TIMEOUT" in result.stdout + result.stderr
+
+
 def test_a_debugger_that_dies_before_it_attaches(project):
     project.debugger = project.write("gdb", '#!/bin/sh\necho GNU gdb\n[ "$1" = --version ]', True)
     assert "exited with status 1" in check_fails(project.run("-c", "print('ran')"), "debugger.died")
