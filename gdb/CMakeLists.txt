@@ -41,6 +41,7 @@ add_library(gdb STATIC
   value_parts.cpp
   value_text.cpp
   values.cpp
+  warnings.cpp
   watchdog.cpp
 )
 target_link_libraries(gdb PUBLIC core)

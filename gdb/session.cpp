@@ -65,7 +65,8 @@ Session::Session(const SessionContext& context, const core::Subject& subject, co
           {context.loop, debugger_, threads_, stacks_, agent_, safe_points_, interrupter_, context.listener}, pid_,
           [this](const MiRecord& record, std::set<int>& passed) { return may_pass_in_expression(record, passed); }),
       values_(debugger_, focus_, stacks_, symbols_, libraries_, requests_, context.folder),
-      glue_kernels_(libraries_, context.user_code, context.breakpoints) {}
+      glue_kernels_(libraries_, context.user_code, context.breakpoints),
+      warnings_(debugger_.program().path.filename(), context.listener) {}
 
 protocol::Answer Session::meet_libraries() {
     configure(debugger_);

@@ -14,6 +14,7 @@
 #include "gdb/loader_watch.hpp"
 #include "gdb/stepper.hpp"
 #include "gdb/values.hpp"
+#include "gdb/warnings.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -152,6 +153,7 @@ private:
     PythonRequests requests_;
     Values values_;
     GlueKernels glue_kernels_;
+    Warnings warnings_;
     std::optional<LoaderWatch> loader_watch_;
     std::unique_ptr<core::SharedRecord> record_;
     std::map<core::OsThreadId, std::string> cuda_errors_;  // Of threads that are about to trap.

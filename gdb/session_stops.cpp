@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/binary/function_name.hpp"
@@ -13,17 +12,6 @@
 
 namespace pycudadbg::gdb {
 namespace {
-
-bool is_worth_showing(std::string_view warning) {
-    static constexpr auto noise = std::to_array<std::string_view>({
-        "location number not found",      // gdb 13, at every hit in a PLT entry.
-        "sysroot", "dynamic linker",      // After an exec: it is meant to find no files.
-        "load symbols for executable",    // The same, in gdb 18.
-        "\t",                             // "19\tfile.cpp: No such file", which we say ourselves.
-        "Error in re-setting breakpoint"  // One whose library is not loaded.
-    });
-    return !warning.empty() && warning != "warning:" && !core::contains_any(warning, noise);
-}
 
 ThreadNumber thread_of(const MiValue& stop) { return ThreadNumber{stop["thread-id"].integer().value_or(1)}; }
 
@@ -66,8 +54,7 @@ void Session::on_record(const MiRecord& record) {
         throw core::Failure(
             core::error("debugger.gave-up", fmt::format("cuda-gdb ended the program: {}", core::trim(record.text)),
                         "check that the program can use the GPU; for host code alone, use `--debugger gdb`"));
-    } else if (const auto text = core::trim(record.text); is_worth_showing(text)) {
-        context_.listener(Message{fmt::format("{}: {}\n", debugger_.program().path.filename().string(), text)});
+    } else if (const auto text = core::trim(record.text); warnings_.pass_on(text)) {
         const auto finding = explain_failed_launch(text, libraries_.loaded(), context_.user_code);
         if (finding && !std::exchange(has_explained_failed_launch_, true)) context_.listener(*finding);
     }
@@ -100,6 +87,7 @@ void Session::on_stop(const MiValue& stop) {
 // After an exec the debugger lets go, and under `run` the new program's start-up hook asks for another.
 void Session::on_exit(const MiValue& stop) {
     state_ = State::ended;
+    warnings_.tell_of_repeats();
     if (!loader_watch_) return;
     const std::string& signal = stop["signal-name"].text;
     const std::string fate = stop["reason"].text == "exec" ? "has become another program, and runs on"
@@ -300,6 +288,7 @@ void Session::announce(StopCause cause) {
     safe_points_.disarm();
     interrupter_.settle();
     returned_value_.clear();
+    warnings_.tell_of_repeats();
     if (has_overtaken_kernel(cause.reason))
         context_.listener(Message{"A kernel has not ended, so the GPU's memory may not have its results yet.\n"});
     context_.listener(Stopped{focus_.view(), std::move(cause)});

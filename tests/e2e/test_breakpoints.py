@@ -1,6 +1,7 @@
 """Where breakpoints stop, and what is said when they do not."""
 
 import os
+import re
 
 import builds
 import pytest
@@ -119,6 +120,20 @@ def test_the_debuggers_clear_deletes_ours(project):
 def test_a_condition_can_call_the_c_library(project):
     result = project.run("-b", f'{at("add")} if (int)strlen("abc") == left', "-x", "print left", "-c", ADDS)
     assert (result.values, result.codes) == ([("left", "3")], [])
+
+
+def test_a_repeated_warning_is_shown_once_and_counted_at_the_next_stop_or_the_end(project):
+    project.debugger = tools.program("gdb")
+    if int(re.findall(r" (\d+)\.\d", tools.output(project.debugger, "--version").splitlines()[0])[-1]) < 13:
+        pytest.skip("this gdb does not warn of a long shift")
+    result = project.run("-b", f"{at('add')} if (left << 100, left == 2)", "-x", "continue", "-c", ADDS)
+    warning = "warning: left shift count >= width of type\n"
+    assert [record["text"] for record in result.of("message")] == [
+        f"gdb: {warning}",
+        f"gdb, 3 times in all: {warning}",
+        f"gdb: {warning}",
+        f"gdb, 2 times in all: {warning}",
+    ]
 
 
 def test_a_build_that_records_relative_paths(project):
