@@ -1,29 +1,5 @@
-add_library(cli STATIC
-  attach.cpp
-  build.cpp
-  catch.cpp
-  columns.cpp
-  command_line.cpp
-  completion.cpp
-  dap.cpp
-  debugging.cpp
-  doctor.cpp
-  driver.cpp
-  incident_text.cpp
-  inspect.cpp
-  json_output.cpp
-  line_editor.cpp
-  new.cpp
-  options.cpp
-  output.cpp
-  run.cpp
-  stacks.cpp
-  terminal.cpp
-  text_output.cpp
-  trace.cpp
-  trace_text.cpp
-  vscode.cpp
-)
+file(GLOB _sources CONFIGURE_DEPENDS */*.cpp)
+add_library(cli STATIC ${_sources})
 target_link_libraries(cli PUBLIC vscode PRIVATE CLI11::CLI11 editline)
 target_compile_definitions(cli PRIVATE PYCUDADBG_VERSION="${PROJECT_VERSION}")
 

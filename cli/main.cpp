@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "core/process/signals.hpp"
 
 namespace {

@@ -1,7 +1,7 @@
 file(GLOB_RECURSE _sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER _sources EXCLUDE REGEX "/shim_main\\.cpp$")
 add_library(core STATIC ${_sources})
-set_source_files_properties(fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(util/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(core PUBLIC fmt_headers nlohmann_json::nlohmann_json PRIVATE boost_process elfutils decompressors ${CMAKE_DL_LIBS})
 
 # A program of its own, as it starts once for each file of a build.

@@ -1,5 +1,5 @@
 function(add_runtime_library name)
-  add_library(${name} MODULE ${ARGN} freestanding.cpp)
+  add_library(${name} MODULE ${ARGN} support/freestanding.cpp)
   target_compile_options(${name} PRIVATE
     -O2 -fno-exceptions -fno-rtti -fno-stack-protector -fno-sanitize=all -fvisibility=hidden)
   target_link_options(${name} PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined LINKER:-z,now)
@@ -7,14 +7,14 @@ function(add_runtime_library name)
 endfunction()
 
 function(add_freestanding name)
-  add_runtime_library(${name} ${ARGN} string_functions.cpp)
+  add_runtime_library(${name} ${ARGN} support/string_functions.cpp)
   target_compile_options(${name} PRIVATE -fno-builtin)
 endfunction()
 
-add_freestanding(pycudadbg-runtime startup_hook.cpp agent.cpp agent_tracer.cpp channel.cpp python_hooks.cpp
-  sanitizer_order.cpp stack_depth.cpp)
-add_freestanding(pycudadbg-audit loader_watch.cpp library_swap.cpp channel.cpp static_tls.cpp)
-add_freestanding(pycudadbg-compiler compiler_hook.cpp static_tls.cpp)
+add_freestanding(pycudadbg-runtime preload/startup_hook.cpp agent/agent.cpp agent/tracer.cpp support/channel.cpp support/python_hooks.cpp
+  support/sanitizer_order.cpp agent/stack_depth.cpp)
+add_freestanding(pycudadbg-audit preload/loader_watch.cpp preload/library_redirect.cpp support/channel.cpp preload/static_tls.cpp)
+add_freestanding(pycudadbg-compiler preload/compiler_hook.cpp preload/static_tls.cpp)
 
 # These stand in for functions of libc, and so link to it.
 function(add_interposer name)
@@ -24,21 +24,21 @@ function(add_interposer name)
   target_link_libraries(${name} PRIVATE c ${CMAKE_DL_LIBS} pthread)
 endfunction()
 
-add_interposer(pycudadbg-registers whole_registers.cpp)
-add_interposer(pycudadbg-crash channel.cpp crash_handler.cpp python_hooks.cpp sanitizer_order.cpp)
-add_interposer(pycudadbg-cuda channel.cpp cuda/callers.cpp cuda/captures.cpp cuda/connection.cpp cuda/entry_points.cpp
+add_interposer(pycudadbg-registers preload/whole_registers.cpp)
+add_interposer(pycudadbg-crash support/channel.cpp preload/crash_handler.cpp support/python_hooks.cpp support/sanitizer_order.cpp)
+add_interposer(pycudadbg-cuda support/channel.cpp cuda/callers.cpp cuda/captures.cpp cuda/connection.cpp cuda/entry_points.cpp
   cuda/hidden_faults.cpp cuda/interception.cpp cuda/kernel_names.cpp cuda/launches.cpp cuda/lingering_launches.cpp
-  cuda/notes.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp sanitizer_order.cpp)
+  cuda/intern_pool.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp support/sanitizer_order.cpp)
 # Each call passes through most of its files.
 target_compile_options(pycudadbg-cuda PRIVATE -flto -fno-plt)
 target_link_options(pycudadbg-cuda PRIVATE -flto -O2)
 set_source_files_properties(cuda/entry_points.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 # As string literals, so that the program has no file of ours to find.
-foreach(_script import_swap last_words)
-  file(READ ${_script}.py _source)
+foreach(_script import_redirect last_words)
+  file(READ preload/${_script}.py _source)
   file(CONFIGURE OUTPUT ${_script}.inc CONTENT "R\"python(@_source@)python\"\n" @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${_script}.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS preload/${_script}.py)
 endforeach()
 set(_sources "")
 foreach(_module __init__ breakpoints control hooks inspection launcher monitoring reprs step tool_id tracing)

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/finding.hpp"
-#include "core/text.hpp"
+#include "core/util/finding.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

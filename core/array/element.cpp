@@ -9,7 +9,7 @@
 #include <cstring>
 #include <limits>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

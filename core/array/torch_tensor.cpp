@@ -6,7 +6,7 @@
 
 #include "core/array/dispatch_keys.hpp"
 #include "core/binary/function_name.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

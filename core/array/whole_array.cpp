@@ -8,9 +8,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/at_exit.hpp"
-#include "core/text.hpp"
-#include "core/users_files.hpp"
+#include "core/util/at_exit.hpp"
+#include "core/util/text.hpp"
+#include "core/util/users_files.hpp"
 
 namespace pycudadbg::core {
 namespace {

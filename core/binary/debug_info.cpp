@@ -10,8 +10,8 @@
 #include "core/binary/symbol_table.hpp"
 #include "core/binary/toolchain.hpp"
 #include "core/binary/unit_quality.hpp"
-#include "core/hex.hpp"
-#include "core/text.hpp"
+#include "core/util/hex.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/binary/elf_file.hpp"
-#include "core/ids.hpp"
+#include "core/util/ids.hpp"
 
 struct Dwarf;
 

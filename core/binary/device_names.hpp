@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "core/files.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 

@@ -2,13 +2,15 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <gelf.h>
 #include <zstd.h>
 
 #include <algorithm>
 
-#include "core/bytes.hpp"
-#include "core/hex.hpp"
+#include "core/util/bytes.hpp"
+#include "core/util/hex.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -156,6 +158,10 @@ std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {
     const char* name = dwelf_elf_gnu_debuglink(handle(), &checksum);
     if (name == nullptr) return std::nullopt;
     return DebugLink{name, checksum};
+}
+
+std::string why_not_elf(const Path& path) {
+    return is_file(path) ? fmt::format("is not an {} ELF file", processor::name) : "does not exist";
 }
 
 }  // namespace pycudadbg::core

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/files.hpp"
-#include "runtime/processor.hpp"
+#include "core/util/files.hpp"
+#include "runtime/arch/processor.hpp"
 
 struct Elf;
 struct Elf_Scn;
@@ -75,5 +75,8 @@ private:
     mutable std::map<Elf_Scn*, std::string> unpacked_;  // Those that libelf cannot decompress.
     std::vector<std::pair<std::string_view, std::uint64_t>> loaded_sections_;
 };
+
+// For a path that ElfFile::open refuses, such as "does not exist".
+std::string why_not_elf(const Path& path);
 
 }  // namespace pycudadbg::core

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <optional>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -9,7 +9,7 @@
 #include "core/binary/symbol_table.hpp"
 #include "core/process/memory.hpp"
 #include "core/process/proc.hpp"
-#include "runtime/processor.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -5,12 +5,12 @@
 #include <optional>
 #include <string>
 
+#include "core/binary/debug_file_locator.hpp"
 #include "core/binary/debug_info.hpp"
 #include "core/binary/elf_file.hpp"
 #include "core/binary/fat_binary.hpp"
-#include "core/binary/twins.hpp"
-#include "core/ids.hpp"
-#include "core/own_files.hpp"
+#include "core/util/ids.hpp"
+#include "core/util/own_files.hpp"
 
 namespace pycudadbg::core {
 

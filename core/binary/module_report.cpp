@@ -9,7 +9,7 @@
 #include "core/binary/function_name.hpp"
 #include "core/binary/symbol_table.hpp"
 #include "core/binary/toolchain.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

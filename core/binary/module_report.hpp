@@ -7,7 +7,7 @@
 
 #include "core/binary/debug_info.hpp"
 #include "core/binary/fat_binary.hpp"
-#include "core/finding.hpp"
+#include "core/util/finding.hpp"
 
 namespace pycudadbg::core {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/bytes.hpp"
-#include "runtime/processor.hpp"
+#include "core/util/bytes.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -27,12 +27,10 @@ void overwrite_all(std::string& image, std::uint64_t offset, const std::vector<I
 
 // Only the kinds that debug info and unwind tables use. The code itself is read from the process.
 void relocate(std::string& image, const Elf64_Shdr& target, const Elf64_Rela& relocation, std::uint64_t symbol) {
-    const auto type = ELF64_R_TYPE(relocation.r_info);
-    const bool is_relative = type == R_X86_64_PC32 || type == R_X86_64_PC64;
-    const bool is_wide = type == R_X86_64_64 || type == R_X86_64_PC64;
-    if (!is_relative && !is_wide && type != R_X86_64_32) return;
+    const auto [size, is_relative] = processor::data_relocation(ELF64_R_TYPE(relocation.r_info));
+    if (size == 0) return;
     const std::uint64_t value = symbol + relocation.r_addend - (is_relative ? target.sh_addr + relocation.r_offset : 0);
-    overwrite(image, target.sh_offset + relocation.r_offset, bytes_of(value).substr(0, is_wide ? 8 : 4));
+    overwrite(image, target.sh_offset + relocation.r_offset, bytes_of(value).substr(0, size));
 }
 
 Elf64_Phdr segment_of_code(const std::vector<Elf64_Shdr>& sections) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/process/proc.hpp"
-#include "core/python/installed.hpp"
-#include "core/text.hpp"
+#include "core/util/installed_packages.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

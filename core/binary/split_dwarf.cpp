@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/bytes.hpp"
+#include "core/util/bytes.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <link.h>
 
-#include "runtime/processor.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {

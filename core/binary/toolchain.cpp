@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include "core/binary/function_name.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/binary/library.hpp"
 #include "core/process/memory.hpp"
-#include "runtime/processor.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "core/build/shims.hpp"
-#include "core/process/guardian.hpp"
-#include "core/text.hpp"
+#include "core/process/cleanup_process.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/binary/module_report.hpp"
-#include "core/finding.hpp"
+#include "core/util/finding.hpp"
 
 namespace pycudadbg::core {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

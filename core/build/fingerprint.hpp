@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/files.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 

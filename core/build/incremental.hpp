@@ -1,9 +1,9 @@
 // What one build of a project may keep for the next.
 #pragma once
 
-#include "core/build/mirror.hpp"
 #include "core/build/object_record.hpp"
 #include "core/build/shim_settings.hpp"
+#include "core/build/source_copy.hpp"
 #include "core/build/store.hpp"
 
 namespace pycudadbg::core {

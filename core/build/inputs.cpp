@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/build/project.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/build/fingerprint.hpp"
-#include "core/build/rows.hpp"
 #include "core/process/environment.hpp"
+#include "core/util/rows.hpp"
 
 namespace pycudadbg::core {
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "core/build/rows.hpp"
+#include "core/util/rows.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/build/paths.hpp"
 #include "core/build/project.hpp"
 #include "core/build/staged_modules.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/build/inputs.hpp"
-#include "core/build/mirror.hpp"
 #include "core/build/object_record.hpp"
+#include "core/build/source_copy.hpp"
 #include "core/build/store.hpp"
 #include "core/build/watch.hpp"
 

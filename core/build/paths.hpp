@@ -1,7 +1,7 @@
 // Where a path leads, for one that may not be there yet.
 #pragma once
 
-#include "core/files.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 

@@ -5,7 +5,7 @@
 
 #include "core/process/environment.hpp"
 #include "core/stack/user_code.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -130,10 +130,6 @@ void find_packages(const Path& folder, int depth, int& entries_to_see, std::vect
 }
 
 }  // namespace
-
-bool is_python_project(const Path& folder) {
-    return is_file(folder / "setup.py") || is_file(folder / "pyproject.toml");
-}
 
 Path project_to_build(const Path& folder) {
     Path nearest = find_project(folder);

@@ -3,13 +3,11 @@
 
 #include <vector>
 
-#include "core/files.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 
 inline constexpr const char* state_folder_name = ".pycudadbg";
-
-bool is_python_project(const Path& folder);
 
 // The project around the folder, passing over one that has only a pyproject.toml for its linters. If there is
 // none, the one package with extensions that is in a subfolder.

@@ -5,18 +5,19 @@
 #include <algorithm>
 #include <set>
 
-#include "core/at_exit.hpp"
+#include "core/build/build_runner.hpp"
 #include "core/build/failure_report.hpp"
 #include "core/build/incremental.hpp"
 #include "core/build/observed_inputs.hpp"
 #include "core/build/project.hpp"
 #include "core/build/shims.hpp"
 #include "core/build/staged_modules.hpp"
-#include "core/own_files.hpp"
-#include "core/process/file_call_tracer.hpp"
-#include "core/process/supervisor.hpp"
-#include "core/text.hpp"
-#include "runtime/build_tools.hpp"
+#include "core/ptrace/file_call_tracer.hpp"
+#include "core/stack/user_code.hpp"
+#include "core/util/at_exit.hpp"
+#include "core/util/own_files.hpp"
+#include "core/util/text.hpp"
+#include "runtime/shared/build_tools.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "core/build/shimmed_compiler.hpp"
 #include "core/process/child.hpp"
-#include "core/text.hpp"
-#include "runtime/build_tools.hpp"
+#include "core/util/text.hpp"
+#include "runtime/shared/build_tools.hpp"
 
 namespace pycudadbg::core {
 namespace {

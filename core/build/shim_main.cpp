@@ -1,6 +1,6 @@
 #include "core/build/shim.hpp"
 #include "core/build/watch.hpp"
-#include "runtime/build_tools.hpp"
+#include "runtime/shared/build_tools.hpp"
 
 // The compiler hook executes this with the tool's path in place of the program's name. Under its own name it is the
 // watch: `pycudadbg-shim FOLDER COMMAND...`.

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/build/mirror.hpp"
-#include "core/build/rows.hpp"
-#include "core/text.hpp"
+#include "core/build/source_copy.hpp"
+#include "core/util/rows.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -13,7 +13,7 @@
 #include "core/build/line_marks.hpp"
 #include "core/build/object_record.hpp"
 #include "core/process/child.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

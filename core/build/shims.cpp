@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "core/build/fingerprint.hpp"
-#include "core/own_files.hpp"
-#include "core/text.hpp"
-#include "runtime/build_tools.hpp"
+#include "core/util/own_files.hpp"
+#include "core/util/text.hpp"
+#include "runtime/shared/build_tools.hpp"
 
 namespace pycudadbg::core {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/own_files.hpp"
-#include "core/text.hpp"
+#include "core/util/own_files.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 

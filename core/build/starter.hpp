@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/files.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 

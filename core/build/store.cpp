@@ -8,8 +8,8 @@
 #include <set>
 
 #include "core/build/project.hpp"
-#include "core/build/rows.hpp"
-#include "core/text.hpp"
+#include "core/util/rows.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -12,13 +12,13 @@
 
 #include "core/build/fingerprint.hpp"
 #include "core/build/line_marks.hpp"
-#include "core/build/mirror.hpp"
 #include "core/build/paths.hpp"
-#include "core/build/rows.hpp"
-#include "core/process/file_call_tracer.hpp"
+#include "core/build/source_copy.hpp"
 #include "core/process/proc.hpp"
-#include "core/text.hpp"
-#include "runtime/build_tools.hpp"
+#include "core/ptrace/file_call_tracer.hpp"
+#include "core/util/rows.hpp"
+#include "core/util/text.hpp"
+#include "runtime/shared/build_tools.hpp"
 
 namespace pycudadbg::core {
 namespace {

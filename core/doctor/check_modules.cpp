@@ -4,15 +4,15 @@
 #include <map>
 #include <set>
 
+#include "core/binary/debug_file_locator.hpp"
 #include "core/binary/debug_info.hpp"
 #include "core/binary/module_report.hpp"
-#include "core/binary/twins.hpp"
 #include "core/build/project.hpp"
 #include "core/build/staged_modules.hpp"
 #include "core/build/store.hpp"
 #include "core/doctor/checkup.hpp"
-#include "core/python/installed.hpp"
-#include "core/text.hpp"
+#include "core/util/installed_packages.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -95,10 +95,8 @@ private:
     void check(const std::string& name, const Path& path) {
         const auto file = ElfFile::open(resolved(path));
         if (!file) {
-            return findings.push_back(error(
-                "module.not-found",
-                fmt::format("{} {}", path.string(), is_file(path) ? "is not an x86-64 ELF file" : "does not exist"),
-                "name the module's .so file"));
+            return findings.push_back(error("module.not-found", fmt::format("{} {}", path.string(), why_not_elf(path)),
+                                            "name the module's .so file"));
         }
         const std::size_t before = findings.size();
         const auto debug_info = twins_.debug_info_for(file);

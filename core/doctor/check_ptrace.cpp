@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "core/at_exit.hpp"
 #include "core/doctor/checkup.hpp"
-#include "core/doctor/ptrace.hpp"
 #include "core/process/child.hpp"
+#include "core/ptrace/diagnosis.hpp"
+#include "core/util/at_exit.hpp"
 
 namespace pycudadbg::core {
 namespace {

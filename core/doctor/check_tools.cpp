@@ -4,9 +4,9 @@
 
 #include "core/doctor/checkup.hpp"
 #include "core/doctor/debuggers.hpp"
-#include "core/doctor/place.hpp"
 #include "core/process/child.hpp"
-#include "core/text.hpp"
+#include "core/ptrace/place.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

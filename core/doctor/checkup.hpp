@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/doctor/gpu.hpp"
-#include "core/finding.hpp"
-#include "core/ids.hpp"
 #include "core/python/survey.hpp"
+#include "core/util/finding.hpp"
+#include "core/util/ids.hpp"
 
 namespace pycudadbg::core {
 

@@ -7,9 +7,9 @@
 #include <variant>
 
 #include "core/doctor/gpu.hpp"
-#include "core/own_files.hpp"
-#include "core/text.hpp"
-#include "runtime/processor.hpp"
+#include "core/util/own_files.hpp"
+#include "core/util/text.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {

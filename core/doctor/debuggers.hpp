@@ -6,10 +6,10 @@
 #include <variant>
 #include <vector>
 
-#include "core/finding.hpp"
 #include "core/process/child.hpp"
 #include "core/process/environment.hpp"
 #include "core/process/private_folder.hpp"
+#include "core/util/finding.hpp"
 
 namespace pycudadbg::core {
 

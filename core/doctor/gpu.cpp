@@ -7,14 +7,15 @@
 #include <map>
 
 #include "core/process/child.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {
 
 bool can_load(std::string_view library, const Environment& environment) {
-    const std::string folders =
-        environment.get("LD_LIBRARY_PATH") + ":/usr/lib/wsl/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu";
+    const std::string folders = fmt::format("{}:/usr/lib/wsl/lib:/usr/lib64:{}", environment.get("LD_LIBRARY_PATH"),
+                                            processor::debian_library_folder);
     return contains(read_file("/etc/ld.so.cache").value_or(""), library) ||
            std::ranges::any_of(split(folders, ':'),
                                [&](std::string_view folder) { return is_file(Path(folder) / library); });

@@ -18,7 +18,7 @@
 
 #include "core/process/event_loop.hpp"
 #include "core/process/signals.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "core/files.hpp"
-#include "core/ids.hpp"
 #include "core/process/environment.hpp"
+#include "core/util/files.hpp"
+#include "core/util/ids.hpp"
 
 namespace pycudadbg::core {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "core/process/proc.hpp"
-#include "runtime/processor.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/files.hpp"
-#include "core/ids.hpp"
+#include "core/util/files.hpp"
+#include "core/util/ids.hpp"
 
 namespace pycudadbg::core {
 

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/finding.hpp"
 #include "core/process/environment.hpp"
+#include "core/util/finding.hpp"
 
 namespace pycudadbg::core {
 namespace {

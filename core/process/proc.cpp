@@ -7,7 +7,7 @@
 #include <map>
 #include <thread>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

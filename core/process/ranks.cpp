@@ -6,7 +6,7 @@
 #include <array>
 
 #include "core/process/proc.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
-#include "core/ids.hpp"
 #include "core/process/environment.hpp"
+#include "core/util/ids.hpp"
 
 namespace pycudadbg::core {
 

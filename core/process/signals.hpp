@@ -3,8 +3,8 @@
 #include <functional>
 #include <initializer_list>
 
-#include "core/files.hpp"
 #include "core/process/event_loop.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 

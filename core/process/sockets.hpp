@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "core/files.hpp"
-#include "core/ids.hpp"
+#include "core/util/files.hpp"
+#include "core/util/ids.hpp"
 
 namespace pycudadbg::core {
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <vector>
 
-#include "core/files.hpp"
 #include "core/process/event_loop.hpp"
 #include "core/process/private_folder.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 

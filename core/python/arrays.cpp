@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/array/torch_tensor.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

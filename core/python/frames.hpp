@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/binary/library.hpp"
-#include "core/finding.hpp"
 #include "core/python/layout.hpp"
+#include "core/util/finding.hpp"
 
 namespace pycudadbg::core {
 

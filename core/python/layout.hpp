@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/process/memory.hpp"
-#include "runtime/python_layout.hpp"
+#include "runtime/shared/python_layout.hpp"
 
 namespace pycudadbg::core {
 

@@ -2,12 +2,12 @@
 
 #include <limits>
 
-#include "core/binary/twins.hpp"
+#include "core/binary/debug_file_locator.hpp"
 #include "core/process/proc.hpp"
 #include "core/python/frames.hpp"
 #include "core/python/objects.hpp"
 #include "core/python/variables.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

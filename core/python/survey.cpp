@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "core/build/rows.hpp"
-#include "core/own_files.hpp"
 #include "core/process/child.hpp"
-#include "core/text.hpp"
+#include "core/util/own_files.hpp"
+#include "core/util/rows.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 

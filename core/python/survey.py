@@ -22,7 +22,7 @@ def refuse_to_build(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def say(*fields: object) -> None:
-    """Prints a row, as core/build/rows.hpp reads them."""
+    """Prints a row, as core/util/rows.hpp reads them."""
     escapes = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n"})
     sys.stdout.buffer.write(os.fsencode("\t".join(str(field).translate(escapes) for field in fields) + "\n"))
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <fstream>
 
-#include "core/finding.hpp"
-#include "core/text.hpp"
+#include "core/util/finding.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

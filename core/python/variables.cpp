@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "core/python/objects.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

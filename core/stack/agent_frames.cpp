@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/protocol.hpp"
+#include "runtime/shared/protocol.hpp"
 
 namespace pycudadbg::core {
 

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/binary/generated_code.hpp"
-#include "core/doctor/ptrace.hpp"
 #include "core/process/proc.hpp"
+#include "core/ptrace/diagnosis.hpp"
 #include "core/python/rank_watch.hpp"
 #include "core/stack/frame_namer.hpp"
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/finding.hpp"
-#include "core/process/freeze.hpp"
+#include "core/ptrace/freeze.hpp"
 #include "core/stack/merge.hpp"
 #include "core/stack/user_code.hpp"
+#include "core/util/finding.hpp"
 
 namespace pycudadbg::core {
 

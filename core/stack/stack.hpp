@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/binary/library.hpp"
-#include "core/ids.hpp"
+#include "core/util/ids.hpp"
 
 namespace pycudadbg::core {
 

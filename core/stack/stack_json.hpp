@@ -3,8 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/json.hpp"
 #include "core/stack/snapshot.hpp"
+#include "core/util/json.hpp"
 
 namespace pycudadbg::core {
 

@@ -8,13 +8,12 @@
 #include "core/binary/function_name.hpp"
 #include "core/binary/generated_code.hpp"
 #include "core/binary/toolchain.hpp"
-#include "core/build/project.hpp"
 #include "core/process/environment.hpp"
 #include "core/process/proc.hpp"
 #include "core/python/frames.hpp"
-#include "core/python/installed.hpp"
 #include "core/stack/handoffs.hpp"
-#include "core/text.hpp"
+#include "core/util/installed_packages.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -71,6 +70,10 @@ Path script_in(const CoreFile& core) {
 
 bool UserCode::is_interpreter(const Library& library) {
     return contains(library.path().native(), "/lib-dynload/") || library.find_export("Py_IsInitialized");
+}
+
+bool is_python_project(const Path& folder) {
+    return is_file(folder / "setup.py") || is_file(folder / "pyproject.toml");
 }
 
 Path find_project(const Path& folder, const Path& root) {

@@ -5,12 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "core/binary/debug_target.hpp"
 #include "core/binary/library.hpp"
-#include "core/process/subject.hpp"
 #include "core/python/target.hpp"
 #include "core/stack/stack.hpp"
 
 namespace pycudadbg::core {
+
+bool is_python_project(const Path& folder);
 
 // The nearest folder, from `folder` up, that has a pyproject.toml, a setup.py or .git; else `folder`.
 // With a `root`, both are paths as a process in another mount namespace knows them.

@@ -1,4 +1,4 @@
-"""Questions for the launcher, which gdb/agent.cpp answers. Each way goes a list of texts."""
+"""Questions for the launcher, which gdb/python/agent.cpp answers. Each way goes a list of texts."""
 
 import sys
 

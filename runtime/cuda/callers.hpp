@@ -1,8 +1,8 @@
 // What the calling thread's native stack says.
 #pragma once
 
-#include "runtime/cuda/notes.hpp"
-#include "runtime/processor.hpp"
+#include "runtime/arch/processor.hpp"
+#include "runtime/cuda/intern_pool.hpp"
 
 namespace pycudadbg::runtime {
 

@@ -8,12 +8,12 @@
 
 #include <cstring>
 
-#include "runtime/channel.hpp"
 #include "runtime/cuda/hidden_faults.hpp"
-#include "runtime/cuda/notes.hpp"
+#include "runtime/cuda/intern_pool.hpp"
 #include "runtime/cuda/python_stack.hpp"
-#include "runtime/freestanding.hpp"
-#include "runtime/python_api.hpp"
+#include "runtime/support/channel.hpp"
+#include "runtime/support/freestanding.hpp"
+#include "runtime/support/python_api.hpp"
 
 namespace pycudadbg::runtime {
 namespace {

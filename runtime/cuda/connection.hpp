@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/record.hpp"
+#include "runtime/shared/call_log.hpp"
 
 namespace pycudadbg::runtime {
 

@@ -5,9 +5,9 @@
 #include <atomic>
 #include <string_view>
 
+#include "runtime/arch/processor.hpp"
 #include "runtime/cuda/roles.hpp"
-#include "runtime/processor.hpp"
-#include "runtime/record.hpp"
+#include "runtime/shared/call_log.hpp"
 
 namespace pycudadbg::runtime {
 

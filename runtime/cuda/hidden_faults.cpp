@@ -9,7 +9,7 @@
 
 #include "runtime/cuda/captures.hpp"
 #include "runtime/cuda/launches.hpp"
-#include "runtime/freestanding.hpp"
+#include "runtime/support/freestanding.hpp"
 
 // What atexit calls.
 extern "C" int __cxa_atexit(void (*function)(void*), void* argument, void* library);

@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/channel.hpp"
 #include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/captures.hpp"
 #include "runtime/cuda/connection.hpp"
@@ -14,6 +13,7 @@
 #include "runtime/cuda/lingering_launches.hpp"
 #include "runtime/cuda/overrides.hpp"
 #include "runtime/cuda/python_stack.hpp"
+#include "runtime/support/channel.hpp"
 
 namespace pycudadbg::runtime {
 namespace {

@@ -1,7 +1,7 @@
 // The symbols of the kernels behind the driver's handles.
 #pragma once
 
-#include "runtime/cuda/notes.hpp"
+#include "runtime/cuda/intern_pool.hpp"
 
 namespace pycudadbg::runtime {
 

@@ -1,11 +1,11 @@
 #include "runtime/cuda/launches.hpp"
 
-#include "runtime/channel.hpp"
 #include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/captures.hpp"
 #include "runtime/cuda/connection.hpp"
 #include "runtime/cuda/kernel_names.hpp"
 #include "runtime/cuda/python_stack.hpp"
+#include "runtime/support/channel.hpp"
 
 namespace pycudadbg::runtime {
 namespace {

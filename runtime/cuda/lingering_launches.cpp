@@ -1,6 +1,6 @@
 #include "runtime/cuda/lingering_launches.hpp"
 
-#include "runtime/cuda/notes.hpp"
+#include "runtime/cuda/intern_pool.hpp"
 
 namespace pycudadbg::runtime {
 namespace {

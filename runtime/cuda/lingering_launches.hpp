@@ -1,7 +1,7 @@
 // Keeping the launches that leave the ring before a wait has seen them end.
 #pragma once
 
-#include "runtime/record.hpp"
+#include "runtime/shared/call_log.hpp"
 
 namespace pycudadbg::runtime {
 

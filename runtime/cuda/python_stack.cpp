@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "runtime/cuda/callers.hpp"
-#include "runtime/python_api.hpp"
+#include "runtime/support/python_api.hpp"
 
 namespace pycudadbg::runtime {
 namespace {

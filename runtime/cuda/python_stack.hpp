@@ -1,7 +1,7 @@
 // The calling thread's Python stack. No other thread changes that, so it is read without the GIL and with no code run.
 #pragma once
 
-#include "runtime/cuda/notes.hpp"
+#include "runtime/cuda/intern_pool.hpp"
 
 namespace pycudadbg::runtime {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/record.hpp"
+#include "runtime/shared/call_log.hpp"
 
 namespace pycudadbg::runtime {
 namespace {

@@ -145,13 +145,17 @@ def test_missing_libraries_are_named_in_one_line_that_installs_them(tmp_path):
 @pytest.mark.parametrize(
     ("file", "header", "is_allowed"),
     [
-        ("cli/a.cpp", '"gdb/job.hpp"', True),
-        ("cli/a.cpp", '"gdb/mi.hpp"', False),
-        ("gdb/a.hpp", '"vscode/jsonc.hpp"', False),
-        ("core/stack/a.cpp", '"gdb/job.hpp"', False),
-        ("core/stack/a.cpp", '"../../gdb/job.hpp"', False),
+        ("cli/prompt/a.cpp", '"gdb/api/job.hpp"', True),
+        ("cli/main.cpp", '"cli/commands/commands.hpp"', True),
+        ("gdb/mi/a.hpp", '"vscode/config/jsonc.hpp"', False),
+        ("gdb/mi/a.hpp", '"gdb/target/process.hpp"', False),
+        ("gdb/a.hpp", '"gdb/api/job.hpp"', False),
+        ("core/stack/a.cpp", '"core/binary/library.hpp"', True),
+        ("core/binary/a.cpp", '"core/stack/stack.hpp"', False),
+        ("core/stack/a.cpp", '"gdb/api/job.hpp"', False),
+        ("core/stack/a.cpp", '"../../gdb/api/job.hpp"', False),
         ("core/stack/a.cpp", "<boost/asio.hpp>", False),
-        ("runtime/a.cpp", '"core/text.hpp"', False),
+        ("runtime/cuda/a.cpp", '"core/util/text.hpp"', False),
     ],
 )
 def test_the_build_refuses_an_include_against_the_direction(package_project, file, header, is_allowed):

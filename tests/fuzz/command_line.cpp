@@ -1,7 +1,7 @@
 // A build tool's arguments, one on each line. The same text is also read as a response file and a dependency file.
 #include "core/build/compiler_files.hpp"
 #include "core/build/debug_flags.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void pycudadbg::fuzz::try_input(std::string_view input) {

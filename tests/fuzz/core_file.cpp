@@ -1,7 +1,7 @@
 // A core file of Linux or of a GPU.
-#include "core/process/core_file.hpp"
+#include "core/binary/core_file.hpp"
 
-#include "core/evidence/gpu_core.hpp"
+#include "core/cuda/gpu_core.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void pycudadbg::fuzz::try_input(std::string_view input) {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/text_output.hpp"
-#include "core/evidence/evidence_folder.hpp"
+#include "cli/render/text_output.hpp"
+#include "core/crash/evidence_folder.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void pycudadbg::fuzz::try_input(std::string_view input) {

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "core/files.hpp"
 #include "core/process/private_folder.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::fuzz {
 

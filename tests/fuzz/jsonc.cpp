@@ -1,6 +1,6 @@
 // A launch.json, and our entries merged into it.
 #include "tests/fuzz/fuzz.hpp"
-#include "vscode/merge.hpp"
+#include "vscode/config/merge.hpp"
 
 void pycudadbg::fuzz::try_input(std::string_view input) {
     using vscode::Json;

@@ -1,7 +1,6 @@
 // What the debugger writes.
-#include "gdb/mi.hpp"
-
-#include "gdb/cuda.hpp"
+#include "gdb/mi/cuda.hpp"
+#include "gdb/mi/syntax.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void pycudadbg::fuzz::try_input(std::string_view input) {

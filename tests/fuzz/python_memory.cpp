@@ -1,10 +1,10 @@
 // A Python's memory: its `Roots`, and then any number of `Line`s. The corpus is what was read of real interpreters.
 #include <map>
 
-#include "core/bytes.hpp"
 #include "core/python/frames.hpp"
 #include "core/python/object_text.hpp"
 #include "core/python/variables.hpp"
+#include "core/util/bytes.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace pycudadbg::fuzz {

@@ -1,9 +1,9 @@
 // The smaller readers: values and names as gdb prints them, compute-sanitizer's log, and a .env file.
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 #include "core/binary/function_name.hpp"
-#include "core/evidence/sanitizer.hpp"
-#include "gdb/value_text.hpp"
+#include "core/crash/sanitizer.hpp"
+#include "gdb/values/value_text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "vscode/dap/env_file.hpp"
 

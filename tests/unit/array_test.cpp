@@ -5,8 +5,8 @@
 
 #include "core/array/dispatch_keys.hpp"
 #include "core/array/whole_array.hpp"
-#include "gdb/expression.hpp"
-#include "gdb/value_text.hpp"
+#include "gdb/mi/expression.hpp"
+#include "gdb/values/value_text.hpp"
 
 namespace pycudadbg::core {
 namespace {

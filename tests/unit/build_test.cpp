@@ -3,11 +3,11 @@
 #include <random>
 
 #include "core/build/debug_flags.hpp"
-#include "core/build/rows.hpp"
 #include "core/build/shim_settings.hpp"
 #include "core/process/private_folder.hpp"
-#include "core/text.hpp"
-#include "runtime/build_tools.hpp"
+#include "core/util/rows.hpp"
+#include "core/util/text.hpp"
+#include "runtime/shared/build_tools.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "core/doctor/ptrace.hpp"
 #include "core/process/private_folder.hpp"
-#include "core/text.hpp"
+#include "core/ptrace/diagnosis.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

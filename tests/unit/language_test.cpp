@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "gdb/commands.hpp"
-#include "gdb/containers.hpp"
-#include "gdb/value_text.hpp"
+#include "gdb/console/commands.hpp"
+#include "gdb/values/containers.hpp"
+#include "gdb/values/value_text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {

@@ -1,11 +1,10 @@
-#include "gdb/mi.hpp"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
-#include "gdb/cuda.hpp"
+#include "gdb/mi/cuda.hpp"
+#include "gdb/mi/syntax.hpp"
 
 namespace pycudadbg::gdb {
 namespace {

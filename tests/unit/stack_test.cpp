@@ -5,8 +5,8 @@
 
 #include "core/stack/merge.hpp"
 #include "core/stack/printer.hpp"
-#include "core/text.hpp"
-#include "gdb/native_frames.hpp"
+#include "core/util/text.hpp"
+#include "gdb/stack/native_frames.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -1,11 +1,11 @@
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "core/files.hpp"
 #include "core/process/proc.hpp"
+#include "core/util/files.hpp"
 
 namespace pycudadbg::core {
 namespace {

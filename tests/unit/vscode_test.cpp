@@ -2,10 +2,10 @@
 
 #include <random>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
+#include "vscode/config/diff.hpp"
+#include "vscode/config/merge.hpp"
 #include "vscode/dap/framing.hpp"
-#include "vscode/diff.hpp"
-#include "vscode/merge.hpp"
 
 namespace pycudadbg::vscode {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "core/at_exit.hpp"
-#include "core/text.hpp"
+#include "core/util/at_exit.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::vscode::dap {
 namespace {

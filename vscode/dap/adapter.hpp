@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "gdb/commands.hpp"
+#include "gdb/console/commands.hpp"
 #include "vscode/dap/attributes.hpp"
 #include "vscode/dap/breakpoint_list.hpp"
 #include "vscode/dap/handles.hpp"

@@ -4,7 +4,7 @@
 
 #include "core/process/proc.hpp"
 #include "core/process/ranks.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "vscode/dap/env_file.hpp"
 
 namespace pycudadbg::vscode::dap {

@@ -1,8 +1,8 @@
 // The attributes of a launch.json entry of our type.
 #pragma once
 
-#include "gdb/job.hpp"
-#include "vscode/jsonc.hpp"
+#include "gdb/api/job.hpp"
+#include "vscode/config/jsonc.hpp"
 
 namespace pycudadbg::vscode::dap {
 

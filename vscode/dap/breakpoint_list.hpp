@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "gdb/job.hpp"
-#include "vscode/dap/editor.hpp"
+#include "gdb/api/job.hpp"
+#include "vscode/dap/connection.hpp"
 
 namespace pycudadbg::vscode::dap {
 

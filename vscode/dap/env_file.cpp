@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::vscode::dap {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::vscode::dap {
 namespace {

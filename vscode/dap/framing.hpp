@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "vscode/jsonc.hpp"
+#include "vscode/config/jsonc.hpp"
 
 namespace pycudadbg::vscode::dap {
 

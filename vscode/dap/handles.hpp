@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "gdb/session.hpp"
+#include "gdb/target/attachment.hpp"
 
 namespace pycudadbg::vscode::dap {
 

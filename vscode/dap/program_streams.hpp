@@ -3,9 +3,9 @@
 #include <map>
 #include <memory>
 
+#include "core/launch/launch.hpp"
 #include "core/process/terminal_loan.hpp"
-#include "core/python/launch.hpp"
-#include "vscode/dap/editor.hpp"
+#include "vscode/dap/connection.hpp"
 
 namespace pycudadbg::vscode::dap {
 

@@ -4,7 +4,7 @@
 
 #include "core/process/proc.hpp"
 #include "core/stack/printer.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "vscode/dap/requests.hpp"
 
 namespace pycudadbg::vscode::dap::requests {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/text.hpp"
-#include "gdb/expression.hpp"
+#include "core/util/text.hpp"
+#include "gdb/mi/expression.hpp"
 #include "vscode/dap/requests.hpp"
 
 namespace pycudadbg::vscode::dap::requests {

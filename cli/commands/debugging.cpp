@@ -1,0 +1,75 @@
+#include "cli/commands/debugging.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/prompt/repl.hpp"
+#include "core/util/text.hpp"
+
+namespace pycudadbg::cli {
+
+int Debugging::to_end(const std::function<bool(gdb::JobOptions&, bool has_prompt)>& describe) {
+    const auto failure = output_.attempt(options_.json, [&] {
+        if (!options_.batch && Terminal::is_attended())
+            output_.send_text_to(TextOutput(terminal_.emplace().descriptor(), true));
+        gdb::JobOptions job = common_job_options();
+        if (describe(job, terminal_.has_value())) debug(std::move(job));
+    });
+    if (failure) {
+        terminal_.reset();
+        output_.send_text_to({});
+        output_.show(*failure);
+        exit_ = {.status = {is_launched_ ? own_failure_status : status_after(*failure)}, .was_quit = true};
+    } else if (!is_launched_ && output_.has_shown_error()) {
+        exit_.status = {failure_status};
+    }
+    if (terminal_) terminal_->take_back();
+    return output_.finish(exit_);
+}
+
+gdb::JobOptions Debugging::common_job_options() const {
+    gdb::JobOptions job{
+        .program = core::ProcessId{},
+        .debugger = options_.debugger,
+        .user_code = options_.user_code,
+        .symbol_files = {options_.symbol_files.begin(), options_.symbol_files.end()},
+        .log = options_.log,
+    };
+    if (terminal_) {
+        job.if_launcher_dies = [this] { terminal_->restore_from_another_process(); };
+        job.descriptor_if_launcher_dies = terminal_->descriptor();
+    }
+    return job;
+}
+
+void Debugging::debug(gdb::JobOptions options) {
+    core::EventLoop loop;
+    gdb::Job job(loop, std::move(options), [this](const gdb::Event& event) { on_event(event); });
+    if (terminal_ && is_launched_) program_group_ = job.process_group();
+    for (const std::string& text : options_.breakpoints)
+        job.add_breakpoint({.location = gdb::parse_location(text, job.folder())});
+
+    Driver driver(
+        loop, job, [this](const gdb::Event& event) { show(event); }, options_.commands, terminal_.has_value());
+    driver.run();
+    if (const auto& unused = driver.unused_commands(); !unused.empty()) {
+        show(core::warning("command.never-ran",
+                           fmt::format("the program ended before these commands ran: `{}`", core::join(unused, "`, `")),
+                           "commands run only while it is stopped, so add a breakpoint that it reaches"));
+    }
+}
+
+void Debugging::on_event(const gdb::Event& event) {
+    if (const auto* exited = std::get_if<gdb::Exited>(&event)) {
+        exit_ = *exited;  // It is shown last of all.
+    } else {
+        show(event);
+    }
+    if (program_group_ && std::holds_alternative<gdb::Resuming>(event)) terminal_->give_to(*program_group_);
+}
+
+void Debugging::show(const gdb::Event& event) {
+    if (terminal_ && std::holds_alternative<gdb::Stopped>(event)) terminal_->take_back();
+    if (!std::holds_alternative<gdb::Stopped>(event) || std::exchange(shows_next_stop_, true)) output_.show(event);
+}
+
+}  // namespace pycudadbg::cli

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/launch/launch.hpp"
+#include "core/trace/trace.hpp"
+
+namespace pycudadbg::cli {
+
+inline constexpr int own_failure_status = 125;
+inline constexpr int failure_status = 1;
+inline constexpr int usage_status = 2;
+
+// For the commands that do not exit as a program did.
+inline int status_after(const core::Failure& failure) {
+    return failure.finding().code == "usage.invalid" ? usage_status : failure_status;
+}
+
+struct DebugOptions {
+    std::string debugger = "auto";
+    std::vector<std::string> user_code;
+    std::vector<std::string> breakpoints;
+    std::vector<std::string> commands;
+    std::vector<std::string> symbol_files;
+    std::string json;
+    std::string log;
+    bool batch = false;
+};
+
+struct ProgramOptions {
+    core::Target target;
+    std::string python;
+    std::string folder;
+    std::vector<std::string> variables;
+    std::string project;
+    bool build = false;
+    bool no_debug_build = false;
+    bool no_blocking = false;
+};
+
+struct RunOptions : DebugOptions, ProgramOptions {
+    bool wait = false;
+    bool breaks_on_cuda_error = false;
+    std::string ranks;
+};
+
+// For the commands that only watch a program.
+struct WatchOptions : ProgramOptions {
+    std::vector<std::string> user_code;
+    std::string json;
+};
+
+struct TraceOptions : WatchOptions {
+    core::TraceOptions trace;
+};
+
+struct CatchOptions : WatchOptions {
+    std::string out;
+    std::vector<std::string> symbol_files;
+    double hang_seconds = 0;
+    bool sanitize = false;
+};
+
+struct InspectOptions : DebugOptions {
+    std::string path;
+};
+
+struct VscodeOptions : ProgramOptions {
+    std::string workspace;
+    std::string debugger = "auto";
+    std::vector<std::string> symbol_files;
+    std::string json;
+    bool dry_run = false;
+    bool check = false;
+    bool install = false;
+};
+
+struct DapOptions {
+    std::string terminal_socket;
+};
+
+struct AttachOptions : DebugOptions {
+    int pid = 0;  // 0 to choose from a list.
+};
+
+struct DoctorOptions {
+    int pid = 0;
+    std::vector<std::string> modules;
+    std::string python;
+    std::string debugger = "auto";
+    std::string json;
+};
+
+struct StacksOptions {
+    std::vector<int> pids;
+    std::string debugger = "cuda-gdb";
+    std::vector<std::string> user_code;
+    std::string json;
+    std::string log;
+    bool tree = false;
+    bool gpu = false;
+    bool all = false;
+};
+
+struct BuildOptions {
+    std::string folder;
+    std::vector<std::string> command;
+    std::vector<std::string> only;
+    std::vector<std::string> config_settings;
+    std::string python;
+    std::vector<std::string> variables;
+    std::string json;
+    bool update = false;
+};
+
+struct NewOptions {
+    std::string starter;
+    std::string folder;
+};
+
+struct CompletionOptions {
+    std::string shell;
+};
+
+// Ours, with what --env sets.
+core::Environment environment_with(const std::vector<std::string>& assignments);
+
+// With `--json -`, the program's output goes to stderr.
+core::LaunchOptions launch_options(const ProgramOptions& options, std::string_view json = "");
+core::WrapperOptions wrapper_options(const WatchOptions& options);
+
+}  // namespace pycudadbg::cli

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "cli/commands/commands.hpp"
+#include "cli/commands/debugging.hpp"
+#include "core/process/proc.hpp"
+#include "core/process/ranks.hpp"
+#include "core/ptrace/diagnosis.hpp"
+
+namespace pycudadbg::cli {
+namespace {
+
+// Holds the first Python before its first line, until some other debugger is tracing it.
+core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& output) {
+    core::require_launchable();
+    core::EventLoop loop;
+    core::PrivateFolder folder;
+    const core::Guardian guardian(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
+    std::optional<core::RuntimeReport> held;
+    bool has_chosen = false;
+    core::Launch launch(loop, launch_options(options, options.json), folder, [&](core::RuntimeReport report) {
+        if (report.topic == protocol::Topic::python_started && !std::exchange(has_chosen, true)) {
+            report.answer(protocol::Answer::admit_anyone);
+        } else if (report.topic == protocol::Topic::open_to_debuggers) {
+            output.show(gdb::Waiting{held.emplace(std::move(report)).pid});
+        }
+    });
+    launch.inject(core::RuntimePart::debugging);
+    launch.use_debug_build(output.build_listener());
+
+    const core::Signals signals(loop, {SIGINT, SIGTERM, SIGHUP, SIGQUIT}, [&](core::Signals::Signal signal) {
+        if (!signal.from_terminal) launch.signal(signal.number);
+    });
+    // Nothing tells a parent that its child has gained a tracer.
+    const auto polling = loop.every(std::chrono::milliseconds(20), [&] {
+        const auto tracer = held ? core::tracer_of(held->pid) : std::nullopt;
+        const std::string name = tracer ? core::status_field(*tracer, "Name") : "";
+        if (!name.empty() && name != "pycudadbg") held.reset();  // That is only `stacks`.
+    });
+    launch.start(std::nullopt);
+    while (!launch.try_wait()) loop.run_once();
+    return *launch.try_wait();
+}
+
+}  // namespace
+
+int execute(const RunOptions& options) {
+    if (options.wait) {
+        Output output;
+        return output.run_program(options.json, [&] { return run_for_another_debugger(options, output); });
+    }
+    const auto describe = [&](gdb::JobOptions& job, bool has_prompt) {
+        job.program = launch_options(options, options.json);
+        if (!options.ranks.empty()) job.following.ranks = core::parse_ranks(options.ranks);
+        job.block_launches = !options.no_blocking;
+        job.filters.cuda_errors = options.breaks_on_cuda_error;
+        job.stop_at_start = has_prompt && options.breakpoints.empty() && !options.breaks_on_cuda_error;
+        // In a batch the terminal's keys must reach the program and the rest of a pipeline alike.
+        job.own_process_group = has_prompt || !Terminal::exists();
+        return true;
+    };
+    return Debugging(options).to_end(describe);
+}
+
+}  // namespace pycudadbg::cli

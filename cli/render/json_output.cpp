@@ -1,0 +1,211 @@
+#include "cli/render/json_output.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "core/cuda/cuda_names.hpp"
+#include "core/cuda/gpu_signals.hpp"
+#include "core/stack/stack_json.hpp"
+#include "core/util/users_files.hpp"
+
+namespace pycudadbg::cli {
+namespace {
+
+using core::Json;
+
+constexpr int schema_version = 1;
+
+const char* name_of(gdb::StopReason reason) {
+    switch (reason) {
+        case gdb::StopReason::entry: return "entry";
+        case gdb::StopReason::breakpoint: return "breakpoint";
+        case gdb::StopReason::step: return "step";
+        case gdb::StopReason::interrupt: return "interrupt";
+        case gdb::StopReason::signal: return "signal";
+        case gdb::StopReason::exception: return "exception";
+        case gdb::StopReason::cuda_fault: return "cuda-fault";
+        case gdb::StopReason::cuda_error: return "cuda-error";
+    }
+    return "";
+}
+
+const char* name_of(core::Finding::Status status) {
+    switch (status) {
+        case core::Finding::Status::ok: return "ok";
+        case core::Finding::Status::warning: return "warning";
+        case core::Finding::Status::error: return "error";
+    }
+    return "";
+}
+
+Json with_thread(Json record, const gdb::View& view) {
+    record["pid"] = core::number(view.pid);
+    record["tid"] = core::number(view.os_thread);
+    record["process"] = view.process.number;
+    if (view.process.rank) record["rank"] = *view.process.rank;
+    if (view.gpu) record["cuda"] = {{"block", view.gpu->block}, {"thread", view.gpu->thread}};
+    return record;
+}
+
+Json with_stack(Json record, const gdb::View& view) {
+    return core::with_frames(with_thread(std::move(record), view), view.stack);
+}
+
+Json record_for(const gdb::Waiting& waiting) { return {{"type", "waiting"}, {"pid", core::number(waiting.pid)}}; }
+
+Json record_for(const gdb::Stopped& stopped) {
+    Json record = {{"type", "stop"}, {"reason", name_of(stopped.cause.reason)}};
+    if (stopped.cause.breakpoint) record["breakpoint"] = *stopped.cause.breakpoint;
+    if (!stopped.cause.signal.empty()) record["signal"] = stopped.cause.signal;
+    if (!stopped.cause.detail.empty()) record["detail"] = stopped.cause.detail;
+    if (stopped.cause.reason == gdb::StopReason::cuda_fault && stopped.view.gpu)
+        record["thread_proved"] = !core::blames_whole_warp(stopped.cause.signal);
+    return with_stack(std::move(record), stopped.view);
+}
+
+Json record_for(const gdb::Exited& exited) {
+    Json record = {{"type", "exit"}, {"status", exited.status.code}};
+    if (exited.status.signal != 0) record["signal"] = core::signal_name(exited.status.signal);
+    return record;
+}
+
+Json record_for(const gdb::StackShown& shown) { return with_stack({{"type", "stack"}}, shown.view); }
+
+Json record_for(const gdb::FocusMoved& moved) {
+    Json record = with_thread({{"type", "focus"}}, moved.view);
+    record["index"] = moved.view.selected;
+    record["frame"] = core::frame_json(moved.view.stack.frames.at(moved.view.selected));
+    return record;
+}
+
+Json record_for(const gdb::Value& value) {
+    return {{"type", "value"}, {"expression", value.expression}, {"value", value.text}};
+}
+
+Json record_for(const gdb::Message& message) { return {{"type", "message"}, {"text", message.text}}; }
+
+Json record_for(const core::Finding& finding) {
+    return {{"type", "finding"},
+            {"status", name_of(finding.status)},
+            {"code", finding.code},
+            {"cause", finding.cause},
+            {"remedy", finding.remedy}};
+}
+
+Json record_for(const core::ModuleReport& module) {
+    return {{"type", "module"},
+            {"name", module.name},
+            {"file", module.file.native()},
+            {"host",
+             {{"debug", module.files_with_debug_info},
+              {"optimized", module.optimized_files},
+              {"none", module.files_without_debug_info}}},
+            {"device",
+             {{"debug", module.device.with_debug_info},
+              {"lines", module.device.with_lines_only},
+              {"none", module.device.with_neither}}},
+            {"architectures", core::architecture_names(module.device)}};
+}
+
+Json with_line(Json record, const core::CallSite& site) {
+    if (!site.line.file.empty())
+        record.update({{"function", site.line.function}, {"file", site.line.file.native()}, {"line", site.line.line}});
+    return record;
+}
+
+Json with_cost(Json record, const core::CostRow& row) {
+    const core::CallCost& cost = row.cost;
+    record.update({{"count", cost.count},
+                   {"errors", cost.errors},
+                   {"total_ns", cost.total_ns},
+                   {"mean_ns", cost.mean_ns()},
+                   {"max_ns", cost.longest_ns},
+                   {"runtime", row.runtime_calls}});
+    return record;
+}
+
+Json record_for(const core::TracedCall& traced) {
+    Json record = {{"type", "cuda-call"},
+                   {"name", traced.site.name},
+                   {"pid", core::number(traced.pid)},
+                   {"tid", traced.call.thread},
+                   {"start_ns", traced.since_start_ns},
+                   {"duration_ns", traced.call.duration_ns},
+                   {"result", core::cuda_result_name(traced.call.result)}};
+    if (!traced.arguments.empty()) record["arguments"] = traced.arguments;
+    if (!traced.site.runtime_call.empty()) record["runtime"] = traced.site.runtime_call;
+    if (traced.call.was_overridden) record["overridden"] = true;
+    return with_line(std::move(record), traced.site);
+}
+
+Json record_for(const gdb::ProcessEnded& /*ended*/) { return nullptr; }
+Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
+Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
+
+void write_record(core::OutputFile& file, const Json& record) {
+    if (!record.is_null()) file.write(core::json_text(record) + '\n');
+}
+
+void write_event(core::OutputFile& file, const auto& event) { write_record(file, record_for(event)); }
+
+void write_event(core::OutputFile& file, const gdb::SnapshotShown& shown) {
+    Json record = {{"type", "stack"}, {"pid", core::number(shown.process.pid)}};
+    if (shown.process.rank) record["rank"] = *shown.process.rank;
+    for (const core::ThreadSnapshot& thread : shown.process.threads)
+        write_record(file, core::with_thread_snapshot(record, thread));
+    for (const core::ProcessSnapshot* other : shown.alike) write_event(file, gdb::SnapshotShown{*other});
+}
+
+void write_event(core::OutputFile& file, const core::JobReport& report) {
+    Json job = {{"type", "job"}, {"silent_ranks", report.silent_ranks}};
+    if (report.first_failure != nullptr) job["first_failure"] = *report.first_failure->process.rank;
+    write_record(file, job);
+    for (const core::RankGroup& group : report.groups) {
+        Json record = core::stop_record(*group.first);
+        record["ranks"] = group.ranks;
+        write_record(file, record);
+    }
+}
+
+void write_event(core::OutputFile& file, const gdb::ProcessListed& listed) {
+    for (const auto& [label, pid, is_in_focus, state, command] : listed.entries) {
+        Json record = {{"type", "process"},    {"process", label.number}, {"pid", core::number(pid)},
+                       {"focus", is_in_focus}, {"state", state},          {"command", command}};
+        if (label.rank) record["rank"] = *label.rank;
+        write_record(file, record);
+    }
+}
+
+void write_event(core::OutputFile& file, const core::IncidentShown& shown) {
+    write_record(file, core::stop_record(shown.incident));
+    if (shown.incident.kind == core::Incident::Kind::hang)
+        write_event(file, gdb::SnapshotShown{shown.incident.process});
+}
+
+void write_event(core::OutputFile& file, const core::TraceSummary& summary) {
+    for (const core::CostRow& row : summary.calls)
+        write_record(file, with_cost({{"type", "call"}, {"name", row.site.name}}, row));
+    for (const core::CostRow& row : summary.lines)
+        write_record(file, with_cost(with_line({{"type", "line"}, {"call", row.site.name}}, row.site), row));
+    for (const core::CostRow& row : summary.kernels)
+        write_record(file, with_cost({{"type", "kernel"}, {"name", row.site.kernel}}, row));
+    write_record(file, {{"type", "trace"}, {"processes", summary.processes}, {"dropped", summary.dropped}});
+}
+
+void write_event(core::OutputFile& file, const core::ModuleTable& table) {
+    for (const core::ModuleReport& module : table.modules) write_event(file, module);
+}
+
+}  // namespace
+
+JsonOutput::JsonOutput(const core::Path& path)
+    : file_(path == "-" ? core::OutputFile(core::Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), path)
+                        : core::open_users_output(path)) {
+    write_record(file_, {{"type", "start"}, {"schema", schema_version}, {"version", PYCUDADBG_VERSION}});
+}
+
+void JsonOutput::show(const gdb::Event& event) {
+    std::visit([this](const auto& each) { write_event(file_, each); }, event);
+}
+
+}  // namespace pycudadbg::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/process/child.hpp"
+#include "core/process/cleanup_process.hpp"
+#include "core/process/signals.hpp"
+
+namespace pycudadbg::core {
+
+// Runs a tree of processes away from the terminal. It ends with the launcher, or when that is interrupted.
+class Supervisor {
+public:
+    // `clean_up` is run in another process if the launcher is killed.
+    explicit Supervisor(std::function<void()> clean_up);
+
+    // Asks `is_done` now and then. False if a signal came first.
+    bool wait_until(const std::function<bool()>& is_done);
+
+    // Nothing if it was interrupted. `on_tick` is called now and then, and once more at the end.
+    std::optional<ExitStatus> run(const Command& command, const Descriptor& output,
+                                  const std::function<void()>& on_tick);
+
+private:
+    EventLoop loop_;
+    bool is_interrupted_ = false;
+    Signals signals_;
+    Guardian guardian_;
+    EventLoop::Watch ticks_;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <variant>
+
+#include "core/crash/incident.hpp"
+#include "core/launch/wrapped_program.hpp"
+
+namespace pycudadbg::core {
+
+struct CatchOptions {
+    Path folder;
+    std::vector<Path> symbol_files{};
+    std::optional<std::chrono::milliseconds> hang_limit{};
+    bool sanitizes = false;
+};
+
+using CatchEvent = std::variant<IncidentShown, Finding>;
+using CatchListener = std::function<void(const CatchEvent&)>;
+
+// Runs the program, and reports what befalls it. Throws Failure only before the program has started.
+ExitStatus catch_incidents(const WrapperOptions& program, const CatchOptions& options, const CatchListener& listener);
+
+}  // namespace pycudadbg::core

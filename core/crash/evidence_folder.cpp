@@ -1,0 +1,149 @@
+#include "core/crash/evidence_folder.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/stack/stack_json.hpp"
+#include "core/util/at_exit.hpp"
+#include "core/util/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr int evidence_format = 1;
+constexpr const char* threads_name = "threads.json";
+
+// Copying a value recurses, and the library would cast any real number to the integer that is asked for.
+Json parse_shallow(std::string_view text) {
+    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& value) {
+        if (value.is_number_float()) value = nullptr;
+        return depth < 16;
+    });
+}
+
+Path make_subfolder(const Path& folder, const Incident& incident) {
+    std::filesystem::create_directories(folder);
+    const std::string stem =
+        fmt::format("{}{}-{}", incident.process.rank ? fmt::format("rank{}-", *incident.process.rank) : "",
+                    replace_all(incident.host, "/", "-"), number(incident.process.pid));
+    for (int attempt = 1;; ++attempt) {
+        Path subfolder = folder / (attempt == 1 ? stem : fmt::format("{}-{}", stem, attempt));
+        if (std::filesystem::create_directory(subfolder)) return subfolder;
+    }
+}
+
+void move_file(const Path& from, const Path& to) {
+    std::error_code problem;
+    std::filesystem::permissions(from, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+    std::filesystem::rename(from, to, problem);
+    if (!problem) return;
+    replace_with(to, [&](const Path& draft) { return std::filesystem::copy_file(from, draft); });
+    std::filesystem::remove(from);
+}
+
+Finding unreadable_report(const Path& file, std::string_view why, std::string remedy) {
+    return error("evidence.unreadable", fmt::format("cannot read {}: {}", file.string(), why), std::move(remedy));
+}
+
+std::variant<Incident, Finding> read_report(const Path& folder) {
+    const Path file = folder / report_name;
+    constexpr const char* try_cores = "copy it again, or give `inspect` a core file from that folder";
+    const auto text = read_file(file);
+    if (!text) return unreadable_report(file, "it is closed to you, or over 64 MiB", "run as the user who ran `catch`");
+    try {
+        const Json report = parse_shallow(*text);
+        if (const int format = report.at("format"); format > evidence_format) {
+            return unreadable_report(
+                file, fmt::format("it has format {}, and this release reads up to {}", format, evidence_format),
+                "upgrade pycudadbg");
+        }
+        Incident incident = incident_from(report);
+        incident.evidence = folder;
+        return incident;
+    } catch (const Json::parse_error& problem) {
+        return unreadable_report(file, fmt::format("it is cut off or damaged at byte {}", problem.byte), try_cores);
+    } catch (const Json::exception& problem) {
+        return unreadable_report(file, fmt::format("it is not a report of `catch` ({})", problem.what()), try_cores);
+    }
+}
+
+}  // namespace
+
+std::optional<Finding> check_evidence_folder(const Path& folder) {
+    Path existing = folder;
+    for (std::error_code ignored; existing.has_relative_path() && !exists(existing, ignored);)
+        existing = existing.parent_path();
+    if (access((existing / ".").c_str(), W_OK) == 0) return std::nullopt;
+    Finding finding = as_warning(cannot_write(folder));
+    finding.remedy = "a report will still be printed; choose another folder with --out to keep its evidence";
+    return finding;
+}
+
+void save_evidence(const Path& folder, Incident& incident, std::string_view host_core,
+                   const std::map<std::string, Path>& files, const FindingSink& report) {
+    const mode_t usual_mask = umask(077);
+    const AtExit restore([&] { umask(usual_mask); });
+    const auto attempt = [&](const std::function<void()>& write) {
+        try {
+            write();
+            return true;
+        } catch (const Failure& failure) {
+            report(as_warning(failure.finding()));
+        } catch (const std::filesystem::filesystem_error& problem) {
+            report(as_warning(cannot_write(problem)));
+        }
+        return false;
+    };
+    Path subfolder;
+    const bool has_report = attempt([&] {
+        subfolder = make_subfolder(folder, incident);
+        Json content = {{"format", evidence_format}};
+        content.update(report_json(incident));
+        replace_file(subfolder / report_name, {json_text(content), "\n"});
+    });
+    if (!has_report) return static_cast<void>(rmdir(subfolder.c_str()));
+    incident.evidence = subfolder;
+    if (!incident.process.threads.empty())
+        attempt([&] { replace_file(subfolder / threads_name, {json_text(threads_json(incident)), "\n"}); });
+    if (!host_core.empty()) attempt([&] { replace_file(subfolder / host_core_name, {host_core}); });
+    for (const auto& file : files) attempt([&] { move_file(file.second, subfolder / file.first); });
+}
+
+void read_threads(Incident& incident, const FindingSink& report) {
+    const Path file = incident.evidence / threads_name;
+    try {
+        for (const Json& thread : parse_shallow(read_file(file).value_or("[]")))
+            incident.process.threads.push_back(thread_snapshot_from(thread));
+    } catch (const Json::exception&) {
+        report(as_warning(unreadable_report(file, "it is cut off or damaged", "copy it again")));
+    }
+}
+
+std::vector<Incident> read_evidence(const Path& folder, const FindingSink& report) {
+    auto subfolders = is_file(folder / report_name) ? std::vector{folder} : list_folder(folder);
+    std::erase_if(subfolders, [](const Path& each) { return !is_file(each / report_name); });
+    std::vector<Incident> incidents;
+    std::vector<Finding> problems;
+    for (const Path& subfolder : subfolders) {
+        auto outcome = read_report(subfolder);
+        if (auto* incident = std::get_if<Incident>(&outcome)) {
+            incidents.push_back(std::move(*incident));
+        } else {
+            problems.push_back(std::get<Finding>(outcome));
+        }
+    }
+    if (subfolders.empty()) {
+        throw Failure(error("evidence.none",
+                            fmt::format("{} holds no {} that you may read", folder.string(), report_name),
+                            "name the folder that `catch` printed, as the user who ran it; a clean run leaves none"));
+    }
+    if (incidents.empty()) throw Failure(problems);
+    for (const Finding& problem : problems) report(as_warning(problem));
+    std::ranges::stable_sort(incidents, {}, &Incident::time_ns);
+    return incidents;
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,56 @@
+// A crash, a GPU fault or a hang, as `catch` reports it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/cuda/gpu_core.hpp"
+#include "core/stack/snapshot.hpp"
+#include "core/util/json.hpp"
+
+namespace pycudadbg::core {
+
+struct Incident {
+    enum class Kind { signal, gpu_fault, hang, exception, exit, terminated };  // The last three are for ranks.
+
+    Kind kind = Kind::signal;
+    std::string signal{};
+    std::string detail{};
+
+    // The thread that it is about. For a GPU fault, the kernel and then what launched it.
+    OsThreadId thread{};
+    std::optional<GpuPlace> gpu{};
+    Stack stack{};
+
+    std::optional<KernelIdentity> kernel{};
+    Attribution launch{};  // For a hang, the launches that may be running.
+    Stack noticed_at{};    // Where the program first heard of a GPU fault.
+
+    ProcessSnapshot process{};  // It has no threads if it had ended.
+    int rank_count = 0;
+    std::string host{};
+    std::int64_t run_start_ns = 0;  // Of the `catch` that saw it.
+    std::int64_t time_ns = 0;       // Since 1970.
+    Path project{};
+    Path evidence{};  // Empty if none could be kept.
+};
+
+struct IncidentShown {
+    const Incident& incident;
+    bool is_brief = false;  // Then a rank that was only ended gets one line.
+};
+
+Incident with_fault(Incident incident, KernelFault fault);
+
+// What it found for its own kernel. Of any other it knows nothing.
+Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel);
+
+// The `stop` record of JSON output. A report has more, and every thread is kept apart from that.
+Json stop_record(const Incident& incident);
+Json report_json(const Incident& incident);
+Json threads_json(const Incident& incident);
+
+// Throws Json::exception if the shape is wrong.
+Incident incident_from(const Json& report);
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,114 @@
+#include "core/cuda/call_log_reader.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+#include "core/python/frames.hpp"
+#include "core/python/line_table.hpp"
+#include "core/python/objects.hpp"
+#include "core/stack/merge.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+// Its addresses start at 0.
+class CopiedMemory final : public Memory {
+public:
+    explicit CopiedMemory(std::span<const std::byte> bytes) : bytes_(bytes) {}
+
+    [[nodiscard]] bool read(Address from, std::span<std::byte> out) const override {
+        if (from.value > bytes_.size() || out.size() > bytes_.size() - from.value) return false;
+        std::memcpy(out.data(), &bytes_[from.value], out.size());
+        return true;
+    }
+
+private:
+    std::span<const std::byte> bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<SharedRecord> SharedRecord::accept(const RuntimeReport& offer, const record::Settings& settings,
+                                                   const FindingSink& report) {
+    const int id = static_cast<int>(offer.address);
+    shmid_ds state{};
+    const bool is_theirs = shmctl(id, IPC_STAT, &state) == 0 && state.shm_cpid == number(offer.pid) &&
+                           state.shm_segsz == sizeof(record::Record);
+    void* memory = is_theirs ? shmat(id, nullptr, 0) : MAP_FAILED;
+    if (memory == MAP_FAILED) {
+        report(
+            warning("cuda.no-record",
+                    fmt::format("the CUDA calls of process {} are not seen, as it cannot share memory with pycudadbg",
+                                number(offer.pid)),
+                    "check System V shared memory with `ipcs -l`, and start pycudadbg in the same container"));
+        return nullptr;
+    }
+    madvise(memory, sizeof(record::Record), MADV_DONTFORK);  // A fork of ours would count as a user.
+    auto shared = std::make_unique<SharedRecord>(offer.pid, id, *static_cast<record::Record*>(memory));
+    shared->record_.settings = settings;
+    shared->describe_python(report);
+    return shared;
+}
+
+SharedRecord::~SharedRecord() { shmdt(&record_); }
+
+void SharedRecord::describe_python(const FindingSink& report) {
+    if (record_.python_minor == 0) return;
+    const auto layout = python_layout(record_.python_minor, CopiedMemory(record_.start_of_python_runtime), {});
+    if (!layout) return report(unsupported_python(fmt::format("this is Python 3.{}", record_.python_minor)));
+    line_format_ = layout->lines;
+    record_.python_layout = *layout;
+    record_.has_python_layout = true;
+}
+
+bool SharedRecord::is_in_use() const {
+    shmid_ds state{};
+    return shmctl(id_, IPC_STAT, &state) == 0 && state.shm_nattch > 1;
+}
+
+std::optional<std::string> SharedRecord::note(record::NoteId id) const {
+    using record::Notes;
+    const CopiedMemory ring(record_.notes.bytes);
+    const auto start = static_cast<std::uint64_t>(id) - word_size;
+    const auto size = load<std::uint64_t>(ring, {start % Notes::size});
+    if (id == record::NoteId{} || !size || *size > Notes::largest) return std::nullopt;
+    auto bytes = load_bytes(ring, {start % Notes::size + word_size}, *size);
+    return record_.notes.head - start <= Notes::size ? bytes : std::nullopt;
+}
+
+std::optional<Frame> SharedRecord::python_frame(const record::PythonFrame& frame) const {
+    const std::string bytes = note(frame.code).value_or("");
+    const auto code = first_of<record::Code>(bytes);
+    if (bytes.size() < sizeof code + code.name.size + code.file.size) return std::nullopt;
+
+    std::string_view rest = std::string_view(bytes).substr(sizeof code);
+    const auto take = [&](record::Code::String string) {
+        return decode_python_string(std::exchange(rest, rest.substr(string.size)).substr(0, string.size), string.width)
+            .value_or("");
+    };
+    return Frame{.language = Language::python,
+                 .function = take(code.name),
+                 .file = take(code.file),
+                 .line = python_line(line_format_, rest, static_cast<int>(code.first_line), frame.instruction)};
+}
+
+Stack SharedRecord::python_stack(record::NoteId id) const {
+    Stack stack;
+    if (id != record::NoteId{} && !note(id)) add_gap(stack, "its Python stack is no longer in the record");
+    for (const record::PythonFrame& recorded : items_in<record::PythonFrame>(id)) {
+        auto frame = python_frame(recorded);
+        if (!frame) {
+            add_gap(stack, "the outer frames are not in the record");
+            break;
+        }
+        stack.frames.push_back(std::move(*frame));
+    }
+    return stack;
+}
+
+std::string SharedRecord::entry_point_name(std::uint64_t index) const {
+    return index < record_.entry_points.size() ? text_in(record_.entry_points[index].name) : "";
+}
+
+}  // namespace pycudadbg::core

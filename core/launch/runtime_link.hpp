@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "core/process/environment.hpp"
+#include "core/process/event_loop.hpp"
+#include "core/process/private_folder.hpp"
+#include "core/util/files.hpp"
+#include "core/util/ids.hpp"
+#include "runtime/shared/protocol.hpp"
+
+namespace pycudadbg::core {
+
+// A report from the runtime. The thread that sent it waits until it is answered or destroyed.
+struct RuntimeReport {
+    ProcessId pid{};
+    protocol::Topic topic{};
+    std::uint64_t address = 0;  // See protocol::Report.
+    std::uint64_t size = 0;
+    OsThreadId thread{};
+    Path library;
+    Descriptor connection;
+
+    void answer(protocol::Answer answer) const;
+
+    // With the topic agent_asks. The question is empty if it cannot be read.
+    [[nodiscard]] std::vector<std::string> question() const;
+    void answer(const std::vector<std::string>& fields) const;
+};
+
+enum class RuntimePart {
+    debugging,  // The start-up hook, the agent and the loader watch.
+    cuda_interposer,
+    crash_handler,
+};
+
+// The launcher's side of the runtime: puts it into a program, and hears from it.
+class RuntimeLink {
+public:
+    RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report);
+
+    void inject(RuntimePart part, Environment& environment) const;
+
+private:
+    struct Caller {
+        Descriptor connection;
+        ProcessId pid{};
+        EventLoop::Watch watch{};
+    };
+
+    void accept_caller();
+    void hear_caller(int connection);
+
+    EventLoop& loop_;
+    PrivateFolder& folder_;
+    std::function<void(RuntimeReport)> on_report_;
+    Path socket_path_;
+    Descriptor listener_;
+    EventLoop::Watch listening_;
+    std::map<int, Caller> callers_;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,55 @@
+#include "core/launch/wrapped_program.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/process/proc.hpp"
+
+namespace pycudadbg::core {
+
+WrappedProgram::WrappedProgram(const WrapperOptions& options, std::function<void(RuntimeReport)> on_report,
+                               FindingSink report)
+    : report_(std::move(report)),
+      own_process_group_(options.own_process_group),
+      guardian_(loop_, {.clean_up = [this] { folder_.remove(); }, .on_suspend_key = [] {}}),
+      launch_(loop_, options.launch, folder_, [this, on_report = std::move(on_report)](RuntimeReport heard) {
+          attempt([&] { on_report(std::move(heard)); });
+      }) {}
+
+ExitStatus WrappedProgram::run(const std::function<void(bool)>& look) {
+    const Signals signals(
+        loop_, {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGURG, SIGXCPU, SIGPWR},
+        [this](Signals::Signal signal) { pass_on(signal); });
+    launch_.start(own_process_group_ ? std::optional(guardian_.group()) : std::nullopt);
+    while (!launch_.try_wait()) {
+        loop_.run_once();
+        attempt([&] { look(false); });
+    }
+    attempt([&] { look(true); });
+    return *launch_.try_wait();
+}
+
+void WrappedProgram::pass_on(Signals::Signal signal) {
+    if (signal.from_terminal && !own_process_group_) return;
+    if (signal.number == SIGTERM) attempt(last_look_);
+    if (signalled_ && std::ranges::count(descendants_of(ProcessId{getpid()}), *signalled_) > 0) {
+        kill(number(*signalled_), signal.number);
+    } else {
+        launch_.signal(signal.number);
+    }
+}
+
+void WrappedProgram::attempt(const std::function<void()>& work) {
+    try {
+        work();
+    } catch (const Failure& failure) {
+        for (const Finding& finding : failure.findings()) report_(as_warning(finding));
+    } catch (const std::exception& problem) {
+        if (!std::exchange(has_failed_, true))
+            report_(warning("internal.error", problem.what(), "the program runs on; please report this"));
+    }
+}
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "core/launch/launch.hpp"
+#include "core/process/cleanup_process.hpp"
+
+namespace pycudadbg::core {
+
+struct WrapperOptions {
+    LaunchOptions launch;
+    std::vector<std::string> user_code{};
+    // Then a signal for our whole group reaches the program once, through us. On a terminal it must share our group.
+    bool own_process_group = true;
+};
+
+// A program that runs as it would alone while we watch it. Our signals are passed on, and no failure of ours ends it.
+class WrappedProgram {
+public:
+    // Checks that the program can be run, or throws Failure.
+    WrappedProgram(const WrapperOptions& options, std::function<void(RuntimeReport)> on_report, FindingSink report);
+
+    Launch& launch() { return launch_; }
+    PrivateFolder& folder() { return folder_; }
+
+    // It is called before SIGTERM is passed on.
+    void before_termination(std::function<void()> look) { last_look_ = std::move(look); }
+
+    // For when what is launched is not the program, but a tool that runs it.
+    void send_signals_to(ProcessId pid) { signalled_ = pid; }
+
+    void wake_every(std::chrono::milliseconds period) {
+        waking_ = loop_.every(period, [] {});
+    }
+
+    // `look` is called after each event or waking, and a last time when the program has ended.
+    ExitStatus run(const std::function<void(bool has_ended)>& look);
+
+private:
+    void attempt(const std::function<void()>& work);
+    void pass_on(Signals::Signal signal);
+
+    FindingSink report_;
+    bool own_process_group_;
+    EventLoop loop_;
+    PrivateFolder folder_;
+    Guardian guardian_;
+    Launch launch_;
+    EventLoop::Watch waking_;
+    std::optional<ProcessId> signalled_;
+    std::function<void()> last_look_ = [] {};
+    bool has_failed_ = false;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+
+#include "core/process/event_loop.hpp"
+#include "core/util/files.hpp"
+#include "core/util/ids.hpp"
+
+namespace pycudadbg::core {
+
+// A small forked process that outlives the launcher, to clean up if that is killed. It leads the
+// process group that the program joins, so it also hears what the terminal sends to that group,
+// even if the program blocks it.
+class Guardian {
+public:
+    struct Duties {
+        // Run in the guardian, on its copy of our memory, if the launcher dies.
+        std::function<void()> clean_up;
+        int descriptor_for_clean_up = -1;  // The guardian closes all others.
+        // Run there before the adopted processes are killed.
+        std::function<void()> first = [] {};
+        // Run here when the group gets SIGTSTP.
+        std::function<void()> on_suspend_key;
+    };
+
+    Guardian(EventLoop& loop, Duties duties);
+    Guardian(const Guardian&) = delete;
+    Guardian& operator=(const Guardian&) = delete;
+    ~Guardian();
+
+    [[nodiscard]] ProcessId group() const { return pid_; }
+
+    // A process that is not in the group, or may have left it, ends with the launcher until released.
+    // Its `scratch` folder, which it would have removed itself, then goes too.
+    void adopt(ProcessId pid, const Path& scratch = {}) const;
+    void release(ProcessId pid) const;
+
+    // Ends every process in the group, the guardian too.
+    void kill_group() const;
+
+private:
+    ProcessId pid_{};
+    Descriptor line_;
+    EventLoop::Watch watch_;
+};
+
+}  // namespace pycudadbg::core

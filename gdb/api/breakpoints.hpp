@@ -1,0 +1,104 @@
+// The user's breakpoints. They belong to the job, and outlive any one debugger.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/util/files.hpp"
+
+namespace pycudadbg::gdb {
+
+struct Location {
+    core::Path file{};  // Any tail of a path.
+    int line = 0;
+    std::string function{};
+    std::string condition{};
+
+    bool operator==(const Location&) const = default;
+};
+
+// FILE:LINE, FUNCTION or FILE:FUNCTION, then optionally ` if CONDITION`. A file that starts with ./ or
+// ../ is taken from `folder`. Throws core::Refusal.
+Location parse_location(std::string_view text, const core::Path& folder);
+
+// Without the condition.
+std::string describe(const Location& location);
+
+inline bool is_python_file(const core::Path& file) { return file.extension() == ".py"; }
+
+// A function's name, or a script with no extension, can be in any language.
+bool may_be_python(const Location& location);
+
+// Which of a breakpoint's hits count.
+struct HitCondition {
+    std::string comparison = ">=";
+    int count = 1;
+
+    [[nodiscard]] bool is_met_by(int hits) const;
+    bool operator==(const HitCondition&) const = default;
+};
+
+// "5" for the fifth hit, ">= 5" and the like, or "% 5" for every fifth. Empty for all. Throws core::Refusal.
+HitCondition parse_hit_condition(std::string_view text);
+
+struct Breakpoint {
+    enum class Binding { none, python, host, device };
+
+    int number = 0;
+    Location location;
+    std::string command{};  // Instead of a location, for a watchpoint or catchpoint that gdb made.
+    bool enabled = true;
+    bool temporary = false;
+    HitCondition hit_condition{};
+    std::string log_message{};  // It is shown, with its {expressions} evaluated, in place of a stop.
+    bool catches_throws = false;
+    bool is_for_users_files = false;  // So that main.py does not mean unittest/main.py too.
+
+    int hits = 0;
+    Binding binding = Binding::none;  // Whether it has ever had code.
+    std::optional<int> moved_to{};
+    bool has_bad_condition = false;
+    bool ignores_hits = false;
+    int hits_to_ignore = 0;    // The debugger counts for itself where there is no condition.
+    bool was_dropped = false;  // By --batch, when its commands ran out.
+};
+
+std::string describe(const Breakpoint& breakpoint);
+
+// Notes that its code is on this line, and gives the finding if that is news.
+std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std::string remedy);
+
+// Which exceptions stop the program.
+struct ExceptionFilters {
+    bool uncaught_in_python = true;
+    bool raised_in_python = false;
+    bool thrown_in_cpp = false;
+    bool gpu_faults = true;
+    bool cuda_errors = false;  // It has an effect only if it was on when the program started.
+};
+
+class Breakpoints {
+public:
+    Breakpoint& add(Breakpoint breakpoint);
+    void remove(int number);
+    void drop_all();
+    [[nodiscard]] bool were_dropped() const { return were_dropped_; }
+
+    [[nodiscard]] const ExceptionFilters& filters() const { return filters_; }
+    void set_filters(const ExceptionFilters& filters);
+
+    // Throws core::Refusal if there is none.
+    Breakpoint& at(int number);
+
+    [[nodiscard]] const std::map<int, Breakpoint>& all() const { return breakpoints_; }
+
+private:
+    std::map<int, Breakpoint> breakpoints_;
+    ExceptionFilters filters_;
+    int last_number_ = 0;
+    bool were_dropped_ = false;
+};
+
+}  // namespace pycudadbg::gdb

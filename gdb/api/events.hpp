@@ -1,0 +1,136 @@
+// What a job tells its front end.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "core/array/array.hpp"
+#include "core/build/events.hpp"
+#include "core/crash/job_report.hpp"
+#include "core/process/child.hpp"
+#include "core/stack/snapshot.hpp"
+#include "core/trace/calls.hpp"
+#include "core/util/finding.hpp"
+#include "gdb/mi/cuda.hpp"
+
+namespace pycudadbg::gdb {
+
+struct ProcessLabel {
+    int number = 1;  // In the order of their starts.
+    std::optional<int> rank{};
+    bool is_first = true;  // No other was running when it started.
+};
+
+// "process 3 (rank 1, pid 4242)". Empty for a first process that has no rank.
+std::string describe(const ProcessLabel& label, core::ProcessId pid);
+
+struct View {
+    ProcessLabel process{};
+    core::ProcessId pid{};
+    ThreadNumber thread{1};
+    core::OsThreadId os_thread{};
+    std::optional<GpuThread> gpu;
+    core::Stack stack;
+    std::size_t selected = 0;
+    core::Path root{};  // See core::root_of.
+};
+
+enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, cuda_fault, cuda_error };
+
+struct StopCause {
+    StopReason reason{};
+    std::optional<int> breakpoint{};
+    std::string signal{};
+    std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a function returned.
+};
+
+// An event's references hold only while the listener runs.
+struct Stopped {
+    const View& view;
+    StopCause cause;
+};
+
+// Sent just before a process runs.
+struct Resuming {
+    ProcessLabel process{};
+};
+
+// For all but the first.
+struct ProcessEnded {
+    ProcessLabel process;
+    core::ProcessId pid{};
+    bool was_in_view = false;
+};
+
+struct ProcessListed {
+    struct Entry {
+        ProcessLabel label;
+        core::ProcessId pid{};
+        bool is_in_focus = false;
+        std::string state;
+        std::string command;
+    };
+    std::vector<Entry> entries;
+};
+
+struct Exited {
+    core::ExitStatus status;
+    bool was_quit = false;
+};
+
+struct StackShown {
+    const View& view;
+    bool with_glue = false;
+    bool with_heading = false;
+};
+
+struct SnapshotShown {
+    const core::ProcessSnapshot& process;
+    bool with_glue = false;
+    std::vector<const core::ProcessSnapshot*> alike{};  // Other processes that are at the same place.
+};
+
+// It is held for another debugger.
+struct Waiting {
+    core::ProcessId pid{};
+};
+
+struct FocusMoved {
+    const View& view;
+    bool is_new_thread = false;
+};
+
+struct SourceShown {
+    core::Path file;
+    int first_line = 0;
+    int last_line = 0;
+    int current_line = 0;
+    core::Path root{};
+};
+
+struct Value {
+    std::string expression;
+    std::string text;
+
+    // What leads to its parts.
+    core::Address python_object{};
+    std::string path{};  // An expression for it, if there is one.
+    std::string debuggers_text{};
+    std::optional<core::Array> slice{};  // For a part of a tensor.
+};
+
+using core::Message;
+
+using Event = std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, Waiting,
+                           FocusMoved, SourceShown, Value, Message, core::ModuleTable, core::TracedCall,
+                           core::TraceSummary, core::IncidentShown, core::JobReport, core::Finding>;
+using Listener = std::function<void(const Event&)>;
+
+template <class... Kinds>
+Event as_event(const std::variant<Kinds...>& event) {
+    return std::visit([](const auto& each) { return Event(each); }, event);
+}
+
+}  // namespace pycudadbg::gdb

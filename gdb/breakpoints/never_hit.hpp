@@ -1,0 +1,30 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "core/binary/library.hpp"
+#include "core/stack/user_code.hpp"
+#include "core/util/finding.hpp"
+#include "gdb/api/breakpoints.hpp"
+
+namespace pycudadbg::gdb {
+
+// What is known of a run once it is over.
+struct RunHistory {
+    std::vector<core::LibraryPointer> libraries;
+    bool had_cuda_debugger = false;
+    bool controlled_python = false;
+    bool was_cut_short = false;
+    int other_pythons = 0;         // Not followed: another rank, or started during an expression.
+    std::set<int> ranks{};         // Those that were.
+    std::set<int> intermittent{};  // Breakpoints that were set late, or were disabled or changed on the way.
+};
+
+// The cause and the remedy, for a run that is not over.
+std::string explain_unbound(const Breakpoint& breakpoint, const RunHistory& history, const core::UserCode& user_code);
+
+core::Finding explain_never_hit(const Breakpoint& breakpoint, const RunHistory& history,
+                                const core::UserCode& user_code);
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,352 @@
+#include "gdb/breakpoints/sites.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/util/text.hpp"
+#include "gdb/breakpoints/spurious_locations.hpp"
+#include "gdb/breakpoints/users_functions.hpp"
+#include "gdb/mi/cuda.hpp"
+#include "gdb/symbols/spellings.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+constexpr core::Address largest_kernel_offset{0xffff'ffff};
+
+bool rejects_condition(const MiValue& place) { return place["enabled"].text.starts_with('N'); }
+
+// The condition stays in it, so that the debugger still says where it is not valid.
+std::string true_at(const std::set<core::Address>& addresses, const std::string& condition) {
+    std::string text;
+    for (const core::Address address : addresses) text += fmt::format("$pc == {:#x} || ", address.value);
+    return text.empty() ? condition : fmt::format("{}({})", text, condition);
+}
+
+// Each time that symbols are added, gdb reads a condition again in the language that its breakpoint was set in.
+std::string_view language_of(const core::Path& source) {
+    const std::string extension = source.extension();
+    if (extension == ".c") return "c";
+    if (extension == ".rs") return "rust";
+    return extension.starts_with(".f") || extension.starts_with(".F") ? "fortran" : "c++";
+}
+
+// Both ways, as gdb hands a disabled place's state on to a new place of the same name.
+std::map<std::string, bool> switches_for(const MiValue& breakpoint, const std::vector<const MiValue*>& unwanted) {
+    std::map<std::string, bool> switches;
+    for (const MiValue& place : places_of(breakpoint)) {
+        if (&place == &breakpoint || !place["addr"].text.starts_with("0x")) continue;
+        const bool is_wanted = std::ranges::count(unwanted, &place) == 0;
+        if ((place["enabled"].text != "n") != is_wanted) switches[place["number"].text] = is_wanted;
+    }
+    return switches;
+}
+
+bool has_bare_name(const Breakpoint& breakpoint) {
+    const Location& location = breakpoint.location;
+    return location.file.empty() && !location.function.empty() && !breakpoint.catches_throws &&
+           !core::contains(location.function, "::");
+}
+
+}  // namespace
+
+void Bindings::catch_up() {
+    std::erase_if(bound_, [&](const auto& entry) {
+        const bool is_gone = !breakpoints_.all().contains(entry.first);
+        if (is_gone) remove(entry.second);
+        return is_gone;
+    });
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        // What the debugger made at a command is for its own process.
+        if (!breakpoint.was_dropped && breakpoint.command.empty())
+            insert_missing(bound_[number], breakpoint, language_of(breakpoint.location.file));
+    }
+    observe_all();
+    // A function's name does not tell its language.
+    for (auto& [number, bound] : bound_) {
+        const Breakpoint& breakpoint = breakpoints_.at(number);
+        if (bound.empty() || breakpoint.location.condition.empty() || !breakpoint.command.empty()) continue;
+        const std::string_view language = bound.front().language_of_code;
+        if (language.empty() || language == bound.front().language) continue;
+        remove(std::exchange(bound, {}));
+        insert_missing(bound, breakpoint, language);
+        observe_all();
+    }
+    bool has_changed = false;
+    for (auto& [number, bound] : bound_) has_changed = update(bound, breakpoints_.at(number)) || has_changed;
+    if (has_changed) observe_all();
+}
+
+void Bindings::insert_missing(Bound& bound, const Breakpoint& breakpoint, std::string_view language) {
+    const Location& location = breakpoint.location;
+    const std::string place =
+        location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
+    for (const std::string& file : source_spellings(location, libraries_, debugger_.program().is_cuda)) {
+        if (std::ranges::count(bound, file, &Made::file) > 0) continue;
+        const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
+        const int ignored = bound.empty() ? 0 : bound.front().ignored;
+        const Reply reply = debugger_.execute(
+            fmt::format("-break-insert --language {} -f -i {}{} {}", language, ignored, source, place));
+        bound.push_back({.number = reply.results["bkpt"]["number"].integer().value_or(0),
+                         .file = file,
+                         .language = language,
+                         .counts_ignored = location.condition.empty()});
+    }
+}
+
+bool Bindings::update(Bound& bound, Breakpoint& breakpoint) {
+    bool has_changed = false;
+    for (Made& made : bound) {
+        has_changed = update_condition(made, breakpoint) || has_changed;
+        for (const auto& [place, is_on] : std::exchange(made.place_switches, {}))
+            debugger_.try_execute(fmt::format("-break-{} {}", is_on ? "enable" : "disable", place));
+        const bool is_wanted = breakpoint.enabled && !made.is_only_place_unwanted;
+        if (std::exchange(made.enabled, is_wanted) != is_wanted)
+            debugger_.try_execute(fmt::format("-break-{} {}", is_wanted ? "enable" : "disable", made.number));
+    }
+    if (!bound.empty()) hand_over_ignore_count(bound.front(), breakpoint);
+    return has_changed;
+}
+
+void Bindings::hand_over_ignore_count(const Made& made, const Breakpoint& breakpoint) {
+    const bool debugger_counts = breakpoint.location.condition.empty();
+    if (made.counts_ignored == debugger_counts) return;
+    const int left = debugger_counts ? breakpoint.hits_to_ignore : std::min(made.ignored, breakpoint.hits_to_ignore);
+    ignore(breakpoint.number, left);
+}
+
+// A condition is given only once there is code, and by force, as a kernel's makes no sense in the host code that stands
+// in for it. Given at insertion, cuda-gdb silently makes no breakpoint; given while it is pending, gdb disables it at
+// the next unrelated library.
+bool Bindings::update_condition(Made& made, Breakpoint& breakpoint) {
+    if (!made.has_places && breakpoint.command.empty()) return false;
+    const std::string& condition = breakpoint.location.condition;
+    if (made.condition != condition) made.is_ours.reset();
+    const bool is_ours =
+        !condition.empty() && (conditions_.may_point_to_gpu(condition) ||
+                               (made.is_ours ? *made.is_ours : conditions_.may_be_ours(condition, made.host_places)));
+    auto tested_by_us = is_ours ? made.host_places : std::set<core::Address>{};
+    if (made.condition == condition && made.tested_by_us == tested_by_us) return false;
+
+    debugger_.execute(
+        fmt::format("-break-condition --force {} {}", made.number, mi_quote(true_at(tested_by_us, condition))));
+    made.condition = condition;
+    made.tested_by_us = std::move(tested_by_us);
+    return true;
+}
+
+void Bindings::remove(const Bound& bound) {
+    for (const Made& made : bound) debugger_.delete_breakpoint(made.number);
+}
+
+void Bindings::observe_all() {
+    if (bound_.empty()) return;
+    const Reply table = debugger_.execute("-break-list");
+    for (const MiValue& description : table.results["BreakpointTable"]["body"].items) observe(description);
+}
+
+void Bindings::observe(const MiValue& description) {
+    const int debugger_number = description["number"].integer().value_or(0);
+    Breakpoint* breakpoint = owner_of(debugger_number);
+    if (breakpoint == nullptr) return;
+    Made& made = made_for(*breakpoint, debugger_number);
+    made.enabled = description["enabled"].text != "n";
+    made.ignored = description["ignore"].integer().value_or(0);
+    const int times = description["times"].integer().value_or(0);
+    if (std::exchange(made.times, times) < times) just_hit_.insert(debugger_number);
+
+    Places places;
+    for (const MiValue& place : places_of(description)) {
+        if (!place["addr"].text.starts_with("0x")) continue;
+        made.has_places = true;
+        if (!is_stand_in(*breakpoint, place)) places.push_back(&place);
+    }
+    if (!breakpoint->location.function.empty()) {
+        auto unwanted = has_bare_name(*breakpoint) ? take_namesakes(*breakpoint, places) : Places{};
+        // At an import stub a condition only fails. Other stand-ins stay on, or their kernels would start disabled.
+        for (const MiValue& place : places_of(description)) {
+            const auto library = libraries_.at(place["addr"].address());
+            if (!places.empty() && library && is_import_stub(*library, place["addr"].address()))
+                unwanted.push_back(&place);
+        }
+        made.place_switches = switches_for(description, unwanted);
+        made.is_only_place_unwanted = std::ranges::count(unwanted, &description) > 0;
+    }
+    if (places.empty()) return;
+
+    const auto is_on_device = [&](const MiValue* place) { return !libraries_.at((*place)["addr"].address()); };
+    if (const MiValue& source = (*places.front())["fullname"]; !source.empty() && made.language_of_code.empty())
+        made.language_of_code = language_of(source.text);
+    made.host_places.clear();
+    for (const MiValue* place : places) {
+        const bool is_in_c = language_of((*place)["fullname"].text).starts_with('c');
+        if (!is_on_device(place) && is_in_c && breakpoint->command.empty())
+            made.host_places.insert((*place)["addr"].address());
+    }
+    const auto is_as_asked = [&](const MiValue* place) {
+        return breakpoint->location.line == 0 || (*place)["line"].integer() == breakpoint->location.line;
+    };
+    const bool on_device = std::ranges::any_of(places, is_on_device);
+    const bool as_asked = std::ranges::any_of(places, is_as_asked);
+    // nvcc gives each device function a dummy host body, so there only a hit proves a move.
+    const bool may_be_dummy = !on_device && core::is_cuda_source((*places.front())["fullname"].text);
+    if (may_be_dummy && (!as_asked || breakpoint->location.line == 0 || rejects_condition(*places.front()))) return;
+
+    breakpoint->binding =
+        std::max(breakpoint->binding, on_device ? Breakpoint::Binding::device : Breakpoint::Binding::host);
+    if (!as_asked && !on_device) note_move(*breakpoint, *places.front());
+    // Until the GPU loads a kernel, its address is only an offset, and no condition is valid there.
+    const auto rejects = [&](const MiValue* place) {
+        return rejects_condition(*place) &&
+               (!is_on_device(place) || (*place)["addr"].address() > largest_kernel_offset);
+    };
+    if (made.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects))
+        note_bad_condition(*breakpoint);
+}
+
+const Breakpoint& Bindings::adopt(const MiValue& description, std::string_view command) {
+    const Breakpoint& breakpoint = breakpoints_.add(
+        {.location = {}, .command = std::string(command), .temporary = description["disp"].text == "del"});
+    bound_[breakpoint.number] = {{.number = description["number"].integer().value_or(0)}};
+    return breakpoint;
+}
+
+std::optional<Breakpoint> Bindings::forget(int debugger_number) {
+    const Breakpoint* owner = owner_of(debugger_number);
+    if (owner == nullptr) return std::nullopt;
+    Breakpoint breakpoint = *owner;
+    breakpoints_.remove(breakpoint.number);
+    return breakpoint;
+}
+
+std::optional<Bindings::Hit> Bindings::take_hit(int debugger_number, const MiValue& frame) {
+    just_hit_.insert(debugger_number);
+    std::set<int> seen;
+    std::set<int> numbers;
+    std::string detail;
+    for (const int hit : std::exchange(just_hit_, {})) {
+        Breakpoint* breakpoint = owner_of(hit);
+        if (breakpoint == nullptr || is_stand_in(*breakpoint, frame) || !seen.insert(breakpoint->number).second)
+            continue;
+        if (is_wanted_hit(*breakpoint, made_for(*breakpoint, hit), frame, detail)) numbers.insert(breakpoint->number);
+    }
+    const Breakpoint* named = owner_of(debugger_number);
+    if (numbers.empty()) return std::nullopt;
+    const int shown = named != nullptr && numbers.contains(named->number) ? named->number : *numbers.begin();
+
+    if (named != nullptr && made_for(*named, debugger_number).condition != named->location.condition) {
+        report_(core::warning(
+            "breakpoint.condition-late",
+            fmt::format("{} has stopped without testing its condition, as its code came only with this kernel",
+                        describe(*named)),
+            "the condition applies from now on"));
+    }
+    for (const int number : numbers) {
+        Breakpoint& breakpoint = breakpoints_.at(number);
+        ++breakpoint.hits;
+        const bool is_users_place = breakpoint.command.empty() && !breakpoint.catches_throws;
+        if (number == shown && is_users_place && !frame["fullname"].empty()) {
+            user_code_.claim(core::from_device_spelling(frame["fullname"].text));
+            note_move(breakpoint, frame);
+        }
+        if (breakpoint.temporary) breakpoints_.remove(number);
+    }
+    return Hit{shown, detail};
+}
+
+bool Bindings::is_wanted_hit(Breakpoint& breakpoint, Made& made, const MiValue& frame, std::string& detail) {
+    if (made.tested_by_us.contains(frame["addr"].address())) {
+        const Conditions::Verdict verdict = conditions_.test(made.condition);
+        made.is_ours = verdict.is_ours;
+        if (!verdict.error.empty()) detail = "its condition could not be tested: " + verdict.error;
+        if (!verdict.stops) return false;
+    }
+    if (made.condition.empty() || breakpoint.hits_to_ignore == 0) return true;
+    --breakpoint.hits_to_ignore;
+    return false;
+}
+
+std::optional<int> Bindings::pass_hit(int debugger_number) {
+    just_hit_.clear();
+    const Breakpoint* breakpoint = owner_of(debugger_number);
+    return breakpoint != nullptr ? std::optional(breakpoint->number) : std::nullopt;
+}
+
+void Bindings::ignore(int number, int count) {
+    Breakpoint& breakpoint = breakpoints_.at(number);
+    breakpoint.ignores_hits = count > 0;
+    breakpoint.hits_to_ignore = count;
+    for (Made& made : bound_[number]) {
+        // Where we test the condition, the debugger would count the false ones too.
+        made.counts_ignored = breakpoint.location.condition.empty();
+        made.ignored = made.counts_ignored ? count : 0;
+        debugger_.execute(fmt::format("-break-after {} {}", made.number, made.ignored));
+    }
+}
+
+bool Bindings::has_host_code() const {
+    return std::ranges::any_of(bound_, [](const auto& entry) {
+        return std::ranges::any_of(entry.second, [](const Made& made) { return made.enabled && made.has_places; });
+    });
+}
+
+Breakpoint* Bindings::owner_of(int debugger_number) {
+    for (const auto& [number, bound] : bound_) {
+        if (std::ranges::count(bound, debugger_number, &Made::number) > 0 && breakpoints_.all().contains(number)) {
+            return &breakpoints_.at(number);
+        }
+    }
+    return nullptr;
+}
+
+Bindings::Made& Bindings::made_for(const Breakpoint& owner, int debugger_number) {
+    return *std::ranges::find(bound_.at(owner.number), debugger_number, &Made::number);
+}
+
+bool Bindings::is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const {
+    const core::Address address = place["addr"].address();
+    const auto library = libraries_.at(address);
+    if (!library || !breakpoint.command.empty()) return false;
+    return is_import_stub(*library, address) ||
+           is_in_namesake(breakpoint.location, *library, address, place["fullname"].text) ||
+           stands_in_for_device_code(breakpoint.location, *library, address, place["fullname"].text,
+                                     place["line"].integer().value_or(0));
+}
+
+// A bare name means the user's function, if they have one: not std::forward, nor libc's `read`.
+Bindings::Places Bindings::take_namesakes(const Breakpoint& breakpoint, Places& places) {
+    const auto others = std::ranges::stable_partition(places, [&](const MiValue* place) { return is_users(*place); });
+    if (others.empty()) return {};
+    const std::string& name = breakpoint.location.function;
+    const auto [known, is_new] = is_users_function_.try_emplace(name);
+    known->second = known->second || others.size() < places.size() || (is_new && project_defines(user_code_, name));
+    if (!known->second) return {};
+    Places namesakes(others.begin(), others.end());
+    places.erase(others.begin(), others.end());
+    return namesakes;
+}
+
+bool Bindings::is_users(const MiValue& place) const {
+    const auto library = libraries_.at(place["addr"].address());
+    const core::Path source = core::from_device_spelling(place["fullname"].text);
+    return (!library || user_code_.owns(*library)) && (source.empty() || user_code_.owns_source_in_library(source));
+}
+
+void Bindings::note_move(Breakpoint& breakpoint, const MiValue& place) {
+    const auto finding =
+        move_to_line(breakpoint, place["line"].integer().value_or(0),
+                     "if it should have, the library is optimised or older than its source: rebuild it with -O0");
+    if (finding) report_(*finding);
+}
+
+void Bindings::note_bad_condition(Breakpoint& breakpoint) {
+    if (std::exchange(breakpoint.has_bad_condition, true)) return;
+    report_(core::warning(
+        "breakpoint.bad-condition",
+        fmt::format("{} will not stop, as `{}` is not a valid expression there", describe(breakpoint),
+                    breakpoint.location.condition),
+        fmt::format("check its names and syntax; `condition {} EXPRESSION` replaces it", breakpoint.number)));
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "core/binary/library.hpp"
+#include "core/stack/user_code.hpp"
+#include "gdb/api/breakpoints.hpp"
+#include "gdb/breakpoints/conditions.hpp"
+
+namespace pycudadbg::gdb {
+
+// Keeps one debugger's breakpoints equal to the job's, and records in those what became of them.
+class Bindings {
+public:
+    Bindings(Debugger& debugger, Breakpoints& breakpoints, const core::Libraries& libraries, core::UserCode& user_code,
+             Conditions& conditions, core::FindingSink report)
+        : debugger_(debugger),
+          breakpoints_(breakpoints),
+          libraries_(libraries),
+          user_code_(user_code),
+          conditions_(conditions),
+          report_(std::move(report)) {}
+
+    // Call it after a change to the breakpoints or to the symbols.
+    void catch_up();
+
+    // Takes in a description of one of the debugger's breakpoints.
+    void observe(const MiValue& description);
+
+    // Makes one that the debugger made at the user's command, such as a watchpoint, the job's.
+    const Breakpoint& adopt(const MiValue& description, std::string_view command);
+
+    // The debugger has deleted one at the user's command. Gives what it was.
+    std::optional<Breakpoint> forget(int debugger_number);
+
+    struct Hit {
+        int number = 0;
+        std::string detail{};
+    };
+
+    // Counts the stop as a hit, and gives the breakpoint. Nothing if only stand-ins were hit, or a condition that is
+    // ours to test is false. The debugger must have the frame that stopped selected.
+    std::optional<Hit> take_hit(int debugger_number, const MiValue& frame);
+
+    // The same for a hit that does not count.
+    std::optional<int> pass_hit(int debugger_number);
+
+    void ignore(int number, int count);
+
+    [[nodiscard]] bool has_host_code() const;
+
+private:
+    // One of the debugger's breakpoints, as the debugger has it.
+    struct Made {
+        int number = 0;
+        std::string file{};
+        std::string_view language{};
+        std::string_view language_of_code{};  // Empty until it has some with a source file.
+        bool enabled = true;
+        std::string condition{};
+        int times = 0;
+        bool counts_ignored = true;  // Otherwise we do.
+        int ignored = 0;             // How many more hits the debugger will skip.
+        bool has_places = false;
+        std::set<core::Address> host_places{};
+        std::set<core::Address> tested_by_us{};        // At these the debugger takes the condition to be true.
+        std::optional<bool> is_ours{};                 // Known once we have tested the condition.
+        std::map<std::string, bool> place_switches{};  // By number, places that are to be enabled or disabled.
+        bool is_only_place_unwanted = false;           // Such a place has no switch of its own.
+    };
+    using Places = std::vector<const MiValue*>;
+    using Bound = std::vector<Made>;  // One for each spelling of its file.
+
+    void insert_missing(Bound& bound, const Breakpoint& breakpoint, std::string_view language);
+    bool update(Bound& bound, Breakpoint& breakpoint);
+    bool update_condition(Made& made, Breakpoint& breakpoint);
+    void hand_over_ignore_count(const Made& made, const Breakpoint& breakpoint);
+    bool is_wanted_hit(Breakpoint& breakpoint, Made& made, const MiValue& frame, std::string& detail);
+    void remove(const Bound& bound);
+    void observe_all();
+    Made& made_for(const Breakpoint& owner, int debugger_number);
+    [[nodiscard]] Breakpoint* owner_of(int debugger_number);
+    [[nodiscard]] bool is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const;
+    Places take_namesakes(const Breakpoint& breakpoint, Places& places);
+    [[nodiscard]] bool is_users(const MiValue& place) const;
+    void note_move(Breakpoint& breakpoint, const MiValue& place);
+    void note_bad_condition(Breakpoint& breakpoint);
+
+    Debugger& debugger_;
+    Breakpoints& breakpoints_;
+    const core::Libraries& libraries_;
+    core::UserCode& user_code_;
+    Conditions& conditions_;
+    core::FindingSink report_;
+
+    std::map<int, Bound> bound_;
+    std::map<std::string, bool> is_users_function_;  // By bare name.
+    std::set<int> just_hit_;                         // A stop names only one of the breakpoints at its address.
+};
+
+}  // namespace pycudadbg::gdb

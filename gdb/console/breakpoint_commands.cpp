@@ -1,0 +1,126 @@
+#include <fmt/core.h>
+
+#include "core/util/text.hpp"
+#include "gdb/console/command_handlers.hpp"
+
+namespace pycudadbg::gdb::handlers {
+namespace {
+
+// With a line alone, an offset such as +2, or nothing, the rest is the selected frame's.
+std::string completed_location(CommandContext& context, std::string_view text) {
+    const auto [first_word, rest] = core::split_word(text);
+    const bool lacks_line = first_word.empty() || first_word == "if";
+    const auto number = core::parse_number<int>(first_word.substr(first_word.starts_with('+') ? 1 : 0));
+    if (!lacks_line && !number) return std::string(text);
+    const core::Frame& here = context.job.session().focus().frame();
+    if (here.file.empty()) throw refusal("this frame has no source file", "write FILE:LINE");
+    const bool is_from_here = lacks_line || first_word.find_first_of("+-") == 0;
+    const std::int64_t line = std::int64_t{is_from_here ? here.line : 0} + number.value_or(0);
+    return fmt::format("{}:{} {}", here.file.string(), line, lacks_line ? text : rest);
+}
+
+void add(CommandContext& context, std::string_view text, bool temporary) {
+    // An address means something in this process alone, as a watchpoint does.
+    if (text.starts_with('*'))
+        return context.job.session().pass_through(fmt::format("{} {}", temporary ? "tbreak" : "break", text));
+    Location location = parse_location(completed_location(context, text), context.job.folder());
+    const Breakpoint& breakpoint =
+        context.job.add_breakpoint({.location = std::move(location), .temporary = temporary});
+    const bool is_pending =
+        breakpoint.binding == Breakpoint::Binding::none && !is_python_file(breakpoint.location.file);
+    context.show(Message{
+        fmt::format("Set {}{}.\n", describe(breakpoint), is_pending ? ", to bind when its code is loaded" : "")});
+}
+
+// With no numbers, all of them. A wrong number changes nothing.
+void change_each(CommandContext& context, std::string_view text, const std::function<void(Breakpoints&, int)>& change) {
+    context.job.change_breakpoints([&](Breakpoints& breakpoints) {
+        std::set<int> numbers;
+        for (const auto word : core::split(text, ' ')) {
+            if (!word.empty()) numbers.insert(breakpoints.at(number_argument(word, 1)).number);
+        }
+        if (numbers.empty()) {
+            for (const auto& entry : breakpoints.all()) numbers.insert(entry.first);
+        }
+        for (const int number : numbers) change(breakpoints, number);
+    });
+}
+
+std::string summary(const Breakpoint& breakpoint) {
+    std::string text = breakpoint.command.empty() ? describe(breakpoint.location) : breakpoint.command;
+    if (!breakpoint.location.condition.empty()) text += " if " + breakpoint.location.condition;
+    if (breakpoint.moved_to) text += fmt::format(", moved to line {}", *breakpoint.moved_to);
+    if (const HitCondition& hits = breakpoint.hit_condition; hits != HitCondition{})
+        text += fmt::format(", for hits {} {}", hits.comparison, hits.count);
+    if (!breakpoint.log_message.empty()) text += fmt::format(", logs `{}`", breakpoint.log_message);
+    if (breakpoint.temporary) text += ", temporary";
+    if (!breakpoint.enabled) text += ", disabled";
+    if (breakpoint.hits > 0)
+        return text + fmt::format(", hit {} time{}", breakpoint.hits, breakpoint.hits == 1 ? "" : "s");
+    return breakpoint.binding == Breakpoint::Binding::none && breakpoint.command.empty() ? text + ", not bound yet"
+                                                                                         : text;
+}
+
+}  // namespace
+
+void set_breakpoint(CommandContext& context, std::string_view arguments) { add(context, arguments, false); }
+void set_temporary_breakpoint(CommandContext& context, std::string_view arguments) { add(context, arguments, true); }
+
+void delete_breakpoints(CommandContext& context, std::string_view arguments) {
+    change_each(context, arguments, &Breakpoints::remove);
+}
+
+void enable_breakpoints(CommandContext& context, std::string_view arguments) {
+    change_each(context, arguments, [](Breakpoints& all, int number) { all.at(number).enabled = true; });
+}
+
+void disable_breakpoints(CommandContext& context, std::string_view arguments) {
+    change_each(context, arguments, [](Breakpoints& all, int number) { all.at(number).enabled = false; });
+}
+
+void set_condition(CommandContext& context, std::string_view arguments) {
+    const auto words = core::split_word(arguments);
+    context.job.change_breakpoints([&](Breakpoints& all) {
+        Breakpoint& breakpoint = all.at(number_argument(words.first, 1));
+        breakpoint.location.condition = words.second;
+        breakpoint.has_bad_condition = false;
+    });
+}
+
+void set_hit_condition(CommandContext& context, std::string_view arguments) {
+    const auto words = core::split_word(arguments);
+    context.job.change_breakpoints([&](Breakpoints& all) {
+        all.at(number_argument(words.first, 1)).hit_condition = parse_hit_condition(words.second);
+    });
+}
+
+void set_log_message(CommandContext& context, std::string_view arguments) {
+    const auto words = core::split_word(arguments);
+    context.job.change_breakpoints(
+        [&](Breakpoints& all) { all.at(number_argument(words.first, 1)).log_message = words.second; });
+}
+
+void catch_raise(CommandContext& context, std::string_view arguments) {
+    if (!arguments.empty() && arguments != "off") throw refusal("write `catch raise`, or `catch raise off`");
+    if (!context.job.controls_python()) throw python_is_not_controlled("cannot stop at exceptions");
+    ExceptionFilters filters = context.job.breakpoints().filters();
+    filters.raised_in_python = arguments.empty();
+    context.job.change_breakpoints([&](Breakpoints& all) { all.set_filters(filters); });
+}
+
+void ignore_hits(CommandContext& context, std::string_view arguments) {
+    const auto words = core::split_word(arguments);
+    const int count = number_argument(words.second, 0);
+    change_each(context, words.first,
+                [&](Breakpoints& /*all*/, int number) { context.job.session().ignore_breakpoint(number, count); });
+}
+
+void list_breakpoints(CommandContext& context, std::string_view /*arguments*/) {
+    std::string text;
+    for (const auto& [number, breakpoint] : context.job.breakpoints().all()) {
+        text += fmt::format("{:3}  {}\n", number, summary(breakpoint));
+    }
+    context.show(Message{text.empty() ? "No breakpoints.\n" : text});
+}
+
+}  // namespace pycudadbg::gdb::handlers

@@ -1,0 +1,95 @@
+#include "gdb/mi/cuda.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/binary/function_name.hpp"
+#include "core/util/text.hpp"
+
+namespace pycudadbg::gdb {
+std::optional<GpuThread> gpu_thread_in(const MiValue& results) {
+    const MiValue& focus = results["CudaFocus"];
+    if (focus.empty()) return std::nullopt;
+    return GpuThread{focus["kernel"].integer().value_or(0), core::parse_gpu_index(focus["blockIdx"].text),
+                     core::parse_gpu_index(focus["threadIdx"].text)};
+}
+
+std::string coordinates(const GpuThread& thread) {
+    return fmt::format("kernel {} block {} thread {}", thread.kernel, core::join(thread.block, ","),
+                       core::join(thread.thread, ","));
+}
+
+bool is_gpu_fault(const MiValue& stop) { return stop["signal-name"].text.starts_with("CUDA_EXCEPTION"); }
+
+std::optional<core::Frame> faulting_frame(const MiValue& stop, std::string_view line_info) {
+    const auto line = stop["line"].integer();
+    if (!line) return std::nullopt;
+    // The stop has only the file's name: `Line 14 of "/p/scale.cu" starts at ...` has its path.
+    const auto open = line_info.find('"');
+    const auto close = line_info.rfind('"');
+    return core::Frame{
+        .language = core::Language::cuda,
+        .function = core::short_function_name(stop["function"].text),
+        .file = open < close ? core::from_device_spelling(line_info.substr(open + 1, close - open - 1)) : "",
+        .line = *line,
+        .pc = stop["pc"].address()};
+}
+
+std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info) {
+    const auto& kernels = results["InfoCudaKernelsTable"]["body"].items;
+    const auto row = std::ranges::find_if(kernels, [](const MiValue& kernel) { return kernel["current"].text == "*"; });
+    if (row == kernels.end()) return std::nullopt;
+    const auto dimensions = [&](const char* column) {
+        record::Dimensions sizes{};
+        std::ranges::copy(core::parse_gpu_index((*row)[column].text), sizes.begin());
+        return sizes;
+    };
+    // The table has the arguments' values in place of their types, and the frame is another function's if unwinding
+    // failed.
+    const std::string name = core::short_function_name(core::demangle((*row)["invocation"].text));
+    const std::string symbol(symbol_info.substr(0, std::min(symbol_info.find(" + "), symbol_info.find(" in section"))));
+    return core::KernelIdentity{core::short_function_name(core::demangle(symbol)) == name ? symbol : name,
+                                dimensions("gridDim"), dimensions("blockDim")};
+}
+
+std::vector<core::Frame> kernel_frames(const MiValue& results) {
+    std::vector<core::Frame> frames;
+    for (const MiValue& frame : results["stack"].items) {
+        frames.push_back({.language = core::Language::cuda,
+                          .function = core::short_function_name(core::demangle(frame["func"].text)),
+                          .file = core::from_device_spelling(frame["fullname"].text),
+                          .line = frame["line"].integer().value_or(0),
+                          .pc = frame["addr"].address(),
+                          .debugger_level = frame["level"].integer()});
+    }
+    return frames;
+}
+
+std::optional<core::Finding> explain_lack_of_resources(const std::vector<core::LibraryPointer>& libraries,
+                                                       const core::UserCode& user_code) {
+    for (const auto& library : libraries) {
+        if (!user_code.owns(*library) || library->device_code() != core::DeviceCode::debuggable) continue;
+        return core::warning("module.too-many-resources",
+                             fmt::format("a launch requested too many resources. The likely cause is -G, which makes "
+                                         "the kernels of {} use more registers",
+                                         library->path().filename().string()),
+                             "debug-build just the file that you need, with `pycudadbg build --only FILE`, or launch "
+                             "fewer threads in a block");
+    }
+    return std::nullopt;
+}
+
+std::optional<core::Finding> explain_refused_gpu(std::string_view words) {
+    for (const auto line : core::split(words, '\n')) {
+        if (!core::contains(line, "Attach failed") && !core::contains(line, "Failed to attach") &&
+            !core::contains(line, "Attaching not possible"))
+            continue;
+        return core::warning("cuda.attach-refused",
+                             fmt::format("kernels cannot be seen, as cuda-gdb has only the host: {}", core::trim(line)),
+                             "run `pycudadbg doctor`, and check that MPS is off; or start the program with `run`");
+    }
+    return std::nullopt;
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "gdb/mi/client.hpp"
+
+namespace pycudadbg::gdb {
+
+// Chooses a job's debugger, and starts one for each session.
+class DebuggerSupply {
+public:
+    // Fails if PYCUDADBG_DEBUGGER_TIMEOUT is not valid.
+    DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::Guardian& guardian, bool must_detach);
+
+    // Fails with a finding if none starts.
+    void choose(const std::string& choice, const core::Environment& program_environment, core::PrivateFolder& folder,
+                const core::FindingSink& report);
+
+    [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
+
+    // Unless the target is no process, it returns once that is stopped, or fails with the reason why it could not be
+    // attached. `first_commands` are run before it attaches.
+    std::unique_ptr<Debugger> start_for(core::ProcessId target, const std::vector<std::string>& first_commands);
+
+    // For when there will be no session.
+    void dismiss_spare() { spare_.reset(); }
+
+private:
+    core::Answer start_spare(const core::Path& path, const core::Environment& environment);
+
+    core::EventLoop& loop_;
+    ExchangeLog& log_;
+    DebuggerSettings settings_;
+    std::unique_ptr<Debugger> spare_;  // The one that showed that it starts, which saves starting another.
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,137 @@
+#include "gdb/mi/threads.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/util/text.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+// From "process 41", "LWP 43" or "Thread 0x7f00 (LWP 43)".
+core::OsThreadId os_thread_in(const MiValue& thread) {
+    std::string_view target = thread["target-id"].text;
+    target = target.substr(0, target.rfind(')'));
+    return core::OsThreadId{core::parse_number<int>(target.substr(target.rfind(' ') + 1)).value_or(0)};
+}
+
+ThreadIdentity identity_in(const MiValue& thread) { return {os_thread_in(thread), thread["name"].text}; }
+
+}  // namespace
+
+std::vector<ThreadNumber> Threads::all() {
+    const Reply reply = debugger_.execute("-thread-list-ids");
+    std::vector<ThreadNumber> threads;
+    for (const MiValue& id : reply.results["thread-ids"].items)
+        threads.push_back(ThreadNumber{id.integer().value_or(0)});
+    std::ranges::sort(threads);
+    return threads;
+}
+
+std::map<ThreadNumber, ThreadIdentity> Threads::identities() {
+    select(all().at(0));  // Off the GPU.
+    const Reply reply = debugger_.execute("-thread-info");
+    std::map<ThreadNumber, ThreadIdentity> identities;
+    for (const MiValue& thread : reply.results["threads"].items)
+        identities.emplace(ThreadNumber{thread["id"].integer().value_or(0)}, identity_in(thread));
+    return identities;
+}
+
+std::optional<ThreadNumber> Threads::find(core::OsThreadId id) {
+    for (const auto& [thread, identity] : identities()) {
+        if (identity.id == id) return thread;
+    }
+    return std::nullopt;
+}
+
+void Threads::select(ThreadNumber thread) { debugger_.execute(fmt::format("-thread-select {}", core::number(thread))); }
+
+void Threads::select(const GpuThread& thread) { switch_gpu_focus(coordinates(thread)); }
+
+std::optional<GpuThread> Threads::switch_gpu_focus(std::string_view request) {
+    std::string command = "-cuda-focus-switch";
+    for (const auto word : core::split(request, ' ')) {
+        if (!word.empty()) command += ' ' + mi_quote(word);
+    }
+    return gpu_thread_in(debugger_.execute(command).results);
+}
+
+std::vector<int> Threads::running_kernels() {
+    std::vector<int> running;
+    if (!debugger_.program().is_cuda) return running;
+    const Reply kernels = debugger_.try_execute("-cuda-info-kernels");
+    for (const MiValue& kernel : kernels.results["InfoCudaKernelsTable"]["body"].items) {
+        if (kernel["status"].text == "Active") running.push_back(kernel["kernel"].integer().value_or(0));
+    }
+    return running;
+}
+
+std::optional<GpuThread> Threads::select_kernel(int kernel) {
+    return gpu_thread_in(debugger_.try_execute(fmt::format("-cuda-focus-switch kernel {}", kernel)).results);
+}
+
+std::optional<GpuThread> Threads::select_running_kernel() {
+    const auto running = running_kernels();
+    return running.empty() ? std::nullopt : select_kernel(running.front());
+}
+
+void Threads::select(const core::Frame& frame, const std::optional<GpuThread>& gpu) {
+    if (!frame.debugger_level) throw refusal("the debugger cannot reach that frame", "select another with `frame N`");
+    if (frame.language == core::Language::cuda && gpu) {
+        select(*gpu);
+    } else {
+        select(ThreadNumber{frame.debugger_thread});
+    }
+    debugger_.execute(fmt::format("-stack-select-frame {}", *frame.debugger_level));
+}
+
+ThreadIdentity Threads::identity(ThreadNumber thread) {
+    select(thread);
+    const Reply reply = debugger_.execute(fmt::format("-thread-info {}", core::number(thread)));
+    const auto& threads = reply.results["threads"].items;
+    return threads.empty() ? ThreadIdentity{} : identity_in(threads.front());
+}
+
+processor::Registers Threads::registers(ThreadNumber thread) {
+    select(thread);
+    if (register_numbers_.empty()) {
+        const Reply reply = debugger_.execute("-data-list-register-names");
+        const auto& names = reply.results["register-names"].items;
+        for (const auto name : processor::register_names) {
+            register_numbers_ += fmt::format(" {}", std::ranges::find(names, name, &MiValue::text) - names.begin());
+        }
+    }
+    const Reply reply = debugger_.execute("-data-list-register-values x" + register_numbers_);
+    const auto& values = reply.results["register-values"].items;
+    processor::Registers registers{};
+    for (std::size_t i = 0; i < std::min(values.size(), registers.size()); ++i) {
+        registers[i] = values[i]["value"].address().value;
+    }
+    return registers;
+}
+
+core::Address Threads::pthread(ThreadNumber thread) {
+    select(thread);
+    return selected_pthread(debugger_);
+}
+
+void Threads::jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer) {
+    const auto set = [&](std::string_view name, std::size_t index, core::Address value) {
+        const Reply reply =
+            debugger_.try_execute(fmt::format("-data-evaluate-expression --thread {} --frame 0 \"${} = {:#x}\"",
+                                              core::number(thread), name, value.value));
+        // After the write it walks the stack, which is nonsense until both are set. cuda-gdb can fail at that.
+        if (reply.error && registers(thread)[index] != value.value) throw refusal(*reply.error);
+    };
+    select(thread);
+    set("pc", processor::program_counter, pc);
+    if (stack_pointer) set("sp", processor::stack_pointer, *stack_pointer);
+}
+
+core::Address selected_pthread(Debugger& debugger) {
+    const auto value = debugger.evaluate(processor::pthread_self_expression);
+    return {core::parse_number<std::uint64_t>(value.value_or("")).value_or(0)};
+}
+
+}  // namespace pycudadbg::gdb

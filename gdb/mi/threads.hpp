@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/stack/stack.hpp"
+#include "gdb/api/events.hpp"
+#include "gdb/mi/client.hpp"
+#include "gdb/mi/cuda.hpp"
+#include "runtime/arch/processor.hpp"
+
+namespace pycudadbg::gdb {
+
+struct ThreadIdentity {
+    core::OsThreadId id{};
+    std::string name;
+};
+
+// pthread_self() of the host thread that the debugger has selected.
+core::Address selected_pthread(Debugger& debugger);
+
+// The debugger's threads, and which of them it has selected.
+class Threads {
+public:
+    explicit Threads(Debugger& debugger) : debugger_(debugger) {}
+
+    std::vector<ThreadNumber> all();
+    std::map<ThreadNumber, ThreadIdentity> identities();
+    std::optional<ThreadNumber> find(core::OsThreadId id);
+
+    void select(ThreadNumber thread);
+    void select(const GpuThread& thread);
+
+    // `request` is what follows `cuda`. Nothing if the focus stayed where it was.
+    std::optional<GpuThread> switch_gpu_focus(std::string_view request);
+
+    std::vector<int> running_kernels();
+    std::optional<GpuThread> select_kernel(int kernel);
+
+    // Moves the focus to a kernel, if one is running.
+    std::optional<GpuThread> select_running_kernel();
+
+    // `gpu` is the thread that a kernel frame belongs to.
+    void select(const core::Frame& frame, const std::optional<GpuThread>& gpu);
+
+    // Each of these selects the thread.
+    ThreadIdentity identity(ThreadNumber thread);
+    processor::Registers registers(ThreadNumber thread);
+    core::Address pthread(ThreadNumber thread);
+    void jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer = std::nullopt);
+
+private:
+    Debugger& debugger_;
+    std::string register_numbers_;
+};
+
+}  // namespace pycudadbg::gdb

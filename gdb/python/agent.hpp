@@ -1,0 +1,135 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/launch/runtime_link.hpp"
+#include "core/stack/user_code.hpp"
+#include "gdb/api/breakpoints.hpp"
+#include "gdb/api/events.hpp"
+
+namespace pycudadbg::gdb {
+
+// What the agent is to do for a step. See runtime/agent/step.py.
+struct PythonStep {
+    enum class Goal { start, line, end, instruction };
+
+    Goal goal = Goal::line;
+    bool enters = false;
+    ThreadNumber thread{};
+    core::Address pthread{};
+    std::size_t height = 0;  // Of its frame, where the thread's outermost Python frame is 1. 0 for none.
+};
+
+struct PythonStop {
+    StopReason reason = StopReason::step;
+    std::optional<int> breakpoint{};
+    std::string detail{};
+    std::vector<core::Frame> traceback{};  // In place of the stack, which an uncaught exception has unwound.
+};
+
+// The launcher's side of the agent in runtime/agent. It holds our wishes until the agent asks for them,
+// and the agent's news until its thread has trapped into the debugger.
+class Agent {
+public:
+    using Fields = std::vector<std::string>;
+
+    Agent(core::ProcessId pid, Breakpoints& breakpoints, core::UserCode& user_code, const core::Libraries& libraries,
+          core::FindingSink report)
+        : pid_(pid),
+          breakpoints_(breakpoints),
+          user_code_(user_code),
+          libraries_(libraries),
+          report_(std::move(report)) {}
+
+    // Lets it start, once the program has.
+    void allow() { is_allowed_ = true; }
+    [[nodiscard]] bool is_allowed() const { return is_allowed_; }
+
+    // For a fork, whose agent has its parent's wishes but not its step.
+    void inherit(const Agent& parent);
+
+    // Where a thread can be sent to wake it. Null unless it has started.
+    [[nodiscard]] core::Address detour() const { return detour_; }
+
+    // It may be called from the event loop's callbacks.
+    void on_report(const core::RuntimeReport& report);
+
+    [[nodiscard]] bool would_stop_for(const core::RuntimeReport& report) const;
+
+    // Whether it must be woken, as it might otherwise pass one. That one is gone it learns when it asks to stop there.
+    [[nodiscard]] bool has_unheard_breakpoints() const { return detour_ && heard_ > 0 && last_addition_ > heard_; }
+
+    // Call it after a change to the breakpoints.
+    void catch_up();
+    void set_step(std::optional<PythonStep> step);
+    [[nodiscard]] const std::optional<PythonStep>& step() const { return step_; }
+
+    // What the frame that a step was to finish has returned, once.
+    core::Address take_returned() { return std::exchange(returned_, {}); }
+
+    // Each is the version of wishes that it has not asked for yet, or 0.
+    [[nodiscard]] int unheard_breakpoints() const { return breakpoints_version_ > heard_ ? breakpoints_version_ : 0; }
+    [[nodiscard]] int unheard_step() const { return step_ && step_version_ > heard_ ? step_version_ : 0; }
+
+    // At a trap in the runtime. Nothing if it was not the agent's, or is no longer wanted.
+    std::optional<PythonStop> take_stop(core::OsThreadId thread);
+
+    // Where the other threads wait while a request is served.
+    enum class Hold { nowhere, at_stops, at_any_event };
+
+    // For the thread that it holds, which must then be resumed.
+    void begin_request(core::OsThreadId thread, Fields request);
+    [[nodiscard]] const std::optional<Fields>& result() const { return result_; }
+    void hold_others(Hold hold);
+    [[nodiscard]] bool has_thread_waiting_to_stop() const { return has_thread_waiting_to_stop_; }
+    // Gives the breakpoints that other threads passed meanwhile.
+    std::set<int> end_request();
+
+private:
+    Fields answer(core::OsThreadId thread, const Fields& question);
+    Fields wishes();
+    Fields next_request(core::OsThreadId thread);
+    [[nodiscard]] bool must_wait(core::OsThreadId thread, std::string_view topic) const;
+    void note_passed(const Fields& report);
+    [[nodiscard]] core::Path path_of(const std::string& file) const;
+    void note_binding(int number, int line);
+    bool wants_stop(core::OsThreadId thread, Fields report);
+    [[nodiscard]] bool is_still_wanted(const Fields& report) const;
+    [[nodiscard]] Breakpoint* enabled_breakpoint(const std::string& number) const;
+    std::optional<PythonStop> take_hits(const Fields& report);
+
+    core::ProcessId pid_;
+    Breakpoints& breakpoints_;
+    core::UserCode& user_code_;
+    const core::Libraries& libraries_;
+    core::FindingSink report_;
+    bool is_allowed_ = false;
+    core::Address detour_;
+
+    Fields breakpoint_fields_;
+    bool stops_at_raise_ = false;
+    std::optional<PythonStep> step_;
+    core::Address returned_;
+    int version_ = 1;
+    int breakpoints_version_ = 0;
+    int last_addition_ = 0;
+    int step_version_ = 0;
+    int heard_ = 0;
+
+    std::map<core::OsThreadId, Fields> stops_;
+    std::optional<core::OsThreadId> asked_thread_;
+    Fields request_;
+    std::optional<Fields> result_;
+    std::set<int> passed_;
+    Hold hold_ = Hold::nowhere;
+    bool has_thread_waiting_to_stop_ = false;
+    std::vector<core::Descriptor> waiting_threads_;  // Each goes on when its connection is closed.
+};
+
+// Why Python cannot be stopped, stepped or run in a process with no agent.
+core::Refusal python_is_not_controlled(std::string_view what);
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "gdb/python/agent.hpp"
+#include "gdb/stack/stacks.hpp"
+
+namespace pycudadbg::gdb {
+
+// Gets news to the agent from a stop outside it, before any Python line runs. It waits for a thread to return into
+// the interpreter's loop or to start a new one, where that thread holds the GIL, and sends it on a detour from there.
+class SafePoints {
+public:
+    SafePoints(Debugger& debugger, Threads& threads, Stacks& stacks, const core::Libraries& libraries,
+               const Agent& agent, core::ProcessId pid)
+        : debugger_(debugger), threads_(threads), stacks_(stacks), libraries_(libraries), agent_(agent), pid_(pid) {}
+
+    // Just before the program runs. It may change which thread is selected.
+    void arm_if_due();
+
+    // Makes the next Python line of each thread an event, though there is no news.
+    void arm_to_wake();
+
+    // Raises KeyboardInterrupt in the thread, once that is running Python.
+    void arm_to_interrupt(ThreadNumber thread);
+
+    void disarm();
+
+    // If the breakpoint is one of these, the thread is sent on its detour.
+    bool take_hit(int debugger_number, ThreadNumber thread);
+
+private:
+    void arm(const std::vector<ThreadNumber>& threads, std::optional<ThreadNumber> only);
+    void send_on_detour(ThreadNumber thread);
+
+    Debugger& debugger_;
+    Threads& threads_;
+    Stacks& stacks_;
+    const core::Libraries& libraries_;
+    const Agent& agent_;
+    core::ProcessId pid_;
+
+    std::vector<int> breakpoints_;
+    core::Address interrupted_;
+    int armed_for_ = 0;  // These two are versions of the agent's wishes.
+    int woken_for_ = 0;
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+
+#include "core/process/proc.hpp"
+#include "gdb/api/events.hpp"
+#include "gdb/stack/stacks.hpp"
+
+namespace pycudadbg::gdb {
+
+// What the user is looking at during a stop: a host or GPU thread, its stack, and a frame of that.
+class Focus {
+public:
+    Focus(const core::Subject& subject, const ProcessLabel& label, Threads& threads, Stacks& stacks, Symbols& symbols)
+        : subject_(subject), threads_(threads), stacks_(stacks), symbols_(symbols) {
+        view_.process = label;
+        view_.pid = subject.shown_pid();
+        view_.root = core::root_of(subject.live_pid());
+        view_.os_thread = core::OsThreadId{core::number(view_.pid)};
+    }
+
+    [[nodiscard]] const core::Subject& subject() const { return subject_; }
+    [[nodiscard]] const View& view() const { return view_; }
+
+    // Throws core::Refusal before the program has a stack.
+    [[nodiscard]] const core::Frame& frame() const;
+
+    // At each stop. With `gpu`, the debugger's focus must be there.
+    void start_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
+
+    // A kernel runs on for some instructions after a fault, so frame 0 is not where it happened.
+    void blame(core::Frame faulting_frame);
+
+    void set_rank(std::optional<int> rank) { view_.process.rank = rank; }
+
+    void select_frame(std::size_t index);
+    // Outwards if positive. Glue is skipped while there is a frame of the user's beyond it.
+    void move(int frames);
+    void select_thread(ThreadNumber thread);
+    void select_thread(core::OsThreadId thread);
+    // With no request, back to the one that was last in focus at this stop.
+    void switch_gpu_thread(std::string_view request);
+    [[nodiscard]] const std::optional<GpuThread>& gpu_thread() const { return last_gpu_thread_; }
+
+    // Reads the stack again, after something that may have changed it.
+    void refresh();
+
+    // Until this is first called, the host frames under a kernel are an outline.
+    void make_host_frames_selectable();
+
+    // Selects the frame in the debugger, with its library's debug info loaded.
+    void activate();
+
+    // cuda-gdb gets off a kernel's breakpoint only if the focus is on the GPU.
+    void restore_for_resume();
+
+private:
+    void show(ThreadNumber thread, const std::optional<GpuThread>& gpu);
+    void read_again();
+    void show_fault(core::Frame faulting_frame);
+
+    const core::Subject& subject_;
+    Threads& threads_;
+    Stacks& stacks_;
+    Symbols& symbols_;
+    View view_;
+    std::optional<GpuThread> last_gpu_thread_;
+    HostFrames under_kernels_ = HostFrames::outline;
+
+    struct Fault {
+        GpuThread thread;
+        core::Frame frame;
+    };
+    std::optional<Fault> fault_;  // Of this stop.
+};
+
+}  // namespace pycudadbg::gdb

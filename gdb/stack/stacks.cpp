@@ -1,0 +1,208 @@
+#include "gdb/stack/stacks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/binary/generated_code.hpp"
+#include "core/stack/agent_frames.hpp"
+#include "core/stack/handoffs.hpp"
+#include "core/stack/printer.hpp"
+#include "core/util/text.hpp"
+#include "gdb/stack/native_frames.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+// Beyond this, as in a stack overflow, frames are only outlined.
+constexpr std::size_t deepest_listed_frame = 20'000;
+
+}  // namespace
+
+std::optional<core::Finding> Stacks::find_python() {
+    auto outcome = core::find_python_runtime(libraries_, *subject_.memory());
+    if (auto* finding = std::get_if<core::Finding>(&outcome)) return std::move(*finding);
+    python_ = std::get<core::PythonRuntime>(outcome);
+    return std::nullopt;
+}
+
+Stacks::Snapshot Stacks::snapshot(HostFrames frames) const {
+    const auto memory = subject_.memory();
+    return {memory, python_ ? core::read_thread_states(*python_, *memory) : core::ThreadStates{},
+            frames == HostFrames::outline ? std::make_unique<core::FrameNamer>(user_code_) : nullptr};
+}
+
+void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
+    held_thread_ = thread;
+    traceback_ = std::move(traceback);
+}
+
+std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber thread, const Snapshot& now) {
+    const core::PythonStack python = python_stack(thread, now);
+    if (python.loops.empty()) return std::nullopt;
+    const auto frames = unwind(thread, *now.memory).frames;
+    auto loop = std::ranges::find_if(
+        frames, [&](const auto& frame) { return frame.stack.contains(python.loops.front().anchor); });
+    if (loop == frames.end()) return std::nullopt;
+    // In a tail-calling interpreter, each instruction is a function that takes the place of the last.
+    const bool calls_instruction =
+        loop != frames.begin() && core::bare_frame(loop[-1]).function.starts_with("_TAIL_CALL_");
+    return calls_instruction ? loop[-1] : *loop;
+}
+
+core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
+    core::Stack stack = host_stack(thread, now);
+    user_code_.mark(stack, libraries_);
+    return stack;
+}
+
+core::Stack Stacks::of_kernel(HostFrames frames) {
+    core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
+    add_launcher(stack, snapshot(frames));
+    user_code_.mark(stack, libraries_);
+    return stack;
+}
+
+void Stacks::prepare_all_threads() {
+    if (!subject_.gpu_core().empty()) return;
+    const auto memory = subject_.memory();
+    for (const ThreadNumber thread : threads_.all()) load_unwind_tables(unwind(thread, *memory));
+}
+
+core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memory) {
+    const auto registers = threads_.registers(thread);
+    auto machine = core::unwind_through_generated_code(registers, memory, libraries_, subject_.live_pid());
+    // Code can be mapped without the loader.
+    if (machine.complete || libraries_.discover().empty()) return machine;
+    return core::unwind_through_generated_code(registers, memory, libraries_, subject_.live_pid());
+}
+
+void Stacks::load_unwind_tables(const core::MachineStack& machine) {
+    for (const auto& frame : machine.frames) {
+        if (!frame.library) continue;
+        symbols_.load_if_users(frame.library);
+        symbols_.load_unwind_table(frame.library);
+    }
+}
+
+core::PythonStack Stacks::python_stack(ThreadNumber thread, const Snapshot& now) {
+    if (!python_) return {};
+    return core::read_python_stack(python_->layout, *now.memory, now.python_threads, threads_.pthread(thread));
+}
+
+core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const Snapshot& now) {
+    const core::MachineStack machine = unwind(thread, *now.memory);
+    const auto with_python = [&](std::vector<core::Frame> native) {
+        return core::ThreadFrames{std::move(native), machine.complete, python_stack(thread, now), machine.omission};
+    };
+    if (now.outliner) return with_python(native_frames(machine.frames, {}, thread, now.outliner.get()));
+    // Without them gdb invents frames, and cuda-gdb allocates memory until it fails.
+    load_unwind_tables(machine);
+
+    // Where our own unwinding is lost, the debugger must not be left to run on.
+    const std::size_t depth =
+        machine.complete ? deepest_listed_frame : std::min(deepest_listed_frame, 2 * machine.frames.size() + 16);
+    const Reply reply = debugger_.try_execute(fmt::format("-stack-list-frames 0 {}", depth));
+    core::FrameNamer namer(user_code_);
+    return with_python(native_frames(machine.frames, reply.results["stack"].items, thread, &namer));
+}
+
+core::Stack Stacks::host_stack(ThreadNumber thread, const Snapshot& now) {
+    const core::ThreadFrames frames = thread_frames(thread, now);
+    core::Stack stack = core::merge(frames);
+    core::hide_agent_frames(stack);
+    if (thread == held_thread_ && !traceback_.empty()) stack = {traceback_, {}};
+    if (thread == held_thread_) give_agents_levels(stack);
+    if (core::is_autograd_worker(frames.native)) add_backward_caller(stack, now);
+    return stack;
+}
+
+void Stacks::give_agents_levels(core::Stack& stack) const {
+    int level = 0;
+    for (core::Frame& frame : stack.frames) {
+        if (frame.language != core::Language::python) continue;
+        frame.debugger_thread = core::number(*held_thread_);
+        frame.debugger_level = level++;
+    }
+}
+
+void Stacks::add_backward_caller(core::Stack& stack, const Snapshot& now) {
+    std::vector<ThreadNumber> callers;
+    for (const ThreadNumber thread : threads_.all()) {
+        const bool is_this_one = core::number(thread) == stack.frames.back().debugger_thread;
+        if (!is_this_one && core::is_waiting_for_autograd(python_stack(thread, now))) callers.push_back(thread);
+    }
+    if (callers.size() == 1) {
+        core::add_seam(stack,
+                       fmt::format("for the backward pass that thread {} is waiting on", core::join(callers, ", ")));
+        core::append(stack, core::merge(thread_frames(callers.front(), now)));
+    } else if (callers.size() > 1) {
+        core::add_gap(stack, fmt::format("threads {} are all waiting on backward passes; this is for one of them",
+                                         core::join(callers, ", ")));
+    }
+}
+
+// In a hung program, the line that waits for the kernel is the next best thing.
+void Stacks::add_waiter(core::Stack& stack, const Snapshot& now) {
+    for (const ThreadNumber thread : threads_.all()) {
+        if (!core::is_waiting_for_gpu(native_frames(unwind(thread, *now.memory).frames, {}, thread))) continue;
+        core::add_seam(stack, fmt::format("thread {} is waiting for the GPU here", core::number(thread)));
+        return core::append(stack, host_stack(thread, now));
+    }
+}
+
+void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
+    if (stack.frames.empty()) return;
+    const bool all_block =
+        blocking_ == Blocking::by_driver || (blocking_ == Blocking::by_interposer && live_record_ != nullptr &&
+                                             !live_record_->raw().has_unblocked_launches);
+    if ((all_block && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !subject_.is_alive())
+        return;
+    if (stack.seams.empty()) {
+        core::add_gap(stack, all_block
+                                 ? "no one thread is in a launch, so the code that launched this kernel is not known"
+                                 : "launches do not block, so the code that launched this kernel has moved on");
+    }
+    add_waiter(stack, now);
+}
+
+bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
+    if (!launch_record_) return false;
+    const Reply symbol = debugger_.try_console(
+        fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
+    const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
+    if (!kernel) return false;
+
+    core::Attribution attribution = launch_record_(*kernel);
+    const auto held = attribution.doubt.empty() ? attribution.candidates.at(0).thread_in_launch : std::nullopt;
+    if (const auto thread = held && subject_.is_alive() ? threads_.find(*held) : std::nullopt) {
+        core::append(stack, host_stack(*thread, now));
+        return true;
+    }
+    core::append_launcher(stack, attribution);
+    if (attribution.doubt.empty()) return true;
+    for (core::Candidate& candidate : attribution.candidates) {
+        user_code_.mark(candidate.stack, libraries_);
+        const auto& frames = candidate.stack.frames;
+        const std::string place = frames.empty() ? "no Python frame"
+                                                 : core::describe(frames[core::first_user_frame(candidate.stack)],
+                                                                  {.folder = user_code_.project()});
+        core::add_gap(stack, fmt::format("it may be {}, from {}", candidate.what, place));
+    }
+    return false;
+}
+
+bool Stacks::add_blocked_launcher(core::Stack& stack, const Snapshot& now) {
+    const std::string kernel = stack.frames.back().function;
+    std::map<core::KernelLaunch, std::vector<ThreadNumber>> threads;
+    for (const ThreadNumber thread : threads_.all()) {
+        const auto frames = native_frames(unwind(thread, *now.memory).frames, {}, thread);
+        threads[core::launch_in_progress(frames, kernel)].push_back(thread);
+    }
+    const auto& certain = threads[core::KernelLaunch::of_this_kernel];
+    const auto& launchers = certain.empty() ? threads[core::KernelLaunch::of_some_kernel] : certain;
+    if (launchers.size() == 1) core::append(stack, host_stack(launchers.front(), now));
+    return launchers.size() == 1;
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/binary/unwinder.hpp"
+#include "core/python/frames.hpp"
+#include "core/stack/frame_namer.hpp"
+#include "core/stack/merge.hpp"
+#include "core/stack/user_code.hpp"
+#include "gdb/mi/threads.hpp"
+#include "gdb/symbols/symbols.hpp"
+
+namespace pycudadbg::gdb {
+
+// What keeps a thread in its launch until the kernel has ended.
+enum class Blocking { none, by_driver, by_interposer };
+
+// Before the debugger lists a host frame it reads all of that frame's compilation unit, which can take seconds. An
+// outline is made without it, and so has no frame that can be selected in it.
+enum class HostFrames { outline, selectable };
+
+// Reads the mixed stacks of a stopped process. Reading changes what the debugger has selected.
+class Stacks {
+public:
+    Stacks(Debugger& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
+           const core::UserCode& user_code, const core::Subject& subject, Blocking blocking)
+        : debugger_(debugger),
+          threads_(threads),
+          symbols_(symbols),
+          libraries_(libraries),
+          user_code_(user_code),
+          subject_(subject),
+          blocking_(blocking) {}
+
+    // The reason, if Python's frames cannot be read.
+    std::optional<core::Finding> find_python();
+
+    [[nodiscard]] const std::optional<core::PythonRuntime>& python() const { return python_; }
+    [[nodiscard]] std::size_t count_python_threads() const { return snapshot().python_threads.size(); }
+
+    // The agent holds this thread, and can reach its Python frames, or else those of the traceback.
+    void hold(ThreadNumber thread, std::vector<core::Frame> traceback);
+    void release() { held_thread_.reset(); }
+    [[nodiscard]] std::optional<ThreadNumber> held_thread() const { return held_thread_; }
+
+    // Good until the process moves. One serves many threads, so that Python's list of them is walked once.
+    struct Snapshot {
+        std::shared_ptr<const core::Memory> memory;
+        core::ThreadStates python_threads;
+        std::unique_ptr<core::FrameNamer> outliner;  // Null if frames are to be selectable.
+    };
+    [[nodiscard]] Snapshot snapshot(HostFrames frames = HostFrames::selectable) const;
+
+    core::Stack of(ThreadNumber thread) { return of(thread, snapshot()); }
+    core::Stack of(ThreadNumber thread, const Snapshot& now);
+
+    // The native frame that runs the thread's innermost Python frame.
+    std::optional<core::MachineFrame> innermost_eval_loop(ThreadNumber thread, const Snapshot& now);
+
+    // The debugger's focus must be on a kernel, and is left on the host.
+    core::Stack of_kernel(HostFrames frames);
+
+    // How to learn of launches that have returned.
+    using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;
+    void consult(LaunchRecord record, const core::SharedRecord* live = nullptr) {
+        launch_record_ = std::move(record);
+        live_record_ = live;
+    }
+
+    // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
+    void prepare_all_threads();
+
+private:
+    core::MachineStack unwind(ThreadNumber thread, const core::Memory& memory);
+    void load_unwind_tables(const core::MachineStack& machine);
+    core::PythonStack python_stack(ThreadNumber thread, const Snapshot& now);
+    core::ThreadFrames thread_frames(ThreadNumber thread, const Snapshot& now);
+    core::Stack host_stack(ThreadNumber thread, const Snapshot& now);
+    void give_agents_levels(core::Stack& stack) const;
+    void add_backward_caller(core::Stack& stack, const Snapshot& now);
+    void add_waiter(core::Stack& stack, const Snapshot& now);
+    void add_launcher(core::Stack& stack, const Snapshot& now);
+    bool add_blocked_launcher(core::Stack& stack, const Snapshot& now);
+    bool add_recorded_launcher(core::Stack& stack, const Snapshot& now);
+
+    Debugger& debugger_;
+    Threads& threads_;
+    Symbols& symbols_;
+    core::Libraries& libraries_;
+    const core::UserCode& user_code_;
+    const core::Subject& subject_;
+    Blocking blocking_;
+    LaunchRecord launch_record_;
+    const core::SharedRecord* live_record_ = nullptr;
+    std::optional<core::PythonRuntime> python_;
+    std::optional<ThreadNumber> held_thread_;
+    std::vector<core::Frame> traceback_;
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,204 @@
+#include "gdb/symbols/symbols.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/binary/generated_code.hpp"
+#include "core/binary/split_dwarf.hpp"
+#include "core/binary/symbol_table.hpp"
+#include "core/binary/unwind_copy.hpp"
+#include "core/doctor/gpu.hpp"
+#include "core/process/proc.hpp"
+#include "core/util/bytes.hpp"
+#include "core/util/text.hpp"
+#include "gdb/symbols/spellings.hpp"
+#include "gdb/symbols/symbol_files.hpp"
+
+namespace pycudadbg::gdb {
+
+using core::LibraryPointer;
+using protocol::Answer;
+
+namespace {
+
+// With -o, gdb would bind the breakpoints once at the file's own addresses and then move them, which
+// takes twice as long and can leave them in the wrong place.
+std::string adding(const core::Path& path, const core::ElfFile& file, const core::Library& library,
+                   std::string_view options = "") {
+    std::string command = fmt::format("add-symbol-file {}{}", path.string(), options);
+    for (const auto& [name, address] : file.loaded_sections()) {
+        if (core::PrivateFolder::is_plain(name))
+            command += fmt::format(" -s {} {:#x}", name, library.load_bias() + address);
+    }
+    return command;
+}
+
+bool has_dwarf_5_package(const core::Library& library) {
+    const auto package = core::ElfFile::open(core::package_path_for(library.path()));
+    return package && core::first_of<std::uint16_t>(package->section(".debug_cu_index").bytes) == 5;
+}
+
+bool is_fit_for(const core::DebuggerProgram& debugger, const core::Library& library) {
+    const core::DebugInfo& debug_info = *library.debug_info();
+    // gdb refuses the whole file if what dwz took from it is missing.
+    if (debug_info.supplement() && !debug_info.supplement()->file) return false;
+    // gdb 13 crashes on one, which would end the program.
+    if (!debugger.is_cuda && core::major_of(debugger.version) < 14 && has_dwarf_5_package(library)) return false;
+    // In Numba's optimised code, debug info gives variables the zeros with which they started.
+    return library.path() != core::generated_code_name || std::ranges::all_of(debug_info.units(), [](const auto& unit) {
+               return unit.quality == core::DebugInfo::Quality::full;
+           });
+}
+
+}  // namespace
+
+std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder) {
+    if (!core::uses_gpu(pid)) return std::nullopt;
+    for (const auto& library : libraries.discover()) {
+        if (!library->is_gpu_driver()) continue;
+        const core::Path file = path_for_debugger(library->file(), folder);
+        const core::Path links = folder.reserve("driver").parent_path();
+        for (const core::Path& name : {core::Path("libcuda.so"), core::Path("libcuda.so.1"), file.filename()})
+            core::replace_link(links / name, file);
+        // It looks for libraries only if it has an executable, and of those it will find just this one.
+        return DriverInUse{library,
+                           {"set exec-file-mismatch off", "exec-file " + core::proc_path(pid, "exe").string(),
+                            "set solib-search-path " + links.string(), "set auto-solib-add on"}};
+    }
+    return std::nullopt;
+}
+
+bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code) {
+    if (library.is_runtime() || is_python_file(location.file)) return false;
+    const core::DebugInfo* debug_info = library.debug_info();
+    if (!location.file.empty()) return debug_info != nullptr && debug_info->has_source(location.file);
+    if (location.function.empty()) return false;
+
+    // Only debug info knows inlined functions, so gdb does the looking.
+    const bool is_users = user_code.owns(library);
+    if (is_users && debug_info != nullptr) return true;
+
+    // In glue the name must be whole: `add` is no reason to spend seconds reading PyTorch for at::add.
+    const std::string wanted = plain_function_name(location);
+    return std::ranges::any_of(core::functions_named_like(library.symbol_file(), wanted), [&](const std::string& name) {
+        return core::replace_all(name, "(anonymous namespace)::", "") == wanted ||
+               (is_users && name.ends_with("::" + wanted));
+    });
+}
+
+void Symbols::adopt(const LibraryPointer& library) {
+    given_[library] = {.detail = Detail::full, .can_unwind = true, .symbols = {}, .unwind_copy = {}};
+}
+
+Answer Symbols::library_opened(const LibraryPointer& library) {
+    const auto needs_it = [&](const auto& entry) {
+        return !entry.second.was_dropped && may_hold(*library, entry.second.location, user_code_);
+    };
+    if (!is_needed_driver(*library) && std::ranges::none_of(breakpoints_.all(), needs_it)) return Answer::proceed;
+    wanted_.insert(library);
+    return is_needed_driver(*library) ? Answer::stop_twice : Answer::stop;
+}
+
+Answer Symbols::library_closed(const LibraryPointer& library) {
+    wanted_.erase(library);
+    if (!given_.contains(library)) return Answer::proceed;
+    closed_.insert(library);
+    return Answer::stop;
+}
+
+void Symbols::catch_up() {
+    for (const auto& library : std::exchange(closed_, {})) {
+        const Given given = given_.extract(library).mapped();
+        if (!given.symbols.empty()) remove_file_with(".text", *library);
+        if (!given.unwind_copy.empty()) remove_file_with(".eh_frame", *library);
+    }
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        if (is_python_file(breakpoint.location.file)) continue;
+        if (!breakpoint.location.condition.empty()) load_users_libraries();
+        if (core::contains(breakpoint.location.condition, "(")) load_runtime_libraries();  // It may call strcmp.
+        if (breakpoint.was_dropped || !searched_for_.insert(number).second) continue;
+        for (const auto& library : libraries_.loaded()) {
+            if (may_hold(*library, breakpoint.location, user_code_)) wanted_.insert(library);
+        }
+    }
+    for (const auto& library : std::exchange(wanted_, {})) load_in_full(library);
+}
+
+void Symbols::load_users_libraries() {
+    for (const auto& library : libraries_.loaded()) load_if_users(library);
+}
+
+void Symbols::load_if_users(const LibraryPointer& library) {
+    if (judged_.insert(library).second && user_code_.owns(*library)) load_in_full(library);
+}
+
+void Symbols::load_runtime_libraries() {
+    static constexpr auto names = std::to_array<std::string_view>({"libc.so", "libc-2.", "libgcc_s.", "libstdc++."});
+    for (const auto& library : libraries_.loaded()) {
+        if (core::starts_with_any(library->path().filename().native(), names)) load(library, Detail::names);
+    }
+}
+
+void Symbols::load_in_full(const LibraryPointer& library) { load(library, Detail::full); }
+
+void Symbols::load_unwind_table(const LibraryPointer& library) {
+    Given& given = given_[library];
+    if (std::exchange(given.can_unwind, true)) return;
+    // Not under the library's own name, by which cuda-gdb would take it for the driver.
+    given.unwind_copy = folder_.reserve("unwind-" + library->path().filename().native());
+    core::write_unwind_copy(library->file(), given.unwind_copy);
+    if (const auto copy = core::ElfFile::open(given.unwind_copy))
+        debugger_.console(adding(given.unwind_copy, *copy, *library));
+}
+
+bool Symbols::has_debug_info_of(const LibraryPointer& library) const {
+    const auto found = given_.find(library);
+    return found != given_.end() && found->second.detail == Detail::full && library->debug_info() != nullptr;
+}
+
+std::vector<LibraryPointer> Symbols::libraries_given() const {
+    std::vector<LibraryPointer> libraries;
+    libraries.reserve(given_.size());
+    for (const auto& entry : given_) libraries.push_back(entry.first);
+    return libraries;
+}
+
+LibraryPointer Symbols::library_given_as(const core::Path& path) const {
+    for (const auto& [library, given] : given_) {
+        if (!path.empty() && (given.symbols == path || library->symbol_file().path() == path)) return library;
+    }
+    return nullptr;
+}
+
+void Symbols::load(const LibraryPointer& library, Detail detail) {
+    Given& given = given_[library];
+    if (given.detail >= detail) return;
+    if (!given.symbols.empty()) remove_file_with(".text", *library);
+    given.detail = detail;
+
+    const core::DebugInfo* debug_info = detail == Detail::full ? library->debug_info() : nullptr;
+    const core::ElfFile& file = debug_info != nullptr ? debug_info->file() : library->file();
+    const bool has_names_only =
+        detail == Detail::names || (debug_info != nullptr && !is_fit_for(debugger_.program(), *library));
+    given.symbols =
+        debug_info != nullptr ? debug_info_for_debugger(*library, folder_) : path_for_debugger(file, folder_);
+    debugger_.console(adding(given.symbols, file, *library, has_names_only ? " -readnever" : ""));
+
+    // -readnever skips the unwind table too, and a twin from `objcopy --only-keep-debug` has none.
+    given.can_unwind = !given.unwind_copy.empty() || (!has_names_only && file.has_section(".eh_frame"));
+    load_unwind_table(library);
+}
+
+// Not by name, as gdb knows a file by where its links lead. An unwind copy's .text is empty, and so never matches.
+void Symbols::remove_file_with(std::string_view section, const core::Library& library) {
+    if (const auto found = library.file().section(section); !found.bytes.empty())
+        debugger_.console(fmt::format("remove-symbol-file -a {:#x}", library.load_bias() + found.address));
+}
+
+bool Symbols::is_needed_driver(const core::Library& library) const {
+    return debugger_.program().is_cuda && may_use_gpu_ && library.is_gpu_driver();
+}
+
+}  // namespace pycudadbg::gdb

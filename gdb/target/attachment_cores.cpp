@@ -1,0 +1,53 @@
+// How a Session opens a core file, and finds the stop that it holds.
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "core/cuda/gpu_core.hpp"
+#include "core/util/text.hpp"
+#include "gdb/target/attachment.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+void require_opened(const Reply& reply, const core::Path& file, const Debugger& debugger) {
+    if (!reply.error) return;
+    throw core::Failure(core::error("core.unreadable",
+                                    fmt::format("{} cannot read {}: {}", debugger.program().path.filename().string(),
+                                                file.string(), core::replace_all(*reply.error, "\n", " ")),
+                                    "check that the file is whole; a GPU core file needs a cuda-gdb that is no older "
+                                    "than the driver that wrote it"));
+}
+
+}  // namespace
+
+void Session::open_core(Stacks::LaunchRecord record) {
+    stacks_.consult(std::move(record));
+    if (const core::CoreFile* file = subject_.host_core()) return open_host_core(*file);
+    open_gpu_core(subject_.gpu_core());
+}
+
+void Session::open_host_core(const core::CoreFile& file) {
+    require_opened(debugger_.try_console("core-file " + context_.folder.plain_name_for(file.path()).string()),
+                   file.path(), debugger_);
+    for (const auto& library : file.libraries()) libraries_.insert(library.file, library.load_bias);
+    meet_libraries();
+    focus_.start_at(threads_.all().at(0), std::nullopt);
+    if (file.signal() == 0) return announce({StopReason::interrupt, {}, {}, "the core file was taken as it ran"});
+    announce({StopReason::signal, {}, core::signal_name(file.signal()), strsignal(file.signal())});
+}
+
+void Session::open_gpu_core(const core::Path& file) {
+    const core::KernelFault fault = core::read_gpu_core(file);
+    require_opened(debugger_.try_console("target cudacore " + context_.folder.plain_name_for(file).string()), file,
+                   debugger_);
+    meet_libraries();
+    const auto gpu = gpu_thread_in(debugger_.execute("-cuda-focus-query kernel block thread").results);
+    focus_.start_at(ThreadNumber{1}, gpu);
+    // An assert is where the thread is, in a function with no lines.
+    if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0) focus_.blame(fault.stack.frames.front());
+    announce({fault.signal.empty() ? StopReason::interrupt : StopReason::cuda_fault, {}, fault.signal, fault.detail});
+}
+
+}  // namespace pycudadbg::gdb

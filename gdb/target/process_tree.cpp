@@ -1,0 +1,362 @@
+#include "gdb/target/process_tree.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/process/proc.hpp"
+#include "core/util/text.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+constexpr const char* timeouts_advice =
+    "While a rank is stopped the others run on, and their collectives time out: after 10 minutes with NCCL, 30 with "
+    "gloo.\n"
+    "Raise that with init_process_group(timeout=timedelta(days=1)), and set TORCH_NCCL_ENABLE_MONITORING=0 for the\n"
+    "watchdog's heartbeat. A DataLoader's `timeout` and a scheduler's time limit run on too.\n";
+
+void add_to(RunHistory& history, const Process& process) {
+    std::set<core::Path> known;
+    for (const auto& library : history.libraries) known.insert(library->path());
+    for (const auto& library : process.libraries().ever_loaded()) {
+        if (known.insert(library->path()).second) history.libraries.push_back(library);
+    }
+    history.controlled_python = history.controlled_python || process.controls_python();
+}
+
+}  // namespace
+
+Process& ProcessTree::add(core::Subject subject, std::optional<int> rank) {
+    const ProcessLabel label{++last_number_, rank, processes_.empty()};
+    if (label.is_first) focus_ = label.number;
+    const auto listener = [this, label](const Event& event) { on_event(*processes_.at(label.number), event); };
+    if (!label.is_first) start_sweeping();
+    return *(processes_[label.number] = std::make_unique<Process>(context_, std::move(subject), label, listener));
+}
+
+Session& ProcessTree::open(core::Subject subject) {
+    const auto rank = core::rank_of_running(subject.live_pid());
+    is_launched_ = false;
+    return add(std::move(subject), rank).open_session();
+}
+
+Process* ProcessTree::find(core::ProcessId pid) const {
+    const auto found = std::ranges::find_if(processes_, [&](const auto& entry) { return entry.second->pid() == pid; });
+    return found == processes_.end() ? nullptr : found->second.get();
+}
+
+Process* ProcessTree::focus() const { return processes_.contains(focus_) ? processes_.at(focus_).get() : nullptr; }
+
+std::vector<Session*> ProcessTree::sessions() const {
+    std::vector<Session*> all;
+    for (const auto& entry : processes_) {
+        if (Session* session = entry.second->session()) all.push_back(session);
+    }
+    return all;
+}
+
+bool ProcessTree::is_serving_user() const { return std::ranges::any_of(sessions(), &Session::is_serving_user); }
+bool ProcessTree::is_stopped() const { return focus() != nullptr && focus()->is_stopped() && !focus()->unseen_stop; }
+
+bool ProcessTree::has_unfinished_business() const {
+    return has_news() || std::ranges::any_of(sessions(), [](const Session* session) {
+               return session->state() == Session::State::stopped || core::has_died(session->pid());
+           });
+}
+
+// At a prompt, the rest must not cut into the line that is being typed.
+bool ProcessTree::has_news() const {
+    if (options_.shows_one_stop && is_stopped()) return focus()->has_news();
+    return !starting_.empty() || !leaving_.empty() ||
+           std::ranges::any_of(processes_, [](const auto& entry) { return entry.second->has_news(); });
+}
+
+// A report that is dropped reads as "ignored". The user's expression may be waiting for its process, so then none
+// waits.
+void ProcessTree::on_report(core::RuntimeReport report) {
+    using protocol::Topic;
+    if (report.topic == Topic::crash_handler_offered) return report.answer(protocol::Answer::proceed);
+    if (report.topic == Topic::python_started) {
+        if (!is_serving_user()) return starting_.push_back(std::move(report));
+        ++history_.other_pythons;
+    } else if (report.topic == Topic::forked) {
+        const Process* parent = find(core::ProcessId{static_cast<int>(report.address)});
+        if (parent == nullptr || find(report.pid) != nullptr) return;
+        context_.guardian.adopt(report.pid);
+        Process& child = add(core::Subject(report.pid), parent->label().rank);
+        child.follow_fork_of(*parent, std::move(report), !is_serving_user());
+    } else if (Process* process = find(report.pid)) {
+        process->on_report(std::move(report), !is_serving_user());
+    }
+}
+
+void ProcessTree::on_start(core::RuntimeReport start) {
+    if (Process* before_exec = find(start.pid)) forget(*before_exec);
+    ranks_.meet(start.pid);
+    const auto found = ranks_.awaits_rank(start.pid) ? std::nullopt : ranks_.rank_of(start.pid);
+    const auto rank = found ? std::optional(found->number) : std::nullopt;
+    // What it was given tells what its parent is.
+    if (Process* parent = find(core::parent_of(start.pid)); parent != nullptr && found) update_rank(*parent);
+    context_.guardian.adopt(start.pid);
+    if (is_left_alone(rank)) return leave_alone(start.pid);
+    if (rank) history_.ranks.insert(*rank);
+    Process& process = add(core::Subject(start.pid), rank);
+    if (!process.label().is_first) return process.follow(std::move(start));
+    attend_to(process, [&] { process.open_session().begin(start, std::exchange(stops_at_start_, false)); });
+}
+
+bool ProcessTree::is_left_alone(std::optional<int> rank) const {
+    return rank && !options_.ranks.empty() && !options_.ranks.contains(*rank);
+}
+
+void ProcessTree::update_rank(Process& process) {
+    if (!is_launched_) return;
+    const auto found = ranks_.rank_of(process.pid());
+    const auto rank = found ? std::optional(found->number) : std::nullopt;
+    process.set_rank(rank);
+    if (process.session() != nullptr) process.session()->focus().set_rank(rank);
+    if (rank && !is_left_alone(rank)) history_.ranks.insert(*rank);
+}
+
+void ProcessTree::leave_alone(core::ProcessId pid) {
+    unfollowed_.insert(pid);
+    start_sweeping();
+    ++history_.other_pythons;
+}
+
+void ProcessTree::leave_other_ranks() {
+    for (const int number : std::exchange(leaving_, {})) {
+        if (!processes_.contains(number)) continue;
+        Process& process = *processes_.at(number);
+        const core::ProcessId pid = process.pid();
+        process.session()->detach();
+        forget(process);
+        context_.guardian.adopt(pid);
+        leave_alone(pid);
+    }
+}
+
+void ProcessTree::advance() {
+    for (int number = 0; processes_.upper_bound(number) != processes_.end();) {
+        Process& process = *processes_.upper_bound(number)->second;
+        number = process.label().number;
+        attend_to(process, [&] { process.advance(); });
+    }
+    leave_other_ranks();
+    if (std::exchange(is_sweep_due_, false) || !starting_.empty()) forget_ended();
+    while (!starting_.empty()) {
+        core::RuntimeReport start = std::move(starting_.front());
+        starting_.pop_front();
+        on_start(std::move(start));
+    }
+    show_next_stop();
+}
+
+void ProcessTree::attend_to(Process& process, const std::function<void()>& work) {
+    const bool had_debugger = process.session() != nullptr;
+    try {
+        work();
+        if (process.session() == nullptr || process.session()->state() != Session::State::ended) return;
+    } catch (const core::Failure&) {
+        // One that is killed as we attach is no failure of ours.
+        if (had_debugger || !core::has_died(process.pid())) {
+            if (!had_debugger)
+                kill(core::number(process.pid()), SIGKILL);  // Or it would run on when its report is dropped.
+            throw;
+        }
+    }
+    forget(process);
+}
+
+// Nothing tells us when a process that is not our child has ended.
+void ProcessTree::start_sweeping() {
+    if (!sweeping_) sweeping_ = context_.loop.every(std::chrono::milliseconds(200), [this] { is_sweep_due_ = true; });
+}
+
+void ProcessTree::forget_ended() {
+    std::erase_if(unfollowed_, [&](core::ProcessId pid) {
+        if (!core::has_died(pid)) return false;
+        context_.guardian.release(pid);
+        return true;
+    });
+    std::vector<Process*> ended;
+    for (const auto& [number, process] : processes_) {
+        if (process->session() == nullptr && !process->has_news() && core::has_died(process->pid()))
+            ended.push_back(process.get());
+    }
+    for (Process* process : ended) forget(*process);
+}
+
+void ProcessTree::forget(Process& process) {
+    const ProcessLabel label = process.label();
+    const core::ProcessId pid = process.pid();
+    add_to(history_, process);
+    process.close_session();
+    processes_.erase(label.number);
+    context_.guardian.release(pid);
+    if (!label.is_first) context_.listener(ProcessEnded{label, pid, label.number == focus_ && !is_focus_free_});
+    if (label.number != focus_ || (!options_.shows_one_stop && !label.is_first)) return;
+
+    // The user's attention goes to another stop if there is one. Otherwise whatever started that Python goes on.
+    is_focus_free_ = true;
+    focus_ = processes_.empty() ? 0 : processes_.begin()->first;
+    for (const auto& entry : processes_) {
+        if (options_.shows_one_stop && entry.second->is_stopped() && !entry.second->unseen_stop)
+            entry.second->unseen_stop = {{StopReason::interrupt, {}, {}, "it is still stopped"}, false};
+    }
+    context_.listener(Resuming{label});
+}
+
+void ProcessTree::on_event(Process& process, const Event& event) {
+    const bool is_in_view = &process == focus() || !options_.shows_one_stop;
+    if (const auto* stopped = std::get_if<Stopped>(&event)) {
+        const StopCause& cause = stopped->cause;
+        update_rank(process);
+        if (is_left_alone(process.label().rank) && cause.reason == StopReason::breakpoint)
+            return static_cast<void>(leaving_.insert(process.label().number));
+        if (is_in_view || is_focus_free_) return show_stop(process, cause);
+        process.unseen_stop = {cause, cause.breakpoint && context_.breakpoints.all().contains(*cause.breakpoint)};
+    } else if (!std::holds_alternative<Resuming>(event)) {
+        context_.listener(event);
+    } else if (is_in_view) {
+        context_.listener(Resuming{process.label()});
+        if (!is_focus_free_ && options_.shows_one_stop && processes_.size() > 1)
+            reminding_ = context_.loop.every(std::chrono::seconds(2), [this] { remind_of_other_stops(); });
+    }
+}
+
+void ProcessTree::show_stop(Process& process, const StopCause& cause) {
+    reminding_.reset();
+    focus_ = process.label().number;
+    is_focus_free_ = false;
+    context_.listener(Stopped{process.session()->focus().view(), cause});
+    if (process.label().rank && cause.reason != StopReason::entry && !std::exchange(has_told_of_timeouts_, true))
+        context_.listener(Message{timeouts_advice});
+}
+
+void ProcessTree::show_next_stop() {
+    for (const auto& [number, process] : processes_) {
+        if (!is_focus_free_) return;
+        const auto stop = std::exchange(process->unseen_stop, std::nullopt);
+        if (!stop || !process->is_stopped()) continue;
+        const StopCause& cause = stop->cause;
+        const auto& all = context_.breakpoints.all();
+        const bool is_withdrawn = stop->is_from_lasting_breakpoint
+                                      ? !all.contains(*cause.breakpoint) || !all.at(*cause.breakpoint).enabled
+                                      : cause.reason == StopReason::breakpoint && context_.breakpoints.were_dropped();
+        if (is_withdrawn) {
+            process->session()->resume_unless_killed();
+        } else {
+            show_stop(*process, cause);
+        }
+    }
+}
+
+void ProcessTree::remind_of_other_stops() {
+    std::vector<int> stopped;
+    for (const auto& [number, process] : processes_) {
+        if (number != focus_ && process->is_stopped()) stopped.push_back(number);
+    }
+    if (stopped.empty() || is_focus_free_ || is_stopped()) return;
+    context_.listener(Message{
+        fmt::format("This step may be waiting for a process that is stopped: {}. Ctrl-C and `continue` go on to it.\n",
+                    core::join(stopped, ", "))});
+    reminding_.reset();
+}
+
+void ProcessTree::apply_breakpoints() {
+    // The one in focus first, as it may refuse.
+    if (focus() != nullptr) focus()->apply_breakpoints();
+    for (const auto& entry : processes_) {
+        if (entry.first == focus_) continue;
+        try {
+            entry.second->apply_breakpoints();
+        } catch (const core::Refusal&) {
+            if (!entry.second->has_news()) throw;  // Otherwise it has been killed.
+        }
+    }
+}
+
+void ProcessTree::resume() {
+    focus()->session()->resume_unless_killed();
+    if (!options_.shows_one_stop) return;
+    is_focus_free_ = true;
+    for (const auto& [number, process] : processes_) {
+        if (number != focus_ && process->is_stopped() && !process->unseen_stop)
+            process->session()->resume_unless_killed();
+    }
+}
+
+void ProcessTree::interrupt() {
+    if (focus() == nullptr) return;
+    if (!is_stopped()) is_focus_free_ = false;
+    focus()->interrupt();
+}
+
+void ProcessTree::select(std::optional<int> number) {
+    const bool has_first = !processes_.empty() && processes_.begin()->second->label().is_first;
+    focus_ = number.value_or(has_first ? processes_.begin()->first : 0);
+}
+
+void ProcessTree::switch_to(int number) {
+    forget_ended();
+    if (!processes_.contains(number))
+        throw refusal(fmt::format("there is no process {}", number), "`info processes` lists them");
+    Process& process = *processes_.at(number);
+    focus_ = number;
+    if (!process.is_stopped()) return interrupt();
+    if (const auto stop = std::exchange(process.unseen_stop, std::nullopt)) return show_stop(process, stop->cause);
+    context_.listener(FocusMoved{process.session()->focus().view(), true});
+}
+
+std::vector<ProcessSummary> ProcessTree::list() {
+    forget_ended();
+    std::vector<ProcessSummary> summaries;
+    for (const auto& [number, process] : processes_) {
+        update_rank(*process);
+        Session* session = process->session();
+        const core::ProcessId pid = session != nullptr ? session->focus().view().pid : process->pid();
+        ProcessSummary& summary = summaries.emplace_back();
+        summary.label = process->label();
+        summary.pid = pid;
+        summary.is_in_focus = number == focus_;
+        summary.has_debugger = session != nullptr;
+        if (!process->is_stopped()) continue;
+        const core::Stack& stack = session->focus().view().stack;
+        summary.stopped_at =
+            stack.frames.empty() ? core::Frame{.function = "its start"} : stack.frames[core::first_user_frame(stack)];
+    }
+    return summaries;
+}
+
+RunHistory ProcessTree::history() const {
+    RunHistory history = history_;
+    for (const auto& entry : processes_) add_to(history, *entry.second);
+    return history;
+}
+
+void ProcessTree::let_go() {
+    starting_.clear();
+    while (!processes_.empty()) {
+        Process& process = *processes_.begin()->second;
+        const core::ProcessId pid = process.pid();
+        if (process.session() != nullptr && pid != core::no_process && !core::has_died(pid))
+            process.session()->detach();
+        add_to(history_, process);
+        process.close_session();
+        processes_.erase(processes_.begin());
+        context_.guardian.release(pid);
+    }
+}
+
+void ProcessTree::kill_all() {
+    for (const core::RuntimeReport& start : starting_) kill(core::number(start.pid), SIGKILL);
+    for (const auto& entry : processes_) kill(core::number(entry.second->pid()), SIGKILL);
+    // A traced process cannot be reaped until its debugger lets go.
+    for (const auto& entry : processes_) entry.second->close_session();
+    let_go();
+}
+
+}  // namespace pycudadbg::gdb

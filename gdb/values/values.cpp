@@ -1,0 +1,210 @@
+#include "gdb/values/values.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/array/whole_array.hpp"
+#include "core/python/variables.hpp"
+#include "core/util/text.hpp"
+#include "gdb/values/gpu_memory.hpp"
+#include "gdb/values/value_text.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+std::string note_on_whole(const core::Array& array) {
+    return array.whole ? fmt::format(" ({})", array.whole->relation) : "";
+}
+
+}  // namespace
+
+// The program's memory as it is now.
+class Values::Reading {
+public:
+    explicit Reading(Values& values, const std::string& gpu_space = "global")
+        : host_(values.focus_.subject().memory()), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
+        if (values.debugger_.program().is_cuda) readers_.memories.gpu = &gpu_;
+        if (const auto& runtime = values.stacks_.python()) readers_.python = &python_.emplace(runtime->layout, *host_);
+    }
+
+    [[nodiscard]] const Readers& readers() const { return readers_; }
+    [[nodiscard]] const core::ObjectReader& python() const { return python_.value(); }
+
+    [[nodiscard]] Value value(const std::string& name, core::Address object) const {
+        return python_value(name, name, object, readers_);
+    }
+
+    [[nodiscard]] std::vector<Value> values(const std::vector<core::NamedObject>& objects) const {
+        std::vector<Value> all;
+        all.reserve(objects.size());
+        for (const auto& [name, object] : objects) all.push_back(value(name, object));
+        return all;
+    }
+
+private:
+    std::shared_ptr<const core::Memory> host_;
+    GpuMemory gpu_;
+    std::optional<core::ObjectReader> python_;
+    Readers readers_{{*host_}};
+};
+
+Value Values::evaluate(std::string_view expression, std::string_view format) {
+    if (!is_python()) return native_.evaluate(expression, format, Reading(*this).readers());
+    if (!format.empty())
+        throw refusal(fmt::format("`{}` is for C++ and kernel frames", format), "use Python's own, such as hex()");
+    if (agent_holds_frame()) return ask_agent("evaluate", expression).at(0);
+    return Reading(*this).value(std::string(expression), find_python_object(expression));
+}
+
+std::vector<Value> Values::variables(bool with_locals) {
+    if (agent_holds_frame()) return ask_agent(with_locals ? "locals" : "arguments", "");
+    const Reading reading(*this);
+    if (!is_python()) return native_.variables(with_locals, reading.readers());
+    const core::Address frame = python_frame();
+    return reading.values(core::read_variables(reading.python(), frame, with_locals));
+}
+
+std::vector<Value> Values::variables_as_they_lie() {
+    if (!focus_.frame().python_frame) return variables(true);
+    const Reading reading(*this);
+    return reading.values(core::read_variables(reading.python(), focus_.frame().python_frame, true));
+}
+
+std::vector<Value> Values::globals() {
+    const Reading reading(*this);
+    const core::Address frame = focus_.frame().python_frame;
+    return frame ? reading.values(core::read_globals(reading.python(), frame)) : std::vector<Value>{};
+}
+
+bool Values::has_variable(std::string_view name) {
+    const auto is_in = [&](const std::vector<Value>& values) {
+        return std::ranges::count(values, name, &Value::expression) > 0;
+    };
+    return focus_.frame().line > 0 &&
+           (is_in(variables_as_they_lie()) || (focus_.frame().python_frame && is_in(globals())));
+}
+
+PartCount Values::count_parts(const Value& value) { return gdb::count_parts(value, native_, Reading(*this).readers()); }
+
+std::vector<Value> Values::parts(const Value& value, std::int64_t first, std::int64_t count) {
+    return parts_of(value, first, count, native_, Reading(*this).readers());
+}
+
+Value Values::assign(const std::string& path, const std::string& expression) {
+    evaluate(fmt::format("{} = ({})", path, expression), "");
+    return evaluate(path, "");
+}
+
+std::string Values::interpolate(std::string_view text) {
+    std::string result;
+    for (std::size_t open = 0; (open = text.find('{')) != std::string_view::npos;) {
+        const std::size_t close = closing_brace(text, open);
+        if (close == std::string_view::npos) break;
+        result += text.substr(0, open);
+        try {
+            result += evaluate(core::trim(text.substr(open + 1, close - open - 1)), "").text;
+        } catch (const core::Refusal& problem) {
+            if (debugger_.is_running()) throw;
+            result += fmt::format("<{}>", problem.what());
+        }
+        text.remove_prefix(close + 1);
+    }
+    return result.append(text);
+}
+
+Value Values::summarize(std::string_view expression) {
+    Value value{std::string(expression), ""};
+    use_array(expression, [&](const core::Array& array, const core::Memory& memory) {
+        value.text = core::summarize(array, memory) + note_on_whole(array);
+    });
+    return value;
+}
+
+std::string Values::save(std::string_view expression, const core::Path& file) {
+    std::string done;
+    use_array(expression, [&](const core::Array& array, const core::Memory& memory) {
+        const core::ElementType written = core::save_for_numpy(array, memory, file);
+        done = fmt::format(
+            "Wrote {}: shape [{}], {}{}{}.\n", file.string(), core::join(array.shape, ", "), written.name,
+            written.name == array.element.name ? "" : ", as NumPy has no " + array.element.name, note_on_whole(array));
+    });
+    return done;
+}
+
+std::string Values::describe_python(core::Address object) { return Reading(*this).value("", object).text; }
+
+std::string Values::describe_native(const std::string& name, std::string_view shown) {
+    return native_.readable(name, shown, Reading(*this).readers()).text;
+}
+
+std::vector<Value> Values::ask_agent(std::string_view action, std::string_view text) {
+    const std::string level = std::to_string(*focus_.frame().debugger_level);
+    Agent::Fields fields;
+    try {
+        fields = requests_.run({std::string(action), level, std::string(text)});
+    } catch (const core::Refusal&) {
+        if (!debugger_.is_running()) focus_.refresh();
+        throw;
+    }
+    focus_.refresh();
+
+    const Reading reading(*this);
+    std::vector<Value> values;
+    for (std::size_t at = 0; at + 2 < fields.size(); at += 3) {
+        const core::Address object{core::parse_number<std::uint64_t>(fields[at + 2]).value_or(0)};
+        values.push_back(fields[at + 1].empty() ? reading.value(fields[at], object)
+                                                : Value{fields[at], fields[at + 1], object, fields[at]});
+    }
+    return values;
+}
+
+core::Address Values::find_python_object(std::string_view expression) {
+    if (agent_holds_frame()) return ask_agent("fetch", expression).at(0).python_object;
+    const core::Address frame = python_frame();
+    return core::follow_path(Reading(*this).python(), frame, expression);
+}
+
+std::optional<core::Array> Values::find_python_array(std::string_view expression) {
+    const core::Address object = find_python_object(expression);
+    auto array = Reading(*this).python().array(object);
+    // PyTorch can copy from any device, whichever the debugger is.
+    if (!array || !agent_holds_frame() || !array->why_withheld.empty() || array->device == "cpu" ||
+        array->device == "meta")
+        return array;
+    const core::Address copy =
+        ask_agent("copy-to-host", array->whole ? array->whole->attribute : "").at(0).python_object;
+    auto on_host = Reading(*this).python().array(copy);
+    if (on_host) on_host->whole = array->whole;
+    return on_host;
+}
+
+core::Address Values::python_frame() const {
+    if (const core::Address frame = focus_.frame().python_frame) return frame;
+    throw refusal("this frame was recorded at the launch, without its variables",
+                  "under `run` with CUDA_LAUNCH_BLOCKING=1 it has them");
+}
+
+void Values::use_array(std::string_view expression,
+                       const std::function<void(const core::Array&, const core::Memory&)>& use) {
+    std::optional<PlacedSpan> found;
+    if (is_python()) {
+        if (auto array = find_python_array(expression)) found = {std::move(*array), ""};
+    } else {
+        found = native_.find_array(expression, Reading(*this).readers());
+    }
+    if (!found) {
+        throw refusal(fmt::format("`{}` is not a dense tensor or an array", expression),
+                      is_python() ? "give a numpy.ndarray or a plain torch.Tensor, as from to_dense() or dequantize()"
+                                  : "for a pointer, write POINTER@COUNT");
+    }
+    const core::Array& array = found->array;
+    if (!array.why_withheld.empty())
+        throw refusal(fmt::format("the elements of `{}` cannot be read: {}", expression, array.why_withheld));
+    if (!array.element.is_known())
+        throw refusal(fmt::format("elements of type {} cannot be read as numbers", array.element.name));
+    const Reading reading(*this, found->gpu_space.empty() ? "global" : found->gpu_space);
+    use(array, readable_memory(array, reading.readers()));
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "gdb/control/python_requests.hpp"
+#include "gdb/values/native_values.hpp"
+#include "gdb/values/value_parts.hpp"
+
+namespace pycudadbg::gdb {
+
+// The values of the frame in focus, in its language. Python's come from the agent if that holds the frame's thread,
+// and otherwise from memory.
+class Values {
+public:
+    Values(Debugger& debugger, Focus& focus, Stacks& stacks, Symbols& symbols, const core::Libraries& libraries,
+           PythonRequests& requests, GpuFence& fence, core::PrivateFolder& folder)
+        : debugger_(debugger),
+          focus_(focus),
+          stacks_(stacks),
+          requests_(requests),
+          native_(debugger, focus, symbols, libraries, fence),
+          scratch_file_(folder.reserve("gpu-memory")) {}
+
+    // `format` is empty, or as gdb's "/x".
+    Value evaluate(std::string_view expression, std::string_view format);
+
+    // The arguments come first.
+    std::vector<Value> variables(bool with_locals);
+
+    // These run no code in the program, unless that is the only way: for the frames of a traceback.
+    std::vector<Value> variables_as_they_lie();
+    std::vector<Value> globals();
+    bool has_variable(std::string_view name);
+    PartCount count_parts(const Value& value);
+    std::vector<Value> parts(const Value& value, std::int64_t first, std::int64_t count);
+
+    // Gives the new value.
+    Value assign(const std::string& path, const std::string& expression);
+
+    // The text, with each {expression} in it replaced by its value.
+    std::string interpolate(std::string_view text);
+
+    // Of a tensor, an array or `pointer@count`.
+    Value summarize(std::string_view expression);
+    std::string save(std::string_view expression, const core::Path& file);
+
+    // What a function returned: an object, or gdb's text and its name for the value.
+    std::string describe_python(core::Address object);
+    std::string describe_native(const std::string& name, std::string_view shown);
+
+    std::string resolved(std::string_view expression) { return native_.resolved(expression); }
+    void load_pretty_printers() { native_.load_pretty_printers(); }
+
+private:
+    class Reading;
+
+    [[nodiscard]] bool is_python() const { return focus_.frame().language == core::Language::python; }
+    [[nodiscard]] bool agent_holds_frame() const { return is_python() && focus_.frame().debugger_level.has_value(); }
+    std::vector<Value> ask_agent(std::string_view action, std::string_view text);
+    [[nodiscard]] core::Address python_frame() const;
+    core::Address find_python_object(std::string_view expression);
+    std::optional<core::Array> find_python_array(std::string_view expression);
+    void use_array(std::string_view expression,
+                   const std::function<void(const core::Array&, const core::Memory&)>& use);
+
+    Debugger& debugger_;
+    Focus& focus_;
+    Stacks& stacks_;
+    PythonRequests& requests_;
+    NativeValues native_;
+    core::Path scratch_file_;
+};
+
+}  // namespace pycudadbg::gdb

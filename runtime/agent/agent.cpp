@@ -1,0 +1,165 @@
+#include "runtime/agent/agent.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "runtime/agent/tracer.hpp"
+#include "runtime/arch/processor.hpp"
+#include "runtime/support/channel.hpp"
+#include "runtime/support/python_hooks.hpp"
+
+PYCUDADBG_DEFINE_DETOUR(pycudadbg_detour, pycudadbg_on_detour)
+
+namespace pycudadbg::runtime {
+namespace {
+
+struct Source {
+    const char* module;
+    const char* text;
+};
+
+// The first is the package itself.
+constexpr auto sources = std::to_array<Source>({
+#include "agent_sources.inc"
+});
+
+constexpr int headroom = 50;
+constexpr int limit_that_is_never_reached = 1 << 30;
+
+std::atomic<unsigned long> wakes = 0;
+PyObject* on_uncaught = nullptr;
+PyObject* wake_calls = nullptr;  // A list of functions, each with its arguments.
+
+PyObject* exchange(PyObject* /*module*/, PyObject* question) {
+    char* text = nullptr;
+    long size = 0;
+    if (PyBytes_AsStringAndSize(question, &text, &size) != 0) return nullptr;
+    auto* answer = static_cast<char*>(PyMem_RawMalloc(protocol::longest_answer));
+    if (answer == nullptr) return PyErr_NoMemory();
+    const std::size_t length = ask({text, static_cast<std::size_t>(size)}, {answer, protocol::longest_answer});
+    PyObject* result = PyBytes_FromStringAndSize(answer, static_cast<long>(length));
+    PyMem_RawFree(answer);
+    return result;
+}
+
+// The launcher hangs up when it is this thread's turn.
+PyObject* wait_for_turn(PyObject* /*module*/, PyObject* question) {
+    char* text = nullptr;
+    long size = 0;
+    if (PyBytes_AsStringAndSize(question, &text, &size) != 0) return nullptr;
+    std::array<char, 1> nothing{};
+    PyThreadState* thread = PyEval_SaveThread();
+    ask({text, static_cast<std::size_t>(size)}, nothing);
+    PyEval_RestoreThread(thread);
+    return new_none();
+}
+
+PyObject* trap(PyObject* /*module*/, PyObject* /*nothing*/) {
+    processor::trap();
+    return new_none();
+}
+
+PyObject* wakes_so_far(PyObject* /*module*/, PyObject* /*nothing*/) { return Py_BuildValue("k", wakes.load()); }
+
+PyObject* set_hooks(PyObject* /*module*/, PyObject* arguments) {
+    if (PyArg_ParseTuple(arguments, "OO", &on_uncaught, &wake_calls) == 0) return nullptr;
+    Py_IncRef(arguments);
+    return new_none();
+}
+
+PyObject* write_locals_back(PyObject* /*module*/, PyObject* frame) {
+    PyFrame_LocalsToFast(frame, 0);
+    return new_none();
+}
+
+PyObject* raise_recursion_limit(PyObject* /*module*/, PyObject* arguments) {
+    int by = 0;
+    if (PyArg_ParseTuple(arguments, "i", &by) == 0) return nullptr;
+    if (Py_GetRecursionLimit() < limit_that_is_never_reached) Py_SetRecursionLimit(Py_GetRecursionLimit() + by);
+    return new_none();
+}
+
+PyObject* with_headroom(PyObject* /*module*/, PyObject* function) {
+    static PyMethodDef wrapper{"with_headroom", call_with_headroom, METH_VARARGS};
+    return PyCFunction_NewEx(&wrapper, function, nullptr);
+}
+
+std::array<PyMethodDef, 11> functions = {{
+    {"raise_recursion_limit", raise_recursion_limit, METH_VARARGS},
+    {"with_headroom", with_headroom, METH_O},
+    {"exchange", exchange, METH_O},
+    {"wait_for_turn", wait_for_turn, METH_O},
+    {"trap", trap, METH_NOARGS},
+    {"count_wakes", wakes_so_far, METH_NOARGS},
+    {"set_hooks", set_hooks, METH_VARARGS},
+    {"write_locals_back", write_locals_back, METH_O},
+    {"set_tracer", set_tracer, METH_VARARGS},
+    {"retrace", retrace, METH_VARARGS},
+    {"mark_line", mark_line, METH_VARARGS},
+}};
+
+// Takes over the reference to `value`.
+bool put(PyObject* dictionary, const char* key, PyObject* value) {
+    const Reference owned(value);
+    return dictionary != nullptr && value != nullptr && PyDict_SetItemString(dictionary, key, value) == 0;
+}
+
+// From now on the next Python line of any thread is an event, at which the agent asks what is new.
+void wake() {
+    ++wakes;
+    wake_tracer();
+    if (wake_calls == nullptr || PyGILState_Check() == 0) return;
+    const ExceptionPutAside exception;
+    for (long i = 0; i < PyList_Size(wake_calls); ++i) {
+        PyObject* call = PyList_GetItem(wake_calls, i);
+        Py_DecRef(PyObject_CallObject(PyTuple_GetItem(call, 0), PyTuple_GetItem(call, 1)));
+    }
+}
+
+}  // namespace
+
+// The launcher sends a thread here from the interpreter's loop, with a thread to interrupt or none.
+extern "C" void pycudadbg_on_detour(unsigned long interrupted_thread) {
+    if (interrupted_thread == 0) return wake();
+    if (PyGILState_Check() != 0) PyThreadState_SetAsyncExc(interrupted_thread, PyExc_KeyboardInterrupt);
+}
+
+bool start_agent() {
+    if (!report(protocol::Topic::agent_offered, reinterpret_cast<std::uint64_t>(&pycudadbg_detour))) return true;
+
+    const Reference texts(PyDict_New());
+    const Reference native(PyDict_New());
+    for (const Source& source : sources) {
+        if (!put(texts.get(), source.module, Py_BuildValue("s", source.text))) return false;
+    }
+    for (PyMethodDef& function : functions) {
+        if (!put(native.get(), function.name, PyCFunction_NewEx(&function, nullptr, nullptr))) return false;
+    }
+    const Reference package(run_python(sources.front().text, protocol::agent_file));
+    if (package.get() == nullptr) return false;
+    const Reference result(
+        PyObject_CallFunction(PyDict_GetItemString(package.get(), "start"), "OO", texts.get(), native.get()));
+    return result.get() != nullptr;
+}
+
+void tell_agent_of_uncaught(PyObject* arguments) {
+    if (on_uncaught == nullptr) return;
+    const ExceptionPutAside exception;
+    Py_DecRef(PyObject_CallObject(on_uncaught, arguments));
+}
+
+PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {
+    PyObject* result = arguments != nullptr ? PyObject_CallObject(function, arguments) : nullptr;
+    if (result != nullptr || arguments == nullptr || PyErr_ExceptionMatches(PyExc_RecursionError) == 0 ||
+        Py_GetRecursionLimit() >= limit_that_is_never_reached)
+        return result;
+    PyErr_Clear();
+    Py_SetRecursionLimit(Py_GetRecursionLimit() + headroom);
+    result = PyObject_CallObject(function, arguments);
+    Py_SetRecursionLimit(Py_GetRecursionLimit() - headroom);
+    return result;
+}
+
+unsigned long count_wakes() { return wakes.load(std::memory_order_relaxed); }
+
+}  // namespace pycudadbg::runtime

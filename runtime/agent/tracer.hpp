@@ -1,0 +1,16 @@
+// The agent's source of events in Python 3.10 and 3.11, which have no sys.monitoring. agent/native.pyi has the
+// functions' types.
+#pragma once
+
+#include "runtime/support/python_api.hpp"
+
+namespace pycudadbg::runtime {
+
+PyObject* set_tracer(PyObject* module, PyObject* arguments);
+PyObject* retrace(PyObject* module, PyObject* arguments);
+PyObject* mark_line(PyObject* module, PyObject* arguments);
+
+// Traces every thread until the agent has caught up. It does not need the GIL.
+void wake_tracer();
+
+}  // namespace pycudadbg::runtime

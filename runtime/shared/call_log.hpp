@@ -1,0 +1,230 @@
+// What the CUDA interposer writes down, in memory that it shares with the launcher. Its size is fixed, and it outlives
+// a crash. The program may have overwritten any of it, so the launcher checks what it reads.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/shared/python_layout.hpp"
+
+namespace pycudadbg::record {
+
+using Counter = std::atomic<std::uint64_t>;
+using Name = std::array<char, 96>;
+using Text = std::array<char, 4096>;
+using Dimensions = std::array<std::uint32_t, 3>;
+
+// The newest items, by their sequence numbers. Any thread may add one, and nobody waits.
+template <class Item, std::size_t Size>
+struct Ring {
+    static constexpr std::uint64_t size = Size;
+
+    struct alignas(64) Slot {
+        Counter stamp;  // One more than the sequence number, once the item is whole.
+        Item item;
+    };
+
+    std::uint64_t add(const Item& item) {
+        return add(item, [](const Item&) {});
+    }
+
+    std::uint64_t add(const Item& item, const auto& before_overwriting) {
+        const std::uint64_t sequence = head.fetch_add(1, std::memory_order_relaxed);
+        if (const Item* oldest = sequence < size ? nullptr : find(sequence - size)) before_overwriting(*oldest);
+        Slot& slot = slots[sequence % size];
+        slot.stamp.store(0, std::memory_order_relaxed);
+        std::atomic_thread_fence(std::memory_order_release);
+        slot.item = item;
+        slot.stamp.store(sequence + 1, std::memory_order_release);
+        // Or the next one would wait for memory.
+        for (std::size_t at = 0; at < sizeof slot; at += alignof(Slot))
+            __builtin_prefetch(reinterpret_cast<const char*>(&slots[(sequence + 2) % size]) + at, 1);
+        return sequence;
+    }
+
+    // Null if it is not whole yet, or has been overwritten.
+    Item* find(std::uint64_t sequence) {
+        Slot& slot = slots[sequence % size];
+        return slot.stamp.load(std::memory_order_acquire) == sequence + 1 ? &slot.item : nullptr;
+    }
+
+    alignas(64) Counter head;
+    std::array<Slot, Size> slots;
+};
+
+// What many items share is written once, as a note in a ring of bytes: a 64-bit size and then the content.
+// A note is known by the count of bytes before its content. 0 is none.
+enum class NoteId : std::uint64_t {};
+
+struct Notes {
+    static constexpr std::uint64_t size = 32U << 20U;
+    static constexpr std::uint64_t largest = 1U << 20U;
+
+    alignas(64) Counter head;
+    alignas(64) std::array<std::byte, size> bytes;
+};
+
+// A Python stack is a note of these, innermost first. If there are more frames, the last has no code.
+struct PythonFrame {
+    NoteId code;
+    std::int64_t instruction;
+};
+inline constexpr std::size_t deepest_python_stack = 256;
+
+// The name, the file name and the line table follow.
+struct Code {
+    struct String {
+        std::uint32_t size;
+        std::uint32_t width;  // Of a character.
+    };
+    std::int64_t first_line;
+    String name;
+    String file;
+};
+
+// The native callers of a call are a note of these, innermost first.
+struct Caller {
+    NoteId library;  // Its path.
+    std::uint64_t address;
+};
+
+// Work that was given to the GPU, or a wait for it. It is written before the driver is called.
+struct Launch {
+    enum class Kind : std::uint32_t { kernel, captured_kernel, graph, stream_wait, context_wait };
+    static constexpr std::uint64_t not_returned = ~std::uint64_t{0};
+    static constexpr std::uint64_t any_stream = 0;  // That of a wait on a context.
+
+    Kind kind{};
+    std::int32_t thread = 0;
+    NoteId kernel{};  // Its symbol.
+    NoteId stack{};
+    NoteId backward_caller{};  // On an autograd thread, the stack that waits for it.
+    Dimensions grid{};
+    Dimensions block{};
+    std::uint64_t context = 0;
+    std::uint64_t stream = 0;
+    std::uint64_t returned_at = not_returned;  // The ring's head by then.
+    std::uint64_t return_time_ns = 0;          // Since 1970.
+    std::int32_t result = 0;
+    bool has_ended = false;  // We have waited for it.
+
+    [[nodiscard]] bool is_wait() const { return kind == Kind::stream_wait || kind == Kind::context_wait; }
+};
+
+// What outlasts the ring of launches, in a hash table. A site is the successful waits on one stream, or the launches
+// that left the ring with no wait for them, and have one kernel, dimensions, stream and Python stack.
+struct Sites {
+    struct alignas(64) Site {
+        Counter key;
+        Counter latest;          // The sequence number of a wait, or the returned_at of a launch.
+        Counter latest_time_ns;  // When that wait returned.
+        std::atomic<bool> is_whole;
+        Launch first;
+    };
+
+    std::array<Site, 1U << 15U> slots;
+    std::atomic<bool> has_lost_launches;  // For want of a slot.
+};
+
+// A call that has returned.
+struct Call {
+    std::uint32_t entry_point = 0;
+    std::int32_t result = 0;
+    std::int32_t thread = 0;
+    bool was_overridden = false;
+    std::uint64_t start_ns = 0;  // By CLOCK_MONOTONIC.
+    std::uint64_t duration_ns = 0;
+    NoteId stack{};  // On an autograd thread with no Python frames, the one that waits for it.
+    NoteId callers{};
+    NoteId text{};  // The kernel that it launches or looks up.
+    // A launch has its grid, block, shared memory and stream. An allocation has the new address first.
+    std::array<std::uint64_t, 8> arguments{};
+};
+
+struct EntryPoint {
+    Name name;                  // Without a suffix such as _v2 or _ptsz.
+    bool has_narrow_arguments;  // It is from before CUDA 3.2, when sizes and GPU addresses had 32 bits.
+};
+inline constexpr std::size_t most_entry_points = 8192;
+
+struct ForcedFailure {
+    Name name{};
+    std::uint64_t first = 0;  // Calls count from 1.
+    std::uint64_t last = 0;
+    std::int32_t result = 0;
+};
+
+struct ForcedAttribute {
+    std::int32_t attribute = 0;
+    std::int32_t value = 0;
+};
+
+struct Overrides {
+    std::array<ForcedFailure, 16> failures{};
+    std::array<ForcedAttribute, 16> attributes{};
+    std::int64_t device_count = -1;
+    std::int64_t device_memory = -1;
+    std::array<char, 256> device_name{};
+    Text library{};
+};
+
+struct Settings {
+    enum class Errors { none, faults, all };  // The faults include a launch that wants too many resources.
+
+    bool records_calls = false;
+    bool records_launches = false;
+    bool blocks_launches = false;
+    Errors reported_errors = Errors::none;
+    bool disarms_gpu_cores = false;
+    std::array<Text, 2> gpu_core_names{};  // Where the driver may write a core, and then let the program go on.
+    Overrides overrides{};
+};
+
+struct Record {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines
+    // By the program, before it offers the record.
+    int python_minor;
+    std::array<std::byte, 1024> start_of_python_runtime;
+    bool launches_block;
+    int cuda_version;  // The driver's, as 12050 for 12.5. 0 if it does not say.
+
+    // By the launcher, before it answers.
+    Settings settings;
+    bool has_python_layout;
+    cpython::PythonLayout python_layout;
+
+    // By the launcher, at any time.
+    std::atomic<bool> blocks_glue_kernels;
+    std::atomic<int> true_fault_result;  // If a GPU core or cuda-gdb has changed it. Otherwise 0.
+
+    std::array<EntryPoint, most_entry_points> entry_points;
+    std::array<Counter, Overrides{}.failures.size()> calls_towards_failure;
+    Text override_problem;
+    NoteId stack_that_met_fault;
+    bool has_unblocked_launches;  // Though the settings say that launches block.
+    Counter entry_points_missed;
+    alignas(64) Counter progress;  // It changes when a call returns that is more than a poll.
+
+    // A call waits for room while the launcher is reading, and is dropped if that has stalled.
+    alignas(64) Counter calls_read;
+    Counter calls_dropped;
+    Ring<Call, 1U << 16U> calls;
+    Ring<Launch, 1U << 16U> launches;
+    Sites sites;
+    Notes notes;
+};
+
+inline constexpr const char* gpu_core_variable = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION";
+
+inline constexpr int cuda_not_ready = 600;
+inline constexpr int cuda_out_of_resources = 701;
+inline constexpr int cuda_assert = 710;
+
+// After these the context is lost, and every call gives the same result.
+constexpr bool is_gpu_fault(int result) {
+    return result == 214 || result == 220 || result == 226 || result == 700 || result == 702 || result == cuda_assert ||
+           (result >= 714 && result <= 719) || result == 721 || result == 810 || result == 911;
+}
+
+}  // namespace pycudadbg::record
