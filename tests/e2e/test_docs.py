@@ -37,7 +37,7 @@ def test_the_reference_has_the_commands_of_the_prompt(project):
 
 
 def test_each_link_leads_to_a_file_and_a_heading():
-    for page in [*tools.ROOT.glob("*.md"), *tools.ROOT.glob("docs/*.md")]:
+    for page in [*tools.ROOT.glob("*.md"), *tools.ROOT.glob("docs/*.md"), tools.ROOT / "tests/bench/README.md"]:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
