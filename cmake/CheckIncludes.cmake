@@ -11,8 +11,8 @@ set(cli_folders render prompt commands .)
 # What each part may include of the others.
 set(runtime_may_use "templates/projects/cuda-override/")
 set(core_may_use "runtime/(arch|shared)/")
-set(gdb_may_use "core/|${core_may_use}")
-set(vscode_may_use "gdb/|${gdb_may_use}")
+set(gdb_may_use "gdb/|core/|${core_may_use}")
+set(vscode_may_use "${gdb_may_use}")
 set(cli_may_use "vscode/|${vscode_may_use}")
 
 foreach(part runtime core gdb vscode cli)

@@ -34,8 +34,8 @@ core::Message listing_of(const std::vector<core::ProcessId>& pids) {
 core::ProcessId pick_process(bool has_prompt) {
     const auto pids = users_pythons();
     if (pids.empty())
-        throw core::Failure(core::error("ptrace.no-such-process", "you have no Python process running",
-                                        "start one with `pycudadbg run`"));
+        throw core::FatalError(core::error("ptrace.no-such-process", "you have no Python process running",
+                                           "start one with `pycudadbg run`"));
     const core::Descriptor terminal(has_prompt ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1);
     TextOutput(terminal ? terminal.get() : STDERR_FILENO).show(listing_of(pids));
     while (terminal) {
@@ -48,7 +48,8 @@ core::ProcessId pick_process(bool has_prompt) {
         if (std::ranges::count(pids, chosen) > 0) return chosen;
         core::write_all(terminal.get(), "Type a PID from the list, or Ctrl-D to leave.\n");
     }
-    throw core::Failure(core::error("usage.invalid", "no process was chosen", "give its id: `pycudadbg attach PID`"));
+    throw core::FatalError(
+        core::error("usage.invalid", "no process was chosen", "give its id: `pycudadbg attach PID`"));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ void build_folder(const BuildOptions& options, Output& output) {
         project, python, environment, {options.only, options.config_settings, options.variables}};
     const auto build = options.update ? core::update_project(request, show) : core::build_project(request, show);
     if (build.names.empty()) {
-        throw core::Failure(core::error(
+        throw core::FatalError(core::error(
             "build.nothing-compiled", fmt::format("the wheel of {} holds no compiled module", project.string()),
             "check that its build does not skip the extension here, as some do with no GPU or nvcc"));
     }
@@ -42,7 +42,7 @@ core::ExitStatus build_by_command(const BuildOptions& options, Output& output) {
     try {
         return core::build_with_command(command, options.only, options.json == "-", output.build_listener());
     } catch (const std::system_error& problem) {
-        throw core::Failure(core::cannot_launch(command, problem));
+        throw core::FatalError(core::cannot_launch(command, problem));
     }
 }
 

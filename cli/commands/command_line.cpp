@@ -9,6 +9,7 @@
 #include <map>
 #include <span>
 
+#include "cli/render/output.hpp"
 #include "cli/render/text_output.hpp"
 #include "core/build/starter.hpp"
 
@@ -355,7 +356,7 @@ Finished complete(Words words, std::span<const Subcommand> subcommands) try {
         if (choice.starts_with(words.back())) core::write_all(STDOUT_FILENO, choice + '\n');
     }
     return {};
-} catch (const core::Failure&) {
+} catch (const core::Error&) {
     return {failure_status};  // A message would land in the middle of the line.
 }
 

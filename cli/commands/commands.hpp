@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands/command_line.hpp"
+#include "cli/render/output.hpp"
 
 namespace pycudadbg::cli {
 

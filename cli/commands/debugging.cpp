@@ -48,10 +48,10 @@ void Debugging::debug(gdb::JobOptions options) {
     for (const std::string& text : options_.breakpoints)
         job.add_breakpoint({.location = gdb::parse_location(text, job.folder())});
 
-    Driver driver(
+    Repl repl(
         loop, job, [this](const gdb::Event& event) { show(event); }, options_.commands, terminal_.has_value());
-    driver.run();
-    if (const auto& unused = driver.unused_commands(); !unused.empty()) {
+    repl.run();
+    if (const auto& unused = repl.unused_commands(); !unused.empty()) {
         show(core::warning("command.never-ran",
                            fmt::format("the program ended before these commands ran: `{}`", core::join(unused, "`, `")),
                            "commands run only while it is stopped, so add a breakpoint that it reaches"));

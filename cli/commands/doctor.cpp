@@ -30,7 +30,7 @@ core::PythonSurvey check_python(const DoctorOptions& options, const core::Enviro
             findings.push_back(core::unsupported_python(fmt::format("it is Python {}", survey.version)));
         }
         return survey;
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         append(findings, failure.findings());
         return {};
     }

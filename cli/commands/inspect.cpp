@@ -54,12 +54,12 @@ std::optional<gdb::PostMortem> open_evidence(const core::Path& folder, Debugging
     if (!core::is_file(file)) return std::nullopt;
     try {
         const auto subject = core::kind_of_core(file, report) == core::CoreKind::gpu
-                                 ? core::Subject(nullptr, file)
-                                 : core::Subject(std::make_shared<core::CoreFile>(file, report), {});
+                                 ? core::DebugTarget(nullptr, file)
+                                 : core::DebugTarget(std::make_shared<core::CoreFile>(file, report), {});
         return gdb::PostMortem{subject, first.project, [first](const core::KernelIdentity& kernel) {
                                    return core::attribution_in(first, kernel);
                                }};
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         report(core::as_warning(failure.finding()));
         return std::nullopt;
     }
@@ -74,9 +74,9 @@ int execute(const InspectOptions& options) {
         if (path.filename() == core::report_name) path = path.parent_path();
         auto dead = core::is_folder(path) ? open_evidence(path, debugging) : open_core_file(path, options, debugging);
         if (!dead && !options.commands.empty())
-            throw core::Failure(core::error("command.never-ran",
-                                            fmt::format("{} holds no thread to run commands on", path.string()),
-                                            "the report above is all that there is"));
+            throw core::FatalError(core::error("command.never-ran",
+                                               fmt::format("{} holds no thread to run commands on", path.string()),
+                                               "the report above is all that there is"));
         if (!dead || (core::is_folder(path) && !has_prompt && options.commands.empty())) return false;
         job.program = std::move(*dead);
         return true;

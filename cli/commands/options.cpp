@@ -12,8 +12,8 @@ core::Environment environment_with(const std::vector<std::string>& assignments) 
     for (const std::string& assignment : assignments) {
         const auto equals = assignment.find('=');
         if (equals == 0 || equals == std::string::npos) {
-            throw core::Failure(core::error("usage.invalid", fmt::format("--env {} sets nothing", assignment),
-                                            "write --env NAME=VALUE"));
+            throw core::FatalError(core::error("usage.invalid", fmt::format("--env {} sets nothing", assignment),
+                                               "write --env NAME=VALUE"));
         }
         environment.set(assignment.substr(0, equals), assignment.substr(equals + 1));
     }

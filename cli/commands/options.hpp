@@ -8,15 +8,6 @@
 
 namespace pycudadbg::cli {
 
-inline constexpr int own_failure_status = 125;
-inline constexpr int failure_status = 1;
-inline constexpr int usage_status = 2;
-
-// For the commands that do not exit as a program did.
-inline int status_after(const core::Failure& failure) {
-    return failure.finding().code == "usage.invalid" ? usage_status : failure_status;
-}
-
 struct DebugOptions {
     std::string debugger = "auto";
     std::vector<std::string> user_code;

@@ -16,7 +16,7 @@ core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& out
     core::require_launchable();
     core::EventLoop loop;
     core::PrivateFolder folder;
-    const core::Guardian guardian(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
+    const core::CleanupProcess cleanup(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
     std::optional<core::RuntimeReport> held;
     bool has_chosen = false;
     core::Launch launch(loop, launch_options(options, options.json), folder, [&](core::RuntimeReport report) {

@@ -48,7 +48,7 @@ private:
     void attempt(core::ProcessId pid, core::ProcessId head, const std::function<void()>& look) {
         try {
             look();
-        } catch (const core::Failure& failure) {
+        } catch (const core::Error& failure) {
             if (pid == head || core::is_python(pid)) output_.show(failure);  // Workers come and go.
         }
     }
@@ -68,7 +68,7 @@ private:
                           .stop_at_start = true},
                          show_findings);
             job.start();
-            kernels = job.session().running_kernels();
+            kernels = job.attachment().running_kernels();
         }
         for (const gdb::View& kernel : kernels) show_result(gdb::StackShown{kernel, options_.all, true});
         if (kernels.empty())

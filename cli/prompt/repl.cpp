@@ -8,8 +8,8 @@ namespace pycudadbg::cli {
 
 using State = gdb::Job::State;
 
-Driver::Driver(core::EventLoop& loop, gdb::Job& job, gdb::Listener show, const std::vector<std::string>& script,
-               bool has_prompt)
+Repl::Repl(core::EventLoop& loop, gdb::Job& job, gdb::Listener show, const std::vector<std::string>& script,
+           bool has_prompt)
     : loop_(loop),
       job_(job),
       show_(std::move(show)),
@@ -20,7 +20,7 @@ Driver::Driver(core::EventLoop& loop, gdb::Job& job, gdb::Listener show, const s
     if (has_prompt) editor_.emplace(loop, [this](std::string_view line) { return commands_.complete(line); });
 }
 
-void Driver::run() {
+void Repl::run() {
     job_.start();
     for (State state = job_.advance(); state != State::ended; state = job_.advance()) {
         if (ending_signal_) {
@@ -35,7 +35,7 @@ void Driver::run() {
     }
 }
 
-void Driver::act_on_stop() {
+void Repl::act_on_stop() {
     if (!script_.empty()) {
         const std::string command = std::move(script_.front());
         script_.pop_front();
@@ -47,7 +47,7 @@ void Driver::act_on_stop() {
     }
 }
 
-void Driver::prompt() {
+void Repl::prompt() {
     is_line_cancelled_ = false;
     is_editing_ = true;
     const auto outcome =
@@ -61,7 +61,7 @@ void Driver::prompt() {
     commands_.execute(line);
 }
 
-void Driver::on_signal(core::Signals::Signal signal) {
+void Repl::on_signal(core::Signals::Signal signal) {
     if (signal.number == SIGWINCH) {
         if (editor_) editor_->on_resize();
     } else if (signal.number == SIGTSTP || signal.number == SIGTTIN) {
@@ -78,7 +78,7 @@ void Driver::on_signal(core::Signals::Signal signal) {
     }
 }
 
-void Driver::suspend() {
+void Repl::suspend() {
     job_.freeze();
     // Until it has stopped, the program can read what is typed for the shell.
     if (const auto pid = job_.debugged_process())

@@ -11,10 +11,10 @@
 namespace pycudadbg::cli {
 
 // Takes a job to its end, with the -x commands and then the prompt, if there is one.
-class Driver {
+class Repl {
 public:
-    Driver(core::EventLoop& loop, gdb::Job& job, gdb::Listener show, const std::vector<std::string>& script,
-           bool has_prompt);
+    Repl(core::EventLoop& loop, gdb::Job& job, gdb::Listener show, const std::vector<std::string>& script,
+         bool has_prompt);
 
     void run();
 

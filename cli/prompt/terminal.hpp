@@ -26,7 +26,7 @@ public:
     void give_to(core::ProcessId group);
     void take_back();
 
-    // For the guardian, which has a copy of this object from before the program ran.
+    // For the cleanup process, which has a copy of this object from before the program ran.
     void restore_from_another_process() const;
 
 private:

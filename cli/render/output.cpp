@@ -1,18 +1,16 @@
 #include "cli/render/output.hpp"
 
-#include "cli/commands/options.hpp"
-
 namespace pycudadbg::cli {
 
-std::optional<core::Failure> Output::attempt(const std::string& json, const std::function<void()>& command) {
+std::optional<core::Error> Output::attempt(const std::string& json, const std::function<void()>& command) {
     try {
         if (!json.empty()) json_.emplace(json);
         command();
         return std::nullopt;
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         return failure;
     } catch (const std::exception& problem) {
-        return core::Failure(
+        return core::FatalError(
             core::error("internal.error", problem.what(),
                         "please report it, with the file that `--log FILE` writes if the command has that option"));
     }
@@ -31,7 +29,7 @@ void Output::show(const gdb::Event& event) {
     has_shown_error_ = has_shown_error_ || (finding != nullptr && finding->status == core::Finding::Status::error);
 }
 
-void Output::show(const core::Failure& failure) {
+void Output::show(const core::Error& failure) {
     for (const core::Finding& finding : failure.findings()) show(finding);
 }
 

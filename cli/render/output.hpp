@@ -8,18 +8,27 @@
 
 namespace pycudadbg::cli {
 
+inline constexpr int own_failure_status = 125;
+inline constexpr int failure_status = 1;
+inline constexpr int usage_status = 2;
+
+// For the commands that do not exit as a program did.
+inline int status_after(const core::Error& failure) {
+    return failure.finding().code == "usage.invalid" ? usage_status : failure_status;
+}
+
 // Everything that a command says, as text and, if asked, as JSON Lines too.
 class Output {
 public:
     // Opens the JSON file, unless `json` is empty, and runs the command. Returns the failure that ended
     // it, if one did; that has not been shown yet.
-    std::optional<core::Failure> attempt(const std::string& json, const std::function<void()>& command);
+    std::optional<core::Error> attempt(const std::string& json, const std::function<void()>& command);
 
     // For a command that exits as its program did.
     int run_program(const std::string& json, const std::function<core::ExitStatus()>& program);
 
     void show(const gdb::Event& event);
-    void show(const core::Failure& failure);
+    void show(const core::Error& failure);
     // What the command was asked for, as against its talk. The text goes to stdout if that is free.
     void show_result(const gdb::Event& event, bool is_stdout_free);
     [[nodiscard]] bool has_shown_error() const { return has_shown_error_; }

@@ -112,8 +112,9 @@ public:
         if (extent <= largest_piece) {
             const auto piece = load_bytes(memory_, start, static_cast<std::size_t>(extent));
             if (!piece) {
-                throw Refusal(error("command.failed", fmt::format("the memory at {:#x} cannot be read", start.value),
-                                    "check the pointer and the count"));
+                throw RequestError(error("command.failed",
+                                         fmt::format("the memory at {:#x} cannot be read", start.value),
+                                         "check the pointer and the count"));
             }
             return visit_piece(axes, piece->data(), index);
         }

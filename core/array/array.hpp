@@ -67,7 +67,7 @@ std::optional<std::vector<std::string>> element_texts(const Array& array, const 
 std::string describe(const Array& array, const Memories& memories);
 
 // Gives each element, decoded, and its index in C's order, but goes in the order of memory, a piece at a time.
-// Throws Refusal if some cannot be read.
+// Throws RequestError if some cannot be read.
 void for_each_element(const Array& array, const Memory& memory,
                       const std::function<void(std::int64_t index, const char* bytes)>& visit);
 

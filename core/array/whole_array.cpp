@@ -68,7 +68,7 @@ bool write_numpy_file(const Descriptor& file, const Array& array, const Memory& 
 
 std::string summarize(const Array& array, const Memory& memory) {
     if (array.element.kind == ElementKind::complex)
-        throw Refusal(error("command.failed", "complex numbers have no minimum or maximum", "`save` writes them"));
+        throw RequestError(error("command.failed", "complex numbers have no minimum or maximum", "`save` writes them"));
     std::int64_t nans = 0;
     std::int64_t infinities = 0;
     long double sum = 0;
@@ -105,8 +105,8 @@ ElementType save_for_numpy(const Array& array, const Memory& memory, const Path&
         require_replaceable(file, numpy_magic, "a NumPy array");
         replace_users_file(file,
                            [&](const Descriptor& draft) { return write_numpy_file(draft, array, memory, written); });
-    } catch (const Failure& failure) {
-        throw Refusal(failure.finding());
+    } catch (const Error& failure) {
+        throw RequestError(failure.finding());
     }
     return written;
 }

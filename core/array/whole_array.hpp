@@ -1,4 +1,4 @@
-// What takes every element of an array. Each throws Refusal if it cannot be done.
+// What takes every element of an array. Each throws RequestError if it cannot be done.
 #pragma once
 
 #include <string>

@@ -35,8 +35,9 @@ std::uint64_t size_when_whole(const Descriptor& file) {
     return size;
 }
 
-Failure not_a_core(const Path& path, std::string_view why, std::string remedy) {
-    return Failure(error("core.unreadable", fmt::format("cannot open {}: {}", path.string(), why), std::move(remedy)));
+FatalError not_a_core(const Path& path, std::string_view why, std::string remedy) {
+    return FatalError(
+        error("core.unreadable", fmt::format("cannot open {}: {}", path.string(), why), std::move(remedy)));
 }
 
 std::vector<Mapping> mappings_in(std::string_view note) {

@@ -17,7 +17,7 @@ std::uint32_t checksum(std::string_view bytes) {
     return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
-bool is_twin(const ElfFile& library, const ElfFile& candidate) {
+bool is_debug_file(const ElfFile& library, const ElfFile& candidate) {
     if (const std::string id = library.build_id(); !id.empty()) return id == candidate.build_id();
     const auto link = library.debug_link();
     if (link && link->name == candidate.path().filename()) return link->checksum == checksum(candidate.image());
@@ -26,7 +26,7 @@ bool is_twin(const ElfFile& library, const ElfFile& candidate) {
     return !code.bytes.empty() && code.address == candidate_code.address && code.bytes == candidate_code.bytes;
 }
 
-// Whether its name says that it should have been the twin.
+// Whether its name says that it should have been the debug file.
 bool is_meant_for(const ElfFile& library, const ElfFile& candidate) {
     const Path name = candidate.path().filename();
     const auto link = library.debug_link();
@@ -51,40 +51,41 @@ Finding mismatch(const ElfFile& library, const ElfFile& candidate) {
 
 }  // namespace
 
-Twins::Twins(const std::vector<Path>& symbol_files, const Path& project, FindingSink report, const Path& root)
+DebugFileLocator::DebugFileLocator(const std::vector<Path>& symbol_files, const Path& project, FindingSink report,
+                                   const Path& root)
     : project_(through_root(root, project)),
       report_(std::move(report)),
       source_finder_(std::make_shared<SourceFinder>(project, root)) {
     for (const Path& path : symbol_files) {
         auto file = ElfFile::open(resolved(path));
         if (!file) {
-            throw Failure(error("module.not-found", fmt::format("--symbols {} {}", path.string(), why_not_elf(path)),
-                                "name the unstripped library, or the file made by `objcopy --only-keep-debug`"));
+            throw FatalError(error("module.not-found", fmt::format("--symbols {} {}", path.string(), why_not_elf(path)),
+                                   "name the unstripped library, or the file made by `objcopy --only-keep-debug`"));
         }
         if (file->has_section(".debug_info.dwo") && !file->has_debug_info()) {
-            throw Failure(
+            throw FatalError(
                 error("module.no-debug-info",
                       fmt::format("--symbols {} has only the split part of a library's debug info", path.string()),
                       "it needs no option: keep a .dwp file beside its library, as LIBRARY.so.dwp"));
         }
         if (!file->has_debug_info()) {
-            throw Failure(error("module.no-debug-info", fmt::format("--symbols {} has no debug info", path.string()),
-                                "name a copy that was compiled with -g and not stripped"));
+            throw FatalError(error("module.no-debug-info", fmt::format("--symbols {} has no debug info", path.string()),
+                                   "name a copy that was compiled with -g and not stripped"));
         }
         named_.push_back(std::move(file));
     }
 }
 
-std::optional<DebugInfo> Twins::debug_info_for(const std::shared_ptr<const ElfFile>& library) {
-    auto file = library->has_debug_info() ? library : twin_of(*library);
+std::optional<DebugInfo> DebugFileLocator::debug_info_for(const std::shared_ptr<const ElfFile>& library) {
+    auto file = library->has_debug_info() ? library : debug_file_of(*library);
     if (!file) return std::nullopt;
     return DebugInfo(std::move(file), library->path(), source_finder_);
 }
 
-std::shared_ptr<const ElfFile> Twins::twin_of(const ElfFile& library) {
+std::shared_ptr<const ElfFile> DebugFileLocator::debug_file_of(const ElfFile& library) {
     const Files candidates = candidates_for(library);
     for (const auto& candidate : candidates) {
-        if (!is_twin(library, *candidate)) continue;
+        if (!is_debug_file(library, *candidate)) continue;
         accounted_for_.insert(candidate->path());
         return candidate;
     }
@@ -96,17 +97,17 @@ std::shared_ptr<const ElfFile> Twins::twin_of(const ElfFile& library) {
     return nullptr;
 }
 
-Twins::Files Twins::known_files() {
+DebugFileLocator::Files DebugFileLocator::known_files() {
     Files files = named_;
     std::ranges::copy(built_files(), std::back_inserter(files));
     return files;
 }
 
-bool Twins::was_named_by_user(const ElfFile& twin) const {
+bool DebugFileLocator::was_named_by_user(const ElfFile& twin) const {
     return std::ranges::any_of(named_, [&](const auto& file) { return file.get() == &twin; });
 }
 
-void Twins::report_unused() const {
+void DebugFileLocator::report_unused() const {
     for (const auto& file : named_) {
         if (accounted_for_.contains(file->path())) continue;
         report_(warning(
@@ -116,7 +117,7 @@ void Twins::report_unused() const {
     }
 }
 
-Twins::Files Twins::candidates_for(const ElfFile& library) {
+DebugFileLocator::Files DebugFileLocator::candidates_for(const ElfFile& library) {
     std::vector<Path> paths;
     if (const auto link = library.debug_link()) {
         const Path folder = library.path().parent_path();
@@ -133,7 +134,7 @@ Twins::Files Twins::candidates_for(const ElfFile& library) {
     return candidates;
 }
 
-const Twins::Files& Twins::built_files() {
+const DebugFileLocator::Files& DebugFileLocator::built_files() {
     if (built_) return *built_;
     Files files;
     for_each_file_under(project_ / "build", [&](const Path& path) {

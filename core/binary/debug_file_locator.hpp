@@ -11,12 +11,13 @@
 namespace pycudadbg::core {
 
 // Finds the debug info of libraries that are loaded without it.
-class Twins {
+class DebugFileLocator {
 public:
     // Fails if one of `symbol_files` holds no debug info. `root` leads to the files of another mount namespace.
-    Twins(const std::vector<Path>& symbol_files, const Path& project, FindingSink report, const Path& root = {});
+    DebugFileLocator(const std::vector<Path>& symbol_files, const Path& project, FindingSink report,
+                     const Path& root = {});
 
-    // The library's own if it has any, else its twin's.
+    // The library's own if it has any, else its debug file's.
     std::optional<DebugInfo> debug_info_for(const std::shared_ptr<const ElfFile>& library);
 
     using Files = std::vector<std::shared_ptr<const ElfFile>>;
@@ -30,7 +31,7 @@ public:
     void report_unused() const;
 
 private:
-    std::shared_ptr<const ElfFile> twin_of(const ElfFile& library);
+    std::shared_ptr<const ElfFile> debug_file_of(const ElfFile& library);
     Files candidates_for(const ElfFile& library);
     const Files& built_files();
 
@@ -39,7 +40,7 @@ private:
     FindingSink report_;
     std::shared_ptr<SourceFinder> source_finder_;
     std::optional<Files> built_;
-    std::set<Path> accounted_for_;  // Twins that were used or refused.
+    std::set<Path> accounted_for_;  // DebugFileLocator that were used or refused.
 };
 
 }  // namespace pycudadbg::core

@@ -19,7 +19,7 @@ class SourceFinder;
 // bias. A source is named by where it is now, if that is known, and else as the compiler recorded it.
 class DebugInfo {
 public:
-    // `file` is the library, or its twin.
+    // `file` is the library, or its debug file.
     DebugInfo(std::shared_ptr<const ElfFile> file, Path library, std::shared_ptr<SourceFinder> finder)
         : file_(std::move(file)), library_(std::move(library)), finder_(std::move(finder)) {}
     explicit DebugInfo(const std::shared_ptr<const ElfFile>& file) : DebugInfo(file, file->path(), nullptr) {}

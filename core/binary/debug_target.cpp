@@ -2,12 +2,12 @@
 
 namespace pycudadbg::core {
 
-ProcessId Subject::shown_pid() const {
+ProcessId DebugTarget::shown_pid() const {
     if (host_core_) return host_core_->pid();
     return is_alive() ? live_pid_ : ProcessId{};
 }
 
-std::shared_ptr<const Memory> Subject::memory() const {
+std::shared_ptr<const Memory> DebugTarget::memory() const {
     if (host_core_) return host_core_;
     return std::make_shared<ProcessMemory>(live_pid_);
 }

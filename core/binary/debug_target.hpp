@@ -7,11 +7,11 @@
 namespace pycudadbg::core {
 
 // What one debugger looks at: a running process, or the core files that one has left.
-class Subject {
+class DebugTarget {
 public:
-    explicit Subject(ProcessId pid) : live_pid_(pid) {}
+    explicit DebugTarget(ProcessId pid) : live_pid_(pid) {}
     // Either may be missing.
-    Subject(std::shared_ptr<const CoreFile> host_core, Path gpu_core)
+    DebugTarget(std::shared_ptr<const CoreFile> host_core, Path gpu_core)
         : host_core_(std::move(host_core)), gpu_core_(std::move(gpu_core)) {}
 
     [[nodiscard]] bool is_alive() const { return live_pid_ != no_process; }

@@ -48,8 +48,8 @@ std::shared_ptr<const ElfFile> mapped_file(ProcessId pid, const Mapping& mapping
 
 }  // namespace
 
-Library::Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, Twins& twins)
-    : file_(std::move(file)), load_bias_(load_bias), debug_info_(twins.debug_info_for(file_)) {
+Library::Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, DebugFileLocator& debug_files)
+    : file_(std::move(file)), load_bias_(load_bias), debug_info_(debug_files.debug_info_for(file_)) {
     if (const auto segments = file_->load_segments(); !segments.empty()) {
         // It ends with the code. Older loaders have 2 MiB between that and their data, where other libraries land.
         const auto* last = &segments.front();
@@ -58,7 +58,7 @@ Library::Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, T
         }
         range_ = {{load_bias + page_start(segments.front().p_vaddr)}, {load_bias + last->p_vaddr + last->p_memsz}};
     }
-    has_named_symbols_ = debug_info_ && twins.was_named_by_user(debug_info_->file());
+    has_named_symbols_ = debug_info_ && debug_files.was_named_by_user(debug_info_->file());
 }
 
 std::optional<Address> Library::find_export(std::string_view name) const {
@@ -133,7 +133,7 @@ std::vector<LibraryPointer> Libraries::loaded() const {
 }
 
 LibraryPointer Libraries::insert(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias) {
-    const auto library = std::make_shared<const Library>(std::move(file), load_bias, twins_);
+    const auto library = std::make_shared<const Library>(std::move(file), load_bias, debug_files_);
     // discover() may have seen it between its mapping and its report.
     const auto [entry, is_new] = by_end_.try_emplace(library->range().end, library);
     if (is_new) ever_loaded_.push_back(library);

@@ -17,7 +17,7 @@ namespace pycudadbg::core {
 // An ELF file as one process has mapped it. The interpreter's executable is one too.
 class Library {
 public:
-    Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, Twins& twins);
+    Library(std::shared_ptr<const ElfFile> file, std::uint64_t load_bias, DebugFileLocator& debug_files);
 
     [[nodiscard]] const ElfFile& file() const { return *file_; }
     [[nodiscard]] const Path& path() const { return file_->path(); }
@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] bool is_gpu_driver() const { return path().filename().native().starts_with("libcuda.so"); }
 
-    // Its own or its twin's. Null if there is none.
+    // Its own or its debug file's. Null if there is none.
     [[nodiscard]] const DebugInfo* debug_info() const { return debug_info_ ? &*debug_info_ : nullptr; }
     [[nodiscard]] bool has_named_symbols() const { return has_named_symbols_; }
 
@@ -57,7 +57,7 @@ using LibraryPointer = std::shared_ptr<const Library>;
 // The libraries of one process.
 class Libraries {
 public:
-    Libraries(ProcessId pid, Twins& twins) : pid_(pid), twins_(twins) {}
+    Libraries(ProcessId pid, DebugFileLocator& debug_files) : pid_(pid), debug_files_(debug_files) {}
 
     // For a fork.
     void inherit(const Libraries& parent) {
@@ -84,7 +84,7 @@ public:
 
 private:
     ProcessId pid_;
-    Twins& twins_;
+    DebugFileLocator& debug_files_;
     std::map<Address, LibraryPointer> by_end_;
     std::vector<LibraryPointer> ever_loaded_;
 };

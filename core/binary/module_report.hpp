@@ -37,7 +37,7 @@ struct ModuleReport {
     }
 };
 
-// `debug_info` is its own or its twin's, or null.
+// `debug_info` is its own or its debug file's, or null.
 ModuleReport inspect_module(std::string name, const ElfFile& library, const DebugInfo* debug_info);
 ModuleReport inspect_module(std::string name, const std::shared_ptr<const ElfFile>& library);
 

@@ -6,22 +6,22 @@
 
 namespace pycudadbg::core {
 
-Supervisor::Supervisor(std::function<void()> clean_up)
+BuildRunner::BuildRunner(std::function<void()> clean_up)
     : signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD},
                [this](Signals::Signal signal) { is_interrupted_ = is_interrupted_ || signal.number != SIGCHLD; }),
-      guardian_(loop_, {.clean_up = std::move(clean_up), .on_suspend_key = [] {}}),
+      cleanup_(loop_, {.clean_up = std::move(clean_up), .on_suspend_key = [] {}}),
       ticks_(loop_.every(std::chrono::milliseconds(50), [] {})) {}
 
-bool Supervisor::wait_until(const std::function<bool()>& is_done) {
+bool BuildRunner::wait_until(const std::function<bool()>& is_done) {
     while (!is_interrupted_ && !is_done()) loop_.run_once();
     return !is_interrupted_;
 }
 
-std::optional<ExitStatus> Supervisor::run(const Command& command, const Descriptor& output,
-                                          const std::function<void()>& on_tick) {
+std::optional<ExitStatus> BuildRunner::run(const Command& command, const Descriptor& output,
+                                           const std::function<void()>& on_tick) {
     const Descriptor nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null"));
     Child child(command,
-                {.streams = {{0, nothing.get()}, {1, output.get()}, {2, output.get()}}, .group = guardian_.group()});
+                {.streams = {{0, nothing.get()}, {1, output.get()}, {2, output.get()}}, .group = cleanup_.group()});
     const bool has_ended = wait_until([&] {
         on_tick();
         return child.try_wait().has_value();
@@ -30,9 +30,9 @@ std::optional<ExitStatus> Supervisor::run(const Command& command, const Descript
     if (has_ended) return child.try_wait();
 
     // ninja gives each compiler a group of its own, so it must be left time to end them.
-    killpg(number(guardian_.group()), SIGINT);
+    killpg(number(cleanup_.group()), SIGINT);
     loop_.run_until([&] { return child.try_wait().has_value(); }, std::chrono::seconds(3));
-    guardian_.kill_group();
+    cleanup_.kill_group();
     return std::nullopt;
 }
 

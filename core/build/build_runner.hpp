@@ -10,10 +10,10 @@
 namespace pycudadbg::core {
 
 // Runs a tree of processes away from the terminal. It ends with the launcher, or when that is interrupted.
-class Supervisor {
+class BuildRunner {
 public:
     // `clean_up` is run in another process if the launcher is killed.
-    explicit Supervisor(std::function<void()> clean_up);
+    explicit BuildRunner(std::function<void()> clean_up);
 
     // Asks `is_done` now and then. False if a signal came first.
     bool wait_until(const std::function<bool()>& is_done);
@@ -26,7 +26,7 @@ private:
     EventLoop loop_;
     bool is_interrupted_ = false;
     Signals signals_;
-    Guardian guardian_;
+    CleanupProcess cleanup_;
     EventLoop::Watch ticks_;
 };
 

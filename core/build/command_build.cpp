@@ -99,7 +99,7 @@ ExitStatus build_with_command(Command command, const std::vector<std::string>& o
                               const BuildListener& listener) {
     PrivateFolder folder;
     EventLoop loop;
-    const Guardian guardian(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
+    const CleanupProcess cleanup(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
     Shims shims(folder, {.only = only, .project = command.folder});
     shims.inject_into(command.environment);
 

@@ -20,14 +20,15 @@ void remove_staged_files(const Store& store, const Path& build_folder) {
 }
 
 // Those that were linked and that the build made itself.
-std::set<Path> built_archives(const std::vector<ObjectRecord>& records, const Store& store, const Mirror& mirror) {
+std::set<Path> built_archives(const std::vector<ObjectRecord>& records, const Store& store,
+                              const SourceCopy& source_copy) {
     std::set<Path> archives;
     for (const ObjectRecord& record : records) {
         for (const Fingerprint& input : record.inputs) {
             if (input.file.extension() != ".a") continue;
             const Path file = resolved(input.file);
             if (store.holds(file) && !is_inside(file, store.requirements()) &&
-                !mirror.is_untouched(mirror.original_of(file)))
+                !source_copy.is_untouched(source_copy.original_of(file)))
                 archives.insert(file);
         }
     }
@@ -47,11 +48,11 @@ void remove_archives_that_hold(const std::set<std::string>& objects, const std::
 using RecordTest = std::function<bool(const ObjectRecord&)>;
 
 // True if there were any.
-bool discard_objects(const Store& store, const Mirror& mirror, const RecordTest& is_outdated) {
+bool discard_objects(const Store& store, const SourceCopy& source_copy, const RecordTest& is_outdated) {
     const ObjectRecords kept(store.object_records());
     auto records = kept.all();
     const std::size_t count = records.size();
-    const auto archives = built_archives(records, store, mirror);
+    const auto archives = built_archives(records, store, source_copy);
     std::set<std::string> discarded;
     const auto discard_if_outdated = [&](const ObjectRecord& record) {
         if (!is_outdated(record)) return false;
@@ -111,26 +112,26 @@ Plan plan_after(DebugBuild last, const DebugBuild& next) {
 
 }  // namespace
 
-std::vector<Input> bring_up_to_date(const Store& store, Mirror& mirror, const ShimSettings& settings,
+std::vector<Input> bring_up_to_date(const Store& store, SourceCopy& source_copy, const ShimSettings& settings,
                                     std::optional<DebugBuild> last, const DebugBuild& next) {
-    Plan plan = last && !mirror.is_new() ? plan_after(std::move(*last), next) : Plan();
+    Plan plan = last && !source_copy.is_new() ? plan_after(std::move(*last), next) : Plan();
     const ObjectRecords records(store.object_records());
     if (plan.redo == Redo::compiling) remove_all(store.object_records());
     std::filesystem::create_directories(store.object_records());
-    if (mirror.is_new()) remove_all(store.backend_folder());
+    if (source_copy.is_new()) remove_all(store.backend_folder());
 
     // No build system knows all that its scripts depend on, and CMake and Meson remember what they were once told.
     const bool starts_over = plan.redo >= Redo::scripts;
     if (starts_over) {
         for (const ObjectRecord& record : records.all()) records.set_aside(record);
         clean_build_folder(store.backend_folder(), [](const Path& /*file*/) { return false; });
-        mirror.clean();
+        source_copy.clean();
     }
-    mirror.update(settings.project);
-    remove_staged_files(store, mirror.copy_of(settings.project) / "build");
+    source_copy.update(settings.project);
+    remove_staged_files(store, source_copy.copy_of(settings.project) / "build");
 
     const RecordTest is_shadowed = may_have_looked_for(plan.new_headers);
-    discard_objects(store, mirror, [&](const ObjectRecord& record) {
+    discard_objects(store, source_copy, [&](const ObjectRecord& record) {
         const bool is_as_wanted = record.source.empty() || record.wanted_debug == settings.wants_debug(record.source);
         // The shim judges one that is set aside, once its generated sources are there again.
         return is_shadowed(record) || (!records.is_set_aside(record) && !(is_as_wanted && record.is_current()));
@@ -138,16 +139,16 @@ std::vector<Input> bring_up_to_date(const Store& store, Mirror& mirror, const Sh
     return std::move(plan.kept);
 }
 
-bool discard_shadowed_objects(const Store& store, const Mirror& mirror, std::vector<Input>& inputs) {
+bool discard_shadowed_objects(const Store& store, const SourceCopy& source_copy, std::vector<Input>& inputs) {
     std::set<Path> headers;
     std::erase_if(inputs, [&](const Input& input) {
         const Path& file = input.seen.file;
         const bool is_there =
-            is_missing_header(input) && is_file(is_inside(file, store.folder()) ? file : mirror.copy_of(file));
+            is_missing_header(input) && is_file(is_inside(file, store.folder()) ? file : source_copy.copy_of(file));
         if (is_there) headers.insert(file);
         return is_there;
     });
-    return !headers.empty() && discard_objects(store, mirror, may_have_looked_for(headers));
+    return !headers.empty() && discard_objects(store, source_copy, may_have_looked_for(headers));
 }
 
 void discard_unused_objects(const Store& store) {

@@ -8,14 +8,14 @@
 
 namespace pycudadbg::core {
 
-// Updates the mirror, and deletes whatever may be outdated, so that any build system makes it again. `last` is the
+// Updates the source copy, and deletes whatever may be outdated, so that any build system makes it again. `last` is the
 // attempt that left it, and `next` the one to be made. Returns the inputs of what is kept.
-std::vector<Input> bring_up_to_date(const Store& store, Mirror& mirror, const ShimSettings& settings,
+std::vector<Input> bring_up_to_date(const Store& store, SourceCopy& source_copy, const ShimSettings& settings,
                                     std::optional<DebugBuild> last, const DebugBuild& next);
 
 // For after a build. Discards the objects whose compiler has looked in vain for a header that the build has since
 // generated, and drops those inputs. False if there are none.
-bool discard_shadowed_objects(const Store& store, const Mirror& mirror, std::vector<Input>& inputs);
+bool discard_shadowed_objects(const Store& store, const SourceCopy& source_copy, std::vector<Input>& inputs);
 
 // For after a build that has succeeded.
 void discard_unused_objects(const Store& store);

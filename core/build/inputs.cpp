@@ -35,7 +35,7 @@ std::optional<Change> change_of_names(const Input& input) {
     for (const Path& entry : list_folder(folder)) {
         const std::string name = entry.filename();
         if (before.erase(name) > 0 || generated.contains(name) || name == "__pycache__") continue;
-        if (input.is_source && mirroring_of(entry) == Mirroring::leave_out) continue;
+        if (input.is_source && copy_action_for(entry) == CopyAction::leave_out) continue;
         if (input.is_source && brings_sources(entry)) return Change{entry, true};
         if (is_any_name_wanted) change = {entry, false};
     }

@@ -40,7 +40,7 @@ bool only_describes_package(const Path& path) {
 class InputCollector {
 public:
     InputCollector(const Observations& observations, std::vector<Input> kept)
-        : store_(observations.store), mirror_(observations.mirror), packaged_(observations.modules) {
+        : store_(observations.store), copy_(observations.source_copy), packaged_(observations.modules) {
         for (Input& input : kept) add(std::move(input));
         for (const ObjectRecord& record : observations.records) {
             for (const Fingerprint& input : record.inputs) add_compiled(input);
@@ -66,9 +66,9 @@ private:
 
     // The user's file that a path in the store stands for, by that name and, if it is through a link, by its own too.
     [[nodiscard]] std::vector<Fingerprint> originals_of(const Path& copy) const {
-        const auto original = mirror_.original(mirror_.original_of(resolved(copy)));
+        const auto original = copy_.original(copy_.original_of(resolved(copy)));
         if (!original) return {};
-        const Path alias = mirror_.original_of(copy.lexically_normal());
+        const Path alias = copy_.original_of(copy.lexically_normal());
         if (alias == original->file || !is_file(alias) || store_.holds(alias)) return {*original};
         return {*original, {alias, original->stamp, original->digest}};
     }
@@ -86,7 +86,7 @@ private:
     // For a file outside the store, which may have been reached from within it.
     [[nodiscard]] Path users_name_for(const Path& path) const {
         if (!is_inside(path, store_.folder())) return path;
-        const Path alias = mirror_.original_of(path.lexically_normal());
+        const Path alias = copy_.original_of(path.lexically_normal());
         return resolved(alias) == resolved(path) && !is_inside(alias, store_.folder()) ? alias : resolved(path);
     }
 
@@ -94,7 +94,7 @@ private:
         const Path& path = access.path;
         if (access.kind == Access::Kind::write) written_.insert(path.native());
         const bool is_by_script = access.actor == Actor::backend || access.actor == Actor::other_tool;
-        if (access.kind != Access::Kind::read || !is_by_script || !is_inside(path, store_.mirror())) return;
+        if (access.kind != Access::Kind::read || !is_by_script || !is_inside(path, store_.source_copy())) return;
         ++times_opened_[resolved(path)];
     }
 
@@ -111,9 +111,9 @@ private:
         const Path real = resolved(access.path);
         if (!is_at_or_inside(real, store_.folder())) {
             if (!was_written(real)) add_outside(access, real);
-        } else if (const Path original = mirror_.original_of(real); original != real && mirror_.covers(original)) {
-            add_mirrored(access, real, original);
-        } else if (const Path link = mirror_.original_of(access.path.lexically_normal()); mirror_.has(link)) {
+        } else if (const Path original = copy_.original_of(real); original != real && copy_.covers(original)) {
+            add_copied(access, real, original);
+        } else if (const Path link = copy_.original_of(access.path.lexically_normal()); copy_.has(link)) {
             if (presence_of(link).empty())
                 add({Aspect::presence, {link, ""}, Redo::scripts});  // It leads to nothing yet.
         } else if (access.actor == Actor::compiler && is_compiled_source(real) && presence_of(real).empty()) {
@@ -121,11 +121,11 @@ private:
         }
     }
 
-    // Tools, dependencies, and the user's data that the mirror only links to.
+    // Tools, dependencies, and the user's data that the source copy only links to.
     void add_outside(const Access& access, const Path& real) {
         const Path name = users_name_for(access.path);
         const bool is_source =
-            access.actor != Actor::git && mirror_.covers(name) && !is_in_output_folder(name.lexically_normal());
+            access.actor != Actor::git && copy_.covers(name) && !is_in_output_folder(name.lexically_normal());
         const Redo redo = access.actor == Actor::compiler ? Redo::compiling : Redo::scripts;
         const bool is_read = access.kind == Access::Kind::read;
         if (access.stamp.empty()) {
@@ -147,23 +147,23 @@ private:
         return access.actor == Actor::backend ? Aspect::source_names : Aspect::names;
     }
 
-    void add_mirrored(const Access& access, const Path& copy, const Path& original) {
+    void add_copied(const Access& access, const Path& copy, const Path& original) {
         const bool is_source = access.actor != Actor::git;
-        if (auto listing = mirror_.listing(original)) {
+        if (auto listing = copy_.listing(original)) {
             add({Aspect::presence, {original, "folder"}, Redo::scripts, false});
             if (access.kind != Access::Kind::read) return;
             add({aspect_of_listing(access), std::move(*listing), is_source ? Redo::build : Redo::scripts, is_source,
-                 names_of(mirror_.generated_in(original))});
-        } else if (mirror_.has(original)) {
-            for (const Fingerprint& file : originals_of(access.path)) add_mirrored_file(access, copy, file);
+                 names_of(copy_.generated_in(original))});
+        } else if (copy_.has(original)) {
+            for (const Fingerprint& file : originals_of(access.path)) add_copied_file(access, copy, file);
         } else if (!was_written(copy) && presence_of(copy).empty()) {
             // What is there for the user and not for the build was left out, unless it is new.
-            if (mirror_.has_left_out(original)) return;
+            if (copy_.has_left_out(original)) return;
             add({Aspect::presence,
                  {original, ""},
                  access.actor == Actor::compiler ? Redo::compiling : Redo::scripts,
                  is_source});
-        } else if (access.stamp.empty() && is_compiled_source(original) && !mirror_.has_left_out(original)) {
+        } else if (access.stamp.empty() && is_compiled_source(original) && !copy_.has_left_out(original)) {
             add({Aspect::presence,
                  {original, ""},
                  Redo::scripts,
@@ -171,7 +171,7 @@ private:
         }
     }
 
-    void add_mirrored_file(const Access& access, const Path& copy, const Fingerprint& file) {
+    void add_copied_file(const Access& access, const Path& copy, const Fingerprint& file) {
         const bool is_listed_by_compiler = is_compiled_source(copy) || compiled_.contains(copy.native());
         if (access.actor == Actor::git) return add({Aspect::content, file, Redo::scripts, false});
         if (access.actor == Actor::compiler)
@@ -195,18 +195,17 @@ private:
     }
 
     void assume_all_sources_were_read() {
-        for (Fingerprint& file : mirror_.originals()) {
-            if (auto listing =
-                    is_source_of_build(file.file) ? mirror_.listing(file.file.parent_path()) : std::nullopt) {
+        for (Fingerprint& file : copy_.originals()) {
+            if (auto listing = is_source_of_build(file.file) ? copy_.listing(file.file.parent_path()) : std::nullopt) {
                 add({Aspect::source_names, std::move(*listing), Redo::build, true,
-                     names_of(mirror_.generated_in(file.file.parent_path()))});
+                     names_of(copy_.generated_in(file.file.parent_path()))});
                 add({Aspect::content, std::move(file)});
             }
         }
     }
 
     const Store& store_;
-    const Mirror& mirror_;
+    const SourceCopy& copy_;
     PackagedFiles packaged_;
     std::map<std::tuple<std::string, Aspect, Redo, bool>, Input> inputs_;
     std::set<std::string> compiled_;  // What the object records list.

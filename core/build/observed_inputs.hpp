@@ -11,7 +11,7 @@ namespace pycudadbg::core {
 
 struct Observations {
     const Store& store;
-    const Mirror& mirror;
+    const SourceCopy& source_copy;
     std::vector<ObjectRecord> records;
     std::vector<Access> accesses;  // None if the build could not be watched.
     Path modules;                  // The wheel, unpacked, if the build got so far.

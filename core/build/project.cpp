@@ -62,12 +62,12 @@ bool holds_only_data(const Path& folder) {
     return false;
 }
 
-Mirroring mirroring_of_folder(const Path& folder) {
+CopyAction copy_action_for_folder(const Path& folder) {
     // Builds ask git for their version, and that rewrites its index. So only its large parts are shared.
     if (contains(folder.native() + '/', ".git/")) {
-        return is_one_of(folder.filename(), {"objects", "lfs"}) ? Mirroring::link : Mirroring::copy;
+        return is_one_of(folder.filename(), {"objects", "lfs"}) ? CopyAction::link : CopyAction::copy;
     }
-    return holds_only_data(folder) ? Mirroring::link : Mirroring::copy;
+    return holds_only_data(folder) ? CopyAction::link : CopyAction::copy;
 }
 
 bool is_left_out(const Path& file) {
@@ -79,17 +79,17 @@ bool is_left_out(const Path& file) {
     return is_cmakes || is_extension_name(file) || file.extension() == ".gch" || name.starts_with(".ninja_");
 }
 
-Mirroring mirroring_of_file(const Path& file) {
+CopyAction copy_action_for_file(const Path& file) {
     constexpr std::uintmax_t largest_copy = 8U << 20U;
     std::error_code ignored;
     const bool is_data = !is_binary(file) && !is_code(file) && !contains(file.native(), ".git/");
-    return is_data && std::filesystem::file_size(file, ignored) > largest_copy ? Mirroring::link : Mirroring::copy;
+    return is_data && std::filesystem::file_size(file, ignored) > largest_copy ? CopyAction::link : CopyAction::copy;
 }
 
 Path repository_around(const Path& project) {
     const Path home = Environment::current().get("HOME");
     for (Path at = project; at != at.root_path() && at != home; at = at.parent_path()) {
-        if (at != project && mirroring_of(at) != Mirroring::copy) break;
+        if (at != project && copy_action_for(at) != CopyAction::copy) break;
         if (holds_any(at, {".git"})) return at;
     }
     return project;
@@ -167,7 +167,7 @@ Path git_folder_named_by(const Path& file) {
 bool may_have_extensions(const Path& folder) {
     if (!declares_build(folder)) return false;
     bool has_source = false;
-    for (const Path& root : folders_to_mirror(folder)) {
+    for (const Path& root : folders_to_copy(folder)) {
         for_each_file_under(root, [&](const Path& file) { has_source = has_source || is_translated(file); });
     }
     return has_source;
@@ -186,7 +186,8 @@ bool brings_sources(const Path& path) {
     };
     if (!is_folder(path)) return is_new_source(path);
     bool has_source = false;
-    if (is_one_of(path.filename(), {"build", "test", "tests"}) || mirroring_of(path) != Mirroring::copy) return false;
+    if (is_one_of(path.filename(), {"build", "test", "tests"}) || copy_action_for(path) != CopyAction::copy)
+        return false;
     for_each_file_under(
         path, [&](const Path& file) { has_source = has_source || (is_translated(file) && is_new_source(file)); });
     return has_source;
@@ -207,7 +208,7 @@ bool is_download_or_own_cache(const Path& folder) {
     return is_fetched_by_cmake || name == "packagecache" || holds_any(folder, {".rustc_info.json"});
 }
 
-std::vector<Path> folders_to_mirror(const Path& project) {
+std::vector<Path> folders_to_copy(const Path& project) {
     std::vector<Path> roots = {repository_around(project)};
     for (Path at = git_folder_named_by(roots.front() / ".git"); at.has_relative_path(); at = at.parent_path()) {
         if (!is_folder(at / "objects") || contains(at.parent_path().native() + '/', ".git/")) continue;
@@ -219,16 +220,16 @@ std::vector<Path> folders_to_mirror(const Path& project) {
             const auto overlaps = [&](const Path& root) {
                 return root == neighbour || is_inside(neighbour, root) || is_inside(root, neighbour);
             };
-            if (std::ranges::none_of(roots, overlaps) && mirroring_of(neighbour) == Mirroring::copy)
+            if (std::ranges::none_of(roots, overlaps) && copy_action_for(neighbour) == CopyAction::copy)
                 roots.push_back(neighbour);
         }
     }
     return roots;
 }
 
-Mirroring mirroring_of(const Path& path) {
-    if (is_left_out(path)) return Mirroring::leave_out;
-    return is_folder(path) ? mirroring_of_folder(path) : mirroring_of_file(path);
+CopyAction copy_action_for(const Path& path) {
+    if (is_left_out(path)) return CopyAction::leave_out;
+    return is_folder(path) ? copy_action_for_folder(path) : copy_action_for_file(path);
 }
 
 }  // namespace pycudadbg::core

@@ -38,14 +38,14 @@ bool may_be_output(const Path& file, std::string_view content);
 Path git_folder_named_by(const Path& file);
 
 // The project's repository, or else the project; and what its build files name outside that, as "../common".
-std::vector<Path> folders_to_mirror(const Path& project);
+std::vector<Path> folders_to_copy(const Path& project);
 
-enum class Mirroring {
+enum class CopyAction {
     copy,
     link,       // Data, which is large and which a build seldom writes.
     leave_out,  // Environments, and what earlier builds made.
 };
 
-Mirroring mirroring_of(const Path& path);
+CopyAction copy_action_for(const Path& path);
 
 }  // namespace pycudadbg::core

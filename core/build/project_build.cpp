@@ -56,22 +56,22 @@ public:
           supervisor_([this] { folder_.remove(); }),
           shims_(folder_, {.only = request.choices.only,
                            .project = request.project,
-                           .mirror = store_.mirror(),
+                           .source_copy = store_.source_copy(),
                            .object_records = store_.object_records()}) {}
 
     DebugBuild run() {
         store_.create();
         const Descriptor lock = wait_for_lock();
         listener_(Message{fmt::format("Building {} for {}\n", request_.project.string(), request_.python.string())});
-        Mirror mirror(store_.mirror(), store_.mirror_index(), is_watched_);
+        SourceCopy source_copy(store_.source_copy(), store_.source_copy_index(), is_watched_);
         const AtExit clean_up([&] {
-            mirror.put_sources_away();
+            source_copy.put_sources_away();
             store_.remove_unused_modules();
         });
 
         DebugBuild build{request_.python, request_.project, {}, choices_};
         if (is_watched_) build.environment = digests_of(request_.environment);
-        for (bool is_done = false; !is_done;) is_done = attempt(mirror, build);
+        for (bool is_done = false; !is_done;) is_done = attempt(source_copy, build);
 
         const auto records = records_.all();
         const ModuleTable table = inspect_modules(build.modules);
@@ -86,29 +86,30 @@ private:
     Descriptor wait_for_lock() {
         auto lock = store_.try_lock();
         if (!lock) listener_(Message{"Waiting for another build of this project to end\n"});
-        if (!supervisor_.wait_until([&] { return lock || (lock = store_.try_lock()); })) throw Failure(interruption());
+        if (!supervisor_.wait_until([&] { return lock || (lock = store_.try_lock()); }))
+            throw FatalError(interruption());
         return std::move(*lock);
     }
 
     // False if it has shown that another is needed.
-    bool attempt(Mirror& mirror, DebugBuild& build) {
-        auto kept = bring_up_to_date(store_, mirror, shims_.settings(), store_.take_last_attempt(), build);
+    bool attempt(SourceCopy& source_copy, DebugBuild& build) {
+        auto kept = bring_up_to_date(store_, source_copy, shims_.settings(), store_.take_last_attempt(), build);
         build.modules = store_.new_modules_folder();
-        const auto status = make_wheel(mirror, build.modules);
+        const auto status = make_wheel(source_copy, build.modules);
         const bool has_succeeded = status && status->code == 0;
         if (has_succeeded) discard_unused_objects(store_);
 
-        const Observations seen{store_, mirror, records_.all(), load_accesses(watch_folder_), build.modules};
-        const bool has_shadowed_objects = discard_shadowed_objects(store_, mirror, kept);
+        const Observations seen{store_, source_copy, records_.all(), load_accesses(watch_folder_), build.modules};
+        const bool has_shadowed_objects = discard_shadowed_objects(store_, source_copy, kept);
         build.inputs = inputs_from(seen, std::move(kept));
         std::vector<std::string> refused;
         bool has_more_to_copy = false;
         bool has_new_neighbours = false;
         for (const Access& access : seen.accesses) {
             const bool was_missed = access.kind <= Access::Kind::read && access.stamp.empty();
-            if (was_missed && mirror.add_neighbour_at(access.path)) has_new_neighbours = true;
+            if (was_missed && source_copy.add_neighbour_at(access.path)) has_new_neighbours = true;
             if (access.kind != Access::Kind::refused_write || contains(access.path.native(), "/__pycache__")) continue;
-            if (mirror.copy_from_now_on(access.path)) has_more_to_copy = true;
+            if (source_copy.copy_from_now_on(access.path)) has_more_to_copy = true;
             refused.push_back(relative_if_inside(access.path, request_.project));
         }
         DebugBuild remembered = build;
@@ -116,19 +117,19 @@ private:
         if ((!refused.empty() || has_new_neighbours) && remembered.environment) remembered.environment->clear();
         store_.save_last_attempt(remembered);
 
-        if (!status) throw Failure(interruption());
+        if (!status) throw FatalError(interruption());
         if (has_more_to_copy)
             listener_(Message{fmt::format("  copying {}, which the build writes\n", first_few(refused))});
         if (has_more_to_copy || has_new_neighbours || has_shadowed_objects) return false;
         if (!refused.empty()) listener_(refusal_of_writes(refused));
-        if (!has_succeeded) throw Failure(explain_failed_build(*status, shims_, store_.log(), listener_));
-        link_python_files(build.modules, mirror.originals());
+        if (!has_succeeded) throw FatalError(explain_failed_build(*status, shims_, store_.log(), listener_));
+        link_python_files(build.modules, source_copy.originals());
         return true;
     }
 
     // Nothing if it is interrupted.
-    std::optional<ExitStatus> make_wheel(const Mirror& mirror, const Path& modules) {
-        const Path source_folder = mirror.copy_of(request_.project);
+    std::optional<ExitStatus> make_wheel(const SourceCopy& source_copy, const Path& modules) {
+        const Path source_folder = source_copy.copy_of(request_.project);
         Command command{request_.python,
                         {own_file("make_wheel.py"), "--modules", modules, "--work", store_.backend_folder(),
                          "--requirements", store_.requirements(), "--journal", shims_.journal_file()},
@@ -144,15 +145,15 @@ private:
         shims_.inject_into(command.environment);
 
         // Or git, finding no repository in the copy, would go on to the one around it.
-        command.environment.append("GIT_CEILING_DIRECTORIES", store_.mirror().native());
+        command.environment.append("GIT_CEILING_DIRECTORIES", store_.source_copy().native());
         // In its direct mode ccache misses a new header that comes before an old one.
         command.environment.set("CCACHE_NODIRECT", "1");
-        if (is_watched_) put_under_watch(command, mirror);
+        if (is_watched_) put_under_watch(command, source_copy);
         return supervisor_.run(command, create_output_file(store_.log()), [this] { show_progress(); });
     }
 
-    void put_under_watch(Command& command, const Mirror& mirror) const {
-        WatchSettings settings{store_.mirror(), mirror.extent(), scratch_folders(request_.environment)};
+    void put_under_watch(Command& command, const SourceCopy& source_copy) const {
+        WatchSettings settings{store_.source_copy(), source_copy.extent(), scratch_folders(request_.environment)};
         settings.writable.push_back(store_.folder());
         settings.save_in(watch_folder_);
         command.environment.set("PYCUDADBG_ACCESSES", accesses_file_in(watch_folder_));
@@ -221,7 +222,7 @@ private:
     PrivateFolder folder_;
     Path watch_folder_ = folder_.reserve("watch").parent_path();
     bool is_watched_ = can_trace_file_calls();
-    Supervisor supervisor_;
+    BuildRunner supervisor_;
     Shims shims_;
 };
 
@@ -229,14 +230,14 @@ private:
 
 DebugBuild build_project(const BuildRequest& request, const BuildListener& listener) {
     if (!is_python_project(request.project)) {
-        throw Failure(error("build.no-project",
-                            fmt::format("{} has no pyproject.toml or setup.py", request.project.string()),
-                            "name the folder that has one, or run any other build with `pycudadbg build -- COMMAND`"));
+        throw FatalError(
+            error("build.no-project", fmt::format("{} has no pyproject.toml or setup.py", request.project.string()),
+                  "name the folder that has one, or run any other build with `pycudadbg build -- COMMAND`"));
     }
     try {
         return ProjectBuild(request, listener).run();
     } catch (const std::filesystem::filesystem_error& problem) {
-        throw Failure(cannot_write(problem));
+        throw FatalError(cannot_write(problem));
     }
 }
 

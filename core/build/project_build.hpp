@@ -14,7 +14,7 @@ struct BuildRequest {
 };
 
 // Builds the project's wheel under the shims, in its .pycudadbg folder, and makes that the current debug
-// build. If it throws Failure, the last good build is still the current one.
+// build. If it throws FatalError, the last good build is still the current one.
 DebugBuild build_project(const BuildRequest& request, const BuildListener& listener);
 
 // Does nothing if the current build is proved to be up to date. Otherwise builds as that one was built.

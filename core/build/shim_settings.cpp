@@ -32,7 +32,7 @@ void add_included_sources(const Path& source, std::set<Path>& found) {
 }  // namespace
 
 void ShimSettings::save_in(const Path& folder) const {
-    Rows rows = {{project, mirror, object_records, within}};
+    Rows rows = {{project, source_copy, object_records, within}};
     for (const std::string& glob : only) rows.push_back({glob});
     save_rows(folder / "settings", settings_format, rows);
 }
@@ -46,7 +46,7 @@ std::optional<ShimSettings> ShimSettings::load_from(const Path& folder) {
     return settings;
 }
 
-Path ShimSettings::original_of(const Path& file) const { return original_in(mirror, file); }
+Path ShimSettings::original_of(const Path& file) const { return original_in(source_copy, file); }
 
 bool ShimSettings::wants_debug(const Path& source) const {
     return only.empty() || std::ranges::any_of(only, [&](const std::string& glob) { return matches(glob, source); });

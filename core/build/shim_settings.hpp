@@ -12,7 +12,7 @@ namespace pycudadbg::core {
 struct ShimSettings {
     std::vector<std::string> only{};  // Empty for every source.
     Path project{};                   // The globs are matched within it.
-    Path mirror{};                    // If the build runs in a copy of the project: see mirror.hpp.
+    Path source_copy{};               // If the build runs in a copy of the project: see source_copy.hpp.
     Path object_records{};            // If the build keeps them: see object_record.hpp.
     Path within{};                    // If not empty, commands that run in other folders are left alone.
 
@@ -20,7 +20,7 @@ struct ShimSettings {
     static std::optional<ShimSettings> load_from(const Path& folder);
     static Path journal_in(const Path& folder) { return folder / "journal"; }
 
-    // The user's file, if `file` is its place in the mirror.
+    // The user's file, if `file` is its place in the source copy.
     [[nodiscard]] Path original_of(const Path& file) const;
 
     [[nodiscard]] bool wants_debug(const Path& source) const;

@@ -63,7 +63,7 @@ void clean_build_folder(const Path& folder, const std::function<bool(const Path&
     }
 }
 
-Mirror::Mirror(Path folder, Path index, bool is_watched)
+SourceCopy::SourceCopy(Path folder, Path index, bool is_watched)
     : folder_(std::move(folder)), index_(std::move(index)), is_watched_(is_watched) {
     // Unwatched, nothing is known of what the last build has used.
     const auto rows = is_watched_ ? load_rows(index_, index_format()) : std::nullopt;
@@ -78,9 +78,9 @@ Mirror::Mirror(Path folder, Path index, bool is_watched)
 }
 
 // With the folder, as the index of a project that was moved or copied is no use.
-std::string Mirror::index_format() const { return "mirror 2 of " + folder_.string(); }
+std::string SourceCopy::index_format() const { return "mirror 2 of " + folder_.string(); }
 
-void Mirror::update(const Path& project) {
+void SourceCopy::update(const Path& project) {
     fs::remove(index_);  // If this is cut short, the next build starts afresh.
     if (is_new_) fs::remove_all(folder_);
     seen_.clear();
@@ -88,7 +88,7 @@ void Mirror::update(const Path& project) {
     linked_.clear();
     listings_.clear();
     followed_.clear();
-    roots_ = folders_to_mirror(project);
+    roots_ = folders_to_copy(project);
     for (const Path& path : neighbours_) {
         if (!covers(path)) roots_.push_back(path);
     }
@@ -109,16 +109,16 @@ void Mirror::update(const Path& project) {
     if (is_watched_) save_rows(index_, index_format(), rows);
 }
 
-void Mirror::clean() const {
+void SourceCopy::clean() const {
     clean_build_folder(folder_, [&](const Path& copy) { return is_untouched(original_of(copy)); });
 }
 
-bool Mirror::copy_from_now_on(const Path& file) {
+bool SourceCopy::copy_from_now_on(const Path& file) {
     const auto leads_to_it = [&](const Path& target) { return is_at_or_inside(file, target); };
     return std::ranges::any_of(linked_, leads_to_it) && written_.insert(file).second;
 }
 
-bool Mirror::add_neighbour_at(const Path& copy) {
+bool SourceCopy::add_neighbour_at(const Path& copy) {
     const Path path = original_of(copy.lexically_normal());
     // Tools look for their hidden folders, such as .git, in every folder up to the root.
     if (!is_inside(copy.lexically_normal(), folder_) || covers(path) || path.filename().native().starts_with('.'))
@@ -128,7 +128,7 @@ bool Mirror::add_neighbour_at(const Path& copy) {
 }
 
 // A build that writes one large file is likely to write the others of its kind.
-bool Mirror::may_be_written(const Path& path) const {
+bool SourceCopy::may_be_written(const Path& path) const {
     const Path real = resolved(path);
     return std::ranges::any_of(written_, [&](const Path& file) {
         const bool is_alike = file.parent_path() == real.parent_path() && file.extension() == real.extension();
@@ -136,14 +136,14 @@ bool Mirror::may_be_written(const Path& path) const {
     });
 }
 
-std::vector<Path> Mirror::extent() const {
+std::vector<Path> SourceCopy::extent() const {
     std::vector<Path> paths;
     std::ranges::transform(roots_, std::back_inserter(paths), resolved);
     for (const auto& followed : followed_) paths.push_back(followed.first);
     return paths;
 }
 
-void Mirror::put_sources_away() const {
+void SourceCopy::put_sources_away() const {
     for (const auto& [file, entry] : entries_) {
         const bool is_source = is_compiled_source(file) || file.extension() == ".pyx";
         // `git clean` and editors would take the copy for a repository.
@@ -153,13 +153,13 @@ void Mirror::put_sources_away() const {
     }
 }
 
-bool Mirror::is_untouched(const Path& file) const {
+bool SourceCopy::is_untouched(const Path& file) const {
     const auto found = entries_.find(file);
     std::error_code ignored;
     return found != entries_.end() && fs::last_write_time(copy_of(file), ignored) == found->second.copied;
 }
 
-std::optional<Fingerprint> Mirror::original(const Path& file) const {
+std::optional<Fingerprint> SourceCopy::original(const Path& file) const {
     const auto found = entries_.find(file);
     if (found == entries_.end() || found->second.copied == fs::file_time_type{}) return std::nullopt;
     // If the build has made it anew, the user's own was only what an earlier build left.
@@ -168,7 +168,7 @@ std::optional<Fingerprint> Mirror::original(const Path& file) const {
     return found->second.original;
 }
 
-std::vector<Fingerprint> Mirror::originals() const {
+std::vector<Fingerprint> SourceCopy::originals() const {
     std::vector<Fingerprint> files;
     for (const auto& entry : entries_) {
         if (auto file = original(entry.first)) files.push_back(std::move(*file));
@@ -176,43 +176,43 @@ std::vector<Fingerprint> Mirror::originals() const {
     return files;
 }
 
-bool Mirror::covers(const Path& path) const {
+bool SourceCopy::covers(const Path& path) const {
     return std::ranges::any_of(roots_, [&](const Path& root) { return is_at_or_inside(path, root); });
 }
 
-bool Mirror::has_left_out(const Path& path) const {
+bool SourceCopy::has_left_out(const Path& path) const {
     for (Path at = path; at.has_relative_path(); at = at.parent_path()) {
         if (left_out_.contains(at)) return true;
     }
     return false;
 }
 
-std::optional<Fingerprint> Mirror::listing(const Path& folder) const {
+std::optional<Fingerprint> SourceCopy::listing(const Path& folder) const {
     const auto found = listings_.find(folder);
     return found == listings_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::vector<Path> Mirror::generated_in(const Path& folder) const {
+std::vector<Path> SourceCopy::generated_in(const Path& folder) const {
     auto entries = list_folder(copy_of(folder));
     std::erase_if(entries,
                   [&](const Path& copy) { return has(original_of(copy)) || listings_.contains(original_of(copy)); });
     return entries;
 }
 
-void Mirror::add(const Path& path) {
+void SourceCopy::add(const Path& path) {
     if (seen_.size() > most_files) {
-        throw Failure(error("build.too-large",
-                            fmt::format("{} has over {} files to copy", roots_.front().string(), most_files),
-                            "build in place, with `pycudadbg build -- COMMAND`"));
+        throw FatalError(error("build.too-large",
+                               fmt::format("{} has over {} files to copy", roots_.front().string(), most_files),
+                               "build in place, with `pycudadbg build -- COMMAND`"));
     }
     if (fs::is_symlink(path) && add_as_link(path)) return;
-    const Mirroring mirroring =
-        std::ranges::count(roots_, path) > 0 && !neighbours_.contains(path) ? Mirroring::copy : mirroring_of(path);
-    if (mirroring == Mirroring::link && is_watched_ && !may_be_written(path)) {
+    const CopyAction mirroring =
+        std::ranges::count(roots_, path) > 0 && !neighbours_.contains(path) ? CopyAction::copy : copy_action_for(path);
+    if (mirroring == CopyAction::link && is_watched_ && !may_be_written(path)) {
         linked_.insert(resolved(path));
         return add_link(path, path);
     }
-    if (mirroring == Mirroring::leave_out || access(path.c_str(), R_OK) != 0 || !(is_file(path) || is_folder(path))) {
+    if (mirroring == CopyAction::leave_out || access(path.c_str(), R_OK) != 0 || !(is_file(path) || is_folder(path))) {
         left_out_.insert(path);
         return;
     }
@@ -229,7 +229,7 @@ void Mirror::add(const Path& path) {
 }
 
 // A link that leads out of the copy would lead the build to the user's files, so it is followed instead.
-bool Mirror::add_as_link(const Path& link) {
+bool SourceCopy::add_as_link(const Path& link) {
     const Path target = followed(link);
     Path leads_to = copy_of(target);
     const bool is_to_ancestor = is_inside(resolved(link.parent_path()) / "", target);
@@ -250,7 +250,7 @@ bool Mirror::add_as_link(const Path& link) {
     return true;
 }
 
-void Mirror::add_link(const Path& original, const Path& target) {
+void SourceCopy::add_link(const Path& original, const Path& target) {
     seen_.insert(original);
     entries_[original] = {.original = {original, target}};
     if (link_target(copy_of(original)) == target) return;
@@ -258,7 +258,7 @@ void Mirror::add_link(const Path& original, const Path& target) {
     fs::create_symlink(target, copy_of(original));
 }
 
-void Mirror::add_file(const Path& original) {
+void SourceCopy::add_file(const Path& original) {
     seen_.insert(original);
     const Path copy = copy_of(original);
     const bool has_copy = is_regular_file(fs::symlink_status(copy));
@@ -290,7 +290,7 @@ void Mirror::add_file(const Path& original) {
     entry.copied = fs::last_write_time(copy);  // The file system may have rounded it.
 }
 
-void Mirror::remove_the_rest() {
+void SourceCopy::remove_the_rest() {
     std::erase_if(entries_, [&](const auto& entry) {
         const bool is_gone = !seen_.contains(entry.first);
         if (is_gone) remove_copy(copy_of(entry.first));

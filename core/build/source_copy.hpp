@@ -10,16 +10,16 @@
 
 namespace pycudadbg::core {
 
-// The user's file, if `file` is its place in that mirror; else `file`.
-inline Path original_in(const Path& mirror, const Path& file) {
-    return is_inside(file, mirror) ? Path(file.native().substr(mirror.native().size())) : file;
+// The user's file, if `file` is its place in that copy; else `file`.
+inline Path original_in(const Path& source_copy, const Path& file) {
+    return is_inside(file, source_copy) ? Path(file.native().substr(source_copy.native().size())) : file;
 }
 
-class Mirror {
+class SourceCopy {
 public:
     // `index` remembers what was copied. Without it, nothing in `folder` can be trusted. If builds run under the watch,
     // data is linked to. Otherwise it is copied, and the copies of sources hold their line marks.
-    Mirror(Path folder, Path index, bool is_watched);
+    SourceCopy(Path folder, Path index, bool is_watched);
 
     [[nodiscard]] bool is_new() const { return is_new_; }
     [[nodiscard]] Path copy_of(const Path& original) const { return folder_ / original.relative_path(); }
@@ -31,15 +31,15 @@ public:
     // Removes what builds have added or changed. Then it needs an update.
     void clean() const;
 
-    // For a file of the user's that a build has tried to write. If the mirror only links to it, the next update copies
-    // it. False if that changes nothing.
+    // For a file of the user's that a build has tried to write. If the source copy only links to it, the next update
+    // copies it. False if that changes nothing.
     bool copy_from_now_on(const Path& file);
 
     // For a path that a build has looked for in vain. If the user has it, beside the folders that were copied, the next
     // update brings it too. False if that changes nothing.
     bool add_neighbour_at(const Path& copy);
 
-    // The user's files and folders that the mirror stands for.
+    // The user's files and folders that the source copy stands for.
     [[nodiscard]] std::vector<Path> extent() const;
 
     // Removes the copies of sources until the next update, or a release build that globs would compile them too.
@@ -82,7 +82,7 @@ private:
     std::set<Path> neighbours_;
     std::set<Path> seen_;
     std::set<Path> left_out_;
-    std::set<Path> linked_;  // What the links that leave the mirror lead to, if it could be copied.
+    std::set<Path> linked_;  // What the links that leave the source copy lead to, if it could be copied.
     std::map<Path, Fingerprint> listings_;
     std::map<Path, Path> followed_;  // From a folder outside the roots to the first link to it.
     bool is_watched_;

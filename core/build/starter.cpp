@@ -17,23 +17,24 @@ std::vector<std::string> starter_names() {
 
 void write_starter(const std::string& name, const Path& folder) {
     if (const auto names = starter_names(); std::ranges::count(names, name) == 0) {
-        throw Failure(error("usage.invalid", fmt::format("there is no template named {}", name),
-                            fmt::format("choose one of {}", join(names, ", "))));
+        throw FatalError(error("usage.invalid", fmt::format("there is no template named {}", name),
+                               fmt::format("choose one of {}", join(names, ", "))));
     }
     auto files = list_folder(own_file("projects") / name);
     std::erase_if(files, is_folder);  // pip's __pycache__.
     for (const Path& file : files) {
         std::error_code ignored;
         if (const Path copy = folder / file.filename(); exists(std::filesystem::symlink_status(copy, ignored))) {
-            throw Failure(error("new.exists", fmt::format("{} already exists, so nothing was written", copy.string()),
-                                "name a new or empty folder"));
+            throw FatalError(error("new.exists",
+                                   fmt::format("{} already exists, so nothing was written", copy.string()),
+                                   "name a new or empty folder"));
         }
     }
     try {
         std::filesystem::create_directories(folder);
         for (const Path& file : files) std::filesystem::copy_file(file, folder / file.filename());
     } catch (const std::filesystem::filesystem_error& problem) {
-        throw Failure(cannot_write(problem));
+        throw FatalError(cannot_write(problem));
     }
 }
 

@@ -67,7 +67,7 @@ std::vector<std::string> changed_files(const DebugBuild& build, bool sources_onl
 // A file system that has no locks grants them all.
 std::optional<Descriptor> lock_file(const Path& file, int open_flags, int operation) {
     Descriptor descriptor(open(file.c_str(), open_flags | O_CLOEXEC, 0666));
-    if (!descriptor && (open_flags & O_CREAT) != 0) throw Failure(cannot_write(file));
+    if (!descriptor && (open_flags & O_CREAT) != 0) throw FatalError(cannot_write(file));
     if (!descriptor || (flock(descriptor.get(), operation | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return std::nullopt;
     return descriptor;
 }
@@ -117,7 +117,7 @@ std::optional<Descriptor> Store::try_lock() const { return lock_file(folder_ / "
 
 Path Store::new_modules_folder() const {
     std::string name = folder_ / (std::string(modules_prefix) + "XXXXXX");
-    if (mkdtemp(name.data()) == nullptr) throw Failure(cannot_write(folder_));
+    if (mkdtemp(name.data()) == nullptr) throw FatalError(cannot_write(folder_));
     std::filesystem::permissions(name, std::filesystem::status(folder_).permissions());
     write_file(Path(name) / ".lock", {});
     return name;

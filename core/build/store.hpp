@@ -43,8 +43,8 @@ public:
     Store(const Path& project, const Path& python);
 
     [[nodiscard]] const Path& folder() const { return folder_; }
-    [[nodiscard]] Path mirror() const { return folder_ / "mirror"; }
-    [[nodiscard]] Path mirror_index() const { return folder_ / "mirror-index"; }
+    [[nodiscard]] Path source_copy() const { return folder_ / "mirror"; }
+    [[nodiscard]] Path source_copy_index() const { return folder_ / "mirror-index"; }
     [[nodiscard]] Path object_records() const { return folder_ / "objects"; }
     [[nodiscard]] Path backend_folder() const { return folder_ / "work"; }
     [[nodiscard]] Path requirements() const { return folder_ / "requirements"; }
@@ -65,8 +65,8 @@ public:
     // Makes it the current build, in one step.
     void publish(const DebugBuild& build) const;
 
-    // What the mirror and the objects were last used for, whether or not that build succeeded. Taking it removes it, so
-    // that nothing is trusted after a build that was killed.
+    // What the source copy and the objects were last used for, whether or not that build succeeded. Taking it removes
+    // it, so that nothing is trusted after a build that was killed.
     [[nodiscard]] std::optional<DebugBuild> take_last_attempt() const;
     void save_last_attempt(const DebugBuild& build) const;
 

@@ -76,7 +76,7 @@ public:
         if (use.writes()) return on_write(program, use);
         if (program.is_noted)
             note(use.kind == FileUse::Kind::look ? Access::Kind::look : Access::Kind::read, program, use.path);
-        return {.substitute = program.preprocesses ? marked_twin_of(use.path) : Path()};
+        return {.substitute = program.preprocesses ? linked_debug_file_of(use.path) : Path()};
     }
 
     void forget(OsThreadId thread) override { programs_.erase(thread); }
@@ -101,33 +101,34 @@ private:
     }
 
     [[nodiscard]] bool is_users(const Path& spelled, const Path& target) const {
-        if (is_inside(target, settings_.mirror)) return false;
+        if (is_inside(target, settings_.source_copy)) return false;
         if (closest_holder(settings_.guarded, target) > closest_holder(settings_.writable, target)) return true;
         // Through one of the user's own links, to wherever that leads.
         const Path copy = spelled.lexically_normal();
-        return is_inside(copy, settings_.mirror) && followed(original_in(settings_.mirror, copy)) == target;
+        return is_inside(copy, settings_.source_copy) && followed(original_in(settings_.source_copy, copy)) == target;
     }
 
     void note(Access::Kind kind, const WatchedProgram& program, const Path& path) {
         if (is_inside(path, scratch_)) return;
         Row row = {std::string(access_names.at(static_cast<std::size_t>(kind))),
                    std::string(actor_names.at(static_cast<std::size_t>(program.actor))), path};
-        const bool is_counted =
-            kind == Access::Kind::read && program.actor != Access::Actor::compiler && is_inside(path, settings_.mirror);
+        const bool is_counted = kind == Access::Kind::read && program.actor != Access::Actor::compiler &&
+                                is_inside(path, settings_.source_copy);
         if (!is_counted && !noted_.insert(row[0] + row[1] + row[2]).second) return;
         row.push_back(stamp_of(path));
         // Without its inputs the build could later pass for fresh.
-        if (!write_all(accesses_.get(), encode_row(row))) throw Failure(cannot_write(scratch_));
+        if (!write_all(accesses_.get(), encode_row(row))) throw FatalError(cannot_write(scratch_));
     }
 
     // Empty if the compiler is to have the file as it is.
-    Path marked_twin_of(const Path& spelled) {
-        if (!is_inside(spelled, settings_.mirror.parent_path()) || !is_compiled_source(spelled) || !is_file(spelled))
+    Path linked_debug_file_of(const Path& spelled) {
+        if (!is_inside(spelled, settings_.source_copy.parent_path()) || !is_compiled_source(spelled) ||
+            !is_file(spelled))
             return {};
         const Path copy = resolved(spelled);
         const std::string version = copy.native() + stamp_of(copy);
-        const auto [twin, is_new] = twins_.try_emplace(version);
-        if (const Path original = original_in(settings_.mirror, copy); is_new && stands_for(copy, original)) {
+        const auto [twin, is_new] = debug_files_.try_emplace(version);
+        if (const Path original = original_in(settings_.source_copy, copy); is_new && stands_for(copy, original)) {
             twin->second = marked_sources_ / digest_of(version);
             write_file(twin->second, {with_line_mark(original, read_file(copy).value_or(""))});
             // clang checks a precompiled header by it.
@@ -142,13 +143,13 @@ private:
     Descriptor accesses_;
     std::map<OsThreadId, WatchedProgram> programs_;
     std::unordered_set<std::string> noted_;
-    std::map<std::string, Path> twins_;
+    std::map<std::string, Path> debug_files_;
 };
 
 }  // namespace
 
 void WatchSettings::save_in(const Path& folder) const {
-    Rows rows = {{"mirror", mirror}};
+    Rows rows = {{"mirror", source_copy}};
     for (const Path& path : guarded) rows.push_back({"guarded", path});
     for (const Path& path : writable) rows.push_back({"writable", path});
     save_rows(folder / "watch", watch_format, rows);
@@ -159,7 +160,7 @@ WatchSettings WatchSettings::load_from(const Path& folder) {
     WatchSettings settings;
     const Rows rows = load_rows(folder / "watch", watch_format).value();
     for (const Row& row : rows) {
-        if (row.front() == "mirror") settings.mirror = row.back();
+        if (row.front() == "mirror") settings.source_copy = row.back();
         if (row.front() == "guarded") settings.guarded.emplace_back(row.back());
         if (row.front() == "writable") settings.writable.emplace_back(row.back());
     }

@@ -10,7 +10,7 @@
 namespace pycudadbg::core {
 
 struct WatchSettings {
-    Path mirror;
+    Path source_copy;
     std::vector<Path> guarded{};   // The user's files and folders.
     std::vector<Path> writable{};  // Folders within those, such as our own.
 
@@ -39,7 +39,7 @@ int run_under_watch(const Path& folder, const std::vector<std::string>& command)
 // The file in that folder which the accesses are added to. call_backend.py adds to it too.
 inline Path accesses_file_in(const Path& folder) { return folder / "accesses"; }
 
-// In order. Repeats are left out, but for reads within the mirror.
+// In order. Repeats are left out, but for reads within the source copy.
 std::vector<Access> load_accesses(const Path& folder);
 
 }  // namespace pycudadbg::core

@@ -188,7 +188,7 @@ Capture capture(StackSurvey& survey, const UserCode& user_code, const std::optio
                 threads, [&](const auto& thread) { return number(thread.id) == number(survey.pid()); });
             result = capture_threads(survey, user_code, crash, depth, std::move(threads));
         });
-    } catch (const Failure& failure) {
+    } catch (const Error& failure) {
         for (const Finding& finding : failure.findings()) report(as_warning(finding));
         result = capture_threads(survey, user_code, crash, depth, {});
     }

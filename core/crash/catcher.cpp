@@ -32,7 +32,7 @@ public:
               program, [this](RuntimeReport report) { on_report(std::move(report)); }, listener_),
           publisher_(options, user_code_, ranks_, listener_),
           gpu_(program_.folder().path(), options.sanitizes, publisher_, listener_) {
-        const Twins checked(options.symbol_files, {}, listener_);
+        const DebugFileLocator checked(options.symbol_files, {}, listener_);
         program_.launch().inject(RuntimePart::crash_handler);
         gpu_.prepare(program_.launch());
         // A rank may have a handler of its own, which ours does not see past.
@@ -68,7 +68,7 @@ private:
             return crashes_.push_back(std::move(report));
         if (report.topic == Topic::crash_handler_offered) return on_python_started(report);
         if (report.topic == Topic::uncaught_exception) return on_uncaught_exception(report);
-        if (report.topic == Topic::record_offered) return gpu_.on_record_offered(report);
+        if (report.topic == Topic::call_log_offered) return gpu_.on_call_log_offered(report);
         if (report.topic == Topic::cuda_error) return gpu_.on_cuda_error(std::move(report));
         report.answer(protocol::Answer::proceed);
     }

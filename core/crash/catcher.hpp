@@ -17,7 +17,7 @@ struct CatchOptions {
 using CatchEvent = std::variant<IncidentShown, Finding>;
 using CatchListener = std::function<void(const CatchEvent&)>;
 
-// Runs the program, and reports what befalls it. Throws Failure only before the program has started.
+// Runs the program, and reports what befalls it. Throws FatalError only before the program has started.
 ExitStatus catch_incidents(const WrapperOptions& program, const CatchOptions& options, const CatchListener& listener);
 
 }  // namespace pycudadbg::core

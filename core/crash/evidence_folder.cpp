@@ -90,7 +90,7 @@ void save_evidence(const Path& folder, Incident& incident, std::string_view host
         try {
             write();
             return true;
-        } catch (const Failure& failure) {
+        } catch (const Error& failure) {
             report(as_warning(failure.finding()));
         } catch (const std::filesystem::filesystem_error& problem) {
             report(as_warning(cannot_write(problem)));
@@ -136,11 +136,11 @@ std::vector<Incident> read_evidence(const Path& folder, const FindingSink& repor
         }
     }
     if (subfolders.empty()) {
-        throw Failure(error("evidence.none",
-                            fmt::format("{} holds no {} that you may read", folder.string(), report_name),
-                            "name the folder that `catch` printed, as the user who ran it; a clean run leaves none"));
+        throw FatalError(
+            error("evidence.none", fmt::format("{} holds no {} that you may read", folder.string(), report_name),
+                  "name the folder that `catch` printed, as the user who ran it; a clean run leaves none"));
     }
-    if (incidents.empty()) throw Failure(problems);
+    if (incidents.empty()) throw FatalError(problems);
     for (const Finding& problem : problems) report(as_warning(problem));
     std::ranges::stable_sort(incidents, {}, &Incident::time_ns);
     return incidents;

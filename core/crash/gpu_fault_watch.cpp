@@ -29,10 +29,10 @@ void GpuFaultWatch::prepare(Launch& launch) {
     }
 }
 
-void GpuFaultWatch::on_record_offered(RuntimeReport& report) {
-    const record::Settings settings{.records_launches = true, .reported_errors = record::Settings::Errors::faults};
+void GpuFaultWatch::on_call_log_offered(RuntimeReport& report) {
+    const call_log::Settings settings{.records_launches = true, .reported_errors = call_log::Settings::Errors::faults};
     Incident blank = publisher_.incident_in(report.pid);
-    if (auto shared = SharedRecord::accept(report, settings, listener_)) {
+    if (auto shared = CallLogReader::accept(report, settings, listener_)) {
         const bool writes_core = cores_ && cores_->configure(report.pid, shared->raw());
         users_.insert_or_assign(report.pid, GpuUser{std::move(shared), std::move(blank), writes_core});
     }
@@ -41,7 +41,7 @@ void GpuFaultWatch::on_record_offered(RuntimeReport& report) {
 
 void GpuFaultWatch::on_cuda_error(RuntimeReport report) {
     const auto user = users_.find(report.pid);
-    if (user == users_.end() || !record::is_gpu_fault(static_cast<int>(report.address)))
+    if (user == users_.end() || !call_log::is_gpu_fault(static_cast<int>(report.address)))
         return report.answer(protocol::Answer::proceed);
     on_gpu_fault(user->second, std::move(report));
 }
@@ -140,7 +140,7 @@ KernelFault GpuFaultWatch::read_fault(const GpuUser& user, const Path& core) {
     } else {
         try {
             return read_gpu_core(core);
-        } catch (const Failure& failure) {
+        } catch (const Error& failure) {
             listener_(as_warning(failure.finding()));
         }
     }
@@ -155,7 +155,7 @@ void GpuFaultWatch::explain_gpu_fault(GpuUser& user, bool is_alive) {
     const Path core = cores_->unpacked(pid);
     KernelFault fault = read_fault(user, core);
     // After it has written a core, the driver calls a failed assert a failed launch.
-    if (user.shared && fault.signal == assert_signal) user.shared->raw().true_fault_result = record::cuda_assert;
+    if (user.shared && fault.signal == assert_signal) user.shared->raw().true_fault_result = call_log::cuda_assert;
 
     std::map<std::string, Path> files;
     if (is_file(core)) files[gpu_core_name] = core;

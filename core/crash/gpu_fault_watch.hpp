@@ -15,7 +15,7 @@ public:
 
     void prepare(Launch& launch);
 
-    void on_record_offered(RuntimeReport& report);
+    void on_call_log_offered(RuntimeReport& report);
     void on_cuda_error(RuntimeReport report);
 
     // Explains first any fault that the process has had. Says whether the crash is only the abort that follows one.
@@ -33,8 +33,8 @@ private:
     using Clock = std::chrono::steady_clock;
 
     struct GpuUser {
-        std::unique_ptr<SharedRecord> shared;  // Null if it has reached the driver past the interposer.
-        Incident blank;                        // Made while the process could be asked who it is.
+        std::unique_ptr<CallLogReader> shared;  // Null if it has reached the driver past the interposer.
+        Incident blank;                         // Made while the process could be asked who it is.
         bool writes_core = true;
         int fault_result = 0;
         std::vector<RuntimeReport> held_threads{};

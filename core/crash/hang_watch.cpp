@@ -63,7 +63,7 @@ public:
         try {
             while_frozen(survey_.pid(),
                          [&](const auto& threads) { walked = survey_.walk(threads, ProcessMemory(survey_.pid())); });
-        } catch (const Failure&) {
+        } catch (const Error&) {
             return false;  // The report will say why.
         }
         const auto threads = survey_.describe(std::move(walked)).threads;

@@ -100,8 +100,8 @@ Incident incident_from(const Json& report) {
     if (report.contains("cuda")) incident.gpu = GpuPlace{report["cuda"].at("block"), report["cuda"].at("thread")};
     if (const Json kernel = report.value("kernel", Json()); !kernel.is_null()) {
         KernelIdentity& identity = incident.kernel.emplace(KernelIdentity{kernel.at("name")});
-        if (kernel.contains("grid")) identity.grid = kernel["grid"].get<record::Dimensions>();
-        if (kernel.contains("block")) identity.block = kernel["block"].get<record::Dimensions>();
+        if (kernel.contains("grid")) identity.grid = kernel["grid"].get<call_log::Dimensions>();
+        if (kernel.contains("block")) identity.block = kernel["block"].get<call_log::Dimensions>();
     }
     if (report.contains("noticed")) incident.noticed_at = stack_from(report["noticed"]);
     for (const Json& candidate : report.value("candidates", Json::array()))

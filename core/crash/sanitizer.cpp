@@ -56,8 +56,8 @@ void run_under_sanitizer(Launch& launch, const Path& log) {
     Environment& environment = launch.environment();
     const auto program = find_cuda_program("compute-sanitizer", environment);
     if (!program) {
-        throw Failure(error("sanitizer.not-found", "cannot find compute-sanitizer",
-                            "install the CUDA toolkit, and put its bin folder on PATH or set CUDA_HOME"));
+        throw FatalError(error("sanitizer.not-found", "cannot find compute-sanitizer",
+                               "install the CUDA toolkit, and put its bin folder on PATH or set CUDA_HOME"));
     }
     // In a pool, one tensor's overrun is another's memory. A launch that blocks proves itself the culprit.
     environment.set("PYTORCH_NO_CUDA_MEMORY_CACHING", "1");

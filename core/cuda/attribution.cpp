@@ -14,22 +14,22 @@
 namespace pycudadbg::core {
 namespace {
 
-using record::NoteId;
-using LaunchKind = record::Launch::Kind;
-using Launches = std::vector<record::Launch>;
+using call_log::InternId;
+using LaunchKind = call_log::Launch::Kind;
+using Launches = std::vector<call_log::Launch>;
 
 constexpr std::size_t most_candidates = 20;
 
 // The last successful wait on each stream and context.
 class LastWaits {
 public:
-    void add(const record::Launch& wait, std::uint64_t sequence) {
+    void add(const call_log::Launch& wait, std::uint64_t sequence) {
         std::uint64_t& last = sequences_[{wait.context, wait.stream}];
         last = std::max(last, sequence);
     }
 
-    [[nodiscard]] bool have_seen_end(const record::Launch& launch) const {
-        return std::ranges::any_of(std::array{launch.stream, record::Launch::any_stream}, [&](std::uint64_t stream) {
+    [[nodiscard]] bool have_seen_end(const call_log::Launch& launch) const {
+        return std::ranges::any_of(std::array{launch.stream, call_log::Launch::any_stream}, [&](std::uint64_t stream) {
             const auto wait = sequences_.find({launch.context, stream});
             return wait != sequences_.end() && launch.returned_at <= wait->second;
         });
@@ -40,32 +40,32 @@ private:
 };
 
 // Of the launches that have left the ring, the last of each site. Oldest first.
-Launches read_sites(const record::Record& record, std::uint64_t waits_prove_until_ns, LastWaits& waits) {
+Launches read_sites(const call_log::CallLog& log, std::uint64_t waits_prove_until_ns, LastWaits& waits) {
     Launches launches;
-    for (const record::Sites::Site& site : record.sites.slots) {
+    for (const call_log::Sites::Site& site : log.sites.slots) {
         if (!site.is_whole) continue;
         const std::uint64_t latest = site.latest;  // Before its time, which then cannot be too early.
         if (!site.first.is_wait()) {
             // One that had not returned when it left the ring may have done so since.
-            launches.emplace_back(site.first).returned_at = std::min(latest, record.launches.head.load());
+            launches.emplace_back(site.first).returned_at = std::min(latest, log.launches.head.load());
         } else if (site.latest_time_ns <= waits_prove_until_ns) {
             waits.add(site.first, latest);
         }
     }
-    std::ranges::sort(launches, {}, &record::Launch::returned_at);
+    std::ranges::sort(launches, {}, &call_log::Launch::returned_at);
     return launches;
 }
 
 // Oldest first. A captured launch stays, as any graph may replay it.
-Launches launches_not_known_to_have_ended(record::Record& record, std::uint64_t waits_prove_until_ns) {
+Launches launches_not_known_to_have_ended(call_log::CallLog& log, std::uint64_t waits_prove_until_ns) {
     LastWaits waits;
     Launches launches;
     // From the oldest, and before the sites, so that a launch that leaves the ring meanwhile is found in one of them.
-    const std::uint64_t head = record.launches.head;
-    for (std::uint64_t sequence = head - std::min(head, decltype(record.launches)::size); sequence < head; ++sequence) {
-        const auto launch = copy_from(record.launches, sequence);
+    const std::uint64_t head = log.launches.head;
+    for (std::uint64_t sequence = head - std::min(head, decltype(log.launches)::size); sequence < head; ++sequence) {
+        const auto launch = copy_from(log.launches, sequence);
         if (!launch) continue;
-        const bool has_returned = launch->returned_at != record::Launch::not_returned;
+        const bool has_returned = launch->returned_at != call_log::Launch::not_returned;
         const bool has_succeeded_in_time =
             has_returned && launch->result == 0 && launch->return_time_ns <= waits_prove_until_ns;
         if (launch->is_wait()) {
@@ -74,15 +74,15 @@ Launches launches_not_known_to_have_ended(record::Record& record, std::uint64_t 
         }
         // A launch that blocks is a wait too.
         const bool has_blocked =
-            has_succeeded_in_time && launch->kind == LaunchKind::kernel && (launch->has_ended || record.launches_block);
+            has_succeeded_in_time && launch->kind == LaunchKind::kernel && (launch->has_ended || log.launches_block);
         // Only a launch that blocks can fail of its own kernel's fault.
         const bool was_refused =
-            has_returned && launch->result != 0 && !(record.launches_block && record::is_gpu_fault(launch->result));
+            has_returned && launch->result != 0 && !(log.launches_block && call_log::is_gpu_fault(launch->result));
         if (!has_blocked && !was_refused) launches.push_back(*launch);
     }
-    const Launches older = read_sites(record, waits_prove_until_ns, waits);
+    const Launches older = read_sites(log, waits_prove_until_ns, waits);
     launches.insert(launches.begin(), older.begin(), older.end());
-    std::erase_if(launches, [&](const record::Launch& launch) {
+    std::erase_if(launches, [&](const call_log::Launch& launch) {
         return launch.kind != LaunchKind::captured_kernel && waits.have_seen_end(launch);
     });
     return launches;
@@ -90,7 +90,7 @@ Launches launches_not_known_to_have_ended(record::Record& record, std::uint64_t 
 
 class Attributor {
 public:
-    explicit Attributor(const SharedRecord& shared) : shared_(shared) {}
+    explicit Attributor(const CallLogReader& shared) : shared_(shared) {}
 
     // Tools spell a template's arguments in their own ways. The bare name matches more, and so proves no less.
     void keep_launches_of(const KernelIdentity& kernel, Launches& launches) {
@@ -98,7 +98,7 @@ public:
         const bool is_spelled_alike =
             std::ranges::any_of(launches, [&](const auto& launch) { return name_of(launch.kernel).whole == whole; });
         const std::string bare = short_function_name(whole);
-        std::erase_if(launches, [&](const record::Launch& launch) {
+        std::erase_if(launches, [&](const call_log::Launch& launch) {
             if (launch.kind == LaunchKind::graph) return false;
             const KernelName& name = name_of(launch.kernel);
             const bool has_name = name.whole.empty() || (is_spelled_alike ? name.whole == whole : name.bare == bare);
@@ -107,13 +107,13 @@ public:
         });
     }
 
-    [[nodiscard]] bool has_name(const record::Launch& launch) { return !name_of(launch.kernel).whole.empty(); }
+    [[nodiscard]] bool has_name(const call_log::Launch& launch) { return !name_of(launch.kernel).whole.empty(); }
 
     Attribution group(const Launches& launches) {
-        std::map<std::tuple<std::string, NoteId, NoteId>, std::size_t> positions;
+        std::map<std::tuple<std::string, InternId, InternId>, std::size_t> positions;
         Attribution attribution;
         auto& candidates = attribution.candidates;
-        for (const record::Launch& launch : launches) {
+        for (const call_log::Launch& launch : launches) {
             std::string what = describe_launch(launch);
             const auto [position, is_new] = positions.try_emplace({what, launch.stack, launch.backward_caller});
             if (is_new) {
@@ -130,7 +130,7 @@ public:
             }
             if (position->second == candidates.size()) continue;
             Candidate& candidate = candidates[position->second];
-            const bool is_in_launch = ++candidate.launches == 1 && launch.returned_at == record::Launch::not_returned;
+            const bool is_in_launch = ++candidate.launches == 1 && launch.returned_at == call_log::Launch::not_returned;
             candidate.thread_in_launch = is_in_launch ? std::optional(OsThreadId{launch.thread}) : std::nullopt;
         }
         return attribution;
@@ -142,43 +142,43 @@ private:
         std::string bare;
     };
 
-    const KernelName& name_of(NoteId note) {
-        const auto [entry, is_new] = names_.try_emplace(note);
+    const KernelName& name_of(InternId interned) {
+        const auto [entry, is_new] = names_.try_emplace(interned);
         if (is_new) {
-            entry->second.whole = demangle(shared_.note(note).value_or(""));
+            entry->second.whole = demangle(shared_.interned(interned).value_or(""));
             entry->second.bare = short_function_name(entry->second.whole);
         }
         return entry->second;
     }
 
-    std::string describe_launch(const record::Launch& launch) {
+    std::string describe_launch(const call_log::Launch& launch) {
         if (launch.kind == LaunchKind::graph) return "a CUDA graph";
         return fmt::format("{}<<<({}), ({})>>>{}", has_name(launch) ? name_of(launch.kernel).bare : "?",
                            join(launch.grid, ","), join(launch.block, ","),
                            launch.kind == LaunchKind::captured_kernel ? ", captured into a graph" : "");
     }
 
-    [[nodiscard]] Stack stack_of(const record::Launch& launch) const {
+    [[nodiscard]] Stack stack_of(const call_log::Launch& launch) const {
         Stack stack = shared_.python_stack(launch.stack);
-        if (launch.backward_caller != NoteId{}) {
+        if (launch.backward_caller != InternId{}) {
             add_seam(stack, "in the backward pass that was started here");
             append(stack, shared_.python_stack(launch.backward_caller));
-        } else if (launch.stack == NoteId{}) {
+        } else if (launch.stack == InternId{}) {
             add_gap(stack, fmt::format("thread {} launched it, and was running no Python", launch.thread));
         }
         return stack;
     }
 
-    const SharedRecord& shared_;
-    std::map<NoteId, KernelName> names_;
+    const CallLogReader& shared_;
+    std::map<InternId, KernelName> names_;
 };
 
 }  // namespace
 
-Attribution attribute(const SharedRecord& shared, const std::optional<KernelIdentity>& kernel,
+Attribution attribute(const CallLogReader& shared, const std::optional<KernelIdentity>& kernel,
                       std::uint64_t waits_prove_until_ns) {
     Launches launches = launches_not_known_to_have_ended(shared.raw(), waits_prove_until_ns);
-    const bool has_graph = std::ranges::count(launches, LaunchKind::graph, &record::Launch::kind) > 0;
+    const bool has_graph = std::ranges::count(launches, LaunchKind::graph, &call_log::Launch::kind) > 0;
     if (!has_graph)
         std::erase_if(launches, [](const auto& launch) { return launch.kind == LaunchKind::captured_kernel; });
 

@@ -11,8 +11,8 @@ namespace pycudadbg::core {
 
 struct KernelIdentity {
     std::string name;  // Its symbol, or that demangled.
-    std::optional<record::Dimensions> grid{};
-    std::optional<record::Dimensions> block{};
+    std::optional<call_log::Dimensions> grid{};
+    std::optional<call_log::Dimensions> block{};
 };
 
 // Launches that have the same Python stack.
@@ -33,7 +33,7 @@ inline constexpr std::uint64_t for_ever = ~std::uint64_t{0};
 
 // Without a kernel, every launch that may be running is a candidate. A wait that ended after the given time, which
 // counts from 1970, clears no launch.
-Attribution attribute(const SharedRecord& shared, const std::optional<KernelIdentity>& kernel,
+Attribution attribute(const CallLogReader& shared, const std::optional<KernelIdentity>& kernel,
                       std::uint64_t waits_prove_until_ns = for_ever);
 
 // Continues a kernel's frames with the stack that launched it, or with the reason why that is not known.

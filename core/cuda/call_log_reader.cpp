@@ -29,12 +29,12 @@ private:
 
 }  // namespace
 
-std::unique_ptr<SharedRecord> SharedRecord::accept(const RuntimeReport& offer, const record::Settings& settings,
-                                                   const FindingSink& report) {
+std::unique_ptr<CallLogReader> CallLogReader::accept(const RuntimeReport& offer, const call_log::Settings& settings,
+                                                     const FindingSink& report) {
     const int id = static_cast<int>(offer.address);
     shmid_ds state{};
     const bool is_theirs = shmctl(id, IPC_STAT, &state) == 0 && state.shm_cpid == number(offer.pid) &&
-                           state.shm_segsz == sizeof(record::Record);
+                           state.shm_segsz == sizeof(call_log::CallLog);
     void* memory = is_theirs ? shmat(id, nullptr, 0) : MAP_FAILED;
     if (memory == MAP_FAILED) {
         report(
@@ -44,46 +44,46 @@ std::unique_ptr<SharedRecord> SharedRecord::accept(const RuntimeReport& offer, c
                     "check System V shared memory with `ipcs -l`, and start pycudadbg in the same container"));
         return nullptr;
     }
-    madvise(memory, sizeof(record::Record), MADV_DONTFORK);  // A fork of ours would count as a user.
-    auto shared = std::make_unique<SharedRecord>(offer.pid, id, *static_cast<record::Record*>(memory));
-    shared->record_.settings = settings;
+    madvise(memory, sizeof(call_log::CallLog), MADV_DONTFORK);  // A fork of ours would count as a user.
+    auto shared = std::make_unique<CallLogReader>(offer.pid, id, *static_cast<call_log::CallLog*>(memory));
+    shared->log_.settings = settings;
     shared->describe_python(report);
     return shared;
 }
 
-SharedRecord::~SharedRecord() { shmdt(&record_); }
+CallLogReader::~CallLogReader() { shmdt(&log_); }
 
-void SharedRecord::describe_python(const FindingSink& report) {
-    if (record_.python_minor == 0) return;
-    const auto layout = python_layout(record_.python_minor, CopiedMemory(record_.start_of_python_runtime), {});
-    if (!layout) return report(unsupported_python(fmt::format("this is Python 3.{}", record_.python_minor)));
+void CallLogReader::describe_python(const FindingSink& report) {
+    if (log_.python_minor == 0) return;
+    const auto layout = python_layout(log_.python_minor, CopiedMemory(log_.start_of_python_runtime), {});
+    if (!layout) return report(unsupported_python(fmt::format("this is Python 3.{}", log_.python_minor)));
     line_format_ = layout->lines;
-    record_.python_layout = *layout;
-    record_.has_python_layout = true;
+    log_.python_layout = *layout;
+    log_.has_python_layout = true;
 }
 
-bool SharedRecord::is_in_use() const {
+bool CallLogReader::is_in_use() const {
     shmid_ds state{};
     return shmctl(id_, IPC_STAT, &state) == 0 && state.shm_nattch > 1;
 }
 
-std::optional<std::string> SharedRecord::note(record::NoteId id) const {
-    using record::Notes;
-    const CopiedMemory ring(record_.notes.bytes);
+std::optional<std::string> CallLogReader::interned(call_log::InternId id) const {
+    using call_log::InternPool;
+    const CopiedMemory ring(log_.intern_pool.bytes);
     const auto start = static_cast<std::uint64_t>(id) - word_size;
-    const auto size = load<std::uint64_t>(ring, {start % Notes::size});
-    if (id == record::NoteId{} || !size || *size > Notes::largest) return std::nullopt;
-    auto bytes = load_bytes(ring, {start % Notes::size + word_size}, *size);
-    return record_.notes.head - start <= Notes::size ? bytes : std::nullopt;
+    const auto size = load<std::uint64_t>(ring, {start % InternPool::size});
+    if (id == call_log::InternId{} || !size || *size > InternPool::largest) return std::nullopt;
+    auto bytes = load_bytes(ring, {start % InternPool::size + word_size}, *size);
+    return log_.intern_pool.head - start <= InternPool::size ? bytes : std::nullopt;
 }
 
-std::optional<Frame> SharedRecord::python_frame(const record::PythonFrame& frame) const {
-    const std::string bytes = note(frame.code).value_or("");
-    const auto code = first_of<record::Code>(bytes);
+std::optional<Frame> CallLogReader::python_frame(const call_log::PythonFrame& frame) const {
+    const std::string bytes = interned(frame.code).value_or("");
+    const auto code = first_of<call_log::Code>(bytes);
     if (bytes.size() < sizeof code + code.name.size + code.file.size) return std::nullopt;
 
     std::string_view rest = std::string_view(bytes).substr(sizeof code);
-    const auto take = [&](record::Code::String string) {
+    const auto take = [&](call_log::Code::String string) {
         return decode_python_string(std::exchange(rest, rest.substr(string.size)).substr(0, string.size), string.width)
             .value_or("");
     };
@@ -93,10 +93,10 @@ std::optional<Frame> SharedRecord::python_frame(const record::PythonFrame& frame
                  .line = python_line(line_format_, rest, static_cast<int>(code.first_line), frame.instruction)};
 }
 
-Stack SharedRecord::python_stack(record::NoteId id) const {
+Stack CallLogReader::python_stack(call_log::InternId id) const {
     Stack stack;
-    if (id != record::NoteId{} && !note(id)) add_gap(stack, "its Python stack is no longer in the record");
-    for (const record::PythonFrame& recorded : items_in<record::PythonFrame>(id)) {
+    if (id != call_log::InternId{} && !interned(id)) add_gap(stack, "its Python stack is no longer in the record");
+    for (const call_log::PythonFrame& recorded : items_in<call_log::PythonFrame>(id)) {
         auto frame = python_frame(recorded);
         if (!frame) {
             add_gap(stack, "the outer frames are not in the record");
@@ -107,8 +107,8 @@ Stack SharedRecord::python_stack(record::NoteId id) const {
     return stack;
 }
 
-std::string SharedRecord::entry_point_name(std::uint64_t index) const {
-    return index < record_.entry_points.size() ? text_in(record_.entry_points[index].name) : "";
+std::string CallLogReader::entry_point_name(std::uint64_t index) const {
+    return index < log_.entry_points.size() ? text_in(log_.entry_points[index].name) : "";
 }
 
 }  // namespace pycudadbg::core

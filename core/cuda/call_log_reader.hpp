@@ -1,4 +1,4 @@
-// The launcher's side of one process's record.
+// The launcher's side of one process's call log.
 #pragma once
 
 #include <cstring>
@@ -15,48 +15,48 @@
 
 namespace pycudadbg::core {
 
-class SharedRecord {
+class CallLogReader {
 public:
-    // For a report with the topic record_offered, before that is answered. Null, with a finding, if the memory cannot
+    // For a report with the topic call_log_offered, before that is answered. Null, with a finding, if the memory cannot
     // be had.
-    static std::unique_ptr<SharedRecord> accept(const RuntimeReport& offer, const record::Settings& settings,
-                                                const FindingSink& report);
+    static std::unique_ptr<CallLogReader> accept(const RuntimeReport& offer, const call_log::Settings& settings,
+                                                 const FindingSink& report);
 
-    SharedRecord(ProcessId pid, int id, record::Record& record) : pid_(pid), id_(id), record_(record) {}
-    SharedRecord(const SharedRecord&) = delete;
-    SharedRecord& operator=(const SharedRecord&) = delete;
-    ~SharedRecord();
+    CallLogReader(ProcessId pid, int id, call_log::CallLog& log) : pid_(pid), id_(id), log_(log) {}
+    CallLogReader(const CallLogReader&) = delete;
+    CallLogReader& operator=(const CallLogReader&) = delete;
+    ~CallLogReader();
 
     [[nodiscard]] ProcessId pid() const { return pid_; }
-    [[nodiscard]] record::Record& raw() const { return record_; }
+    [[nodiscard]] call_log::CallLog& raw() const { return log_; }
 
     // False once the process has ended, or become another program.
     [[nodiscard]] bool is_in_use() const;
 
     // Nothing if there is none, or it has been overwritten.
-    [[nodiscard]] std::optional<std::string> note(record::NoteId id) const;
+    [[nodiscard]] std::optional<std::string> interned(call_log::InternId id) const;
 
     template <class Item>
-    [[nodiscard]] std::vector<Item> items_in(record::NoteId id) const {
-        return items_of<Item>(note(id).value_or(""));
+    [[nodiscard]] std::vector<Item> items_in(call_log::InternId id) const {
+        return items_of<Item>(interned(id).value_or(""));
     }
 
-    [[nodiscard]] Stack python_stack(record::NoteId id) const;
+    [[nodiscard]] Stack python_stack(call_log::InternId id) const;
     [[nodiscard]] std::string entry_point_name(std::uint64_t index) const;
 
 private:
     void describe_python(const FindingSink& report);
-    [[nodiscard]] std::optional<Frame> python_frame(const record::PythonFrame& frame) const;
+    [[nodiscard]] std::optional<Frame> python_frame(const call_log::PythonFrame& frame) const;
 
     ProcessId pid_;
     int id_;
-    record::Record& record_;
+    call_log::CallLog& log_;
     PythonLayout::Lines line_format_{};
 };
 
 // Nothing if it is not whole.
 template <class Item, std::size_t Size>
-std::optional<Item> copy_from(record::Ring<Item, Size>& ring, std::uint64_t sequence) {
+std::optional<Item> copy_from(call_log::Ring<Item, Size>& ring, std::uint64_t sequence) {
     const Item* item = ring.find(sequence);
     if (item == nullptr) return std::nullopt;
     const Item copy = *item;

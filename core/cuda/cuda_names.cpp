@@ -38,9 +38,9 @@ struct Enumeration {
         std::vector<std::string> names;
         for (const Constant& constant : constants) names.emplace_back(constant.name);
         const auto meant = nearest(name, names);
-        throw Failure(error("usage.invalid", fmt::format("there is no {}{}", prefix, name),
-                            meant ? fmt::format("did you mean {}?", *meant)
-                                  : fmt::format("give a name from cuda.h, such as {}, or its number", names.at(1))));
+        throw FatalError(error("usage.invalid", fmt::format("there is no {}{}", prefix, name),
+                               meant ? fmt::format("did you mean {}?", *meant)
+                                     : fmt::format("give a name from cuda.h, such as {}, or its number", names.at(1))));
     }
 };
 

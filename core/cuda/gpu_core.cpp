@@ -41,8 +41,8 @@ struct GridEntry {
     std::array<std::uint64_t, 2> handles;
     std::uint64_t entry_pc;
     std::array<std::uint64_t, 5> unused;
-    record::Dimensions grid;
-    record::Dimensions block;
+    call_log::Dimensions grid;
+    call_log::Dimensions block;
 };
 
 struct BlockEntry {
@@ -285,7 +285,7 @@ bool is_whole_gpu_core(const Path& path) { return GpuCore(path).is_whole(); }
 KernelFault read_gpu_core(const Path& path) {
     GpuCore core(path);
     if (!core.is_whole()) {
-        throw Failure(
+        throw FatalError(
             error("core.unreadable",
                   fmt::format("the GPU core file {} is cut off before its table of contents", path.filename().string()),
                   "the disk was full, the copy is not whole, or the program ended as it was written; `catch "

@@ -32,22 +32,22 @@ void gunzip(const Path& from, const Path& to) {
 }  // namespace
 
 GpuCoreFiles::GpuCoreFiles(Path folder, Environment& environment)
-    : folder_(std::move(folder)), were_users_choice_(environment.get(record::gpu_core_variable) == "1") {
+    : folder_(std::move(folder)), were_users_choice_(environment.get(call_log::gpu_core_variable) == "1") {
     std::string flags = environment.get(flags_variable);
     if (flags.empty()) flags = light_core_flags;
     if (!were_users_choice_ && !contains(flags, "skip_abort")) flags += ",skip_abort";
     may_be_compressed_ = contains(flags, "gzip_compress");
     environment.set(flags_variable, flags);
-    environment.set(record::gpu_core_variable, "1");
+    environment.set(call_log::gpu_core_variable, "1");
     environment.set("CUDA_COREDUMP_FILE", folder_ / fmt::format("{}%p.core", core_prefix));
 }
 
-bool GpuCoreFiles::configure(ProcessId pid, record::Record& record) const {
+bool GpuCoreFiles::configure(ProcessId pid, call_log::CallLog& record) const {
     if (were_users_choice_) return true;
-    record::Settings& settings = record.settings;
+    call_log::Settings& settings = record.settings;
     settings.disarms_gpu_cores = record.cuda_version != 0 && record.cuda_version < least_cuda_version;
     if (settings.disarms_gpu_cores) return false;
-    const auto name = [&](std::string_view suffix, record::Text& text) {
+    const auto name = [&](std::string_view suffix, call_log::Text& text) {
         path_of(pid, suffix).native().copy(text.data(), text.size() - 1);
     };
     name("", settings.gpu_core_names[0]);

@@ -20,7 +20,7 @@ public:
     GpuCoreFiles(Path folder, Environment& environment);
 
     // For a process that is about to initialise its driver. Says whether it will write one.
-    bool configure(ProcessId pid, record::Record& record) const;
+    bool configure(ProcessId pid, call_log::CallLog& record) const;
 
     // What there is of it so far. Nothing until the driver has begun.
     [[nodiscard]] std::optional<std::uintmax_t> size_of(ProcessId pid) const;

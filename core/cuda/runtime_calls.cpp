@@ -10,9 +10,9 @@ bool is_runtime_function(std::string_view symbol) {
 
 }  // namespace
 
-std::string RuntimeCalls::among(const SharedRecord& shared, record::NoteId callers, const Path& folder) {
-    for (const record::Caller& caller : shared.items_in<record::Caller>(callers)) {
-        const auto [library, is_new] = by_library_.try_emplace(folder / shared.note(caller.library).value_or(""));
+std::string RuntimeCalls::among(const CallLogReader& shared, call_log::InternId callers, const Path& folder) {
+    for (const call_log::Caller& caller : shared.items_in<call_log::Caller>(callers)) {
+        const auto [library, is_new] = by_library_.try_emplace(folder / shared.interned(caller.library).value_or(""));
         if (const auto file = is_new ? ElfFile::open(library->first) : nullptr)
             library->second = functions_where(*file, is_runtime_function);
         for (const FunctionSymbol& function : library->second) {

@@ -13,7 +13,7 @@ namespace pycudadbg::core {
 class RuntimeCalls {
 public:
     // Empty if there is none. A relative library is in `folder`.
-    std::string among(const SharedRecord& shared, record::NoteId callers, const Path& folder);
+    std::string among(const CallLogReader& shared, call_log::InternId callers, const Path& folder);
 
 private:
     std::map<Path, std::vector<FunctionSymbol>> by_library_;

@@ -25,7 +25,7 @@ public:
         : project_(project),
           python_(python),
           driver_(driver),
-          twins_({}, project, [this](const Finding& finding) { findings.push_back(finding); }) {
+          debug_files_({}, project, [this](const Finding& finding) { findings.push_back(finding); }) {
         if (python.interpreter.empty()) return;
         const Store store(project, python.interpreter);
         const auto current = store.use_current();
@@ -99,7 +99,7 @@ private:
                                             "name the module's .so file"));
         }
         const std::size_t before = findings.size();
-        const auto debug_info = twins_.debug_info_for(file);
+        const auto debug_info = debug_files_.debug_info_for(file);
         const ModuleReport module = inspect_module(name, *file, debug_info ? &*debug_info : nullptr);
         if (auto lack = explain_lack_of_debug_info(module, rebuild)) findings.push_back(std::move(*lack));
         if (module.has_host_debug_info()) {
@@ -215,7 +215,7 @@ private:
     const Path& project_;
     const PythonSurvey& python_;
     const GpuDriver& driver_;
-    Twins twins_;
+    DebugFileLocator debug_files_;
     std::map<std::string, Path> debug_build_;
 };
 

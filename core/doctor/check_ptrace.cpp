@@ -89,7 +89,7 @@ std::vector<Finding> check_ptrace() {
 std::vector<Finding> check_ptrace(ProcessId pid) {
     try {
         require_attachable(pid);
-    } catch (const Failure& failure) {
+    } catch (const Error& failure) {
         return failure.findings();
     }
     std::vector<Finding> findings = {ok("ptrace.ok", fmt::format("attaching to process {} will work", number(pid)))};

@@ -114,7 +114,7 @@ private:
     std::chrono::seconds check_patience() {
         try {
             return debugger_patience();
-        } catch (const Failure& invalid) {
+        } catch (const Error& invalid) {
             findings.push_back(invalid.finding());
             return default_debugger_patience;
         }

@@ -79,8 +79,8 @@ std::chrono::seconds debugger_patience() {
     if (text.empty()) return default_debugger_patience;
     const int seconds = parse_number<int>(text).value_or(0);
     if (seconds <= 0) {
-        throw Failure(error("usage.invalid", fmt::format("PYCUDADBG_DEBUGGER_TIMEOUT is `{}`", text),
-                            "set it to a whole number of seconds, 1 or more"));
+        throw FatalError(error("usage.invalid", fmt::format("PYCUDADBG_DEBUGGER_TIMEOUT is `{}`", text),
+                               "set it to a whole number of seconds, 1 or more"));
     }
     return std::chrono::seconds(seconds);
 }
@@ -141,7 +141,7 @@ DebuggerProgram choose_debugger(const std::string& choice, const Environment& pr
             problems.push_back(std::move(problem));
         }
     }
-    throw Failure(problems.front());
+    throw FatalError(problems.front());
 }
 
 }  // namespace pycudadbg::core

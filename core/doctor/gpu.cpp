@@ -1,5 +1,6 @@
 #include "core/doctor/gpu.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -14,7 +14,7 @@ Launch::Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder,
       command_(command_for(options_.target, options_.python, options_.environment, options_.folder)),
       child_signals_(loop, {SIGCHLD}, [](Signals::Signal /*signal*/) {}),  // It only wakes the loop.
       runtime_(loop, folder, [this, on_report = std::move(on_report)](RuntimeReport report) {
-          if (swap_) swap_->on_report(report);
+          if (redirect_) redirect_->on_report(report);
           on_report(std::move(report));
       }) {
     if (options_.project.empty()) options_.project = project_to_build(options_.folder);
@@ -24,9 +24,9 @@ Launch::Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder,
 void Launch::use_debug_build(const BuildListener& listener) {
     const auto python = interpreter_of(options_.target, command_, options_.python);
     if (!python || options_.debug_build == DebugBuildUse::never) return;
-    swap_.emplace(BuildRequest{options_.project, *python, options_.environment},
-                  options_.debug_build == DebugBuildUse::build_first, folder_, listener);
-    swap_->inject_into(command_.environment);
+    redirect_.emplace(BuildRequest{options_.project, *python, options_.environment},
+                      options_.debug_build == DebugBuildUse::build_first, folder_, listener);
+    redirect_->inject_into(command_.environment);
 }
 
 void Launch::run_under(const Path& program, std::vector<std::string> arguments) {
@@ -39,7 +39,7 @@ void Launch::start(std::optional<ProcessId> group) {
     try {
         child_.emplace(command_, setup);
     } catch (const std::system_error& problem) {
-        throw Failure(cannot_launch(command_, problem));
+        throw FatalError(cannot_launch(command_, problem));
     }
 }
 
@@ -49,7 +49,7 @@ void Launch::signal(int signal) const {
 
 std::optional<ExitStatus> Launch::try_wait() {
     const auto status = child_ ? child_->try_wait() : std::nullopt;
-    if (status && swap_) swap_->on_exit();
+    if (status && redirect_) redirect_->on_exit();
     return status;
 }
 

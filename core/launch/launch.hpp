@@ -25,7 +25,7 @@ struct LaunchOptions {
 // A program that we start, with parts of the runtime in it. It is killed when this goes.
 class Launch {
 public:
-    // Checks that the program can be run, or throws Failure.
+    // Checks that the program can be run, or throws FatalError.
     Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report);
 
     void inject(RuntimePart part) { runtime_.inject(part, command_.environment); }
@@ -53,7 +53,7 @@ private:
     Command command_;
     Signals child_signals_;
     RuntimeLink runtime_;
-    std::optional<Swap> swap_;
+    std::optional<ModuleRedirect> redirect_;
     std::optional<Child> child_;
 };
 

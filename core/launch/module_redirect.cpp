@@ -11,7 +11,7 @@
 
 namespace pycudadbg::core {
 
-Swap::Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildListener listener)
+ModuleRedirect::ModuleRedirect(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildListener listener)
     : request_(std::move(request)),
       listener_(std::move(listener)),
       store_(request_.project, request_.python),
@@ -21,7 +21,7 @@ Swap::Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildList
         try {
             store_.create();
         } catch (const std::filesystem::filesystem_error& problem) {
-            throw Failure(cannot_write(problem));
+            throw FatalError(cannot_write(problem));
         }
         // Only there: what torch.compile and Triton build goes into caches that release runs use.
         run_time_shims_.emplace(folder, ShimSettings{.project = request_.project, .within = store_.torch_extensions()});
@@ -29,7 +29,7 @@ Swap::Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildList
     decide_on_use();
 }
 
-void Swap::build_first() {
+void ModuleRedirect::build_first() {
     const Path& project = request_.project;
     if (std::exchange(in_use_, std::nullopt) || may_have_extensions(project)) update_project(request_, listener_);
     in_use_ = store_.use_current();
@@ -53,26 +53,26 @@ void Swap::build_first() {
     }
 }
 
-void Swap::on_report(const RuntimeReport& report) {
+void ModuleRedirect::on_report(const RuntimeReport& report) {
     report_run_time_builds();
     if (!load_check_) return;
     if (report.topic == protocol::Topic::python_started) load_check_->on_python_started(report.pid);
     if (report.topic == protocol::Topic::library_opened) load_check_->on_library_opened(report.pid, report.library);
 }
 
-void Swap::on_exit() {
+void ModuleRedirect::on_exit() {
     if (load_check_) load_check_->on_exit();
     load_check_.reset();
 }
 
-void Swap::inject_into(Environment& environment) const {
+void ModuleRedirect::inject_into(Environment& environment) const {
     if (in_use_) environment.set(protocol::modules_variable, in_use_->build.modules);
     if (!run_time_shims_) return;
     environment.set("TORCH_EXTENSIONS_DIR", store_.torch_extensions());
     run_time_shims_->inject_into(environment);
 }
 
-void Swap::report_run_time_builds() {
+void ModuleRedirect::report_run_time_builds() {
     if (!run_time_shims_) return;
     for (const JournalEntry& entry : run_time_shims_->take_new_entries()) {
         if (entry.kind == JournalEntry::Kind::refused) listener_(run_time_shims_->refusal(entry.source, entry.text));
@@ -82,7 +82,7 @@ void Swap::report_run_time_builds() {
     }
 }
 
-void Swap::decide_on_use() {
+void ModuleRedirect::decide_on_use() {
     if (!in_use_) {
         if (const auto other = store_.build_of_another_interpreter(); other && !run_time_shims_) listener_(*other);
     } else if (in_use_->build.names.empty()) {

@@ -10,10 +10,10 @@
 namespace pycudadbg::core {
 
 // Makes a program load its project's debug build in place of the release one, unless that is stale.
-class Swap {
+class ModuleRedirect {
 public:
     // With `rebuilds`, it first builds the project if need be, and has PyTorch's run-time builds shimmed.
-    Swap(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildListener listener);
+    ModuleRedirect(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildListener listener);
 
     void inject_into(Environment& environment) const;
 

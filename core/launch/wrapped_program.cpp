@@ -13,7 +13,7 @@ WrappedProgram::WrappedProgram(const WrapperOptions& options, std::function<void
                                FindingSink report)
     : report_(std::move(report)),
       own_process_group_(options.own_process_group),
-      guardian_(loop_, {.clean_up = [this] { folder_.remove(); }, .on_suspend_key = [] {}}),
+      cleanup_(loop_, {.clean_up = [this] { folder_.remove(); }, .on_suspend_key = [] {}}),
       launch_(loop_, options.launch, folder_, [this, on_report = std::move(on_report)](RuntimeReport heard) {
           attempt([&] { on_report(std::move(heard)); });
       }) {}
@@ -22,7 +22,7 @@ ExitStatus WrappedProgram::run(const std::function<void(bool)>& look) {
     const Signals signals(
         loop_, {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGURG, SIGXCPU, SIGPWR},
         [this](Signals::Signal signal) { pass_on(signal); });
-    launch_.start(own_process_group_ ? std::optional(guardian_.group()) : std::nullopt);
+    launch_.start(own_process_group_ ? std::optional(cleanup_.group()) : std::nullopt);
     while (!launch_.try_wait()) {
         loop_.run_once();
         attempt([&] { look(false); });
@@ -44,7 +44,7 @@ void WrappedProgram::pass_on(Signals::Signal signal) {
 void WrappedProgram::attempt(const std::function<void()>& work) {
     try {
         work();
-    } catch (const Failure& failure) {
+    } catch (const Error& failure) {
         for (const Finding& finding : failure.findings()) report_(as_warning(finding));
     } catch (const std::exception& problem) {
         if (!std::exchange(has_failed_, true))

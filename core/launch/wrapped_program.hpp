@@ -15,7 +15,7 @@ struct WrapperOptions {
 // A program that runs as it would alone while we watch it. Our signals are passed on, and no failure of ours ends it.
 class WrappedProgram {
 public:
-    // Checks that the program can be run, or throws Failure.
+    // Checks that the program can be run, or throws FatalError.
     WrappedProgram(const WrapperOptions& options, std::function<void(RuntimeReport)> on_report, FindingSink report);
 
     Launch& launch() { return launch_; }
@@ -42,7 +42,7 @@ private:
     bool own_process_group_;
     EventLoop loop_;
     PrivateFolder folder_;
-    Guardian guardian_;
+    CleanupProcess cleanup_;
     Launch launch_;
     EventLoop::Watch waking_;
     std::optional<ProcessId> signalled_;

@@ -32,7 +32,7 @@ void send_order(int line, Order order, const Path& scratch = {}) {
     send(line, message.data(), message.size(), MSG_NOSIGNAL);
 }
 
-// Whoever reads the launcher's output must not wait for the guardian.
+// Whoever reads the launcher's output must not wait for the cleanup process.
 void close_all_but(int line, int kept) {
     for (const Path& entry : list_folder("/proc/self/fd")) {
         const int descriptor = parse_number<int>(entry.filename().native()).value_or(kept);
@@ -67,12 +67,12 @@ std::map<ProcessId, Path> keep_watch(int line) {
     return adopted;
 }
 
-[[noreturn]] void serve(int line, const Guardian::Duties& duties) {
+[[noreturn]] void serve(int line, const CleanupProcess::Duties& duties) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, nullptr);
     setpgid(0, 0);
-    prctl(PR_SET_NAME, "guardian");  // So that `pkill pycudadbg` leaves it to do its work.
+    prctl(PR_SET_NAME, "cleanup");  // So that `pkill pycudadbg` leaves it to do its work.
     close_all_but(line, duties.descriptor_for_clean_up);
 
     const auto adopted = keep_watch(line);
@@ -93,7 +93,7 @@ std::map<ProcessId, Path> keep_watch(int line) {
 
 }  // namespace
 
-Guardian::Guardian(EventLoop& loop, Duties duties) {
+CleanupProcess::CleanupProcess(EventLoop& loop, Duties duties) {
     std::array<int, 2> ends{};
     checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
     line_ = Descriptor(ends[0]);
@@ -114,14 +114,14 @@ Guardian::Guardian(EventLoop& loop, Duties duties) {
     });
 }
 
-Guardian::~Guardian() {
+CleanupProcess::~CleanupProcess() {
     kill(number(pid_), SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(number(pid_), nullptr, 0));
 }
 
-void Guardian::kill_group() const { killpg(number(pid_), SIGKILL); }
+void CleanupProcess::kill_group() const { killpg(number(pid_), SIGKILL); }
 
-void Guardian::adopt(ProcessId pid, const Path& scratch) const { send_order(line_.get(), {pid, true}, scratch); }
-void Guardian::release(ProcessId pid) const { send_order(line_.get(), {pid, false}); }
+void CleanupProcess::adopt(ProcessId pid, const Path& scratch) const { send_order(line_.get(), {pid, true}, scratch); }
+void CleanupProcess::release(ProcessId pid) const { send_order(line_.get(), {pid, false}); }
 
 }  // namespace pycudadbg::core

@@ -11,22 +11,22 @@ namespace pycudadbg::core {
 // A small forked process that outlives the launcher, to clean up if that is killed. It leads the
 // process group that the program joins, so it also hears what the terminal sends to that group,
 // even if the program blocks it.
-class Guardian {
+class CleanupProcess {
 public:
     struct Duties {
-        // Run in the guardian, on its copy of our memory, if the launcher dies.
+        // Run in the cleanup process, on its copy of our memory, if the launcher dies.
         std::function<void()> clean_up;
-        int descriptor_for_clean_up = -1;  // The guardian closes all others.
+        int descriptor_for_clean_up = -1;  // The cleanup process closes all others.
         // Run there before the adopted processes are killed.
         std::function<void()> first = [] {};
         // Run here when the group gets SIGTSTP.
         std::function<void()> on_suspend_key;
     };
 
-    Guardian(EventLoop& loop, Duties duties);
-    Guardian(const Guardian&) = delete;
-    Guardian& operator=(const Guardian&) = delete;
-    ~Guardian();
+    CleanupProcess(EventLoop& loop, Duties duties);
+    CleanupProcess(const CleanupProcess&) = delete;
+    CleanupProcess& operator=(const CleanupProcess&) = delete;
+    ~CleanupProcess();
 
     [[nodiscard]] ProcessId group() const { return pid_; }
 
@@ -35,7 +35,7 @@ public:
     void adopt(ProcessId pid, const Path& scratch = {}) const;
     void release(ProcessId pid) const;
 
-    // Ends every process in the group, the guardian too.
+    // Ends every process in the group, the cleanup process too.
     void kill_group() const;
 
 private:

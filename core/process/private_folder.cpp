@@ -30,9 +30,9 @@ PrivateFolder::PrivateFolder() {
             return;
         }
     }
-    throw Failure(error("launch.no-temporary-folder",
-                        fmt::format("cannot make a temporary folder: {}", std::strerror(errno)),
-                        "set TMPDIR to a short path, with no spaces, that you may write to"));
+    throw FatalError(error("launch.no-temporary-folder",
+                           fmt::format("cannot make a temporary folder: {}", std::strerror(errno)),
+                           "set TMPDIR to a short path, with no spaces, that you may write to"));
 }
 
 PrivateFolder::~PrivateFolder() { remove(); }

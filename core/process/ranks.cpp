@@ -128,8 +128,8 @@ std::set<int> parse_ranks(std::string_view text) {
         const auto first = rank_number(part.substr(0, dash));
         const auto last = dash == std::string_view::npos ? first : rank_number(part.substr(dash + 1));
         if (!first || last < first)
-            throw Failure(error("usage.invalid", fmt::format("`{}` is not a list of ranks", text),
-                                "write numbers and ranges, such as 0,3 or 0-3"));
+            throw FatalError(error("usage.invalid", fmt::format("`{}` is not a list of ranks", text),
+                                   "write numbers and ranges, such as 0,3 or 0-3"));
         for (int rank = *first; rank <= *last; ++rank) ranks.insert(rank);
     }
     return ranks;

@@ -201,10 +201,10 @@ private:
     std::vector<Finding> found_;
 };
 
-Failure failure_to_attach(ProcessId pid, std::vector<Finding> causes) {
+FatalError failure_to_attach(ProcessId pid, std::vector<Finding> causes) {
     for (Finding& finding : causes)
         finding.cause = fmt::format("cannot attach to process {}: {}", number(pid), finding.cause);
-    return Failure(std::move(causes));
+    return FatalError(std::move(causes));
 }
 
 }  // namespace
@@ -222,7 +222,7 @@ std::vector<Finding> obstacles_to_launch(const TracerFacts& tracer) {
     return found;
 }
 
-Failure refused_attach(ProcessId pid, std::string_view message) {
+FatalError refused_attach(ProcessId pid, std::string_view message) {
     const TracerFacts tracer = TracerFacts::current();
     auto causes = obstacles_to_attach(tracer, TraceeFacts::of(pid));
     if (causes.empty()) causes.push_back(unexplained(tracer, message));
@@ -231,7 +231,7 @@ Failure refused_attach(ProcessId pid, std::string_view message) {
 
 void require_launchable() {
     if (auto obstacles = obstacles_to_launch(TracerFacts::current()); !obstacles.empty())
-        throw Failure(std::move(obstacles));
+        throw FatalError(std::move(obstacles));
 }
 
 void require_attachable(ProcessId pid) {

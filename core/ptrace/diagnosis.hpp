@@ -16,7 +16,7 @@ std::vector<Finding> obstacles_to_attach(const TracerFacts& tracer, const Tracee
 std::vector<Finding> obstacles_to_launch(const TracerFacts& tracer);
 
 // For an attach that has failed. It names at least one cause, if only as a guess.
-Failure refused_attach(ProcessId pid, std::string_view message);
+FatalError refused_attach(ProcessId pid, std::string_view message);
 
 // Throws what refused_attach would, before anything has been tried.
 void require_attachable(ProcessId pid);

@@ -17,7 +17,7 @@ struct FrozenThread {
 };
 
 // Stops every thread of the process, calls `look`, and lets them go on. No signal is sent or lost, and
-// if we are killed the kernel lets them go. Throws Failure if the process cannot be traced.
+// if we are killed the kernel lets them go. Throws FatalError if the process cannot be traced.
 void while_frozen(ProcessId pid, const std::function<void(const std::vector<FrozenThread>&)>& look);
 
 }  // namespace pycudadbg::core

@@ -42,8 +42,8 @@ Environment os_environ(const ObjectReader& reader, Address frame) {
 bool is_spawned_by_multiprocessing(ProcessId pid) { return command_line_of(pid).ends_with(" --multiprocessing-fork"); }
 
 std::optional<GivenRank> read_spawned_rank(ProcessId pid) {
-    Twins twins({}, {}, [](const Finding& /*finding*/) {});
-    Libraries libraries(pid, twins);
+    DebugFileLocator debug_files({}, {}, [](const Finding& /*finding*/) {});
+    Libraries libraries(pid, debug_files);
     libraries.discover();
     const ProcessMemory memory(pid);
     const auto outcome = find_python_runtime(libraries, memory);

@@ -31,10 +31,10 @@ PythonSurvey survey_python(const Path& interpreter, const Environment& environme
         if (row[0] == "problem") survey.modules[row[1]].problem = row[2];
     }
     if (answer.succeeded && !survey.version.empty()) return survey;
-    throw Failure(error("python.will-not-start",
-                        fmt::format("{} does not start: {}", interpreter.string(),
-                                    answer.succeeded ? "it does not answer as Python would" : answer.text),
-                        "check PYTHONHOME, make the environment again, or choose another with --python"));
+    throw FatalError(error("python.will-not-start",
+                           fmt::format("{} does not start: {}", interpreter.string(),
+                                       answer.succeeded ? "it does not answer as Python would" : answer.text),
+                           "check PYTHONHOME, make the environment again, or choose another with --python"));
 }
 
 }  // namespace pycudadbg::core

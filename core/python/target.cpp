@@ -39,9 +39,9 @@ void require_script(const std::string& script, const Path& folder) {
     std::vector<std::string> neighbours;
     for (const Path& entry : list_folder(path.parent_path())) neighbours.push_back(entry.filename());
     const auto similar = nearest(path.filename().native(), neighbours);
-    throw Failure(error("launch.script-not-found", fmt::format("{} does not exist", path.string()),
-                        similar ? fmt::format("did you mean {}?", Path(script).replace_filename(*similar).string())
-                                : "check the path; for a module use `-m NAME`, and for a command `-- COMMAND`"));
+    throw FatalError(error("launch.script-not-found", fmt::format("{} does not exist", path.string()),
+                           similar ? fmt::format("did you mean {}?", Path(script).replace_filename(*similar).string())
+                                   : "check the path; for a module use `-m NAME`, and for a command `-- COMMAND`"));
 }
 
 // The interpreter's folder comes first if the user chose it, and otherwise only makes up for a venv
@@ -56,8 +56,8 @@ Path find_command(const std::string& name, const std::string& interpreter_choice
                             : std::nullopt;
     if (beside && (!on_path || !interpreter_choice.empty())) return *beside;
     if (on_path) return *on_path;
-    throw Failure(error("launch.command-not-found", fmt::format("there is no executable named {}", name),
-                        "activate the environment that has it, or give its path"));
+    throw FatalError(error("launch.command-not-found", fmt::format("there is no executable named {}", name),
+                           "activate the environment that has it, or give its path"));
 }
 
 // By the path in a script's #! line.
@@ -78,16 +78,16 @@ InterpreterChoice explain_interpreter(const std::string& choice, const Environme
     } else if (const auto python = environment.find_program(choice, std::filesystem::current_path())) {
         return {*python, "--python names it"};
     }
-    throw Failure(error("python.not-found",
-                        choice.empty() ? "no environment is active, there is no .venv, and python3 is not on PATH"
-                                       : fmt::format("--python {} is not an executable file", choice),
-                        "name the interpreter itself, as in `--python .venv/bin/python`"));
+    throw FatalError(error("python.not-found",
+                           choice.empty() ? "no environment is active, there is no .venv, and python3 is not on PATH"
+                                          : fmt::format("--python {} is not an executable file", choice),
+                           "name the interpreter itself, as in `--python .venv/bin/python`"));
 }
 
 void require_folder(const Path& folder, std::string_view option) {
     if (is_folder(folder)) return;
-    throw Failure(error("launch.folder-not-found", fmt::format("{} is not a folder", folder.string()),
-                        fmt::format("give {} a folder that exists", option)));
+    throw FatalError(error("launch.folder-not-found", fmt::format("{} is not a folder", folder.string()),
+                           fmt::format("give {} a folder that exists", option)));
 }
 
 Command command_for(const Target& target, const std::string& interpreter_choice, const Environment& environment,

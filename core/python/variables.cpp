@@ -88,8 +88,8 @@ bool is_hidden(const NamedObject& variable) {
     return variable.name.starts_with("__") || variable.name.starts_with('.');
 }
 
-Refusal needs_code(std::string_view path) {
-    return Refusal(error(
+RequestError needs_code(std::string_view path) {
+    return RequestError(error(
         "python.not-running", fmt::format("`{}` cannot be evaluated, as no Python code can run at this stop", path),
         "a variable can be read, with any `.attribute`, `[3]` or `['key']`; for more, stop in Python"));
 }
@@ -174,9 +174,9 @@ Address follow_path(const ObjectReader& reader, Address frame, std::string_view 
         object = *next;
     }
     if (object) return object;
-    throw Refusal(error("command.failed",
-                        fmt::format("`{}` is not in memory", path.substr(0, path.size() - rest.size())),
-                        "`info locals` lists the variables; a property can be evaluated only at a stop in Python"));
+    throw RequestError(
+        error("command.failed", fmt::format("`{}` is not in memory", path.substr(0, path.size() - rest.size())),
+              "`info locals` lists the variables; a property can be evaluated only at a stop in Python"));
 }
 
 }  // namespace pycudadbg::core

@@ -23,8 +23,8 @@ StackSurvey::StackSurvey(ProcessId pid, const UserCode& user_code, const std::ve
                          const FindingSink& report)
     : pid_(pid),
       user_code_(user_code),
-      twins_(symbol_files, user_code.project(), report, root_of(pid)),
-      libraries_(pid, twins_) {
+      debug_files_(symbol_files, user_code.project(), report, root_of(pid)),
+      libraries_(pid, debug_files_) {
     libraries_.discover();
     const auto outcome = find_python_runtime(libraries_, ProcessMemory(pid));
     if (const auto* finding = std::get_if<Finding>(&outcome)) {

@@ -48,13 +48,13 @@ public:
 private:
     ProcessId pid_;
     const UserCode& user_code_;
-    Twins twins_;
+    DebugFileLocator debug_files_;
     Libraries libraries_;
     std::optional<PythonRuntime> python_;
 };
 
-// The process is stopped only while its stacks are walked. `user_code` is --user-code. Throws Failure if it cannot be
-// traced.
+// The process is stopped only while its stacks are walked. `user_code` is --user-code. Throws FatalError if it cannot
+// be traced.
 ProcessSnapshot take_snapshot(ProcessId pid, const std::vector<std::string>& user_code, const FindingSink& report);
 
 // Threads that are at the same place, in the order of each group's first. The one with the GIL stands alone.

@@ -49,8 +49,8 @@ bool lies_in(const Path& project, const Path& file) {
 
 // Empty if there is none, or it is not the user's.
 Path script_in(const CoreFile& core) {
-    Twins twins({}, {}, [](const Finding& /*finding*/) {});
-    Libraries libraries(no_process, twins);
+    DebugFileLocator debug_files({}, {}, [](const Finding& /*finding*/) {});
+    Libraries libraries(no_process, debug_files);
     for (const auto& library : core.libraries()) libraries.insert(library.file, library.load_bias);
     const auto outcome = find_python_runtime(libraries, core);
     const auto* python = std::get_if<PythonRuntime>(&outcome);
@@ -126,8 +126,8 @@ void UserCode::mark(Stack& stack, const Libraries& libraries) const {
 }
 
 void UserCode::mark(Stack& stack) const {
-    Twins twins({}, {}, {});
-    mark(stack, Libraries(no_process, twins));
+    DebugFileLocator debug_files({}, {}, {});
+    mark(stack, Libraries(no_process, debug_files));
 }
 
 bool UserCode::is_named(const Path& file) const {
@@ -196,7 +196,7 @@ UserCode user_code_of(ProcessId pid, std::vector<std::string> globs) {
     return user_code;
 }
 
-UserCode user_code_of(const Subject& dead, std::vector<std::string> globs) {
+UserCode user_code_of(const DebugTarget& dead, std::vector<std::string> globs) {
     const Path script = dead.host_core() != nullptr ? script_in(*dead.host_core()) : Path();
     return {find_project(script.empty() ? resolved(".") : script.parent_path()), std::move(globs)};
 }

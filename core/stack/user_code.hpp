@@ -58,6 +58,6 @@ UserCode user_code_for(const Target& target, const Path& folder, std::vector<std
 UserCode user_code_of(ProcessId pid, std::vector<std::string> globs);
 
 // For a dead one, the project is that around its outermost Python file, or else around our folder.
-UserCode user_code_of(const Subject& dead, std::vector<std::string> globs);
+UserCode user_code_of(const DebugTarget& dead, std::vector<std::string> globs);
 
 }  // namespace pycudadbg::core

@@ -15,7 +15,7 @@ constexpr std::size_t most_sites = 100'000;
 
 }  // namespace
 
-CostRow* CallSites::find(const SharedRecord& shared, const record::Call& call, const Path& folder) {
+CostRow* CallSites::find(const CallLogReader& shared, const call_log::Call& call, const Path& folder) {
     CallSite site{
         shared.entry_point_name(call.entry_point), runtime_calls_.among(shared, call.callers, folder), {}, {}};
     const auto matches = [&](const std::string& glob) {
@@ -25,7 +25,7 @@ CostRow* CallSites::find(const SharedRecord& shared, const record::Call& call, c
     if (!globs_.empty() && std::ranges::none_of(globs_, matches)) return nullptr;
 
     site.line = line_in(shared.python_stack(call.stack));
-    if (site.name.starts_with("cuLaunch")) site.kernel = demangle(shared.note(call.text).value_or(""));
+    if (site.name.starts_with("cuLaunch")) site.kernel = demangle(shared.interned(call.text).value_or(""));
     const auto key = [&] {
         return std::tuple(site.name, site.runtime_call, site.kernel, site.line.file.native(), site.line.line);
     };
@@ -45,7 +45,7 @@ std::vector<CostRow> CallSites::all() const {
     return rows;
 }
 
-CallReader::CallReader(std::unique_ptr<SharedRecord> shared, CallSites& sites, std::uint64_t start_ns)
+CallReader::CallReader(std::unique_ptr<CallLogReader> shared, CallSites& sites, std::uint64_t start_ns)
     : shared_(std::move(shared)),
       sites_(sites),
       start_ns_(start_ns),
@@ -53,35 +53,35 @@ CallReader::CallReader(std::unique_ptr<SharedRecord> shared, CallSites& sites, s
 
 std::size_t CallReader::Hash::operator()(const Key& key) const noexcept {
     std::size_t hash = key.entry_point;
-    for (const record::NoteId note : {key.stack, key.callers, key.text})
-        hash = hash * 1'000'003 + static_cast<std::size_t>(note);
+    for (const call_log::InternId interned : {key.stack, key.callers, key.text})
+        hash = hash * 1'000'003 + static_cast<std::size_t>(interned);
     return hash;
 }
 
 void CallReader::read(const Sink& sink, bool is_last_time) {
     constexpr std::uint64_t calls_between_updates = 256;
-    record::Record& record = shared_->raw();
-    const std::uint64_t end = std::min(record.calls.head.load(), next_ + decltype(record.calls)::size);
+    call_log::CallLog& log = shared_->raw();
+    const std::uint64_t end = std::min(log.calls.head.load(), next_ + decltype(log.calls)::size);
     for (; next_ < end; ++next_) {
-        if (const auto call = copy_from(record.calls, next_)) {
+        if (const auto call = copy_from(log.calls, next_)) {
             take(*call, sink);
         } else if (is_last_time) {
             ++torn_;
         } else {
             break;
         }
-        if (next_ % calls_between_updates == 0) record.calls_read = next_;
+        if (next_ % calls_between_updates == 0) log.calls_read = next_;
     }
-    record.calls_read = next_;
+    log.calls_read = next_;
 }
 
-void CallReader::take(const record::Call& call, const Sink& sink) {
+void CallReader::take(const call_log::Call& call, const Sink& sink) {
     if (known_.size() > most_sites) known_.clear();
     const auto [known, is_new] = known_.try_emplace({call.entry_point, call.stack, call.callers, call.text});
     if (is_new) known->second = sites_.find(*shared_, call, folder_);
     CostRow* row = known->second;
     if (row == nullptr) return;
-    const bool is_error = call.result != 0 && call.result != record::cuda_not_ready;
+    const bool is_error = call.result != 0 && call.result != call_log::cuda_not_ready;
     row->cost.add({1, is_error ? 1U : 0U, call.duration_ns, call.duration_ns});
     if (!sink) return;
 
@@ -90,7 +90,7 @@ void CallReader::take(const record::Call& call, const Sink& sink) {
         call.entry_point < entry_points.size() && !entry_points[call.entry_point].has_narrow_arguments;
     const CallSite& site = row->site;
     const std::string text =
-        site.kernel.empty() ? shared_->note(call.text).value_or("") : short_function_name(site.kernel);
+        site.kernel.empty() ? shared_->interned(call.text).value_or("") : short_function_name(site.kernel);
     sink({shared_->pid(), site, call, call.start_ns - start_ns_,
           is_decoded ? describe_arguments(site.name, call, text) : ""});
 }

@@ -19,7 +19,7 @@ public:
         : user_code_(user_code), globs_(std::move(globs)) {}
 
     // Null if it is not wanted.
-    CostRow* find(const SharedRecord& shared, const record::Call& call, const Path& folder);
+    CostRow* find(const CallLogReader& shared, const call_log::Call& call, const Path& folder);
 
     [[nodiscard]] std::vector<CostRow> all() const;
 
@@ -32,14 +32,14 @@ private:
     std::map<std::tuple<std::string, std::string, std::string, std::string, int>, CostRow> sites_;
 };
 
-// Takes the calls out of one process's record.
+// Takes the calls out of one process's call log.
 class CallReader {
 public:
     using Sink = std::function<void(const TracedCall&)>;
 
-    CallReader(std::unique_ptr<SharedRecord> shared, CallSites& sites, std::uint64_t start_ns);
+    CallReader(std::unique_ptr<CallLogReader> shared, CallSites& sites, std::uint64_t start_ns);
 
-    [[nodiscard]] const SharedRecord& shared() const { return *shared_; }
+    [[nodiscard]] const CallLogReader& shared() const { return *shared_; }
     [[nodiscard]] std::uint64_t dropped() const { return torn_ + shared_->raw().calls_dropped; }
 
     // Adds the new calls to their sites, and gives each to the sink, if there is one. It reads at most one ring's
@@ -49,16 +49,16 @@ public:
 private:
     struct Key {
         std::uint32_t entry_point;
-        record::NoteId stack, callers, text;
+        call_log::InternId stack, callers, text;
         bool operator==(const Key&) const = default;
     };
     struct Hash {
         std::size_t operator()(const Key& key) const noexcept;
     };
 
-    void take(const record::Call& call, const Sink& sink);
+    void take(const call_log::Call& call, const Sink& sink);
 
-    std::unique_ptr<SharedRecord> shared_;
+    std::unique_ptr<CallLogReader> shared_;
     CallSites& sites_;
     std::uint64_t start_ns_;
     Path folder_;

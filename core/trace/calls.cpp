@@ -13,7 +13,7 @@ namespace pycudadbg::core {
 namespace {
 
 // Each word is a letter for how to show an argument, and its name: x an address or handle, u a size, i an int,
-// a an attribute, d three dimensions, t the call's note, which is no argument, and - one that is not shown.
+// a an attribute, d three dimensions, t the call's interned item, which is no argument, and - one that is not shown.
 struct Signature {
     std::string_view name;
     std::string_view arguments;
@@ -88,7 +88,7 @@ std::vector<CostRow> rows_by(const std::vector<CostRow>& sites, Key key_of) {
 
 }  // namespace
 
-std::string describe_arguments(std::string_view name, const record::Call& call, std::string_view text) {
+std::string describe_arguments(std::string_view name, const call_log::Call& call, std::string_view text) {
     const auto* signature = std::ranges::lower_bound(signatures, name, {}, &Signature::name);
     if (signature == signatures.end() || signature->name != name) return {};
     std::span<const std::uint64_t> rest = call.arguments;

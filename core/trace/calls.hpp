@@ -20,13 +20,13 @@ struct CallSite {
 struct TracedCall {
     ProcessId pid{};
     const CallSite& site;
-    const record::Call& call;
+    const call_log::Call& call;
     std::uint64_t since_start_ns = 0;
     std::string arguments;  // "bytes=1024, address=0x7f00". Empty unless it is one of the common calls.
 };
 
-// `text` is the call's note.
-std::string describe_arguments(std::string_view name, const record::Call& call, std::string_view text);
+// `text` is the call's interned item.
+std::string describe_arguments(std::string_view name, const call_log::Call& call, std::string_view text);
 
 struct CallCost {
     std::uint64_t count = 0;

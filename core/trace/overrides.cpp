@@ -13,8 +13,8 @@
 namespace pycudadbg::core {
 namespace {
 
-Failure bad_override(std::string_view option, std::string_view text, std::string remedy) {
-    return Failure(error("usage.invalid", fmt::format("cannot use `{} {}`", option, text), std::move(remedy)));
+FatalError bad_override(std::string_view option, std::string_view text, std::string remedy) {
+    return FatalError(error("usage.invalid", fmt::format("cannot use `{} {}`", option, text), std::move(remedy)));
 }
 
 // Takes what follows the separator off the text.
@@ -30,7 +30,7 @@ void store_text(std::string_view option, std::string_view text, std::array<char,
     text.copy(to.data(), Size);
 }
 
-record::ForcedFailure parse_failure(const std::string& text) {
+call_log::ForcedFailure parse_failure(const std::string& text) {
     std::string_view name = text;
     const std::string_view result = take_after(name, '=').value_or("OUT_OF_MEMORY");
     std::string_view ordinal = take_after(name, ':').value_or("1+");
@@ -41,14 +41,14 @@ record::ForcedFailure parse_failure(const std::string& text) {
         throw bad_override("--fail", text,
                            "name a function of the driver, such as cuMemAlloc for cudaMalloc; `trace` lists them");
 
-    record::ForcedFailure failure{.first = first,
-                                  .last = goes_on ? std::numeric_limits<std::uint64_t>::max() : first,
-                                  .result = parse_cuda_error(result)};
+    call_log::ForcedFailure failure{.first = first,
+                                    .last = goes_on ? std::numeric_limits<std::uint64_t>::max() : first,
+                                    .result = parse_cuda_error(result)};
     store_text("--fail", name.substr(0, name.find('_')), failure.name);
     return failure;
 }
 
-record::ForcedAttribute parse_forced_attribute(const std::string& text) {
+call_log::ForcedAttribute parse_forced_attribute(const std::string& text) {
     std::string_view name = text;
     const auto value = parse_number<int>(take_after(name, '=').value_or(""));
     if (!value) throw bad_override("--device-attribute", text, "write NAME=NUMBER, such as MULTIPROCESSOR_COUNT=8");
@@ -80,8 +80,8 @@ void parse_each(std::string_view option, const std::vector<std::string>& texts, 
 
 }  // namespace
 
-record::Overrides parse_overrides(const OverrideOptions& options) {
-    record::Overrides overrides;
+call_log::Overrides parse_overrides(const OverrideOptions& options) {
+    call_log::Overrides overrides;
     parse_each("--fail", options.failures, parse_failure, overrides.failures);
     parse_each("--device-attribute", options.attributes, parse_forced_attribute, overrides.attributes);
     store_text("--device-name", options.device_name, overrides.device_name);

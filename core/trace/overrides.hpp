@@ -18,6 +18,6 @@ struct OverrideOptions {
 };
 
 // Fails with a finding.
-record::Overrides parse_overrides(const OverrideOptions& options);
+call_log::Overrides parse_overrides(const OverrideOptions& options);
 
 }  // namespace pycudadbg::core

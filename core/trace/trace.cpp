@@ -35,9 +35,9 @@ public:
 
 private:
     void on_report(const RuntimeReport& report) {
-        if (report.topic != protocol::Topic::record_offered) return;
+        if (report.topic != protocol::Topic::call_log_offered) return;
         if (timeline_) timeline_->name_process(report.pid, command_line_of(report.pid));
-        if (auto shared = SharedRecord::accept(report, settings_, listener_)) {
+        if (auto shared = CallLogReader::accept(report, settings_, listener_)) {
             readers_.emplace_back(std::move(shared), sites_, start_ns_);
             if (++processes_ == 1) program_.wake_every(std::chrono::milliseconds(5));
             report.answer(protocol::Answer::proceed);
@@ -60,20 +60,20 @@ private:
         if (timeline_) timeline_->flush();
     }
 
-    void check_override_library(const record::Record& record) {
-        if (record.override_problem.front() == '\0' || std::exchange(has_refused_library_, true)) return;
+    void check_override_library(const call_log::CallLog& log) {
+        if (log.override_problem.front() == '\0' || std::exchange(has_refused_library_, true)) return;
         listener_(warning("trace.override-failed",
-                          "the override library did not load: " + text_in(record.override_problem),
+                          "the override library did not load: " + text_in(log.override_problem),
                           "mend that and run again; this run uses the driver's own functions"));
     }
 
     void take_totals(const CallReader& reader) {
-        const record::Record& record = reader.shared().raw();
+        const call_log::CallLog& log = reader.shared().raw();
         dropped_ += reader.dropped();
-        entry_points_missed_ += record.entry_points_missed;
+        entry_points_missed_ += log.entry_points_missed;
         for (std::size_t i = 0; i < most_calls_towards_failure_.size(); ++i)
             most_calls_towards_failure_[i] =
-                std::max(most_calls_towards_failure_[i], record.calls_towards_failure[i].load());
+                std::max(most_calls_towards_failure_[i], log.calls_towards_failure[i].load());
     }
 
     void conclude() {
@@ -83,7 +83,7 @@ private:
         summary.rows_shown = options_.rows_shown;
         listener_(summary);
         for (std::size_t i = 0; i < options_.overrides.failures.size(); ++i) {
-            const record::ForcedFailure& failure = settings_.overrides.failures.at(i);
+            const call_log::ForcedFailure& failure = settings_.overrides.failures.at(i);
             if (most_calls_towards_failure_[i] >= failure.first) continue;
             listener_(warning(
                 "trace.override-unused",
@@ -101,7 +101,7 @@ private:
             listener_(
                 warning("trace.incomplete",
                         fmt::format("the program looked up over {} entry points, and calls to the rest are missing",
-                                    record::most_entry_points),
+                                    call_log::most_entry_points),
                         "please report this"));
         }
         if (const auto failure = timeline_ ? timeline_->close() : std::nullopt) listener_(as_warning(*failure));
@@ -109,7 +109,7 @@ private:
 
     const TraceOptions& options_;
     std::function<void(const TraceEvent&)> listener_;
-    record::Settings settings_;
+    call_log::Settings settings_;
     UserCode user_code_;
     CallSites sites_;
     WrappedProgram program_;
@@ -121,7 +121,7 @@ private:
     std::size_t processes_ = 0;
     std::uint64_t dropped_ = 0;
     std::uint64_t entry_points_missed_ = 0;
-    std::array<std::uint64_t, record::Overrides{}.failures.size()> most_calls_towards_failure_{};
+    std::array<std::uint64_t, call_log::Overrides{}.failures.size()> most_calls_towards_failure_{};
     bool has_refused_library_ = false;
 };
 

@@ -18,7 +18,7 @@ struct TraceOptions {
 
 using TraceEvent = std::variant<TracedCall, TraceSummary, Finding>;
 
-// Runs the program with the interposer in it. Throws Failure only before the program has started.
+// Runs the program with the interposer in it. Throws FatalError only before the program has started.
 ExitStatus trace(const WrapperOptions& program, const TraceOptions& options,
                  const std::function<void(const TraceEvent&)>& listener);
 

@@ -44,7 +44,7 @@ int checked(int result, const char* operation) {
 
 Descriptor create_output_file(const Path& path) {
     Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!file) throw Failure(cannot_write(path));
+    if (!file) throw FatalError(cannot_write(path));
     return file;
 }
 
@@ -56,14 +56,14 @@ void OutputFile::write(std::string_view bytes) {
 void write_file(const Path& path, std::initializer_list<std::string_view> parts) {
     const Descriptor file = create_output_file(path);
     for (const auto part : parts) {
-        if (!write_all(file.get(), part)) throw Failure(cannot_write(path));
+        if (!write_all(file.get(), part)) throw FatalError(cannot_write(path));
     }
 }
 
 void replace_with(const Path& path, const std::function<bool(const Path& draft)>& make) {
     const Path draft = fmt::format("{}.{}.draft", path.string(), getpid());
     const AtExit clean_up([&] { unlink(draft.c_str()); });
-    if (!make(draft) || rename(draft.c_str(), path.c_str()) != 0) throw Failure(cannot_write(path));
+    if (!make(draft) || rename(draft.c_str(), path.c_str()) != 0) throw FatalError(cannot_write(path));
 }
 
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {

@@ -42,13 +42,12 @@ inline Finding as_warning(Finding finding) {
     return finding;
 }
 
-// Ends the whole job.
-class Failure : public std::exception {
+// Something that could not be done. Its kind says how much ends with it.
+class Error : public std::exception {
 public:
-    explicit Failure(Finding finding) : findings_{std::move(finding)} {}
+    explicit Error(Finding finding) : findings_{std::move(finding)} {}
     // For one that has several causes.
-    explicit Failure(std::vector<Finding> findings) : findings_(std::move(findings)) {}
-
+    explicit Error(std::vector<Finding> findings) : findings_(std::move(findings)) {}
     [[nodiscard]] const Finding& finding() const { return findings_.front(); }
     [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
     [[nodiscard]] const char* what() const noexcept override { return finding().cause.c_str(); }
@@ -58,9 +57,13 @@ private:
 };
 
 // Ends one request. The job goes on, if there is someone to make another.
-class Refusal : public Failure {
-public:
-    using Failure::Failure;
+struct RequestError : Error {
+    using Error::Error;
+};
+
+// Ends the whole job.
+struct FatalError : Error {
+    using Error::Error;
 };
 
 }  // namespace pycudadbg::core

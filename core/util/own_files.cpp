@@ -8,8 +8,8 @@ namespace pycudadbg::core {
 Path own_file(std::string_view name) {
     Path path = resolved("/proc/self/exe").parent_path().parent_path() / "lib/pycudadbg" / name;
     if (!is_file(path) && !is_folder(path)) {
-        throw Failure(error("install.incomplete", fmt::format("{} is missing", path.string()),
-                            "install pycudadbg again; to run it from elsewhere, link to it rather than copy it"));
+        throw FatalError(error("install.incomplete", fmt::format("{} is missing", path.string()),
+                               "install pycudadbg again; to run it from elsewhere, link to it rather than copy it"));
     }
     return path;
 }

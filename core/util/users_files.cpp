@@ -46,11 +46,11 @@ void require_content(const Path& path, const std::function<bool(std::string_view
     const auto status = status_of(path);
     if (!status || !S_ISREG(status->st_mode) || status->st_size == 0) return;
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) throw Failure(cannot_write(path));
+    if (!file) throw FatalError(cannot_write(path));
     // Another rank may have emptied it just now.
     if (const std::string start = read_range(file, 0, telling_size); start.empty() || is_expected(start)) return;
-    throw Failure(error("output.not-ours", fmt::format("{} is not {}, so it was left as it is", path.string(), kind),
-                        "name another file to write to, or delete this one first"));
+    throw FatalError(error("output.not-ours", fmt::format("{} is not {}, so it was left as it is", path.string(), kind),
+                           "name another file to write to, or delete this one first"));
 }
 
 // /dev/stdout may lead to a batch job's own log, which must be added to.
@@ -74,16 +74,16 @@ Path behind_links(Path path) {
         path = path.parent_path() / target;
     }
     errno = ELOOP;
-    throw Failure(cannot_write(path));
+    throw FatalError(cannot_write(path));
 }
 
 void send_to_device(const Path& path, const std::function<bool(const Descriptor&)>& fill) {
     const Descriptor device(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));  // A pipe may have no reader.
-    if (!device) throw Failure(cannot_write(path));
+    if (!device) throw FatalError(cannot_write(path));
     const Descriptor draft(memfd_create("draft", MFD_CLOEXEC));
-    if (!draft || !fill(draft) || lseek(draft.get(), 0, SEEK_SET) != 0) throw Failure(cannot_write(path));
+    if (!draft || !fill(draft) || lseek(draft.get(), 0, SEEK_SET) != 0) throw FatalError(cannot_write(path));
     while (const auto bytes = read_some(draft.get())) {
-        if (!write_all(device.get(), *bytes)) throw Failure(cannot_write(path));
+        if (!write_all(device.get(), *bytes)) throw FatalError(cannot_write(path));
     }
 }
 
@@ -103,21 +103,21 @@ void require_replaceable(const Path& path, std::string_view magic, std::string_v
 void replace_users_file(const Path& path, const std::function<bool(const Descriptor&)>& fill) {
     const auto old = status_of(path);
     if (old && !S_ISREG(old->st_mode)) return send_to_device(path, fill);
-    if (old && access(path.c_str(), W_OK) != 0) throw Failure(cannot_write(path));
+    if (old && access(path.c_str(), W_OK) != 0) throw FatalError(cannot_write(path));
 
     const Path file = behind_links(path);
     const Path draft = file.parent_path() / fmt::format(".pycudadbg-{:08x}.draft", std::random_device()());
     const Descriptor copy(open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666));
-    if (!copy) throw Failure(cannot_write(path));
+    if (!copy) throw FatalError(cannot_write(path));
     const AtExit clean_up([&] { unlink(draft.c_str()); });
     if (old && fchown(copy.get(), old->st_uid, old->st_gid) != 0) {
-        throw Failure(error("output.cannot-write",
-                            fmt::format("cannot replace {} and keep its owner and group", path.string()),
-                            "run this as its owner, or make the file yours"));
+        throw FatalError(error("output.cannot-write",
+                               fmt::format("cannot replace {} and keep its owner and group", path.string()),
+                               "run this as its owner, or make the file yours"));
     }
     if (!fill(copy) || fsync(copy.get()) != 0 || (old && fchmod(copy.get(), old->st_mode) != 0) ||
         rename(draft.c_str(), file.c_str()) != 0)
-        throw Failure(cannot_write(path));
+        throw FatalError(cannot_write(path));
 }
 
 }  // namespace pycudadbg::core

@@ -15,9 +15,9 @@ bool has_source_extension(const core::Path& file) {
     return core::is_compiled_source(file) || is_python_file(file) || file.extension() == ".pyx";
 }
 
-core::Refusal invalid(std::string_view text, std::string_view reason) {
-    return core::Refusal(core::error("breakpoint.invalid", fmt::format("cannot break at `{}`: {}", text, reason),
-                                     "write FILE:LINE or a function's name, then optionally ` if CONDITION`"));
+core::RequestError invalid(std::string_view text, std::string_view reason) {
+    return core::RequestError(core::error("breakpoint.invalid", fmt::format("cannot break at `{}`: {}", text, reason),
+                                          "write FILE:LINE or a function's name, then optionally ` if CONDITION`"));
 }
 
 // Where the first " if " or " if(" is.
@@ -94,8 +94,9 @@ HitCondition parse_hit_condition(std::string_view text) {
     const std::string_view comparison = core::trim(text.substr(0, digits));
     const auto count = core::parse_number<int>(core::trim(text.substr(digits)));
     if (std::ranges::count(comparisons, comparison) == 0 || !count || (comparison == "%" && count == 0)) {
-        throw core::Refusal(core::error("breakpoint.invalid", fmt::format("`{}` is not a count of hits", text),
-                                        "write 5 for the fifth, >= 5 for all from then on, or % 5 for every fifth"));
+        throw core::RequestError(
+            core::error("breakpoint.invalid", fmt::format("`{}` is not a count of hits", text),
+                        "write 5 for the fifth, >= 5 for all from then on, or % 5 for every fifth"));
     }
     return {comparison.empty() ? "==" : std::string(comparison), *count};
 }

@@ -20,7 +20,7 @@ struct Location {
 };
 
 // FILE:LINE, FUNCTION or FILE:FUNCTION, then optionally ` if CONDITION`. A file that starts with ./ or
-// ../ is taken from `folder`. Throws core::Refusal.
+// ../ is taken from `folder`. Throws core::RequestError.
 Location parse_location(std::string_view text, const core::Path& folder);
 
 // Without the condition.
@@ -40,7 +40,7 @@ struct HitCondition {
     bool operator==(const HitCondition&) const = default;
 };
 
-// "5" for the fifth hit, ">= 5" and the like, or "% 5" for every fifth. Empty for all. Throws core::Refusal.
+// "5" for the fifth hit, ">= 5" and the like, or "% 5" for every fifth. Empty for all. Throws core::RequestError.
 HitCondition parse_hit_condition(std::string_view text);
 
 struct Breakpoint {
@@ -89,7 +89,7 @@ public:
     [[nodiscard]] const ExceptionFilters& filters() const { return filters_; }
     void set_filters(const ExceptionFilters& filters);
 
-    // Throws core::Refusal if there is none.
+    // Throws core::RequestError if there is none.
     Breakpoint& at(int number);
 
     [[nodiscard]] const std::map<int, Breakpoint>& all() const { return breakpoints_; }

@@ -19,7 +19,7 @@ core::UserCode user_code_for(const JobOptions& options) {
     if (const auto* pid = std::get_if<core::ProcessId>(&options.program))
         return core::user_code_of(*pid, options.user_code);
     if (const auto* dead = std::get_if<PostMortem>(&options.program))
-        return dead->project.empty() ? core::user_code_of(dead->subject, options.user_code)
+        return dead->project.empty() ? core::user_code_of(dead->target, options.user_code)
                                      : core::UserCode(dead->project, options.user_code);
     const auto& launch = std::get<core::LaunchOptions>(options.program);
     return core::user_code_for(launch.target, launch.folder, options.user_code);
@@ -38,34 +38,34 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
       front_end_(std::move(listener)),
       log_(options_.log),
       user_code_(user_code_for(options_)),
-      twins_(options_.symbol_files, user_code_.project(), listener_, root_for(options_)),
-      guardian_(loop, {.clean_up =
-                           [this] {
-                               if (!is_attached()) options_.if_launcher_dies();
+      debug_files_(options_.symbol_files, user_code_.project(), listener_, root_for(options_)),
+      cleanup_(loop, {.clean_up =
+                          [this] {
+                              if (!is_attached()) options_.if_launcher_dies();
 
-                               folder_.remove();
-                           },
-                       .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
-                       .first =
-                           [this] {
-                               if (!is_attached()) return;
-                               options_.if_launcher_dies();
-                               release_from_orphaned_debugger(std::get<core::ProcessId>(options_.program),
-                                                              core::debugger_patience());
-                           },
-                       .on_suspend_key = [this] { on_suspend_key(); }}),
-      debuggers_(loop, log_, guardian_, is_attached()) {
+                              folder_.remove();
+                          },
+                      .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
+                      .first =
+                          [this] {
+                              if (!is_attached()) return;
+                              options_.if_launcher_dies();
+                              release_from_orphaned_debugger(std::get<core::ProcessId>(options_.program),
+                                                             core::debugger_patience());
+                          },
+                      .on_suspend_key = [this] { on_suspend_key(); }}),
+      debuggers_(loop, log_, cleanup_, is_attached()) {
     if (is_attached()) {
         prepare_attach(std::get<core::ProcessId>(options_.program));
     } else if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
-        prepare_post_mortem(dead->subject);
+        prepare_post_mortem(dead->target);
     } else {
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
     breakpoints_.set_filters(options_.filters);
-    processes_.emplace(
-        SessionContext{loop_, debuggers_, guardian_, folder_, twins_, user_code_, breakpoints_, listener_, blocking_},
-        options_.following, history_);
+    processes_.emplace(AttachmentContext{loop_, debuggers_, cleanup_, folder_, debug_files_, user_code_, breakpoints_,
+                                         listener_, blocking_},
+                       options_.following, history_);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }
 
@@ -107,26 +107,26 @@ void Job::prepare_attach(core::ProcessId pid) {
     if (theirs.get(blocking_variable) == "1") blocking_ = Blocking::by_driver;
 }
 
-void Job::prepare_post_mortem(const core::Subject& subject) {
-    const bool needs_cuda = !subject.gpu_core().empty();
+void Job::prepare_post_mortem(const core::DebugTarget& target) {
+    const bool needs_cuda = !target.gpu_core().empty();
     const std::string choice = needs_cuda && options_.debugger == "auto" ? "cuda-gdb" : options_.debugger;
     debuggers_.choose(choice, core::Environment::current(), folder_, listener_);
     if (needs_cuda && !debuggers_.program().is_cuda)
-        throw core::Failure(core::error("usage.invalid", "gdb cannot read a GPU core file",
-                                        "use `--debugger cuda-gdb`, which needs no GPU for it"));
+        throw core::FatalError(core::error("usage.invalid", "gdb cannot read a GPU core file",
+                                           "use `--debugger cuda-gdb`, which needs no GPU for it"));
 }
 
 void Job::start() {
     if (is_attached())
-        return processes_->open(core::Subject(std::get<core::ProcessId>(options_.program)))
+        return processes_->open(core::DebugTarget(std::get<core::ProcessId>(options_.program)))
             .join(options_.stop_at_start);
     if (const auto* dead = std::get_if<PostMortem>(&options_.program))
-        return processes_->open(dead->subject).open_core(dead->launch_record);
+        return processes_->open(dead->target).open_core(dead->launch_record);
     if (breakpoints_.filters().cuda_errors || debuggers_.program().is_cuda)
         launch_->inject(core::RuntimePart::cuda_interposer);
     if (options_.stop_at_start) processes_->stop_at_start();
     publish(Resuming{});
-    launch_->start(options_.own_process_group ? std::optional(guardian_.group()) : std::nullopt);
+    launch_->start(options_.own_process_group ? std::optional(cleanup_.group()) : std::nullopt);
 }
 
 core::Path Job::folder() const {
@@ -153,12 +153,12 @@ Job::State Job::state() const {
     return processes_->is_stopped() ? State::stopped : State::running;
 }
 
-Session* Job::focused_session() const {
-    return processes_->focus() == nullptr ? nullptr : processes_->focus()->session();
+Attachment* Job::focused_attachment() const {
+    return processes_->focus() == nullptr ? nullptr : processes_->focus()->attachment();
 }
 
 std::optional<core::ProcessId> Job::debugged_process() const {
-    return focused_session() == nullptr ? std::nullopt : std::optional(focused_session()->pid());
+    return focused_attachment() == nullptr ? std::nullopt : std::optional(focused_attachment()->pid());
 }
 
 void Job::interrupt() { processes_->interrupt(); }
@@ -173,15 +173,15 @@ void Job::pause() {
 
 // It is called again and again, and a slow debugger would always find one more signal queued behind the last.
 void Job::cancel_command() {
-    for (Session* session : processes_->sessions()) {
-        if (session->is_serving_user() && !session->interrupter().has_signal_under_way())
-            session->interrupter().interrupt();
+    for (Attachment* attachment : processes_->attachments()) {
+        if (attachment->is_serving_user() && !attachment->interrupter().has_signal_under_way())
+            attachment->interrupter().interrupt();
     }
 }
 
 void Job::freeze() {
-    for (Session* session : processes_->sessions()) {
-        if (session->state() == State::running) session->interrupter().freeze();
+    for (Attachment* attachment : processes_->attachments()) {
+        if (attachment->state() == State::running) attachment->interrupter().freeze();
     }
 }
 
@@ -196,7 +196,7 @@ void Job::quit(int signal) {
 }
 
 void Job::resume() {
-    session();  // It refuses unless there is a stop.
+    attachment();  // It refuses unless there is a stop.
     processes_->resume();
 }
 
@@ -205,7 +205,7 @@ void Job::run_to_end() {
     try {
         change_breakpoints(&Breakpoints::drop_all);
         resume();
-    } catch (const core::Refusal&) {
+    } catch (const core::RequestError&) {
         if (!has_news()) throw;  // Otherwise it has been killed, which advance() will find.
     }
 }
@@ -217,7 +217,7 @@ const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
     if (is_python_file(location.file) &&
         (is_attached() || (processes_->focus() != nullptr && !processes_->focus()->controls_python()))) {
         core::Finding why = python_is_not_controlled("cannot break at " + describe(location)).finding();
-        throw core::Refusal(core::error("breakpoint.unsupported", std::move(why.cause), std::move(why.remedy)));
+        throw core::RequestError(core::error("breakpoint.unsupported", std::move(why.cause), std::move(why.remedy)));
     }
     const auto is_it = [&](const core::Path& file) { return core::has_tail(file, location.file); };
     wanted.is_for_users_files = is_python_file(location.file) && location.file.is_relative() &&
@@ -227,7 +227,7 @@ const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
     if (has_run()) history_.intermittent.insert(breakpoint.number);
     try {
         processes_->apply_breakpoints();
-    } catch (const core::Refusal&) {
+    } catch (const core::RequestError&) {
         breakpoints_.remove(breakpoint.number);
         throw;
     }
@@ -273,9 +273,9 @@ std::vector<core::Path> Job::sources() const {
     return files;
 }
 
-Session& Job::session() {
+Attachment& Job::attachment() {
     if (state() != State::stopped) throw refusal("the program is not stopped");
-    return *focused_session();
+    return *focused_attachment();
 }
 
 // On a terminal, Ctrl-C is made the suspend key: unlike SIGINT, that kills no worker.
@@ -283,14 +283,14 @@ void Job::on_suspend_key() {
     is_group_suspended_ = true;
     if (!processes_->is_empty()) return interrupt();
     // No Python is running, so the key means what it always does.
-    killpg(core::number(guardian_.group()), SIGINT);
+    killpg(core::number(cleanup_.group()), SIGINT);
     publish(Resuming{});
 }
 
 void Job::publish(const Event& event) {
     front_end_(event);
     const bool lets_go = std::holds_alternative<Resuming>(event) || std::holds_alternative<Exited>(event);
-    if (lets_go && std::exchange(is_group_suspended_, false)) killpg(core::number(guardian_.group()), SIGCONT);
+    if (lets_go && std::exchange(is_group_suspended_, false)) killpg(core::number(cleanup_.group()), SIGCONT);
 }
 
 void Job::leave() {
@@ -299,7 +299,7 @@ void Job::leave() {
     if (!is_launched()) return processes_->let_go();
     launch_->kill_descendants();  // torchrun gives each rank a session of its own.
     send_signal(SIGKILL);
-    guardian_.kill_group();
+    cleanup_.kill_group();
     processes_->kill_all();
     launch_->kill_and_wait();
 }
@@ -315,7 +315,7 @@ void Job::conclude(const Exited& exited) {
                           "check that it does, that the interpreter is dynamically linked, and that nothing clears "
                           "LD_PRELOAD, LD_AUDIT or PYCUDADBG_SOCKET on the way"));
     } else {
-        twins_.report_unused();
+        debug_files_.report_unused();
         for (const auto& [number, breakpoint] : breakpoints_.all()) {
             const bool was_wanted = (breakpoint.enabled || breakpoint.was_dropped) && breakpoint.command.empty() &&
                                     !breakpoint.catches_throws;

@@ -13,7 +13,7 @@
 namespace pycudadbg::gdb {
 
 struct PostMortem {
-    core::Subject subject;
+    core::DebugTarget target;
     core::Path project{};  // By default, that of the script that it ran.
     Stacks::LaunchRecord launch_record{};
 };
@@ -42,9 +42,9 @@ struct JobOptions {
 // program it follows every Python process. Requests are for the one in focus.
 class Job {
 public:
-    using State = Session::State;
+    using State = Attachment::State;
 
-    // Checks that the program can be debugged, or throws core::Failure.
+    // Checks that the program can be debugged, or throws core::FatalError.
     Job(core::EventLoop& loop, JobOptions options, Listener listener);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
@@ -60,7 +60,7 @@ public:
     [[nodiscard]] State state() const;
     [[nodiscard]] bool is_attached() const { return std::holds_alternative<core::ProcessId>(options_.program); }
     [[nodiscard]] bool is_launched() const { return launch_.has_value(); }
-    [[nodiscard]] core::ProcessId process_group() const { return guardian_.group(); }
+    [[nodiscard]] core::ProcessId process_group() const { return cleanup_.group(); }
 
     [[nodiscard]] std::optional<core::ProcessId> debugged_process() const;
     [[nodiscard]] bool controls_python() const {
@@ -100,14 +100,14 @@ public:
     // The user's source files, as far as they are known.
     [[nodiscard]] std::vector<core::Path> sources() const;
 
-    // Throws core::Refusal unless the program is stopped.
-    Session& session();
+    // Throws core::RequestError unless the program is stopped.
+    Attachment& attachment();
 
 private:
     void prepare_launch(const core::LaunchOptions& options);
     void prepare_attach(core::ProcessId pid);
-    void prepare_post_mortem(const core::Subject& subject);
-    [[nodiscard]] Session* focused_session() const;
+    void prepare_post_mortem(const core::DebugTarget& target);
+    [[nodiscard]] Attachment* focused_attachment() const;
     [[nodiscard]] bool has_run() const {
         return is_attached() || !processes_->is_empty() || !history_.libraries.empty();
     }
@@ -122,11 +122,11 @@ private:
     Listener listener_ = [this](const Event& event) { publish(event); };
     ExchangeLog log_;
     core::UserCode user_code_;
-    core::Twins twins_;
+    core::DebugFileLocator debug_files_;
     Breakpoints breakpoints_;
 
     core::PrivateFolder folder_;
-    core::Guardian guardian_;
+    core::CleanupProcess cleanup_;
     DebuggerSupply debuggers_;
     std::optional<core::Launch> launch_;
     RunHistory history_;

@@ -18,7 +18,7 @@ Conditions::Verdict Conditions::test(const std::string& condition) {
         const std::string resolved = thread_locals_.resolve(condition);
         verdict.is_ours = resolved != condition || (fence_.is_needed() && names_reference(condition));
         fence_.while_up([&] { verdict.stops = is_true(resolved, condition); });
-    } catch (const core::Refusal& problem) {
+    } catch (const core::RequestError& problem) {
         verdict.error = problem.what();
     }
     if (holds_others) debugger_.try_console("set scheduler-locking off");

@@ -14,13 +14,13 @@ namespace pycudadbg::gdb {
 // and reads the GPU's memory as zeros. It leaves the rest to the debugger, which needs no stop for them.
 class Conditions {
 public:
-    Conditions(Debugger& debugger, const Symbols& symbols, const core::Libraries& libraries,
-               const core::Subject& subject, GpuFence& fence, Warnings& warnings)
+    Conditions(MiClient& debugger, const Symbols& symbols, const core::Libraries& libraries,
+               const core::DebugTarget& target, GpuFence& fence, Warnings& warnings)
         : debugger_(debugger),
           libraries_(libraries),
           fence_(fence),
           warnings_(warnings),
-          thread_locals_(debugger, symbols, libraries, subject) {}
+          thread_locals_(debugger, symbols, libraries, target) {}
 
     struct Verdict {
         bool stops = true;
@@ -40,7 +40,7 @@ private:
     bool names_reference(std::string_view condition);
     bool is_true(const std::string& resolved, std::string_view condition);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     const core::Libraries& libraries_;
     GpuFence& fence_;
     Warnings& warnings_;

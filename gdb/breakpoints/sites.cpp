@@ -51,7 +51,7 @@ bool has_bare_name(const Breakpoint& breakpoint) {
 
 }  // namespace
 
-void Bindings::catch_up() {
+void BreakpointSites::sync() {
     std::erase_if(bound_, [&](const auto& entry) {
         const bool is_gone = !breakpoints_.all().contains(entry.first);
         if (is_gone) remove(entry.second);
@@ -78,12 +78,12 @@ void Bindings::catch_up() {
     if (has_changed) observe_all();
 }
 
-void Bindings::insert_missing(Bound& bound, const Breakpoint& breakpoint, std::string_view language) {
+void BreakpointSites::insert_missing(Bound& bound, const Breakpoint& breakpoint, std::string_view language) {
     const Location& location = breakpoint.location;
     const std::string place =
         location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
     for (const std::string& file : source_spellings(location, libraries_, debugger_.program().is_cuda)) {
-        if (std::ranges::count(bound, file, &Made::file) > 0) continue;
+        if (std::ranges::count(bound, file, &BreakpointSite::file) > 0) continue;
         const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
         const int ignored = bound.empty() ? 0 : bound.front().ignored;
         const Reply reply = debugger_.execute(
@@ -95,94 +95,95 @@ void Bindings::insert_missing(Bound& bound, const Breakpoint& breakpoint, std::s
     }
 }
 
-bool Bindings::update(Bound& bound, Breakpoint& breakpoint) {
+bool BreakpointSites::update(Bound& bound, Breakpoint& breakpoint) {
     bool has_changed = false;
-    for (Made& made : bound) {
-        has_changed = update_condition(made, breakpoint) || has_changed;
-        for (const auto& [place, is_on] : std::exchange(made.place_switches, {}))
+    for (BreakpointSite& site : bound) {
+        has_changed = update_condition(site, breakpoint) || has_changed;
+        for (const auto& [place, is_on] : std::exchange(site.place_switches, {}))
             debugger_.try_execute(fmt::format("-break-{} {}", is_on ? "enable" : "disable", place));
-        const bool is_wanted = breakpoint.enabled && !made.is_only_place_unwanted;
-        if (std::exchange(made.enabled, is_wanted) != is_wanted)
-            debugger_.try_execute(fmt::format("-break-{} {}", is_wanted ? "enable" : "disable", made.number));
+        const bool is_wanted = breakpoint.enabled && !site.is_only_place_unwanted;
+        if (std::exchange(site.enabled, is_wanted) != is_wanted)
+            debugger_.try_execute(fmt::format("-break-{} {}", is_wanted ? "enable" : "disable", site.number));
     }
     if (!bound.empty()) hand_over_ignore_count(bound.front(), breakpoint);
     return has_changed;
 }
 
-void Bindings::hand_over_ignore_count(const Made& made, const Breakpoint& breakpoint) {
+void BreakpointSites::hand_over_ignore_count(const BreakpointSite& site, const Breakpoint& breakpoint) {
     const bool debugger_counts = breakpoint.location.condition.empty();
-    if (made.counts_ignored == debugger_counts) return;
-    const int left = debugger_counts ? breakpoint.hits_to_ignore : std::min(made.ignored, breakpoint.hits_to_ignore);
+    if (site.counts_ignored == debugger_counts) return;
+    const int left = debugger_counts ? breakpoint.hits_to_ignore : std::min(site.ignored, breakpoint.hits_to_ignore);
     ignore(breakpoint.number, left);
 }
 
 // A condition is given only once there is code, and by force, as a kernel's makes no sense in the host code that stands
 // in for it. Given at insertion, cuda-gdb silently makes no breakpoint; given while it is pending, gdb disables it at
 // the next unrelated library.
-bool Bindings::update_condition(Made& made, Breakpoint& breakpoint) {
-    if (!made.has_places && breakpoint.command.empty()) return false;
+bool BreakpointSites::update_condition(BreakpointSite& site, Breakpoint& breakpoint) {
+    if (!site.has_places && breakpoint.command.empty()) return false;
     const std::string& condition = breakpoint.location.condition;
-    if (made.condition != condition) made.is_ours.reset();
+    if (site.condition != condition) site.is_ours.reset();
     const bool is_ours =
         !condition.empty() && (conditions_.may_point_to_gpu(condition) ||
-                               (made.is_ours ? *made.is_ours : conditions_.may_be_ours(condition, made.host_places)));
-    auto tested_by_us = is_ours ? made.host_places : std::set<core::Address>{};
-    if (made.condition == condition && made.tested_by_us == tested_by_us) return false;
+                               (site.is_ours ? *site.is_ours : conditions_.may_be_ours(condition, site.host_places)));
+    auto tested_by_us = is_ours ? site.host_places : std::set<core::Address>{};
+    if (site.condition == condition && site.tested_by_us == tested_by_us) return false;
 
     debugger_.execute(
-        fmt::format("-break-condition --force {} {}", made.number, mi_quote(true_at(tested_by_us, condition))));
-    made.condition = condition;
-    made.tested_by_us = std::move(tested_by_us);
+        fmt::format("-break-condition --force {} {}", site.number, mi_quote(true_at(tested_by_us, condition))));
+    site.condition = condition;
+    site.tested_by_us = std::move(tested_by_us);
     return true;
 }
 
-void Bindings::remove(const Bound& bound) {
-    for (const Made& made : bound) debugger_.delete_breakpoint(made.number);
+void BreakpointSites::remove(const Bound& bound) {
+    for (const BreakpointSite& site : bound) debugger_.delete_breakpoint(site.number);
 }
 
-void Bindings::observe_all() {
+void BreakpointSites::observe_all() {
     if (bound_.empty()) return;
     const Reply table = debugger_.execute("-break-list");
     for (const MiValue& description : table.results["BreakpointTable"]["body"].items) observe(description);
 }
 
-void Bindings::observe(const MiValue& description) {
+void BreakpointSites::observe(const MiValue& description) {
     const int debugger_number = description["number"].integer().value_or(0);
     Breakpoint* breakpoint = owner_of(debugger_number);
     if (breakpoint == nullptr) return;
-    Made& made = made_for(*breakpoint, debugger_number);
-    made.enabled = description["enabled"].text != "n";
-    made.ignored = description["ignore"].integer().value_or(0);
+    BreakpointSite& site = site_for(*breakpoint, debugger_number);
+    site.enabled = description["enabled"].text != "n";
+    site.ignored = description["ignore"].integer().value_or(0);
     const int times = description["times"].integer().value_or(0);
-    if (std::exchange(made.times, times) < times) just_hit_.insert(debugger_number);
+    if (std::exchange(site.times, times) < times) just_hit_.insert(debugger_number);
 
     Places places;
     for (const MiValue& place : places_of(description)) {
         if (!place["addr"].text.starts_with("0x")) continue;
-        made.has_places = true;
-        if (!is_stand_in(*breakpoint, place)) places.push_back(&place);
+        site.has_places = true;
+        if (!is_spurious(*breakpoint, place)) places.push_back(&place);
     }
     if (!breakpoint->location.function.empty()) {
         auto unwanted = has_bare_name(*breakpoint) ? take_namesakes(*breakpoint, places) : Places{};
-        // At an import stub a condition only fails. Other stand-ins stay on, or their kernels would start disabled.
+        // At an import stub a condition only fails. Other spurious locations stay on, or their kernels would start
+        // disabled.
         for (const MiValue& place : places_of(description)) {
             const auto library = libraries_.at(place["addr"].address());
             if (!places.empty() && library && is_import_stub(*library, place["addr"].address()))
                 unwanted.push_back(&place);
         }
-        made.place_switches = switches_for(description, unwanted);
-        made.is_only_place_unwanted = std::ranges::count(unwanted, &description) > 0;
+        site.place_switches = switches_for(description, unwanted);
+        site.is_only_place_unwanted = std::ranges::count(unwanted, &description) > 0;
     }
     if (places.empty()) return;
 
     const auto is_on_device = [&](const MiValue* place) { return !libraries_.at((*place)["addr"].address()); };
-    if (const MiValue& source = (*places.front())["fullname"]; !source.empty() && made.language_of_code.empty())
-        made.language_of_code = language_of(source.text);
-    made.host_places.clear();
+    if (const MiValue& source = (*places.front())["fullname"]; !source.empty() && site.language_of_code.empty())
+        site.language_of_code = language_of(source.text);
+    site.host_places.clear();
     for (const MiValue* place : places) {
         const bool is_in_c = language_of((*place)["fullname"].text).starts_with('c');
         if (!is_on_device(place) && is_in_c && breakpoint->command.empty())
-            made.host_places.insert((*place)["addr"].address());
+            site.host_places.insert((*place)["addr"].address());
     }
     const auto is_as_asked = [&](const MiValue* place) {
         return breakpoint->location.line == 0 || (*place)["line"].integer() == breakpoint->location.line;
@@ -201,18 +202,18 @@ void Bindings::observe(const MiValue& description) {
         return rejects_condition(*place) &&
                (!is_on_device(place) || (*place)["addr"].address() > largest_kernel_offset);
     };
-    if (made.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects))
+    if (site.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects))
         note_bad_condition(*breakpoint);
 }
 
-const Breakpoint& Bindings::adopt(const MiValue& description, std::string_view command) {
+const Breakpoint& BreakpointSites::adopt(const MiValue& description, std::string_view command) {
     const Breakpoint& breakpoint = breakpoints_.add(
         {.location = {}, .command = std::string(command), .temporary = description["disp"].text == "del"});
     bound_[breakpoint.number] = {{.number = description["number"].integer().value_or(0)}};
     return breakpoint;
 }
 
-std::optional<Breakpoint> Bindings::forget(int debugger_number) {
+std::optional<Breakpoint> BreakpointSites::forget(int debugger_number) {
     const Breakpoint* owner = owner_of(debugger_number);
     if (owner == nullptr) return std::nullopt;
     Breakpoint breakpoint = *owner;
@@ -220,22 +221,22 @@ std::optional<Breakpoint> Bindings::forget(int debugger_number) {
     return breakpoint;
 }
 
-std::optional<Bindings::Hit> Bindings::take_hit(int debugger_number, const MiValue& frame) {
+std::optional<BreakpointSites::Hit> BreakpointSites::take_hit(int debugger_number, const MiValue& frame) {
     just_hit_.insert(debugger_number);
     std::set<int> seen;
     std::set<int> numbers;
     std::string detail;
     for (const int hit : std::exchange(just_hit_, {})) {
         Breakpoint* breakpoint = owner_of(hit);
-        if (breakpoint == nullptr || is_stand_in(*breakpoint, frame) || !seen.insert(breakpoint->number).second)
+        if (breakpoint == nullptr || is_spurious(*breakpoint, frame) || !seen.insert(breakpoint->number).second)
             continue;
-        if (is_wanted_hit(*breakpoint, made_for(*breakpoint, hit), frame, detail)) numbers.insert(breakpoint->number);
+        if (is_wanted_hit(*breakpoint, site_for(*breakpoint, hit), frame, detail)) numbers.insert(breakpoint->number);
     }
     const Breakpoint* named = owner_of(debugger_number);
     if (numbers.empty()) return std::nullopt;
     const int shown = named != nullptr && numbers.contains(named->number) ? named->number : *numbers.begin();
 
-    if (named != nullptr && made_for(*named, debugger_number).condition != named->location.condition) {
+    if (named != nullptr && site_for(*named, debugger_number).condition != named->location.condition) {
         report_(core::warning(
             "breakpoint.condition-late",
             fmt::format("{} has stopped without testing its condition, as its code came only with this kernel",
@@ -255,67 +256,70 @@ std::optional<Bindings::Hit> Bindings::take_hit(int debugger_number, const MiVal
     return Hit{shown, detail};
 }
 
-bool Bindings::is_wanted_hit(Breakpoint& breakpoint, Made& made, const MiValue& frame, std::string& detail) {
-    if (made.tested_by_us.contains(frame["addr"].address())) {
-        const Conditions::Verdict verdict = conditions_.test(made.condition);
-        made.is_ours = verdict.is_ours;
+bool BreakpointSites::is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const MiValue& frame,
+                                    std::string& detail) {
+    if (site.tested_by_us.contains(frame["addr"].address())) {
+        const Conditions::Verdict verdict = conditions_.test(site.condition);
+        site.is_ours = verdict.is_ours;
         if (!verdict.error.empty()) detail = "its condition could not be tested: " + verdict.error;
         if (!verdict.stops) return false;
     }
-    if (made.condition.empty() || breakpoint.hits_to_ignore == 0) return true;
+    if (site.condition.empty() || breakpoint.hits_to_ignore == 0) return true;
     --breakpoint.hits_to_ignore;
     return false;
 }
 
-std::optional<int> Bindings::pass_hit(int debugger_number) {
+std::optional<int> BreakpointSites::pass_hit(int debugger_number) {
     just_hit_.clear();
     const Breakpoint* breakpoint = owner_of(debugger_number);
     return breakpoint != nullptr ? std::optional(breakpoint->number) : std::nullopt;
 }
 
-void Bindings::ignore(int number, int count) {
+void BreakpointSites::ignore(int number, int count) {
     Breakpoint& breakpoint = breakpoints_.at(number);
     breakpoint.ignores_hits = count > 0;
     breakpoint.hits_to_ignore = count;
-    for (Made& made : bound_[number]) {
+    for (BreakpointSite& site : bound_[number]) {
         // Where we test the condition, the debugger would count the false ones too.
-        made.counts_ignored = breakpoint.location.condition.empty();
-        made.ignored = made.counts_ignored ? count : 0;
-        debugger_.execute(fmt::format("-break-after {} {}", made.number, made.ignored));
+        site.counts_ignored = breakpoint.location.condition.empty();
+        site.ignored = site.counts_ignored ? count : 0;
+        debugger_.execute(fmt::format("-break-after {} {}", site.number, site.ignored));
     }
 }
 
-bool Bindings::has_host_code() const {
+bool BreakpointSites::has_host_code() const {
     return std::ranges::any_of(bound_, [](const auto& entry) {
-        return std::ranges::any_of(entry.second, [](const Made& made) { return made.enabled && made.has_places; });
+        return std::ranges::any_of(entry.second,
+                                   [](const BreakpointSite& site) { return site.enabled && site.has_places; });
     });
 }
 
-Breakpoint* Bindings::owner_of(int debugger_number) {
+Breakpoint* BreakpointSites::owner_of(int debugger_number) {
     for (const auto& [number, bound] : bound_) {
-        if (std::ranges::count(bound, debugger_number, &Made::number) > 0 && breakpoints_.all().contains(number)) {
+        if (std::ranges::count(bound, debugger_number, &BreakpointSite::number) > 0 &&
+            breakpoints_.all().contains(number)) {
             return &breakpoints_.at(number);
         }
     }
     return nullptr;
 }
 
-Bindings::Made& Bindings::made_for(const Breakpoint& owner, int debugger_number) {
-    return *std::ranges::find(bound_.at(owner.number), debugger_number, &Made::number);
+BreakpointSites::BreakpointSite& BreakpointSites::site_for(const Breakpoint& owner, int debugger_number) {
+    return *std::ranges::find(bound_.at(owner.number), debugger_number, &BreakpointSite::number);
 }
 
-bool Bindings::is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const {
+bool BreakpointSites::is_spurious(const Breakpoint& breakpoint, const MiValue& place) const {
     const core::Address address = place["addr"].address();
     const auto library = libraries_.at(address);
     if (!library || !breakpoint.command.empty()) return false;
     return is_import_stub(*library, address) ||
            is_in_namesake(breakpoint.location, *library, address, place["fullname"].text) ||
-           stands_in_for_device_code(breakpoint.location, *library, address, place["fullname"].text,
-                                     place["line"].integer().value_or(0));
+           is_host_stub_of_device_code(breakpoint.location, *library, address, place["fullname"].text,
+                                       place["line"].integer().value_or(0));
 }
 
 // A bare name means the user's function, if they have one: not std::forward, nor libc's `read`.
-Bindings::Places Bindings::take_namesakes(const Breakpoint& breakpoint, Places& places) {
+BreakpointSites::Places BreakpointSites::take_namesakes(const Breakpoint& breakpoint, Places& places) {
     const auto others = std::ranges::stable_partition(places, [&](const MiValue* place) { return is_users(*place); });
     if (others.empty()) return {};
     const std::string& name = breakpoint.location.function;
@@ -327,20 +331,20 @@ Bindings::Places Bindings::take_namesakes(const Breakpoint& breakpoint, Places& 
     return namesakes;
 }
 
-bool Bindings::is_users(const MiValue& place) const {
+bool BreakpointSites::is_users(const MiValue& place) const {
     const auto library = libraries_.at(place["addr"].address());
     const core::Path source = core::from_device_spelling(place["fullname"].text);
     return (!library || user_code_.owns(*library)) && (source.empty() || user_code_.owns_source_in_library(source));
 }
 
-void Bindings::note_move(Breakpoint& breakpoint, const MiValue& place) {
+void BreakpointSites::note_move(Breakpoint& breakpoint, const MiValue& place) {
     const auto finding =
         move_to_line(breakpoint, place["line"].integer().value_or(0),
                      "if it should have, the library is optimised or older than its source: rebuild it with -O0");
     if (finding) report_(*finding);
 }
 
-void Bindings::note_bad_condition(Breakpoint& breakpoint) {
+void BreakpointSites::note_bad_condition(Breakpoint& breakpoint) {
     if (std::exchange(breakpoint.has_bad_condition, true)) return;
     report_(core::warning(
         "breakpoint.bad-condition",

@@ -13,10 +13,10 @@
 namespace pycudadbg::gdb {
 
 // Keeps one debugger's breakpoints equal to the job's, and records in those what became of them.
-class Bindings {
+class BreakpointSites {
 public:
-    Bindings(Debugger& debugger, Breakpoints& breakpoints, const core::Libraries& libraries, core::UserCode& user_code,
-             Conditions& conditions, core::FindingSink report)
+    BreakpointSites(MiClient& debugger, Breakpoints& breakpoints, const core::Libraries& libraries,
+                    core::UserCode& user_code, Conditions& conditions, core::FindingSink report)
         : debugger_(debugger),
           breakpoints_(breakpoints),
           libraries_(libraries),
@@ -25,7 +25,7 @@ public:
           report_(std::move(report)) {}
 
     // Call it after a change to the breakpoints or to the symbols.
-    void catch_up();
+    void sync();
 
     // Takes in a description of one of the debugger's breakpoints.
     void observe(const MiValue& description);
@@ -41,8 +41,8 @@ public:
         std::string detail{};
     };
 
-    // Counts the stop as a hit, and gives the breakpoint. Nothing if only stand-ins were hit, or a condition that is
-    // ours to test is false. The debugger must have the frame that stopped selected.
+    // Counts the stop as a hit, and gives the breakpoint. Nothing if only spurious locations were hit, or a condition
+    // that is ours to test is false. The debugger must have the frame that stopped selected.
     std::optional<Hit> take_hit(int debugger_number, const MiValue& frame);
 
     // The same for a hit that does not count.
@@ -54,7 +54,7 @@ public:
 
 private:
     // One of the debugger's breakpoints, as the debugger has it.
-    struct Made {
+    struct BreakpointSite {
         int number = 0;
         std::string file{};
         std::string_view language{};
@@ -72,24 +72,24 @@ private:
         bool is_only_place_unwanted = false;           // Such a place has no switch of its own.
     };
     using Places = std::vector<const MiValue*>;
-    using Bound = std::vector<Made>;  // One for each spelling of its file.
+    using Bound = std::vector<BreakpointSite>;  // One for each spelling of its file.
 
     void insert_missing(Bound& bound, const Breakpoint& breakpoint, std::string_view language);
     bool update(Bound& bound, Breakpoint& breakpoint);
-    bool update_condition(Made& made, Breakpoint& breakpoint);
-    void hand_over_ignore_count(const Made& made, const Breakpoint& breakpoint);
-    bool is_wanted_hit(Breakpoint& breakpoint, Made& made, const MiValue& frame, std::string& detail);
+    bool update_condition(BreakpointSite& site, Breakpoint& breakpoint);
+    void hand_over_ignore_count(const BreakpointSite& site, const Breakpoint& breakpoint);
+    bool is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const MiValue& frame, std::string& detail);
     void remove(const Bound& bound);
     void observe_all();
-    Made& made_for(const Breakpoint& owner, int debugger_number);
+    BreakpointSite& site_for(const Breakpoint& owner, int debugger_number);
     [[nodiscard]] Breakpoint* owner_of(int debugger_number);
-    [[nodiscard]] bool is_stand_in(const Breakpoint& breakpoint, const MiValue& place) const;
+    [[nodiscard]] bool is_spurious(const Breakpoint& breakpoint, const MiValue& place) const;
     Places take_namesakes(const Breakpoint& breakpoint, Places& places);
     [[nodiscard]] bool is_users(const MiValue& place) const;
     void note_move(Breakpoint& breakpoint, const MiValue& place);
     void note_bad_condition(Breakpoint& breakpoint);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     Breakpoints& breakpoints_;
     const core::Libraries& libraries_;
     core::UserCode& user_code_;

@@ -12,7 +12,7 @@ std::string completed_location(CommandContext& context, std::string_view text) {
     const bool lacks_line = first_word.empty() || first_word == "if";
     const auto number = core::parse_number<int>(first_word.substr(first_word.starts_with('+') ? 1 : 0));
     if (!lacks_line && !number) return std::string(text);
-    const core::Frame& here = context.job.session().focus().frame();
+    const core::Frame& here = context.job.attachment().focus().frame();
     if (here.file.empty()) throw refusal("this frame has no source file", "write FILE:LINE");
     const bool is_from_here = lacks_line || first_word.find_first_of("+-") == 0;
     const std::int64_t line = std::int64_t{is_from_here ? here.line : 0} + number.value_or(0);
@@ -22,7 +22,7 @@ std::string completed_location(CommandContext& context, std::string_view text) {
 void add(CommandContext& context, std::string_view text, bool temporary) {
     // An address means something in this process alone, as a watchpoint does.
     if (text.starts_with('*'))
-        return context.job.session().pass_through(fmt::format("{} {}", temporary ? "tbreak" : "break", text));
+        return context.job.attachment().pass_through(fmt::format("{} {}", temporary ? "tbreak" : "break", text));
     Location location = parse_location(completed_location(context, text), context.job.folder());
     const Breakpoint& breakpoint =
         context.job.add_breakpoint({.location = std::move(location), .temporary = temporary});
@@ -112,7 +112,7 @@ void ignore_hits(CommandContext& context, std::string_view arguments) {
     const auto words = core::split_word(arguments);
     const int count = number_argument(words.second, 0);
     change_each(context, words.first,
-                [&](Breakpoints& /*all*/, int number) { context.job.session().ignore_breakpoint(number, count); });
+                [&](Breakpoints& /*all*/, int number) { context.job.attachment().ignore_breakpoint(number, count); });
 }
 
 void list_breakpoints(CommandContext& context, std::string_view /*arguments*/) {

@@ -1,4 +1,4 @@
-// One handler for each command of the prompt. Each throws core::Refusal if it cannot be done.
+// One handler for each command of the prompt. Each throws core::RequestError if it cannot be done.
 #pragma once
 
 #include <string_view>

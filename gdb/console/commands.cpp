@@ -29,53 +29,53 @@ void resume(CommandContext& context, std::string_view arguments) {
 
 template <StepKind kind>
 void step(CommandContext& context, std::string_view arguments) {
-    context.job.session().step(kind, number_argument(arguments, 1, 1));
+    context.job.attachment().step(kind, number_argument(arguments, 1, 1));
 }
 
 void until(CommandContext& context, std::string_view arguments) {
-    context.job.session().run_until(fmt::format("until {}", arguments));
+    context.job.attachment().run_until(fmt::format("until {}", arguments));
 }
 
 void advance(CommandContext& context, std::string_view arguments) {
-    context.job.session().run_until(fmt::format("advance {}", arguments));
+    context.job.attachment().run_until(fmt::format("advance {}", arguments));
 }
 
 void step_instruction(CommandContext& context, std::string_view arguments) {
-    context.job.session().step_instructions(fmt::format("stepi {}", number_argument(arguments, 1, 1)));
+    context.job.attachment().step_instructions(fmt::format("stepi {}", number_argument(arguments, 1, 1)));
 }
 
 void next_instruction(CommandContext& context, std::string_view arguments) {
-    context.job.session().step_instructions(fmt::format("nexti {}", number_argument(arguments, 1, 1)));
+    context.job.attachment().step_instructions(fmt::format("nexti {}", number_argument(arguments, 1, 1)));
 }
 
 void resume_with_signal(CommandContext& context, std::string_view arguments) {
-    context.job.session().resume_with_signal(arguments);
+    context.job.attachment().resume_with_signal(arguments);
 }
 
-void jump(CommandContext& context, std::string_view arguments) { context.job.session().jump(arguments); }
+void jump(CommandContext& context, std::string_view arguments) { context.job.attachment().jump(arguments); }
 
 bool is_in_python(CommandContext& context) {
-    const Focus& focus = context.job.session().focus();
+    const Focus& focus = context.job.attachment().focus();
     return !focus.view().stack.frames.empty() && focus.frame().language == core::Language::python;
 }
 
 // As in pdb in a Python frame, and as in gdb in any other.
 void return_from_frame(CommandContext& context, std::string_view arguments) {
-    if (!is_in_python(context)) return context.job.session().pop_frame(arguments);
+    if (!is_in_python(context)) return context.job.attachment().pop_frame(arguments);
     if (!arguments.empty())
         throw refusal("a Python function cannot be made to return a value", "`return` alone runs it to its end");
-    context.job.session().step(StepKind::finish, 1);
+    context.job.attachment().step(StepKind::finish, 1);
 }
 
 void call(CommandContext& context, std::string_view arguments) {
-    context.job.session().pass_expressions("call", arguments);
+    context.job.attachment().pass_expressions("call", arguments);
 }
 
 void set_variable(CommandContext& context, std::string_view arguments) {
     const auto tokens = tokens_of(arguments);
-    if (is_in_python(context) && !tokens.empty() && context.job.session().values().has_variable(tokens.front()))
+    if (is_in_python(context) && !tokens.empty() && context.job.attachment().values().has_variable(tokens.front()))
         return print(context, arguments);
-    context.job.session().pass_expressions("set var", arguments);
+    context.job.attachment().pass_expressions("set var", arguments);
 }
 
 void set(CommandContext& context, std::string_view arguments) {
@@ -84,7 +84,7 @@ void set(CommandContext& context, std::string_view arguments) {
     const bool is_assignment = std::ranges::count(tokens, "=") > 0 &&
                                !core::contains(core::trim(arguments.substr(0, arguments.find_first_of("=[(+*/"))), " ");
     if (is_assignment) return set_variable(context, arguments);
-    context.job.session().pass_through(fmt::format("set {}", arguments));
+    context.job.attachment().pass_through(fmt::format("set {}", arguments));
 }
 
 // Such as `x/4f pointer`, whose format goes with the command.
@@ -92,7 +92,7 @@ void pass_expressions(CommandContext& context, std::string_view command, std::st
     std::string_view format;
     if (arguments.starts_with('/') || arguments.starts_with("-l"))
         std::tie(format, arguments) = core::split_word(arguments);
-    context.job.session().pass_expressions(core::trim(fmt::format("{} {}", command, format)), arguments);
+    context.job.attachment().pass_expressions(core::trim(fmt::format("{} {}", command, format)), arguments);
 }
 
 void examine(CommandContext& context, std::string_view arguments) { pass_expressions(context, "x", arguments); }
@@ -110,7 +110,7 @@ void watch_accesses(CommandContext& context, std::string_view arguments) {
 
 void quit(CommandContext& context, std::string_view /*arguments*/) { context.job.quit(); }
 
-// These would take the process from under the session.
+// These would take the process from under the attachment.
 void refuse_target_change(CommandContext& /*context*/, std::string_view /*arguments*/) {
     throw refusal("the program is already started, and pycudadbg keeps to it", "`continue` runs it and `quit` leaves");
 }
@@ -144,13 +144,13 @@ void refuse_screen(CommandContext& /*context*/, std::string_view /*arguments*/) 
 
 void python(CommandContext& context, std::string_view arguments) {
     if (arguments.empty()) refuse_block(context, arguments);
-    context.job.session().pass_through(fmt::format("python {}", arguments));
+    context.job.attachment().pass_through(fmt::format("python {}", arguments));
 }
 
 // The debugger's input is our commands to it.
 void shell(CommandContext& context, std::string_view arguments) {
     if (arguments.empty()) throw refusal("the debugger has no terminal for a shell", "write `shell COMMAND`");
-    context.job.session().pass_through(fmt::format("shell exec </dev/null; {}", arguments));
+    context.job.attachment().pass_through(fmt::format("shell exec </dev/null; {}", arguments));
 }
 
 Handler help;
@@ -281,7 +281,7 @@ const Command* find_command(std::string_view line) {
 void help(CommandContext& context, std::string_view arguments) {
     const Command* asked = find_command(arguments);
     if (!arguments.empty() && (asked == nullptr || asked->usage.empty())) {
-        return context.job.session().pass_through(fmt::format("help {}", arguments));
+        return context.job.attachment().pass_through(fmt::format("help {}", arguments));
     }
     std::string text;
     for (const Command& command : commands) {
@@ -307,9 +307,9 @@ void Commands::execute(std::string_view line) {
         } else if (line.starts_with('!')) {
             shell(context_, core::trim(line.substr(1)));
         } else {
-            context_.job.session().pass_through(line);
+            context_.job.attachment().pass_through(line);
         }
-    } catch (const core::Refusal& refused) {
+    } catch (const core::RequestError& refused) {
         show_(refused.finding());
     }
 }
@@ -347,8 +347,8 @@ std::vector<std::string> Commands::complete(std::string_view line) {
     }
     if (!lines.empty()) return lines;
     try {
-        return context_.job.session().complete(line);
-    } catch (const core::Refusal&) {
+        return context_.job.attachment().complete(line);
+    } catch (const core::RequestError&) {
         return {};
     }
 }

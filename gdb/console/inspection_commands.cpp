@@ -11,7 +11,7 @@ namespace {
 
 constexpr int lines_listed = 10;
 
-Focus& focus_of(CommandContext& context) { return context.job.session().focus(); }
+Focus& focus_of(CommandContext& context) { return context.job.attachment().focus(); }
 
 void show_focus(CommandContext& context, bool is_new_thread = false) {
     static_cast<void>(focus_of(context).frame());  // Refuses if there is none.
@@ -19,7 +19,7 @@ void show_focus(CommandContext& context, bool is_new_thread = false) {
 }
 
 void list_variables(CommandContext& context, bool with_locals) {
-    const auto values = context.job.session().values().variables(with_locals);
+    const auto values = context.job.attachment().values().variables(with_locals);
     if (values.empty()) context.show(Message{with_locals ? "No locals.\n" : "No arguments.\n"});
     for (const Value& value : values) context.show(value);
 }
@@ -62,7 +62,7 @@ void frame(CommandContext& context, std::string_view arguments) {
 
 void thread(CommandContext& context, std::string_view arguments) {
     if (!arguments.empty() && !core::parse_number<int>(arguments)) {
-        return context.job.session().pass_through(fmt::format("thread {}", arguments));
+        return context.job.attachment().pass_through(fmt::format("thread {}", arguments));
     }
     if (!arguments.empty()) focus_of(context).select_thread(ThreadNumber{number_argument(arguments, 1)});
     show_focus(context, true);
@@ -70,7 +70,7 @@ void thread(CommandContext& context, std::string_view arguments) {
 
 void cuda(CommandContext& context, std::string_view arguments) {
     const bool is_question = arguments.find_first_of("0123456789") == std::string_view::npos;
-    if (is_question) return context.job.session().pass_through(fmt::format("cuda {}", arguments));
+    if (is_question) return context.job.attachment().pass_through(fmt::format("cuda {}", arguments));
     focus_of(context).switch_gpu_thread(arguments);
     show_focus(context, true);
 }
@@ -79,7 +79,7 @@ void list_threads(CommandContext& context, std::string_view /*arguments*/) {
     const View& view = focus_of(context).view();
     const core::TextStyle style{.folder = context.job.folder()};
     std::string text;
-    for (const ThreadSummary& thread : context.job.session().list_threads()) {
+    for (const ThreadSummary& thread : context.job.attachment().list_threads()) {
         text += fmt::format("{} {:<3} tid {:<7} {:<15} {}\n", thread.number == view.thread && !view.gpu ? '*' : ' ',
                             core::number(thread.number), core::number(thread.identity.id),
                             core::printable(thread.identity.name),
@@ -93,12 +93,12 @@ void print(CommandContext& context, std::string_view arguments) {
     std::string_view format;
     if (arguments.starts_with('/')) std::tie(format, arguments) = core::split_word(arguments);
     if (arguments.empty()) throw refusal("`print` needs an expression");
-    context.show(context.job.session().values().evaluate(arguments, format));
+    context.show(context.job.attachment().values().evaluate(arguments, format));
 }
 
 void stats(CommandContext& context, std::string_view arguments) {
     if (arguments.empty()) throw refusal("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
-    context.show(context.job.session().values().summarize(arguments));
+    context.show(context.job.attachment().values().summarize(arguments));
 }
 
 void save(CommandContext& context, std::string_view arguments) {
@@ -107,12 +107,12 @@ void save(CommandContext& context, std::string_view arguments) {
     if ((!is_quoted && !arguments.ends_with(".npy")) || start == std::string_view::npos || start == 0) {
         const auto kind = core::split_word(arguments).first;
         if (kind == "breakpoints" || kind == "gdb-index" || kind == "tracepoints")
-            return context.job.session().pass_through(fmt::format("save {}", arguments));
+            return context.job.attachment().pass_through(fmt::format("save {}", arguments));
         throw refusal("`save` needs an expression and a file",
                       "write `save EXPRESSION FILE.npy`, with quotes around a name that has spaces");
     }
     const std::string_view file = arguments.substr(start + 1, arguments.size() - start - (is_quoted ? 2 : 1));
-    context.show(Message{context.job.session().values().save(core::trim(arguments.substr(0, start)), file)});
+    context.show(Message{context.job.attachment().values().save(core::trim(arguments.substr(0, start)), file)});
 }
 
 void list_locals(CommandContext& context, std::string_view /*arguments*/) { list_variables(context, true); }

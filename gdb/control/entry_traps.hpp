@@ -14,7 +14,7 @@ namespace pycudadbg::gdb {
 // written straight into the program, as the debugger would take seconds over so many breakpoints.
 class EntryTraps {
 public:
-    EntryTraps(Debugger& debugger, const core::Libraries& libraries, const core::UserCode& user_code,
+    EntryTraps(MiClient& debugger, const core::Libraries& libraries, const core::UserCode& user_code,
                core::ProcessId pid)
         : debugger_(debugger), libraries_(libraries), user_code_(user_code), pid_(pid) {}
 
@@ -52,7 +52,7 @@ private:
     const std::vector<Patch>& patches_for(const core::LibraryPointer& library);
     [[nodiscard]] bool is_trap(core::Address address) const;
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     const core::Libraries& libraries_;
     const core::UserCode& user_code_;
     core::ProcessId pid_;

@@ -8,12 +8,12 @@ namespace pycudadbg::gdb {
 // arrive as one or as two, and a SIGCONT discards them. So each request sends its own, and the spare ones are passed.
 class Interrupter {
 public:
-    Interrupter(Debugger& debugger, core::ProcessId pid) : debugger_(debugger), pid_(pid) {}
+    Interrupter(MiClient& debugger, core::ProcessId pid) : debugger_(debugger), pid_(pid) {}
 
     // For the user: stops the program, or whatever command of theirs is under way.
     void interrupt();
 
-    // Holds the program until the session next advances, and then lets it go on.
+    // Holds the program until the attachment next advances, and then lets it go on.
     void freeze();
 
     // At a SIGSTOP: whether the user should see it. Of two in a row, the later one counts.
@@ -33,7 +33,7 @@ private:
 
     bool is_signal_ours();
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     core::ProcessId pid_;
     Pending pending_ = Pending::none;
 };

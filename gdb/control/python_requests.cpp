@@ -44,14 +44,15 @@ Agent::Fields PythonRequests::run(Agent::Fields request) {
     if (run.is_alone) parts_.debugger.try_console("set scheduler-locking off");
     if (!has_result) {
         parts_.stacks.release();
-        throw core::Refusal(core::error("python.expression-unfinished",
-                                        fmt::format("thread {} is still inside the expression", core::number(thread)),
-                                        "after `continue`, the program goes on when the expression ends"));
+        throw core::RequestError(
+            core::error("python.expression-unfinished",
+                        fmt::format("thread {} is still inside the expression", core::number(thread)),
+                        "after `continue`, the program goes on when the expression ends"));
     }
     parts_.interrupter.settle();
 
     const Agent::Fields& result = *parts_.agent.result();
-    if (result.at(0) != "ok") throw core::Refusal(core::error("python.raised", result.at(1), ""));
+    if (result.at(0) != "ok") throw core::RequestError(core::error("python.raised", result.at(1), ""));
     return {result.begin() + 1, result.end()};
 }
 
@@ -159,14 +160,13 @@ void PythonRequests::let_others_run(Run& run) {
     if (const auto stop = parts_.debugger.take_deferred_stop()) pass(run, *stop);
     // A thread that took the GIL to a breakpoint in C++ could not be held there, so it is held at the line before.
     const bool is_first_time = !std::exchange(run.have_others_run, true);
-    if (is_first_time && run.hold == Agent::Hold::at_any_event && parts_.bindings.has_host_code() &&
+    if (is_first_time && run.hold == Agent::Hold::at_any_event && parts_.sites.has_host_code() &&
         parts_.stacks.count_python_threads() > 1)
         parts_.safe_points.arm_to_wake();
 }
 
 void PythonRequests::pass(Run& run, const MiRecord& stop) {
-    if (const auto number = parts_.bindings.pass_hit(breakpoint_of(stop.results).value_or(0)))
-        run.passed.insert(*number);
+    if (const auto number = parts_.sites.pass_hit(breakpoint_of(stop.results).value_or(0))) run.passed.insert(*number);
 }
 
 void PythonRequests::tell_of_others(const Run& run) {

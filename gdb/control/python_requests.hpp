@@ -16,11 +16,11 @@ class PythonRequests {
 public:
     struct Parts {
         core::EventLoop& loop;
-        Debugger& debugger;
+        MiClient& debugger;
         Threads& threads;
         Stacks& stacks;
         Agent& agent;
-        Bindings& bindings;
+        BreakpointSites& sites;
         SafePoints& safe_points;
         Interrupter& interrupter;
         const Listener& listener;
@@ -32,7 +32,7 @@ public:
     PythonRequests(const Parts& parts, core::ProcessId pid, Judge may_go_on)
         : parts_(parts), pid_(pid), may_go_on_(std::move(may_go_on)) {}
 
-    // Throws core::Refusal if the code raises, or if it has to be left: the debugger then has a stop to report.
+    // Throws core::RequestError if the code raises, or if it has to be left: the debugger then has a stop to report.
     Agent::Fields run(Agent::Fields request);
 
     [[nodiscard]] bool is_running() const { return is_running_; }

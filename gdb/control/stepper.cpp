@@ -65,12 +65,13 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
     if (frames.empty() || (kind != StepKind::finish && frames[index].line == 0))
         throw refusal("the program is not in code with line numbers", "set a breakpoint in your code, then `continue`");
     const Frame& origin = frames[index];
-    if (origin.language == Language::python && !agent_.detour()) throw python_is_not_controlled("cannot step here");
+    if (origin.language == Language::python && !agent_.injected_call())
+        throw python_is_not_controlled("cannot step here");
     if (origin.language == Language::python && !origin.python_frame)
         throw refusal("the exception has already ended these frames", "`continue` lets it take its course");
 
     const auto launcher = origin.language == Language::cuda ? launcher_of_kernel(view) : std::nullopt;
-    const bool has_way_out = launcher && (frames[*launcher].language != Language::python || agent_.detour());
+    const bool has_way_out = launcher && (frames[*launcher].language != Language::python || agent_.injected_call());
     if (kind == StepKind::finish && is_kernel(view, index) && !has_way_out) {
         throw refusal("the code that launched this kernel is not waiting for it to return",
                       "set a breakpoint on a line after its launch, then `continue`");
@@ -94,7 +95,7 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
         return expect_python(view, index, kind == StepKind::finish ? Goal::end : Goal::line);
     }
     expect_catch(origin.debugger_thread);
-    if (kind == StepKind::step && agent_.detour())
+    if (kind == StepKind::step && agent_.injected_call())
         agent_.set_step({{Goal::line, true, thread, threads_.pthread(thread)}});
 }
 
@@ -202,7 +203,7 @@ bool Stepper::leave_glue(const View& view, std::size_t goal) {
     if (frames.front().language == Language::cuda) return run("-exec-next", frames.front(), view);
     const bool is_this_thread = frames[goal].debugger_thread == frames.front().debugger_thread;
     if (frames[goal].language == Language::native && is_this_thread) return run("-exec-finish", frames[goal - 1], view);
-    if (frames[goal].language == Language::python && !agent_.detour()) return false;
+    if (frames[goal].language == Language::python && !agent_.injected_call()) return false;
     expect_return_to(view, goal);
     return wait(view);
 }

@@ -14,13 +14,13 @@ enum class StepKind { step, next, finish };
 // the debugger steps. Otherwise the program runs free, and we wait: for the agent, a trap, a kernel or a return.
 class Stepper {
 public:
-    Stepper(Debugger& debugger, Threads& threads, Agent& agent, SafePoints& safe_points, EntryTraps& traps)
+    Stepper(MiClient& debugger, Threads& threads, Agent& agent, SafePoints& safe_points, EntryTraps& traps)
         : debugger_(debugger), threads_(threads), agent_(agent), safe_points_(safe_points), traps_(traps) {}
 
-    // Throws core::Refusal if there is nothing to step here. Nothing runs until set_off().
+    // Throws core::RequestError if there is nothing to step here. Nothing runs until set_off().
     void plan(StepKind kind, int count, const View& view);
 
-    // For `until` and `advance`, which the debugger has begun: after a detour they are given again.
+    // For `until` and `advance`, which the debugger has begun: after an injected call they are given again.
     void follow(std::string_view command, const View& view);
 
     // Each resumes the program and returns true, unless the step is over.
@@ -75,7 +75,7 @@ private:
     bool run(std::string_view command, const core::Frame& frame, const View& view);
     void prepare_to_run(const View& view);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     Threads& threads_;
     Agent& agent_;
     SafePoints& safe_points_;

@@ -67,11 +67,11 @@ Reply successful(Reply reply) {
 
 }  // namespace
 
-core::Refusal refusal(std::string cause, std::string remedy) {
-    return core::Refusal(core::error("command.failed", std::move(cause), std::move(remedy)));
+core::RequestError refusal(std::string cause, std::string remedy) {
+    return core::RequestError(core::error("command.failed", std::move(cause), std::move(remedy)));
 }
 
-Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
+MiClient::MiClient(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
                    const std::vector<std::string>& first_commands)
     : loop_(loop),
       settings_(settings),
@@ -83,12 +83,12 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
           killpg(core::number(child_.pid()), SIGKILL);
           child_.kill_and_wait();
           core::remove_quietly(scratch_folder(settings_.program, child_.pid()));
-          settings_.guardian->release(child_.pid());
+          settings_.cleanup->release(child_.pid());
       }),
       watchdog_(child_.pid(), target_, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
-    settings_.guardian->adopt(child_.pid(), scratch_folder(program(), child_.pid()));
+    settings_.cleanup->adopt(child_.pid(), scratch_folder(program(), child_.pid()));
     commands_.reader = {};
     output_.writer = {};
     if (target_ == core::no_process) return;
@@ -96,7 +96,7 @@ Debugger::Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core
     await_attach();
 }
 
-void Debugger::attach(core::ProcessId target) {
+void MiClient::attach(core::ProcessId target) {
     target_ = target;
     watchdog_ = {child_.pid(), target_, settings_.patience};
     note_attach();
@@ -104,13 +104,13 @@ void Debugger::attach(core::ProcessId target) {
     await_attach();
 }
 
-void Debugger::note_attach() {
+void MiClient::note_attach() {
     log_.note(fmt::format("{} (process {}) attaches to process {}", program().path.string(), core::number(child_.pid()),
                           core::number(target_)));
 }
 
 // It reads no command until it has attached, or failed to.
-void Debugger::await_attach() {
+void MiClient::await_attach() {
     const Reply threads = try_execute("-thread-list-ids");
     if (threads.results["thread-ids"].empty()) {
         throw core::refused_attach(target_, core::trim(last_words_));
@@ -119,7 +119,7 @@ void Debugger::await_attach() {
     words_at_attach_ = std::exchange(last_words_, {});
 }
 
-Debugger::~Debugger() {
+MiClient::~MiClient() {
     // At the end of its input it detaches and tidies up. It is killed if that takes too long.
     commands_.writer = {};
     const bool is_busy = is_hung_ || reply_;
@@ -138,23 +138,23 @@ Debugger::~Debugger() {
     }
 }
 
-Reply Debugger::execute(std::string_view command) { return successful(try_execute(command)); }
-Reply Debugger::try_execute(std::string_view command) { return exchange(command, Awaited::answer); }
-Reply Debugger::console(std::string_view command) { return successful(try_console(command)); }
-Reply Debugger::try_console(std::string_view command) { return try_execute(in_console(command)); }
+Reply MiClient::execute(std::string_view command) { return successful(try_execute(command)); }
+Reply MiClient::try_execute(std::string_view command) { return exchange(command, Awaited::answer); }
+Reply MiClient::console(std::string_view command) { return successful(try_console(command)); }
+Reply MiClient::try_console(std::string_view command) { return try_execute(in_console(command)); }
 
-Reply Debugger::console_for_user(std::string_view command) { return successful(try_console_for_user(command)); }
-Reply Debugger::try_console_for_user(std::string_view command) {
+Reply MiClient::console_for_user(std::string_view command) { return successful(try_console_for_user(command)); }
+Reply MiClient::try_console_for_user(std::string_view command) {
     return exchange(in_console(command), Awaited::program);
 }
 
-std::optional<std::string> Debugger::evaluate(std::string_view expression) {
+std::optional<std::string> MiClient::evaluate(std::string_view expression) {
     const Reply reply = try_execute("-data-evaluate-expression " + mi_quote(expression));
     if (reply.error) return std::nullopt;
     return reply.results["value"].text;
 }
 
-int Debugger::insert_breakpoint(core::Address address, std::optional<ThreadNumber> thread) {
+int MiClient::insert_breakpoint(core::Address address, std::optional<ThreadNumber> thread) {
     const std::string only = thread ? fmt::format("-p {} ", core::number(*thread)) : "";
     return execute(fmt::format("-break-insert {}*{:#x}", only, address.value))
         .results["bkpt"]["number"]
@@ -162,9 +162,9 @@ int Debugger::insert_breakpoint(core::Address address, std::optional<ThreadNumbe
         .value_or(0);
 }
 
-void Debugger::delete_breakpoint(int number) { try_execute(fmt::format("-break-delete {}", number)); }
+void MiClient::delete_breakpoint(int number) { try_execute(fmt::format("-break-delete {}", number)); }
 
-std::vector<core::Address> Debugger::breakpoint_addresses() {
+std::vector<core::Address> MiClient::breakpoint_addresses() {
     const Reply table = execute("-break-list");
     std::vector<core::Address> addresses;
     for (const MiValue& breakpoint : table.results["BreakpointTable"]["body"].items) {
@@ -173,12 +173,12 @@ std::vector<core::Address> Debugger::breakpoint_addresses() {
     return addresses;
 }
 
-void Debugger::resume(std::string_view command) {
+void MiClient::resume(std::string_view command) {
     if (auto stop = take_deferred_stop()) return put_back(std::move(*stop));
     execute(command);
 }
 
-std::optional<MiRecord> Debugger::next_record() {
+std::optional<MiRecord> MiClient::next_record() {
     if (unasked_.empty()) {
         require_alive();
         return std::nullopt;
@@ -189,14 +189,14 @@ std::optional<MiRecord> Debugger::next_record() {
     return record;
 }
 
-void Debugger::put_back(MiRecord stop) {
+void MiClient::put_back(MiRecord stop) {
     unasked_.push_front(std::move(stop));
     is_running_ = true;
 }
 
-void Debugger::cancel_command() const { child_.signal(SIGINT); }
+void MiClient::cancel_command() const { child_.signal(SIGINT); }
 
-Reply Debugger::exchange(std::string_view command, Awaited awaited) {
+Reply MiClient::exchange(std::string_view command, Awaited awaited) {
     require_alive();
     log_.sent(command);
     reply_.emplace();
@@ -210,7 +210,7 @@ Reply Debugger::exchange(std::string_view command, Awaited awaited) {
     return *std::exchange(answer_, std::nullopt);
 }
 
-void Debugger::read_output() {
+void MiClient::read_output() {
     const auto bytes = core::read_some(output_.reader.get());
     if (!bytes) {
         reading_.reset();
@@ -221,7 +221,7 @@ void Debugger::read_output() {
     for (MiRecord& record : parser_.feed(*bytes)) take(std::move(record));
 }
 
-void Debugger::take(MiRecord record) {
+void MiClient::take(MiRecord record) {
     // From gdb 15, these words are the only sign that the program has stopped.
     if (!reply_ && record.kind == Kind::console && record.text.starts_with("Command aborted, thread exited")) {
         record = {Kind::execution, false, "stopped", {.items = {{"reason", "thread-exited"}}}};
@@ -259,7 +259,7 @@ void Debugger::take(MiRecord record) {
     }
 }
 
-void Debugger::watch_for_hang() {
+void MiClient::watch_for_hang() {
     const bool is_overdue = is_stop_due_ && awaited_ != Awaited::nothing;
     is_hung_ = is_hung_ || watchdog_.is_hung(is_overdue ? Awaited::answer : awaited_);
     // A child of the debugger can hold the pipe open after it.
@@ -269,7 +269,7 @@ void Debugger::watch_for_hang() {
     }
 }
 
-void Debugger::require_alive() {
+void MiClient::require_alive() {
     const std::string name = program().path.filename();
     constexpr std::string_view report_it = "run again with `--log FILE`, and attach that file to a bug report";
     const auto last_said = [this] {
@@ -277,14 +277,14 @@ void Debugger::require_alive() {
         return words.empty() ? words : "; it last said: " + words;
     };
     if (is_hung_) {
-        throw core::Failure(
+        throw core::FatalError(
             core::error("debugger.hung", fmt::format("{} has stopped responding{}", name, last_said()),
                         fmt::format("if it is only slow, raise PYCUDADBG_DEBUGGER_TIMEOUT (now {} s); otherwise {}",
                                     settings_.patience.count(), report_it)));
     }
     if (reading_) return;
     const std::string ending = core::describe(child_.kill_and_wait());
-    throw core::Failure(
+    throw core::FatalError(
         core::error("debugger.died", fmt::format("{} {}{}", name, ending, last_said()), std::string(report_it)));
 }
 

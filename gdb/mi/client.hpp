@@ -21,8 +21,8 @@ namespace pycudadbg::gdb {
 struct DebuggerSettings {
     core::DebuggerProgram program;
     std::chrono::seconds patience{};
-    bool must_detach = false;                  // The process is not ours, and must outlive us.
-    const core::Guardian* guardian = nullptr;  // It ends a debugger that has outlived us and does not go.
+    bool must_detach = false;                       // The process is not ours, and must outlive us.
+    const core::CleanupProcess* cleanup = nullptr;  // It ends a debugger that has outlived us and does not go.
 };
 
 struct Reply {
@@ -33,15 +33,15 @@ struct Reply {
 };
 
 // One gdb or cuda-gdb, attached to one process or reading its core files. It takes a command at a time, and runs the
-// event loop until that is answered. If the debugger dies or hangs, whatever is called next throws core::Failure.
-class Debugger {
+// event loop until that is answered. If the debugger dies or hangs, whatever is called next throws core::FatalError.
+class MiClient {
 public:
     // Unless the target is no process, it attaches to that, after `first_commands`.
-    Debugger(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
+    MiClient(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
              const std::vector<std::string>& first_commands);
-    Debugger(const Debugger&) = delete;
-    Debugger& operator=(const Debugger&) = delete;
-    ~Debugger();
+    MiClient(const MiClient&) = delete;
+    MiClient& operator=(const MiClient&) = delete;
+    ~MiClient();
 
     // For one that has no target yet. cuda-gdb crashes on this, even with no GPU.
     void attach(core::ProcessId target);
@@ -52,7 +52,7 @@ public:
     // The end of its complaints as it attached.
     [[nodiscard]] const std::string& words_at_attach() const { return words_at_attach_; }
 
-    // An error reply is thrown as core::Refusal.
+    // An error reply is thrown as core::RequestError.
     Reply execute(std::string_view command);
     Reply try_execute(std::string_view command);
     Reply console(std::string_view command);
@@ -136,6 +136,6 @@ private:
 };
 
 // A request that cannot be met as the program stands.
-core::Refusal refusal(std::string cause, std::string remedy = {});
+core::RequestError refusal(std::string cause, std::string remedy = {});
 
 }  // namespace pycudadbg::gdb

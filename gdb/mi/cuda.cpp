@@ -41,7 +41,7 @@ std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std:
     const auto row = std::ranges::find_if(kernels, [](const MiValue& kernel) { return kernel["current"].text == "*"; });
     if (row == kernels.end()) return std::nullopt;
     const auto dimensions = [&](const char* column) {
-        record::Dimensions sizes{};
+        call_log::Dimensions sizes{};
         std::ranges::copy(core::parse_gpu_index((*row)[column].text), sizes.begin());
         return sizes;
     };

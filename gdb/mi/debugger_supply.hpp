@@ -6,11 +6,11 @@
 
 namespace pycudadbg::gdb {
 
-// Chooses a job's debugger, and starts one for each session.
+// Chooses a job's debugger, and starts one for each attachment.
 class DebuggerSupply {
 public:
     // Fails if PYCUDADBG_DEBUGGER_TIMEOUT is not valid.
-    DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::Guardian& guardian, bool must_detach);
+    DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::CleanupProcess& cleanup, bool must_detach);
 
     // Fails with a finding if none starts.
     void choose(const std::string& choice, const core::Environment& program_environment, core::PrivateFolder& folder,
@@ -20,9 +20,9 @@ public:
 
     // Unless the target is no process, it returns once that is stopped, or fails with the reason why it could not be
     // attached. `first_commands` are run before it attaches.
-    std::unique_ptr<Debugger> start_for(core::ProcessId target, const std::vector<std::string>& first_commands);
+    std::unique_ptr<MiClient> start_for(core::ProcessId target, const std::vector<std::string>& first_commands);
 
-    // For when there will be no session.
+    // For when there will be no attachment.
     void dismiss_spare() { spare_.reset(); }
 
 private:
@@ -31,7 +31,7 @@ private:
     core::EventLoop& loop_;
     ExchangeLog& log_;
     DebuggerSettings settings_;
-    std::unique_ptr<Debugger> spare_;  // The one that showed that it starts, which saves starting another.
+    std::unique_ptr<MiClient> spare_;  // The one that showed that it starts, which saves starting another.
 };
 
 }  // namespace pycudadbg::gdb

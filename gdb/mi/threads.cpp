@@ -129,7 +129,7 @@ void Threads::jump(ThreadNumber thread, core::Address pc, std::optional<core::Ad
     if (stack_pointer) set("sp", processor::stack_pointer, *stack_pointer);
 }
 
-core::Address selected_pthread(Debugger& debugger) {
+core::Address selected_pthread(MiClient& debugger) {
     const auto value = debugger.evaluate(processor::pthread_self_expression);
     return {core::parse_number<std::uint64_t>(value.value_or("")).value_or(0)};
 }

@@ -19,12 +19,12 @@ struct ThreadIdentity {
 };
 
 // pthread_self() of the host thread that the debugger has selected.
-core::Address selected_pthread(Debugger& debugger);
+core::Address selected_pthread(MiClient& debugger);
 
 // The debugger's threads, and which of them it has selected.
 class Threads {
 public:
-    explicit Threads(Debugger& debugger) : debugger_(debugger) {}
+    explicit Threads(MiClient& debugger) : debugger_(debugger) {}
 
     std::vector<ThreadNumber> all();
     std::map<ThreadNumber, ThreadIdentity> identities();
@@ -52,7 +52,7 @@ public:
     void jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer = std::nullopt);
 
 private:
-    Debugger& debugger_;
+    MiClient& debugger_;
     std::string register_numbers_;
 };
 

@@ -31,7 +31,7 @@ int integer(const Fields& fields, std::size_t index) {
 void Agent::on_report(const core::RuntimeReport& report) {
     if (!is_allowed_) return;
     if (report.topic == protocol::Topic::agent_offered) {
-        detour_ = {report.address};
+        injected_call_ = {report.address};
         return report.answer(protocol::Answer::proceed);
     }
     const Fields question = report.question();
@@ -39,26 +39,26 @@ void Agent::on_report(const core::RuntimeReport& report) {
         report.answer(must_wait(report.thread, field(question, 0)) ? Fields{"wait"} : answer(report.thread, question));
     } else if (must_wait(report.thread, field(question, 1))) {
         waiting_threads_.emplace_back(fcntl(report.connection.get(), F_DUPFD_CLOEXEC, 0));
-        has_thread_waiting_to_stop_ = has_thread_waiting_to_stop_ || field(question, 1) != "wishes";
+        has_thread_waiting_to_stop_ = has_thread_waiting_to_stop_ || field(question, 1) != "config";
     }
 }
 
 bool Agent::must_wait(core::OsThreadId thread, std::string_view topic) const {
     if (hold_ == Hold::nowhere || thread == asked_thread_) return false;
     return topic == "stop" || (topic == "request" && stops_.contains(thread)) ||
-           (topic == "wishes" && hold_ == Hold::at_any_event);
+           (topic == "config" && hold_ == Hold::at_any_event);
 }
 
 void Agent::inherit(const Agent& parent) {
     is_allowed_ = parent.is_allowed_;
-    detour_ = parent.detour_;
+    injected_call_ = parent.injected_call_;
     breakpoint_fields_ = parent.breakpoint_fields_;
     stops_at_raise_ = parent.stops_at_raise_;
     version_ = parent.version_ + 1;
     breakpoints_version_ = parent.breakpoints_version_;
     last_addition_ = parent.last_addition_;
     heard_ = parent.heard_;
-    catch_up();
+    sync();
 }
 
 bool Agent::would_stop_for(const core::RuntimeReport& report) const {
@@ -68,7 +68,7 @@ bool Agent::would_stop_for(const core::RuntimeReport& report) const {
 
 Fields Agent::answer(core::OsThreadId thread, const Fields& question) {
     const std::string& topic = field(question, 0);
-    if (topic == "wishes") return wishes();
+    if (topic == "config") return config();
     if (topic == "is-users") return {flag(user_code_.owns_python(path_of(field(question, 1)), libraries_))};
     if (topic == "stop") return {flag(wants_stop(thread, {question.begin() + 1, question.end()}))};
     if (topic == "bound") note_binding(integer(question, 1), integer(question, 2));
@@ -106,7 +106,7 @@ Fields Agent::next_request(core::OsThreadId thread) {
     return {};
 }
 
-Fields Agent::wishes() {
+Fields Agent::config() {
     static constexpr auto goals = std::to_array<const char*>({"start", "line", "end", "instruction"});
     heard_ = version_;
     const PythonStep step = step_.value_or(PythonStep{});
@@ -127,7 +127,7 @@ core::Path Agent::path_of(const std::string& file) const {
     return core::resolved(core::proc_path(pid_, "cwd") / file);
 }
 
-void Agent::catch_up() {
+void Agent::sync() {
     Fields fields;
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
         const Location& location = breakpoint.location;
@@ -137,9 +137,9 @@ void Agent::catch_up() {
     }
     if (fields == breakpoint_fields_ && stops_at_raise_ == breakpoints_.filters().raised_in_python) return;
     if (core::join(fields, " ").size() > protocol::longest_answer - 1'000) {
-        throw core::Refusal(core::error("breakpoint.invalid",
-                                        "the Python breakpoints and their conditions are too long",
-                                        "delete some, or move a long condition into a function"));
+        throw core::RequestError(core::error("breakpoint.invalid",
+                                             "the Python breakpoints and their conditions are too long",
+                                             "delete some, or move a long condition into a function"));
     }
     const bool only_removes =
         fields.size() < breakpoint_fields_.size() || (fields.empty() && !breakpoints_.filters().raised_in_python);
@@ -251,8 +251,8 @@ std::set<int> Agent::end_request() {
     return std::exchange(passed_, {});
 }
 
-core::Refusal python_is_not_controlled(std::string_view what) {
-    return core::Refusal(core::error(
+core::RequestError python_is_not_controlled(std::string_view what) {
+    return core::RequestError(core::error(
         "python.not-controlled",
         fmt::format("{}, as Python can be stopped, stepped and evaluated only in CPython 3.{} to 3.{} under `run`",
                     what, core::oldest_python_minor, core::newest_python_minor),

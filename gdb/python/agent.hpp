@@ -30,7 +30,7 @@ struct PythonStop {
     std::vector<core::Frame> traceback{};  // In place of the stack, which an uncaught exception has unwound.
 };
 
-// The launcher's side of the agent in runtime/agent. It holds our wishes until the agent asks for them,
+// The launcher's side of the agent in runtime/agent. It holds our config until the agent asks for them,
 // and the agent's news until its thread has trapped into the debugger.
 class Agent {
 public:
@@ -48,11 +48,11 @@ public:
     void allow() { is_allowed_ = true; }
     [[nodiscard]] bool is_allowed() const { return is_allowed_; }
 
-    // For a fork, whose agent has its parent's wishes but not its step.
+    // For a fork, whose agent has its parent's config but not its step.
     void inherit(const Agent& parent);
 
     // Where a thread can be sent to wake it. Null unless it has started.
-    [[nodiscard]] core::Address detour() const { return detour_; }
+    [[nodiscard]] core::Address injected_call() const { return injected_call_; }
 
     // It may be called from the event loop's callbacks.
     void on_report(const core::RuntimeReport& report);
@@ -60,17 +60,19 @@ public:
     [[nodiscard]] bool would_stop_for(const core::RuntimeReport& report) const;
 
     // Whether it must be woken, as it might otherwise pass one. That one is gone it learns when it asks to stop there.
-    [[nodiscard]] bool has_unheard_breakpoints() const { return detour_ && heard_ > 0 && last_addition_ > heard_; }
+    [[nodiscard]] bool has_unheard_breakpoints() const {
+        return injected_call_ && heard_ > 0 && last_addition_ > heard_;
+    }
 
     // Call it after a change to the breakpoints.
-    void catch_up();
+    void sync();
     void set_step(std::optional<PythonStep> step);
     [[nodiscard]] const std::optional<PythonStep>& step() const { return step_; }
 
     // What the frame that a step was to finish has returned, once.
     core::Address take_returned() { return std::exchange(returned_, {}); }
 
-    // Each is the version of wishes that it has not asked for yet, or 0.
+    // Each is the version of the config that it has not asked for yet, or 0.
     [[nodiscard]] int unheard_breakpoints() const { return breakpoints_version_ > heard_ ? breakpoints_version_ : 0; }
     [[nodiscard]] int unheard_step() const { return step_ && step_version_ > heard_ ? step_version_ : 0; }
 
@@ -90,7 +92,7 @@ public:
 
 private:
     Fields answer(core::OsThreadId thread, const Fields& question);
-    Fields wishes();
+    Fields config();
     Fields next_request(core::OsThreadId thread);
     [[nodiscard]] bool must_wait(core::OsThreadId thread, std::string_view topic) const;
     void note_passed(const Fields& report);
@@ -107,7 +109,7 @@ private:
     const core::Libraries& libraries_;
     core::FindingSink report_;
     bool is_allowed_ = false;
-    core::Address detour_;
+    core::Address injected_call_;
 
     Fields breakpoint_fields_;
     bool stops_at_raise_ = false;
@@ -130,6 +132,6 @@ private:
 };
 
 // Why Python cannot be stopped, stepped or run in a process with no agent.
-core::Refusal python_is_not_controlled(std::string_view what);
+core::RequestError python_is_not_controlled(std::string_view what);
 
 }  // namespace pycudadbg::gdb

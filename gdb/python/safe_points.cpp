@@ -12,7 +12,7 @@ void SafePoints::arm_if_due() {
     // A thread that the agent holds asks by itself as it goes on.
     const bool has_step = agent_.unheard_step() > woken_for_ && agent_.step()->thread != stacks_.held_thread();
     const int version = std::max(agent_.unheard_breakpoints(), agent_.unheard_step());
-    if (!agent_.detour() || !(has_breakpoints || has_step) || version == armed_for_) return;
+    if (!agent_.injected_call() || !(has_breakpoints || has_step) || version == armed_for_) return;
     disarm();
     armed_for_ = version;
     if (has_breakpoints) return arm(threads_.all(), std::nullopt);
@@ -36,7 +36,7 @@ void SafePoints::arm(const std::vector<ThreadNumber>& threads, std::optional<Thr
     const Stacks::Snapshot now = stacks_.snapshot();
     for (const ThreadNumber thread : threads) {
         const auto loop = stacks_.innermost_eval_loop(thread, now);
-        if (loop && !loop->is_return_address) return send_on_detour(thread);  // It may never call anything.
+        if (loop && !loop->is_return_address) return inject_call(thread);  // It may never call anything.
         if (loop) addresses.insert(loop->pc);
     }
     for (const core::Address address : addresses) breakpoints_.push_back(debugger_.insert_breakpoint(address, only));
@@ -50,16 +50,16 @@ void SafePoints::disarm() {
 
 bool SafePoints::take_hit(int debugger_number, ThreadNumber thread) {
     if (std::ranges::count(breakpoints_, debugger_number) == 0) return false;
-    send_on_detour(thread);
+    inject_call(thread);
     return true;
 }
 
 // gdb could call the function itself, but on recent processors that fails as it restores their registers.
-void SafePoints::send_on_detour(ThreadNumber thread) {
-    const auto frame = processor::detour_frame(threads_.registers(thread), interrupted_.value);
+void SafePoints::inject_call(ThreadNumber thread) {
+    const auto frame = processor::injected_call_frame(threads_.registers(thread), interrupted_.value);
     if (!core::write_memory(pid_, {frame.stack_pointer}, std::as_bytes(std::span(frame.words))))
         throw refusal("the program's memory cannot be written, so Python cannot be told of the change");
-    threads_.jump(thread, agent_.detour(), core::Address{frame.stack_pointer});
+    threads_.jump(thread, agent_.injected_call(), core::Address{frame.stack_pointer});
     woken_for_ = std::max(woken_for_, armed_for_);
     disarm();
 }

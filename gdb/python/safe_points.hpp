@@ -8,10 +8,11 @@
 namespace pycudadbg::gdb {
 
 // Gets news to the agent from a stop outside it, before any Python line runs. It waits for a thread to return into
-// the interpreter's loop or to start a new one, where that thread holds the GIL, and sends it on a detour from there.
+// the interpreter's loop or to start a new one, where that thread holds the GIL, and makes it call the runtime from
+// there.
 class SafePoints {
 public:
-    SafePoints(Debugger& debugger, Threads& threads, Stacks& stacks, const core::Libraries& libraries,
+    SafePoints(MiClient& debugger, Threads& threads, Stacks& stacks, const core::Libraries& libraries,
                const Agent& agent, core::ProcessId pid)
         : debugger_(debugger), threads_(threads), stacks_(stacks), libraries_(libraries), agent_(agent), pid_(pid) {}
 
@@ -26,14 +27,14 @@ public:
 
     void disarm();
 
-    // If the breakpoint is one of these, the thread is sent on its detour.
+    // If the breakpoint is one of these, the thread is made to call the runtime.
     bool take_hit(int debugger_number, ThreadNumber thread);
 
 private:
     void arm(const std::vector<ThreadNumber>& threads, std::optional<ThreadNumber> only);
-    void send_on_detour(ThreadNumber thread);
+    void inject_call(ThreadNumber thread);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     Threads& threads_;
     Stacks& stacks_;
     const core::Libraries& libraries_;
@@ -42,7 +43,7 @@ private:
 
     std::vector<int> breakpoints_;
     core::Address interrupted_;
-    int armed_for_ = 0;  // These two are versions of the agent's wishes.
+    int armed_for_ = 0;  // These two are versions of the agent's config.
     int woken_for_ = 0;
 };
 

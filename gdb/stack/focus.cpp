@@ -73,7 +73,7 @@ void Focus::move(int frames) {
 }
 
 void Focus::select_thread(ThreadNumber thread) {
-    if (!subject_.gpu_core().empty())
+    if (!target_.gpu_core().empty())
         throw refusal("a GPU core file has no host threads", "`catch` keeps them in host.core, beside it");
     if (std::ranges::count(threads_.all(), thread) == 0) {
         throw refusal(fmt::format("there is no thread {}", core::number(thread)), "`info threads` lists them");
@@ -154,7 +154,7 @@ void Focus::show(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     const auto host =
         std::ranges::find_if(view_.stack.frames, [](const Frame& frame) { return frame.debugger_thread != 0; });
     view_.thread = host == view_.stack.frames.end() ? thread : ThreadNumber{host->debugger_thread};
-    if (subject_.gpu_core().empty()) view_.os_thread = threads_.identity(view_.thread).id;
+    if (target_.gpu_core().empty()) view_.os_thread = threads_.identity(view_.thread).id;
 }
 
 }  // namespace pycudadbg::gdb

@@ -11,18 +11,19 @@ namespace pycudadbg::gdb {
 // What the user is looking at during a stop: a host or GPU thread, its stack, and a frame of that.
 class Focus {
 public:
-    Focus(const core::Subject& subject, const ProcessLabel& label, Threads& threads, Stacks& stacks, Symbols& symbols)
-        : subject_(subject), threads_(threads), stacks_(stacks), symbols_(symbols) {
+    Focus(const core::DebugTarget& target, const ProcessLabel& label, Threads& threads, Stacks& stacks,
+          Symbols& symbols)
+        : target_(target), threads_(threads), stacks_(stacks), symbols_(symbols) {
         view_.process = label;
-        view_.pid = subject.shown_pid();
-        view_.root = core::root_of(subject.live_pid());
+        view_.pid = target.shown_pid();
+        view_.root = core::root_of(target.live_pid());
         view_.os_thread = core::OsThreadId{core::number(view_.pid)};
     }
 
-    [[nodiscard]] const core::Subject& subject() const { return subject_; }
+    [[nodiscard]] const core::DebugTarget& target() const { return target_; }
     [[nodiscard]] const View& view() const { return view_; }
 
-    // Throws core::Refusal before the program has a stack.
+    // Throws core::RequestError before the program has a stack.
     [[nodiscard]] const core::Frame& frame() const;
 
     // At each stop. With `gpu`, the debugger's focus must be there.
@@ -59,7 +60,7 @@ private:
     void read_again();
     void show_fault(core::Frame faulting_frame);
 
-    const core::Subject& subject_;
+    const core::DebugTarget& target_;
     Threads& threads_;
     Stacks& stacks_;
     Symbols& symbols_;

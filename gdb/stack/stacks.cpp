@@ -20,14 +20,14 @@ constexpr std::size_t deepest_listed_frame = 20'000;
 }  // namespace
 
 std::optional<core::Finding> Stacks::find_python() {
-    auto outcome = core::find_python_runtime(libraries_, *subject_.memory());
+    auto outcome = core::find_python_runtime(libraries_, *target_.memory());
     if (auto* finding = std::get_if<core::Finding>(&outcome)) return std::move(*finding);
     python_ = std::get<core::PythonRuntime>(outcome);
     return std::nullopt;
 }
 
 Stacks::Snapshot Stacks::snapshot(HostFrames frames) const {
-    const auto memory = subject_.memory();
+    const auto memory = target_.memory();
     return {memory, python_ ? core::read_thread_states(*python_, *memory) : core::ThreadStates{},
             frames == HostFrames::outline ? std::make_unique<core::FrameNamer>(user_code_) : nullptr};
 }
@@ -64,17 +64,17 @@ core::Stack Stacks::of_kernel(HostFrames frames) {
 }
 
 void Stacks::prepare_all_threads() {
-    if (!subject_.gpu_core().empty()) return;
-    const auto memory = subject_.memory();
+    if (!target_.gpu_core().empty()) return;
+    const auto memory = target_.memory();
     for (const ThreadNumber thread : threads_.all()) load_unwind_tables(unwind(thread, *memory));
 }
 
 core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memory) {
     const auto registers = threads_.registers(thread);
-    auto machine = core::unwind_through_generated_code(registers, memory, libraries_, subject_.live_pid());
+    auto machine = core::unwind_through_generated_code(registers, memory, libraries_, target_.live_pid());
     // Code can be mapped without the loader.
     if (machine.complete || libraries_.discover().empty()) return machine;
-    return core::unwind_through_generated_code(registers, memory, libraries_, subject_.live_pid());
+    return core::unwind_through_generated_code(registers, memory, libraries_, target_.live_pid());
 }
 
 void Stacks::load_unwind_tables(const core::MachineStack& machine) {
@@ -154,9 +154,9 @@ void Stacks::add_waiter(core::Stack& stack, const Snapshot& now) {
 void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
     if (stack.frames.empty()) return;
     const bool all_block =
-        blocking_ == Blocking::by_driver || (blocking_ == Blocking::by_interposer && live_record_ != nullptr &&
-                                             !live_record_->raw().has_unblocked_launches);
-    if ((all_block && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !subject_.is_alive())
+        blocking_ == Blocking::by_driver ||
+        (blocking_ == Blocking::by_interposer && call_log_ != nullptr && !call_log_->raw().has_unblocked_launches);
+    if ((all_block && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !target_.is_alive())
         return;
     if (stack.seams.empty()) {
         core::add_gap(stack, all_block
@@ -175,7 +175,7 @@ bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
 
     core::Attribution attribution = launch_record_(*kernel);
     const auto held = attribution.doubt.empty() ? attribution.candidates.at(0).thread_in_launch : std::nullopt;
-    if (const auto thread = held && subject_.is_alive() ? threads_.find(*held) : std::nullopt) {
+    if (const auto thread = held && target_.is_alive() ? threads_.find(*held) : std::nullopt) {
         core::append(stack, host_stack(*thread, now));
         return true;
     }

@@ -23,14 +23,14 @@ enum class HostFrames { outline, selectable };
 // Reads the mixed stacks of a stopped process. Reading changes what the debugger has selected.
 class Stacks {
 public:
-    Stacks(Debugger& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
-           const core::UserCode& user_code, const core::Subject& subject, Blocking blocking)
+    Stacks(MiClient& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
+           const core::UserCode& user_code, const core::DebugTarget& target, Blocking blocking)
         : debugger_(debugger),
           threads_(threads),
           symbols_(symbols),
           libraries_(libraries),
           user_code_(user_code),
-          subject_(subject),
+          target_(target),
           blocking_(blocking) {}
 
     // The reason, if Python's frames cannot be read.
@@ -63,9 +63,9 @@ public:
 
     // How to learn of launches that have returned.
     using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;
-    void consult(LaunchRecord record, const core::SharedRecord* live = nullptr) {
+    void consult(LaunchRecord record, const core::CallLogReader* live = nullptr) {
         launch_record_ = std::move(record);
-        live_record_ = live;
+        call_log_ = live;
     }
 
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
@@ -84,15 +84,15 @@ private:
     bool add_blocked_launcher(core::Stack& stack, const Snapshot& now);
     bool add_recorded_launcher(core::Stack& stack, const Snapshot& now);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     Threads& threads_;
     Symbols& symbols_;
     core::Libraries& libraries_;
     const core::UserCode& user_code_;
-    const core::Subject& subject_;
+    const core::DebugTarget& target_;
     Blocking blocking_;
     LaunchRecord launch_record_;
-    const core::SharedRecord* live_record_ = nullptr;
+    const core::CallLogReader* call_log_ = nullptr;
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;
     std::vector<core::Frame> traceback_;

@@ -39,7 +39,7 @@ core::Path debug_info_for_debugger(const core::Library& library, core::PrivateFo
     } else {
         core::replace_link(path, file.path());
     }
-    // It looks for a package beside the file that it is given, which may be a twin.
+    // It looks for a package beside the file that it is given, which may be a debug file.
     if (package) core::replace_link(core::package_path_for(path), path_for_debugger(*package, folder));
     return path;
 }

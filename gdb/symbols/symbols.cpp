@@ -108,7 +108,7 @@ Answer Symbols::library_closed(const LibraryPointer& library) {
     return Answer::stop;
 }
 
-void Symbols::catch_up() {
+void Symbols::sync() {
     for (const auto& library : std::exchange(closed_, {})) {
         const Given given = given_.extract(library).mapped();
         if (!given.symbols.empty()) remove_file_with(".text", *library);
@@ -186,7 +186,7 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
         debug_info != nullptr ? debug_info_for_debugger(*library, folder_) : path_for_debugger(file, folder_);
     debugger_.console(adding(given.symbols, file, *library, has_names_only ? " -readnever" : ""));
 
-    // -readnever skips the unwind table too, and a twin from `objcopy --only-keep-debug` has none.
+    // -readnever skips the unwind table too, and a debug file from `objcopy --only-keep-debug` has none.
     given.can_unwind = !given.unwind_copy.empty() || (!has_names_only && file.has_section(".eh_frame"));
     load_unwind_table(library);
 }

@@ -28,7 +28,7 @@ std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& l
 // Decides how much of each library the debugger reads, and gives it that. It reads nothing else.
 class Symbols {
 public:
-    Symbols(Debugger& debugger, core::Libraries& libraries, const Breakpoints& breakpoints,
+    Symbols(MiClient& debugger, core::Libraries& libraries, const Breakpoints& breakpoints,
             const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu)
         : debugger_(debugger),
           libraries_(libraries),
@@ -40,12 +40,12 @@ public:
     // One that the debugger has found by itself.
     void adopt(const core::LibraryPointer& library);
 
-    // These two only take note, and say whether the program must stop for catch_up().
+    // These two only take note, and say whether the program must stop for sync().
     protocol::Answer library_opened(const core::LibraryPointer& library);
     protocol::Answer library_closed(const core::LibraryPointer& library);
 
     // Loads what the breakpoints and cuda-gdb need, and forgets closed libraries.
-    void catch_up();
+    void sync();
 
     void load_users_libraries();
     void load_if_users(const core::LibraryPointer& library);
@@ -77,7 +77,7 @@ private:
     void remove_file_with(std::string_view section, const core::Library& library);
     [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     core::Libraries& libraries_;
     const Breakpoints& breakpoints_;
     const core::UserCode& user_code_;

@@ -41,7 +41,7 @@ std::string ThreadLocals::resolve_name(std::string_view name) {
     if (!variable) return std::string(name);
 
     const auto block =
-        core::thread_local_block(*variable->library, selected_pthread(debugger_), libraries_, *subject_.memory());
+        core::thread_local_block(*variable->library, selected_pthread(debugger_), libraries_, *target_.memory());
     if (!block) {
         throw refusal(fmt::format("{} is thread-local, and this thread's copy cannot be found", name),
                       "it is made when the thread first uses it, and can be found only with glibc 2.34 or later");

@@ -12,9 +12,9 @@ namespace pycudadbg::gdb {
 // in recent versions, reads the wrong place, so we find them for it.
 class ThreadLocals {
 public:
-    ThreadLocals(Debugger& debugger, const Symbols& symbols, const core::Libraries& libraries,
-                 const core::Subject& subject)
-        : debugger_(debugger), symbols_(symbols), libraries_(libraries), subject_(subject) {}
+    ThreadLocals(MiClient& debugger, const Symbols& symbols, const core::Libraries& libraries,
+                 const core::DebugTarget& target)
+        : debugger_(debugger), symbols_(symbols), libraries_(libraries), target_(target) {}
 
     // The expression with each such variable of the selected host frame replaced by what is at its address.
     std::string resolve(std::string_view expression);
@@ -30,10 +30,10 @@ private:
     std::optional<Variable> find(std::string_view name);
     std::string resolve_name(std::string_view name);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     const Symbols& symbols_;
     const core::Libraries& libraries_;
-    const core::Subject& subject_;
+    const core::DebugTarget& target_;
 };
 
 }  // namespace pycudadbg::gdb

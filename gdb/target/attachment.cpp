@@ -13,7 +13,7 @@
 namespace pycudadbg::gdb {
 namespace {
 
-void configure(Debugger& debugger) {
+void configure(MiClient& debugger) {
     for (const char* command : {
              "handle SIGSTOP stop nopass",
              "handle SIGTSTP nostop noprint nopass",  // The launcher gets this too, and acts on it.
@@ -46,10 +46,11 @@ void configure(Debugger& debugger) {
 
 }  // namespace
 
-Session::Session(const SessionContext& context, const core::Subject& subject, core::Libraries& libraries, Agent& agent)
+Attachment::Attachment(const AttachmentContext& context, const core::DebugTarget& target, core::Libraries& libraries,
+                       Agent& agent)
     : context_(context),
-      subject_(subject),
-      pid_(subject_.live_pid()),
+      target_(target),
+      pid_(target_.live_pid()),
       libraries_(libraries),
       driver_(context.debuggers.program().is_cuda && context.may_use_gpu
                   ? driver_in_use(pid_, libraries_, context.folder)
@@ -59,30 +60,30 @@ Session::Session(const SessionContext& context, const core::Subject& subject, co
       symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder, context.may_use_gpu),
       warnings_(debugger_.program().path.filename(), context.listener),
       fence_(debugger_, libraries_, pid_, context.folder.reserve("gpu-page")),
-      conditions_(debugger_, symbols_, libraries_, subject_, fence_, warnings_),
-      bindings_(debugger_, context.breakpoints, libraries_, context.user_code, conditions_, context.listener),
-      stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, subject_, context.blocking),
-      focus_(subject_, context.label, threads_, stacks_, symbols_),
+      conditions_(debugger_, symbols_, libraries_, target_, fence_, warnings_),
+      sites_(debugger_, context.breakpoints, libraries_, context.user_code, conditions_, context.listener),
+      stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, target_, context.blocking),
+      focus_(target_, context.label, threads_, stacks_, symbols_),
       interrupter_(debugger_, pid_),
       agent_(agent),
       safe_points_(debugger_, threads_, stacks_, libraries_, agent_, pid_),
       traps_(debugger_, libraries_, context.user_code, pid_),
       stepper_(debugger_, threads_, agent_, safe_points_, traps_),
       requests_(
-          {context.loop, debugger_, threads_, stacks_, agent_, bindings_, safe_points_, interrupter_, context.listener},
+          {context.loop, debugger_, threads_, stacks_, agent_, sites_, safe_points_, interrupter_, context.listener},
           pid_, [this](const MiRecord& record) { return may_pass_in_expression(record); }),
       values_(debugger_, focus_, stacks_, symbols_, libraries_, requests_, fence_, context.folder),
       guard_(debugger_, context.folder),
       glue_kernels_(libraries_, context.user_code, context.breakpoints) {}
 
-protocol::Answer Session::meet_libraries() {
+protocol::Answer Attachment::meet_libraries() {
     configure(debugger_);
     libraries_.discover();
     if (driver_) {
         symbols_.adopt(driver_->library);
         if (const auto refusal = explain_refused_gpu(debugger_.words_at_attach())) context_.listener(*refusal);
     }
-    if (const auto problem = subject_.gpu_core().empty() ? stacks_.find_python() : std::nullopt)
+    if (const auto problem = target_.gpu_core().empty() ? stacks_.find_python() : std::nullopt)
         context_.listener(*problem);
 
     auto answer = protocol::Answer::proceed;
@@ -91,7 +92,7 @@ protocol::Answer Session::meet_libraries() {
     return answer;
 }
 
-void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
+void Attachment::begin(const core::RuntimeReport& start, bool stop_at_entry) {
     start.answer(meet_libraries());
     // Without the audit library, nothing else would tell us of libraries.
     if (!core::environment_of(pid_).has("LD_AUDIT")) loader_watch_.emplace(debugger_, libraries_, symbols_);
@@ -104,7 +105,7 @@ void Session::begin(const core::RuntimeReport& start, bool stop_at_entry) {
     if (stop_at_entry) agent_.set_step({{.goal = PythonStep::Goal::start, .enters = true}});
 }
 
-void Session::take_over(std::deque<core::RuntimeReport>& reports, bool stays_stopped) {
+void Attachment::take_over(std::deque<core::RuntimeReport>& reports, bool stays_stopped) {
     owed_answer_ = meet_libraries();
     for (const core::RuntimeReport& report : std::exchange(reports, {})) on_report(report);
     if (stays_stopped) return show_interrupted(std::nullopt, "attached");
@@ -113,7 +114,7 @@ void Session::take_over(std::deque<core::RuntimeReport>& reports, bool stays_sto
     state_ = State::running;
 }
 
-void Session::join(bool stays_stopped) {
+void Attachment::join(bool stays_stopped) {
     is_joined_ = true;
     meet_libraries();
     loader_watch_.emplace(debugger_, libraries_, symbols_);
@@ -124,7 +125,7 @@ void Session::join(bool stays_stopped) {
     }
 }
 
-void Session::detach() {
+void Attachment::detach() {
     try {
         if (state_ != State::ended) stop_for_good();
         if (state_ != State::ended) {
@@ -136,14 +137,14 @@ void Session::detach() {
             }
             debugger_.try_execute("-target-detach");
         }
-    } catch (const core::Failure&) {
+    } catch (const core::Error&) {
         // Unless it is lost, the debugger detaches as it ends.
     }
     state_ = State::ended;
     if (debugger_.is_lost()) remove_abandoned_breakpoints(pid_, symbols_.libraries_given());
 }
 
-void Session::stop_for_good() {
+void Attachment::stop_for_good() {
     if (debugger_.is_running()) interrupter_.interrupt();
     while (debugger_.is_running() || interrupter_.has_signal_under_way()) {
         if (!debugger_.is_running()) {
@@ -163,9 +164,9 @@ void Session::stop_for_good() {
     }
 }
 
-bool Session::has_news() const { return debugger_.has_news() || (state_ == State::stopped && has_died()); }
+bool Attachment::has_news() const { return debugger_.has_news() || (state_ == State::stopped && has_died()); }
 
-void Session::advance() {
+void Attachment::advance() {
     state_ = state();
     try {
         while (state_ != State::ended) {
@@ -173,7 +174,7 @@ void Session::advance() {
             if (!record) break;
             on_record(*record);
         }
-    } catch (const core::Refusal& problem) {
+    } catch (const core::RequestError& problem) {
         // A program that is killed takes the debugger's commands down with it. Otherwise it is
         // stopped, and what to do about that is the user's choice.
         state_ = State::stopped;
@@ -188,18 +189,18 @@ void Session::advance() {
     }
 }
 
-void Session::on_report(const core::RuntimeReport& report) {
+void Attachment::on_report(const core::RuntimeReport& report) {
     if (report.topic == protocol::Topic::agent_offered || report.topic == protocol::Topic::agent_asks)
         return agent_.on_report(report);
     const protocol::Answer answer = answer_to(report);
     report.answer(std::max(answer, std::exchange(owed_answer_, protocol::Answer::proceed)));
 }
 
-protocol::Answer Session::answer_to(const core::RuntimeReport& report) {
+protocol::Answer Attachment::answer_to(const core::RuntimeReport& report) {
     switch (report.topic) {
         case protocol::Topic::library_opened:
         case protocol::Topic::library_closed: return on_library(report);
-        case protocol::Topic::record_offered: return on_record_offered(report);
+        case protocol::Topic::call_log_offered: return on_call_log_offered(report);
         case protocol::Topic::cuda_error: return on_cuda_error(report);
         case protocol::Topic::sanitizer_error: return on_sanitizer_error(report);
         case protocol::Topic::kernel_met:
@@ -210,44 +211,45 @@ protocol::Answer Session::answer_to(const core::RuntimeReport& report) {
     }
 }
 
-protocol::Answer Session::on_record_offered(const core::RuntimeReport& report) {
-    using Errors = record::Settings::Errors;
-    const record::Settings settings{
+protocol::Answer Attachment::on_call_log_offered(const core::RuntimeReport& report) {
+    using Errors = call_log::Settings::Errors;
+    const call_log::Settings settings{
         .records_launches = true,
         .blocks_launches = context_.blocking == Blocking::by_interposer,
         .reported_errors = context_.breakpoints.filters().cuda_errors ? Errors::all : Errors::faults};
-    record_ = core::SharedRecord::accept(report, settings, context_.listener);
-    if (record_)
-        stacks_.consult([this](const core::KernelIdentity& kernel) { return core::attribute(*record_, kernel); },
-                        record_.get());
+    call_log_ = core::CallLogReader::accept(report, settings, context_.listener);
+    if (call_log_)
+        stacks_.consult([this](const core::KernelIdentity& kernel) { return core::attribute(*call_log_, kernel); },
+                        call_log_.get());
     choose_launches_to_block();
     return protocol::Answer::proceed;
 }
 
-void Session::choose_launches_to_block() {
-    if (record_) record_->raw().blocks_glue_kernels = glue_kernels_.must_block(stepper_.thread().has_value());
+void Attachment::choose_launches_to_block() {
+    if (call_log_) call_log_->raw().blocks_glue_kernels = glue_kernels_.must_block(stepper_.thread().has_value());
 }
 
-protocol::Answer Session::on_cuda_error(const core::RuntimeReport& report) {
-    if (report.address == record::cuda_out_of_resources && !std::exchange(has_explained_failed_launch_, true)) {
+protocol::Answer Attachment::on_cuda_error(const core::RuntimeReport& report) {
+    if (report.address == call_log::cuda_out_of_resources && !std::exchange(has_explained_failed_launch_, true)) {
         if (const auto finding = explain_lack_of_resources(libraries_.loaded(), context_.user_code))
             context_.listener(*finding);
     }
-    if (!record_ || !context_.breakpoints.filters().cuda_errors || is_serving_user()) return protocol::Answer::proceed;
+    if (!call_log_ || !context_.breakpoints.filters().cuda_errors || is_serving_user())
+        return protocol::Answer::proceed;
     reported_stops_[report.thread] = {.reason = StopReason::cuda_error,
-                                      .detail = fmt::format("{} returned {}", record_->entry_point_name(report.size),
+                                      .detail = fmt::format("{} returned {}", call_log_->entry_point_name(report.size),
                                                             core::cuda_result_name(static_cast<int>(report.address)))};
     return protocol::Answer::stop;
 }
 
-protocol::Answer Session::on_sanitizer_error(const core::RuntimeReport& report) {
+protocol::Answer Attachment::on_sanitizer_error(const core::RuntimeReport& report) {
     if (last_fault_ || is_serving_user()) return protocol::Answer::proceed;  // The signal that it caught was a stop.
     reported_stops_[report.thread] = {.reason = StopReason::exception,
-                                      .detail = core::describe_sanitizer_error(*subject_.memory(), {report.address})};
+                                      .detail = core::describe_sanitizer_error(*target_.memory(), {report.address})};
     return protocol::Answer::stop;
 }
 
-protocol::Answer Session::on_library(const core::RuntimeReport& report) {
+protocol::Answer Attachment::on_library(const core::RuntimeReport& report) {
     // From gdb 15, a stop that overtakes the end of a thread that is being stepped makes the next `continue` hang.
     if (stepper_.thread()) core::wait_until_collected(focus_.view().os_thread, std::chrono::milliseconds(500));
     if (report.topic == protocol::Topic::library_closed) {
@@ -257,12 +259,12 @@ protocol::Answer Session::on_library(const core::RuntimeReport& report) {
     const auto library = libraries_.add(report.library, report.address);
     if (!library) return protocol::Answer::proceed;
     const bool needs_traps = traps_.is_armed() && library->debug_info() != nullptr && context_.user_code.owns(*library);
-    const bool changes_conditions = library->is_gpu_driver() && bindings_.has_host_code();
+    const bool changes_conditions = library->is_gpu_driver() && sites_.has_host_code();
     return std::max(symbols_.library_opened(library),
                     needs_traps || changes_conditions ? protocol::Answer::stop : protocol::Answer::proceed);
 }
 
-void Session::resume() {
+void Attachment::resume() {
     require_alive();
     stepper_.cancel();
     choose_launches_to_block();
@@ -274,15 +276,15 @@ void Session::resume() {
     state_ = State::running;
 }
 
-void Session::resume_unless_killed() {
+void Attachment::resume_unless_killed() {
     try {
         resume();
-    } catch (const core::Refusal&) {
+    } catch (const core::RequestError&) {
         if (!has_news()) throw;  // Otherwise advance() will find that it has ended.
     }
 }
 
-void Session::step(StepKind kind, int count) {
+void Attachment::step(StepKind kind, int count) {
     require_alive();
     // These are for a throw and a returned value, which one step from Python alone cannot meet.
     const auto is_compiled = [](const core::Frame& frame) {
@@ -302,16 +304,16 @@ void Session::step(StepKind kind, int count) {
     state_ = State::running;
 }
 
-void Session::apply_breakpoints() {
-    symbols_.catch_up();
-    bindings_.catch_up();
-    agent_.catch_up();
+void Attachment::apply_breakpoints() {
+    symbols_.sync();
+    sites_.sync();
+    agent_.sync();
     choose_launches_to_block();
 }
 
-std::vector<ThreadSummary> Session::list_threads() {
+std::vector<ThreadSummary> Attachment::list_threads() {
     std::vector<ThreadSummary> summaries;
-    if (!subject_.gpu_core().empty()) return summaries;
+    if (!target_.gpu_core().empty()) return summaries;
     const Stacks::Snapshot now = stacks_.snapshot(HostFrames::outline);
     for (const auto& [thread, identity] : threads_.identities()) {
         const core::Stack stack = stacks_.of(thread, now);
@@ -321,7 +323,7 @@ std::vector<ThreadSummary> Session::list_threads() {
     return summaries;
 }
 
-std::vector<View> Session::running_kernels() {
+std::vector<View> Attachment::running_kernels() {
     std::vector<View> views;
     for (const int kernel : threads_.running_kernels()) {
         const auto gpu = threads_.select_kernel(kernel);
@@ -332,7 +334,7 @@ std::vector<View> Session::running_kernels() {
     return views;
 }
 
-std::vector<std::string> Session::complete(std::string_view line) {
+std::vector<std::string> Attachment::complete(std::string_view line) {
     symbols_.load_users_libraries();
     if (!focus_.view().stack.frames.empty()) focus_.activate();
     const Reply reply = debugger_.try_execute("-complete " + mi_quote(line));
@@ -341,11 +343,11 @@ std::vector<std::string> Session::complete(std::string_view line) {
     return matches;
 }
 
-void Session::require_alive() const {
-    if (!subject_.is_alive())
+void Attachment::require_alive() const {
+    if (!target_.is_alive())
         throw refusal("this is a core file, so nothing can run", "`bt`, `up`, `print` and `info threads` work");
 }
 
-bool Session::has_died() const { return subject_.is_alive() && !core::contains(core::thread_states(pid_), "t"); }
+bool Attachment::has_died() const { return target_.is_alive() && !core::contains(core::thread_states(pid_), "t"); }
 
 }  // namespace pycudadbg::gdb

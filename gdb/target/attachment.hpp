@@ -19,13 +19,13 @@
 
 namespace pycudadbg::gdb {
 
-// What a job shares among its sessions.
-struct SessionContext {
+// What a job shares among its attachments.
+struct AttachmentContext {
     core::EventLoop& loop;
     DebuggerSupply& debuggers;
-    const core::Guardian& guardian;
+    const core::CleanupProcess& cleanup;
     core::PrivateFolder& folder;
-    core::Twins& twins;
+    core::DebugFileLocator& debug_files;
     core::UserCode& user_code;
     Breakpoints& breakpoints;
     const Listener& listener;
@@ -43,12 +43,13 @@ struct ThreadSummary {
 };
 
 // One debugger on one process. It owns the parts that do the work, and decides what each stop means.
-class Session {
+class Attachment {
 public:
     enum class State { running, stopped, ended };
 
     // Attaches. One of the next four must follow.
-    Session(const SessionContext& context, const core::Subject& subject, core::Libraries& libraries, Agent& agent);
+    Attachment(const AttachmentContext& context, const core::DebugTarget& target, core::Libraries& libraries,
+               Agent& agent);
 
     // For a process that is waiting in the runtime's start-up hook.
     void begin(const core::RuntimeReport& start, bool stop_at_entry);
@@ -91,7 +92,7 @@ public:
     void jump(std::string_view location);
     void pop_frame(std::string_view value);
     void apply_breakpoints();
-    void ignore_breakpoint(int number, int count) { bindings_.ignore(number, count); }
+    void ignore_breakpoint(int number, int count) { sites_.ignore(number, count); }
     Focus& focus() { return focus_; }
     Values& values() { return values_; }
     std::vector<ThreadSummary> list_threads();
@@ -115,7 +116,7 @@ private:
     void open_gpu_core(const core::Path& file);
     void require_alive() const;
     protocol::Answer answer_to(const core::RuntimeReport& report);
-    protocol::Answer on_record_offered(const core::RuntimeReport& report);
+    protocol::Answer on_call_log_offered(const core::RuntimeReport& report);
     protocol::Answer on_cuda_error(const core::RuntimeReport& report);
     protocol::Answer on_library(const core::RuntimeReport& report);
     protocol::Answer on_sanitizer_error(const core::RuntimeReport& report);
@@ -140,26 +141,26 @@ private:
     void on_entry_trap(ThreadNumber thread, core::Address trap);
     void end_step_unless(bool goes_on);
     bool may_pass_in_expression(const MiRecord& record);
-    void go_on_quietly();
+    void auto_continue();
     void announce(StopCause cause);
     [[nodiscard]] bool has_overtaken_kernel(StopReason reason);
     [[nodiscard]] bool is_runtime_trap(const MiValue& stop) const;
     bool has_ended(ThreadNumber thread);
     [[nodiscard]] bool has_died() const;
 
-    SessionContext context_;
-    const core::Subject& subject_;
+    AttachmentContext context_;
+    const core::DebugTarget& target_;
     core::ProcessId pid_;
     core::Libraries& libraries_;
     std::optional<DriverInUse> driver_;
-    std::unique_ptr<Debugger> own_debugger_;
-    Debugger& debugger_ = *own_debugger_;
+    std::unique_ptr<MiClient> own_debugger_;
+    MiClient& debugger_ = *own_debugger_;
     Threads threads_;
     Symbols symbols_;
     Warnings warnings_;
     GpuFence fence_;
     Conditions conditions_;
-    Bindings bindings_;
+    BreakpointSites sites_;
     Stacks stacks_;
     Focus focus_;
     Interrupter interrupter_;
@@ -172,7 +173,7 @@ private:
     CommandGuard guard_;
     GlueKernels glue_kernels_;
     std::optional<LoaderWatch> loader_watch_;
-    std::unique_ptr<core::SharedRecord> record_;
+    std::unique_ptr<core::CallLogReader> call_log_;
     std::map<core::OsThreadId, StopCause> reported_stops_;  // Of threads that are about to trap.
 
     State state_ = State::stopped;

@@ -1,4 +1,4 @@
-// How a Session gives the user's commands to the debugger: those that only look, and those that move the program.
+// How an Attachment gives the user's commands to the debugger: those that only look, and those that move the program.
 
 #include <fmt/core.h>
 
@@ -12,7 +12,7 @@ namespace pycudadbg::gdb {
 namespace {
 
 // To the debugger, a Python frame is the interpreter's loop, with its variables and registers.
-bool assigns_to_frame(Debugger& debugger, std::string_view expression) {
+bool assigns_to_frame(MiClient& debugger, std::string_view expression) {
     return std::ranges::any_of(tokens_that_may_be_assigned(expression), [&](std::string_view token) {
         if (token.starts_with('$')) return !debugger.try_console(fmt::format("info registers {}", token)).error;
         if (!is_name(token)) return false;
@@ -23,12 +23,12 @@ bool assigns_to_frame(Debugger& debugger, std::string_view expression) {
 
 }  // namespace
 
-void Session::pass_through(std::string_view command) {
+void Attachment::pass_through(std::string_view command) {
     prepare_for_command();
     pass(command, [&] { return debugger_.console_for_user(command); });
 }
 
-void Session::pass_expressions(std::string_view command, std::string_view arguments) {
+void Attachment::pass_expressions(std::string_view command, std::string_view arguments) {
     if (focus_.view().stack.frames.empty()) return pass_through(fmt::format("{} {}", command, arguments));
     prepare_for_command();
     if (focus_.frame().language == core::Language::python && assigns_to_frame(debugger_, arguments))
@@ -37,7 +37,7 @@ void Session::pass_expressions(std::string_view command, std::string_view argume
     pass(fmt::format("{} {}", command, arguments), [&] { return fence_.console_for_user(resolved, arguments); });
 }
 
-void Session::prepare_for_command() {
+void Attachment::prepare_for_command() {
     symbols_.load_runtime_libraries();
     values_.load_pretty_printers();
     stacks_.prepare_all_threads();
@@ -45,7 +45,7 @@ void Session::prepare_for_command() {
     if (!focus_.view().stack.frames.empty()) focus_.activate();
 }
 
-void Session::pass(std::string_view command, const std::function<Reply()>& ask) {
+void Attachment::pass(std::string_view command, const std::function<Reply()>& ask) {
     Reply reply;
     const auto guarded = [&] { guard_.while_on([&] { reply = ask(); }); };
     if (!focus_.view().stack.frames.empty() && focus_.frame().language == core::Language::cuda) {
@@ -56,9 +56,9 @@ void Session::pass(std::string_view command, const std::function<Reply()>& ask) 
     std::string changes;
     for (const MiRecord& notification : reply.notifications) {
         if (notification.text == "breakpoint-created") {
-            changes += fmt::format("Set {}.\n", describe(bindings_.adopt(notification.results["bkpt"], command)));
+            changes += fmt::format("Set {}.\n", describe(sites_.adopt(notification.results["bkpt"], command)));
         } else if (notification.text == "breakpoint-deleted") {
-            const auto deleted = bindings_.forget(notification.results["id"].integer().value_or(0));
+            const auto deleted = sites_.forget(notification.results["id"].integer().value_or(0));
             if (deleted) changes += fmt::format("Deleted {}.\n", describe(*deleted));
         }
     }
@@ -67,7 +67,7 @@ void Session::pass(std::string_view command, const std::function<Reply()>& ask) 
     focus_.refresh();
 }
 
-void Session::run_until(std::string_view command) {
+void Attachment::run_until(std::string_view command) {
     require_alive();
     if (focus_.frame().language == core::Language::python)
         throw refusal("this is a Python frame", "use `tbreak LINE`, then `continue`");
@@ -75,19 +75,19 @@ void Session::run_until(std::string_view command) {
     stepper_.follow(command, focus_.view());
 }
 
-void Session::step_instructions(std::string_view command) {
+void Attachment::step_instructions(std::string_view command) {
     require_compiled_code_on_top(core::split_word(command).first);
     run_by_command(command);
 }
 
-void Session::resume_with_signal(std::string_view signal) {
+void Attachment::resume_with_signal(std::string_view signal) {
     require_alive();
     if (focus_.view().gpu) throw refusal("a GPU thread takes no signal", "select a host thread with `thread N`");
     run_by_command(fmt::format("signal {}", signal));
 }
 
 // The debugger would ask before it left the function, and we have told it never to ask.
-void Session::jump(std::string_view location) {
+void Attachment::jump(std::string_view location) {
     require_compiled_code_on_top("jump");
     prepare_for_command();
     const core::Frame& here = focus_.view().stack.frames.front();
@@ -99,7 +99,7 @@ void Session::jump(std::string_view location) {
     run_by_command(fmt::format("jump {}", location));
 }
 
-void Session::pop_frame(std::string_view value) {
+void Attachment::pop_frame(std::string_view value) {
     require_compiled_code_on_top("return");
     if (focus_.view().gpu) throw refusal("`return` cannot cut a GPU thread's function short", "use `finish`");
     prepare_for_command();
@@ -108,7 +108,7 @@ void Session::pop_frame(std::string_view value) {
     context_.listener(FocusMoved{focus_.view()});
 }
 
-void Session::run_by_command(std::string_view command) {
+void Attachment::run_by_command(std::string_view command) {
     if (debugger_.has_deferred_stop())
         throw refusal("another thread has come to a breakpoint meanwhile", "`continue` shows it");
     safe_points_.arm_if_due();
@@ -121,7 +121,7 @@ void Session::run_by_command(std::string_view command) {
 }
 
 // Under a Python frame lie the interpreter and our agent, which would not survive being moved.
-void Session::require_compiled_code_on_top(std::string_view command) {
+void Attachment::require_compiled_code_on_top(std::string_view command) {
     require_alive();
     static_cast<void>(focus_.frame());  // Refuses if there is none.
     const auto inner = std::span(focus_.view().stack.frames).first(focus_.view().selected + 1);

@@ -1,4 +1,4 @@
-// How a Session opens a core file, and finds the stop that it holds.
+// How an Attachment opens a core file, and finds the stop that it holds.
 
 #include <fmt/core.h>
 
@@ -11,24 +11,25 @@
 namespace pycudadbg::gdb {
 namespace {
 
-void require_opened(const Reply& reply, const core::Path& file, const Debugger& debugger) {
+void require_opened(const Reply& reply, const core::Path& file, const MiClient& debugger) {
     if (!reply.error) return;
-    throw core::Failure(core::error("core.unreadable",
-                                    fmt::format("{} cannot read {}: {}", debugger.program().path.filename().string(),
-                                                file.string(), core::replace_all(*reply.error, "\n", " ")),
-                                    "check that the file is whole; a GPU core file needs a cuda-gdb that is no older "
-                                    "than the driver that wrote it"));
+    throw core::FatalError(
+        core::error("core.unreadable",
+                    fmt::format("{} cannot read {}: {}", debugger.program().path.filename().string(), file.string(),
+                                core::replace_all(*reply.error, "\n", " ")),
+                    "check that the file is whole; a GPU core file needs a cuda-gdb that is no older "
+                    "than the driver that wrote it"));
 }
 
 }  // namespace
 
-void Session::open_core(Stacks::LaunchRecord record) {
+void Attachment::open_core(Stacks::LaunchRecord record) {
     stacks_.consult(std::move(record));
-    if (const core::CoreFile* file = subject_.host_core()) return open_host_core(*file);
-    open_gpu_core(subject_.gpu_core());
+    if (const core::CoreFile* file = target_.host_core()) return open_host_core(*file);
+    open_gpu_core(target_.gpu_core());
 }
 
-void Session::open_host_core(const core::CoreFile& file) {
+void Attachment::open_host_core(const core::CoreFile& file) {
     require_opened(debugger_.try_console("core-file " + context_.folder.plain_name_for(file.path()).string()),
                    file.path(), debugger_);
     for (const auto& library : file.libraries()) libraries_.insert(library.file, library.load_bias);
@@ -38,7 +39,7 @@ void Session::open_host_core(const core::CoreFile& file) {
     announce({StopReason::signal, {}, core::signal_name(file.signal()), strsignal(file.signal())});
 }
 
-void Session::open_gpu_core(const core::Path& file) {
+void Attachment::open_gpu_core(const core::Path& file) {
     const core::KernelFault fault = core::read_gpu_core(file);
     require_opened(debugger_.try_console("target cudacore " + context_.folder.plain_name_for(file).string()), file,
                    debugger_);

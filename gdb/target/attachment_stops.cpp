@@ -1,4 +1,4 @@
-// What a Session makes of the debugger's stops: which to show, and which to go on from.
+// What an Attachment makes of the debugger's stops: which to show, and which to go on from.
 
 #include <fmt/core.h>
 
@@ -38,14 +38,14 @@ std::size_t frame_that_has_the_line(const View& view) {
 
 }  // namespace
 
-void Session::on_record(const MiRecord& record) {
+void Attachment::on_record(const MiRecord& record) {
     if (record.kind == MiRecord::Kind::execution) {
         on_stop(record.results);
     } else if (record.kind == MiRecord::Kind::notification) {
-        bindings_.observe(record.results["bkpt"]);
+        sites_.observe(record.results["bkpt"]);
     } else if (record.text.starts_with("fatal: ")) {
         // cuda-gdb has killed the program, and reports no stop for that.
-        throw core::Failure(
+        throw core::FatalError(
             core::error("debugger.gave-up", fmt::format("cuda-gdb ended the program: {}", core::trim(record.text)),
                         "check that the program can use the GPU; for host code alone, use `--debugger gdb`"));
     } else {
@@ -53,16 +53,16 @@ void Session::on_record(const MiRecord& record) {
     }
 }
 
-void Session::on_stop(const MiValue& stop) {
+void Attachment::on_stop(const MiValue& stop) {
     const std::string& reason = stop["reason"].text;
     if (reason.starts_with("exited") || reason == "exec") return on_exit(stop);
     traps_.lift();
     if (reason == "not-resumed") throw refusal("the debugger could not let the program go on: " + stop["msg"].text);
     if (std::exchange(is_greeting_driver_, false) && reason == "end-stepping-range") {
-        go_on_quietly();
+        auto_continue();
     } else if (reason == "thread-exited") {
         threads_.select(threads_.all().at(0));
-        go_on_quietly();
+        auto_continue();
     } else if (is_gpu_fault(stop)) {
         on_gpu_fault(stop);
     } else if (stop["signal-name"].text == "CUDA API ERROR") {
@@ -81,7 +81,7 @@ void Session::on_stop(const MiValue& stop) {
 }
 
 // After an exec the debugger lets go, and under `run` the new program's start-up hook asks for another.
-void Session::on_exit(const MiValue& stop) {
+void Attachment::on_exit(const MiValue& stop) {
     state_ = State::ended;
     warnings_.tell_of_repeats();
     if (!is_joined_) return;
@@ -93,14 +93,14 @@ void Session::on_exit(const MiValue& stop) {
     context_.listener(Message{fmt::format("Process {} {}.\n", core::number(pid_), fate)});
 }
 
-void Session::show_interrupted(const std::optional<GpuThread>& gpu, std::string detail) {
+void Attachment::show_interrupted(const std::optional<GpuThread>& gpu, std::string detail) {
     // Which thread took the signal is chance.
     const ThreadNumber thread = stepper_.thread().value_or(threads_.all().at(0));
     focus_.start_at(thread, gpu ? gpu : threads_.select_running_kernel());
     announce({StopReason::interrupt, {}, {}, std::move(detail)});
 }
 
-void Session::on_signal(const MiValue& stop) {
+void Attachment::on_signal(const MiValue& stop) {
     const std::string& signal = stop["signal-name"].text;
     if (state_ == State::stopped) {
         // In a function that `print` called, and has unwound.
@@ -118,7 +118,7 @@ void Session::on_signal(const MiValue& stop) {
             return announce(std::move(reported.mapped()));
         }
         apply_breakpoints();
-        return go_on_quietly();
+        return auto_continue();
     }
     if (const auto trap = traps_.hit_before(stop["frame"]["addr"].address()); trap && signal == "SIGTRAP") {
         threads_.jump(thread_of(stop), *trap);
@@ -127,12 +127,12 @@ void Session::on_signal(const MiValue& stop) {
     if (signal == "SIGSTOP") {
         if (interrupter_.take_signal()) return show_interrupted(gpu_thread_in(stop));
         apply_breakpoints();
-        return go_on_quietly();
+        return auto_continue();
     }
 
     if (std::exchange(has_seen_coming_signal_, false)) {
         stepper_.cancel();
-        return go_on_quietly();
+        return auto_continue();
     }
     focus_.start_at(thread_of(stop), gpu_thread_in(stop));
     // faulthandler and PyTorch's workers handle a fault by raising it again.
@@ -141,13 +141,13 @@ void Session::on_signal(const MiValue& stop) {
     if (was_sent && last_fault_ && last_fault_->signal == signal &&
         std::ranges::count(frames, last_fault_->pc, &core::Frame::pc) > 0) {
         stepper_.cancel();
-        return go_on_quietly();
+        return auto_continue();
     }
     if (signal != "SIGTRAP") last_fault_ = {signal, stop["frame"]["addr"].address()};
     announce({StopReason::signal, {}, signal, meaning_of_signal(stop)});
 }
 
-std::string Session::meaning_of_signal(const MiValue& stop) {
+std::string Attachment::meaning_of_signal(const MiValue& stop) {
     const std::string& meaning = stop["signal-meaning"].text;
     if (stop["signal-name"].text != "SIGSEGV" || focus_.view().stack.frames.empty()) return meaning;
     const auto address = debugger_.evaluate_as<std::uint64_t>("(unsigned long)$_siginfo._sifields._sigfault.si_addr");
@@ -158,14 +158,14 @@ std::string Session::meaning_of_signal(const MiValue& stop) {
     return is_overflow ? meaning + std::string(core::stack_overflow_note) : meaning;
 }
 
-void Session::on_gpu_fault(const MiValue& stop) {
+void Attachment::on_gpu_fault(const MiValue& stop) {
     // cuda-gdb would let the program go on as if the assert had held.
-    if (record_ && stop["signal-name"].text == core::assert_signal)
-        record_->raw().true_fault_result = record::cuda_assert;
+    if (call_log_ && stop["signal-name"].text == core::assert_signal)
+        call_log_->raw().true_fault_result = call_log::cuda_assert;
     if (!context_.breakpoints.filters().gpu_faults) {
         context_.listener(Message{fmt::format("GPU fault: {}\n", stop["signal-meaning"].text)});
         stepper_.cancel();
-        return go_on_quietly();
+        return auto_continue();
     }
     const auto gpu = gpu_thread_in(stop);
     std::optional<core::Frame> culprit;
@@ -185,18 +185,18 @@ void Session::on_gpu_fault(const MiValue& stop) {
     }
 }
 
-void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
+void Attachment::on_breakpoint(const MiValue& stop, int debugger_number) {
     if (loader_watch_ && loader_watch_->owns(debugger_number)) {
-        is_greeting_driver_ = loader_watch_->catch_up();
+        is_greeting_driver_ = loader_watch_->sync();
         apply_breakpoints();
         // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
         if (is_greeting_driver_) return static_cast<void>(debugger_.execute("-exec-step-instruction"));
-        return go_on_quietly();
+        return auto_continue();
     }
     const ThreadNumber thread = thread_of(stop);
     // A deferred stop's thread is no longer the selected one.
     if (!gpu_thread_in(stop)) threads_.select(thread);
-    if (const auto hit = bindings_.take_hit(debugger_number, stop["frame"])) {
+    if (const auto hit = sites_.take_hit(debugger_number, stop["frame"])) {
         focus_.start_at(thread, gpu_thread_in(stop));
         on_hit(hit->number, hit->detail + watched_change(stop));
     } else if (stepper_.owns(debugger_number)) {
@@ -207,11 +207,11 @@ void Session::on_breakpoint(const MiValue& stop, int debugger_number) {
     } else {
         // It may be one that was used up in another process.
         if (!safe_points_.take_hit(debugger_number, thread) && !gpu_thread_in(stop)) apply_breakpoints();
-        go_on_quietly();
+        auto_continue();
     }
 }
 
-void Session::on_hit(int number, std::string detail) {
+void Attachment::on_hit(int number, std::string detail) {
     const auto& all = context_.breakpoints.all();
     // A temporary one has gone by now.
     const Breakpoint breakpoint = all.contains(number) ? all.at(number) : Breakpoint{.location = {}, .hits = 1};
@@ -223,25 +223,25 @@ void Session::on_hit(int number, std::string detail) {
         return announce({StopReason::breakpoint, number, {}, std::move(detail)});
     if (counts) context_.listener(Message{values_.interpolate(breakpoint.log_message) + '\n'});
     if (focus_.view().gpu) return resume();
-    go_on_quietly();
+    auto_continue();
 }
 
 // Libraries throw and catch among themselves, which is no concern of the user's.
-void Session::on_throw() {
+void Attachment::on_throw() {
     const View& view = focus_.view();
-    if (!focus_.frame().user || focus_.frame().language != core::Language::native) return go_on_quietly();
+    if (!focus_.frame().user || focus_.frame().language != core::Language::native) return auto_continue();
     const core::Address type{threads_.registers(view.thread)[processor::second_argument]};
     announce({StopReason::exception, {}, {}, core::type_name_in(core::ProcessMemory(pid_), type)});
 }
 
-void Session::on_entry_trap(ThreadNumber thread, core::Address trap) {
+void Attachment::on_entry_trap(ThreadNumber thread, core::Address trap) {
     if (traps_.is_armed()) focus_.start_at(thread, std::nullopt);
     if (stepper_.is_followed_into(focus_.view())) return end_step_unless(stepper_.on_trap(focus_.view()));
     traps_.hand_to_debugger(trap);
-    go_on_quietly();
+    auto_continue();
 }
 
-void Session::on_python_stop(ThreadNumber thread, PythonStop stop) {
+void Attachment::on_python_stop(ThreadNumber thread, PythonStop stop) {
     stacks_.hold(thread, std::move(stop.traceback));
     focus_.start_at(thread, std::nullopt);
     if (stop.reason == StopReason::step) return end_step_unless(stepper_.on_arrival(focus_.view()));
@@ -255,7 +255,7 @@ void Session::on_python_stop(ThreadNumber thread, PythonStop stop) {
 }
 
 // While an expression runs, only the program's end or a fault is a stop.
-bool Session::may_pass_in_expression(const MiRecord& record) {
+bool Attachment::may_pass_in_expression(const MiRecord& record) {
     if (record.kind != MiRecord::Kind::execution) {
         on_record(record);
     } else if (is_runtime_trap(record.results)) {
@@ -266,18 +266,18 @@ bool Session::may_pass_in_expression(const MiRecord& record) {
     return true;
 }
 
-void Session::on_step(const MiValue& stop) {
+void Attachment::on_step(const MiValue& stop) {
     const bool has_value = !stop["return-value"].empty() && stepper_.is_finishing_origin();
     if (has_value) returned_value_ = values_.describe_native(stop["gdb-result-var"].text, stop["return-value"].text);
     focus_.start_at(thread_of(stop), gpu_thread_in(stop));
     end_step_unless(stepper_.carry_on(focus_.view()));
 }
 
-void Session::end_step_unless(bool goes_on) {
+void Attachment::end_step_unless(bool goes_on) {
     if (goes_on) return stacks_.release();
     if (const core::Address object = agent_.take_returned()) returned_value_ = values_.describe_python(object);
     const auto& frames = focus_.view().stack.frames;
-    if (!agent_.detour() && !frames.empty() && !frames.front().user &&
+    if (!agent_.injected_call() && !frames.empty() && !frames.front().user &&
         focus_.frame().language == core::Language::python) {
         context_.listener(
             core::as_warning(python_is_not_controlled("the step has ended short of the Python line").finding()));
@@ -285,7 +285,7 @@ void Session::end_step_unless(bool goes_on) {
     announce({StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_});
 }
 
-void Session::go_on_quietly() {
+void Attachment::auto_continue() {
     if (const auto thread = stepper_.thread(); thread && has_ended(*thread)) {
         context_.listener(Message{fmt::format("Thread {} has ended, and its step with it.\n", core::number(*thread))});
         stepper_.cancel();
@@ -300,7 +300,7 @@ void Session::go_on_quietly() {
     }
 }
 
-void Session::announce(StopCause cause) {
+void Attachment::announce(StopCause cause) {
     state_ = State::stopped;
     stepper_.cancel();
     safe_points_.disarm();
@@ -314,19 +314,19 @@ void Session::announce(StopCause cause) {
 }
 
 // Python's own expressions wait for the GPU.
-bool Session::has_overtaken_kernel(StopReason reason) {
+bool Attachment::has_overtaken_kernel(StopReason reason) {
     const View& view = focus_.view();
     return (reason == StopReason::breakpoint || reason == StopReason::step) && !view.stack.frames.empty() &&
            focus_.frame().language == core::Language::native && !view.gpu && !threads_.running_kernels().empty();
 }
 
-bool Session::is_runtime_trap(const MiValue& stop) const {
+bool Attachment::is_runtime_trap(const MiValue& stop) const {
     const auto library = libraries_.at(stop["frame"]["addr"].address());
     return stop["signal-name"].text == "SIGTRAP" && library && library->is_runtime();
 }
 
 // cuda-gdb can still list a thread that has ended, and if that is selected it fails every later command.
-bool Session::has_ended(ThreadNumber thread) {
+bool Attachment::has_ended(ThreadNumber thread) {
     const View& view = focus_.view();
     const bool is_gone = view.thread == thread &&
                          !core::status_field(core::ProcessId{core::number(view.os_thread)}, "State").starts_with('t');

@@ -70,7 +70,7 @@ std::string hooks() {
     return script;
 }
 
-std::optional<core::Refusal> refusal_in(std::string_view error) {
+std::optional<core::RequestError> refusal_in(std::string_view error) {
     const std::size_t start = error.find(marker);
     if (start == std::string_view::npos) return std::nullopt;
     error.remove_prefix(start + marker.size());
@@ -89,7 +89,7 @@ void CommandGuard::while_on(const std::function<void()>& work) {
     debugger_.console(fmt::format("set {} = 1", switch_variable));
     try {
         work();
-    } catch (const core::Refusal& problem) {
+    } catch (const core::RequestError& problem) {
         turn_off();
         throw refusal_in(problem.what()).value_or(problem);
     }

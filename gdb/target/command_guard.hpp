@@ -11,16 +11,16 @@ namespace pycudadbg::gdb {
 // the debugger's hooks, and so also sees abbreviations, aliases, scripts, and commands that run other commands.
 class CommandGuard {
 public:
-    CommandGuard(Debugger& debugger, core::PrivateFolder& folder) : debugger_(debugger), folder_(folder) {}
+    CommandGuard(MiClient& debugger, core::PrivateFolder& folder) : debugger_(debugger), folder_(folder) {}
 
-    // Throws core::Refusal if the work has met a command that is refused.
+    // Throws core::RequestError if the work has met a command that is refused.
     void while_on(const std::function<void()>& work);
 
 private:
     void install();
     void turn_off();
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     core::PrivateFolder& folder_;
     bool is_installed_ = false;
 };

@@ -18,34 +18,34 @@ std::string describe(const ProcessLabel& label, core::ProcessId pid) {
                        core::number(pid));
 }
 
-Process::Process(const SessionContext& shared, core::Subject subject, ProcessLabel label, Listener listener)
+Process::Process(const AttachmentContext& shared, core::DebugTarget target, ProcessLabel label, Listener listener)
     : listener_(std::move(listener)),
-      context_{shared.loop,      shared.debuggers,   shared.guardian, shared.folder,   shared.twins,
-               shared.user_code, shared.breakpoints, listener_,       shared.blocking, label},
-      subject_(std::move(subject)),
-      libraries_(pid(), shared.twins),
+      context_{shared.loop,      shared.debuggers,   shared.cleanup, shared.folder,   shared.debug_files,
+               shared.user_code, shared.breakpoints, listener_,      shared.blocking, label},
+      target_(std::move(target)),
+      libraries_(pid(), shared.debug_files),
       agent_(pid(), shared.breakpoints, shared.user_code, libraries_, listener_) {}
 
-Session& Process::open_session() {
+Attachment& Process::attach() {
     is_debugger_due_ = true;  // What it reports meanwhile must wait.
-    session_ = std::make_unique<Session>(context_, subject_, libraries_, agent_);
+    attachment_ = std::make_unique<Attachment>(context_, target_, libraries_, agent_);
     is_debugger_due_ = false;
-    return *session_;
+    return *attachment_;
 }
 
-// Its debugger runs the event loop as it ends, and callbacks must find no session by then.
-void Process::close_session() { std::exchange(session_, nullptr).reset(); }
+// Its debugger runs the event loop as it ends, and callbacks must find no attachment by then.
+void Process::drop_attachment() { std::exchange(attachment_, nullptr).reset(); }
 
 void Process::follow(core::RuntimeReport start) {
     libraries_.discover();
-    if (std::holds_alternative<core::PythonRuntime>(core::find_python_runtime(libraries_, *subject_.memory())))
+    if (std::holds_alternative<core::PythonRuntime>(core::find_python_runtime(libraries_, *target_.memory())))
         agent_.allow();
-    agent_.catch_up();
+    agent_.sync();
     on_report(std::move(start), true);
 }
 
 void Process::follow_fork_of(const Process& parent, core::RuntimeReport fork, bool may_wait) {
-    if (parent.session_) parent.session_->on_fork(pid());
+    if (parent.attachment_) parent.attachment_->on_fork(pid());
     libraries_.inherit(parent.libraries_);
     agent_.inherit(parent.agent_);
     // It has the descriptors, but CUDA does not survive a fork.
@@ -54,7 +54,7 @@ void Process::follow_fork_of(const Process& parent, core::RuntimeReport fork, bo
 }
 
 void Process::on_report(core::RuntimeReport report, bool may_wait) {
-    if (session_) return session_->on_report(report);
+    if (attachment_) return attachment_->on_report(report);
     is_debugger_due_ = needs_debugger_for(report) || is_debugger_due_;
     if (is_debugger_due_ && may_wait) return waiting_.push_back(std::move(report));
     answer_alone(report);
@@ -72,7 +72,7 @@ bool Process::needs_debugger_for(const core::RuntimeReport& report) {
         case Topic::crashed:
         case Topic::sanitizer_error: return true;
         // A GPU fault raises no signal.
-        case Topic::record_offered:
+        case Topic::call_log_offered:
             return (context_.debuggers.program().is_cuda && context_.may_use_gpu) ||
                    context_.breakpoints.filters().cuda_errors;
         default: return false;
@@ -83,7 +83,7 @@ void Process::answer_alone(const core::RuntimeReport& report) {
     if (report.topic == Topic::agent_asks && agent_.would_stop_for(report)) return report.answer({"0"});
     if (report.topic == Topic::agent_offered || report.topic == Topic::agent_asks) return agent_.on_report(report);
     if (report.topic == Topic::library_closed) libraries_.remove(report.address);
-    if (report.topic != Topic::record_offered) report.answer(protocol::Answer::proceed);
+    if (report.topic != Topic::call_log_offered) report.answer(protocol::Answer::proceed);
 }
 
 bool Process::holds_breakpoint(const core::Library& library) const {
@@ -103,36 +103,36 @@ bool Process::is_drivers_helper() const {
         core::while_frozen(pid(), [&](const std::vector<core::FrozenThread>& threads) {
             if (threads.size() == 1 && threads.front().registers)
                 machine =
-                    core::unwind(processor::registers_in(*threads.front().registers), *subject_.memory(), libraries_);
+                    core::unwind(processor::registers_in(*threads.front().registers), *target_.memory(), libraries_);
         });
-    } catch (const core::Failure&) {
+    } catch (const core::Error&) {
         return false;  // The debugger will say why it cannot be traced.
     }
     return core::is_in_drivers_fork(machine);
 }
 
 void Process::apply_breakpoints() {
-    if (is_stopped()) return session_->apply_breakpoints();
-    if (session_) return session_->interrupter().freeze();
-    agent_.catch_up();
+    if (is_stopped()) return attachment_->apply_breakpoints();
+    if (attachment_) return attachment_->interrupter().freeze();
+    agent_.sync();
     is_debugger_due_ = is_debugger_due_ || agent_.has_unheard_breakpoints() || holds_breakpoint();
 }
 
 void Process::interrupt() {
-    if (!session_) {
+    if (!attachment_) {
         is_debugger_due_ = is_interrupt_due_ = true;
-    } else if (session_->state() == Session::State::running || session_->is_serving_user()) {
-        session_->interrupter().interrupt();
+    } else if (attachment_->state() == Attachment::State::running || attachment_->is_serving_user()) {
+        attachment_->interrupter().interrupt();
     }
 }
 
 void Process::advance() {
-    if (!session_ && is_debugger_due_) {
+    if (!attachment_ && is_debugger_due_) {
         // In a fork that has become another program, our runtime's addresses mean nothing.
         is_debugger_due_ = !waiting_.empty() || core::is_python(pid());
-        if (is_debugger_due_) open_session().take_over(waiting_, std::exchange(is_interrupt_due_, false));
+        if (is_debugger_due_) attach().take_over(waiting_, std::exchange(is_interrupt_due_, false));
     }
-    if (session_) session_->advance();
+    if (attachment_) attachment_->advance();
 }
 
 }  // namespace pycudadbg::gdb

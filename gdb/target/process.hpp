@@ -10,22 +10,22 @@ namespace pycudadbg::gdb {
 // One Python process of a job. Until it needs a debugger it runs free, and its runtime is answered from here.
 class Process {
 public:
-    // `listener` hears what its session has to say.
-    Process(const SessionContext& shared, core::Subject subject, ProcessLabel label, Listener listener);
+    // `listener` hears what its attachment has to say.
+    Process(const AttachmentContext& shared, core::DebugTarget target, ProcessLabel label, Listener listener);
     Process(const Process&) = delete;
     Process& operator=(const Process&) = delete;
 
-    [[nodiscard]] core::ProcessId pid() const { return subject_.live_pid(); }
+    [[nodiscard]] core::ProcessId pid() const { return target_.live_pid(); }
     [[nodiscard]] const ProcessLabel& label() const { return context_.label; }
     void set_rank(std::optional<int> rank) { context_.label.rank = rank; }
     [[nodiscard]] const core::Libraries& libraries() const { return libraries_; }
     [[nodiscard]] bool controls_python() const { return agent_.is_allowed(); }
 
     // Null while it has no debugger.
-    [[nodiscard]] Session* session() const { return session_.get(); }
-    [[nodiscard]] bool is_stopped() const { return session_ && session_->state() == Session::State::stopped; }
-    Session& open_session();
-    void close_session();
+    [[nodiscard]] Attachment* attachment() const { return attachment_.get(); }
+    [[nodiscard]] bool is_stopped() const { return attachment_ && attachment_->state() == Attachment::State::stopped; }
+    Attachment& attach();
+    void drop_attachment();
 
     // One of these starts to follow it without a debugger.
     void follow(core::RuntimeReport start);
@@ -40,7 +40,7 @@ public:
     // Stops it for the user, with a debugger if need be.
     void interrupt();
 
-    [[nodiscard]] bool has_news() const { return session_ ? session_->has_news() : is_debugger_due_; }
+    [[nodiscard]] bool has_news() const { return attachment_ ? attachment_->has_news() : is_debugger_due_; }
 
     // Attaches a debugger if one is due, and handles what that has reported.
     void advance();
@@ -60,11 +60,11 @@ private:
     void answer_alone(const core::RuntimeReport& report);
 
     Listener listener_;
-    SessionContext context_;
-    core::Subject subject_;
+    AttachmentContext context_;
+    core::DebugTarget target_;
     core::Libraries libraries_;
     Agent agent_;
-    std::unique_ptr<Session> session_;
+    std::unique_ptr<Attachment> attachment_;
     std::deque<core::RuntimeReport> waiting_;
     bool is_debugger_due_ = false;
     bool is_interrupt_due_ = false;

@@ -28,18 +28,18 @@ void add_to(RunHistory& history, const Process& process) {
 
 }  // namespace
 
-Process& ProcessTree::add(core::Subject subject, std::optional<int> rank) {
+Process& ProcessTree::add(core::DebugTarget target, std::optional<int> rank) {
     const ProcessLabel label{++last_number_, rank, processes_.empty()};
     if (label.is_first) focus_ = label.number;
     const auto listener = [this, label](const Event& event) { on_event(*processes_.at(label.number), event); };
     if (!label.is_first) start_sweeping();
-    return *(processes_[label.number] = std::make_unique<Process>(context_, std::move(subject), label, listener));
+    return *(processes_[label.number] = std::make_unique<Process>(context_, std::move(target), label, listener));
 }
 
-Session& ProcessTree::open(core::Subject subject) {
-    const auto rank = core::rank_of_running(subject.live_pid());
+Attachment& ProcessTree::open(core::DebugTarget target) {
+    const auto rank = core::rank_of_running(target.live_pid());
     is_launched_ = false;
-    return add(std::move(subject), rank).open_session();
+    return add(std::move(target), rank).attach();
 }
 
 Process* ProcessTree::find(core::ProcessId pid) const {
@@ -49,20 +49,20 @@ Process* ProcessTree::find(core::ProcessId pid) const {
 
 Process* ProcessTree::focus() const { return processes_.contains(focus_) ? processes_.at(focus_).get() : nullptr; }
 
-std::vector<Session*> ProcessTree::sessions() const {
-    std::vector<Session*> all;
+std::vector<Attachment*> ProcessTree::attachments() const {
+    std::vector<Attachment*> all;
     for (const auto& entry : processes_) {
-        if (Session* session = entry.second->session()) all.push_back(session);
+        if (Attachment* attachment = entry.second->attachment()) all.push_back(attachment);
     }
     return all;
 }
 
-bool ProcessTree::is_serving_user() const { return std::ranges::any_of(sessions(), &Session::is_serving_user); }
+bool ProcessTree::is_serving_user() const { return std::ranges::any_of(attachments(), &Attachment::is_serving_user); }
 bool ProcessTree::is_stopped() const { return focus() != nullptr && focus()->is_stopped() && !focus()->unseen_stop; }
 
 bool ProcessTree::has_unfinished_business() const {
-    return has_news() || std::ranges::any_of(sessions(), [](const Session* session) {
-               return session->state() == Session::State::stopped || core::has_died(session->pid());
+    return has_news() || std::ranges::any_of(attachments(), [](const Attachment* attachment) {
+               return attachment->state() == Attachment::State::stopped || core::has_died(attachment->pid());
            });
 }
 
@@ -84,8 +84,8 @@ void ProcessTree::on_report(core::RuntimeReport report) {
     } else if (report.topic == Topic::forked) {
         const Process* parent = find(core::ProcessId{static_cast<int>(report.address)});
         if (parent == nullptr || find(report.pid) != nullptr) return;
-        context_.guardian.adopt(report.pid);
-        Process& child = add(core::Subject(report.pid), parent->label().rank);
+        context_.cleanup.adopt(report.pid);
+        Process& child = add(core::DebugTarget(report.pid), parent->label().rank);
         child.follow_fork_of(*parent, std::move(report), !is_serving_user());
     } else if (Process* process = find(report.pid)) {
         process->on_report(std::move(report), !is_serving_user());
@@ -99,12 +99,12 @@ void ProcessTree::on_start(core::RuntimeReport start) {
     const auto rank = found ? std::optional(found->number) : std::nullopt;
     // What it was given tells what its parent is.
     if (Process* parent = find(core::parent_of(start.pid)); parent != nullptr && found) update_rank(*parent);
-    context_.guardian.adopt(start.pid);
+    context_.cleanup.adopt(start.pid);
     if (is_left_alone(rank)) return leave_alone(start.pid);
     if (rank) history_.ranks.insert(*rank);
-    Process& process = add(core::Subject(start.pid), rank);
+    Process& process = add(core::DebugTarget(start.pid), rank);
     if (!process.label().is_first) return process.follow(std::move(start));
-    attend_to(process, [&] { process.open_session().begin(start, std::exchange(stops_at_start_, false)); });
+    attend_to(process, [&] { process.attach().begin(start, std::exchange(stops_at_start_, false)); });
 }
 
 bool ProcessTree::is_left_alone(std::optional<int> rank) const {
@@ -116,7 +116,7 @@ void ProcessTree::update_rank(Process& process) {
     const auto found = ranks_.rank_of(process.pid());
     const auto rank = found ? std::optional(found->number) : std::nullopt;
     process.set_rank(rank);
-    if (process.session() != nullptr) process.session()->focus().set_rank(rank);
+    if (process.attachment() != nullptr) process.attachment()->focus().set_rank(rank);
     if (rank && !is_left_alone(rank)) history_.ranks.insert(*rank);
 }
 
@@ -131,9 +131,9 @@ void ProcessTree::leave_other_ranks() {
         if (!processes_.contains(number)) continue;
         Process& process = *processes_.at(number);
         const core::ProcessId pid = process.pid();
-        process.session()->detach();
+        process.attachment()->detach();
         forget(process);
-        context_.guardian.adopt(pid);
+        context_.cleanup.adopt(pid);
         leave_alone(pid);
     }
 }
@@ -155,11 +155,11 @@ void ProcessTree::advance() {
 }
 
 void ProcessTree::attend_to(Process& process, const std::function<void()>& work) {
-    const bool had_debugger = process.session() != nullptr;
+    const bool had_debugger = process.attachment() != nullptr;
     try {
         work();
-        if (process.session() == nullptr || process.session()->state() != Session::State::ended) return;
-    } catch (const core::Failure&) {
+        if (process.attachment() == nullptr || process.attachment()->state() != Attachment::State::ended) return;
+    } catch (const core::Error&) {
         // One that is killed as we attach is no failure of ours.
         if (had_debugger || !core::has_died(process.pid())) {
             if (!had_debugger)
@@ -178,12 +178,12 @@ void ProcessTree::start_sweeping() {
 void ProcessTree::forget_ended() {
     std::erase_if(unfollowed_, [&](core::ProcessId pid) {
         if (!core::has_died(pid)) return false;
-        context_.guardian.release(pid);
+        context_.cleanup.release(pid);
         return true;
     });
     std::vector<Process*> ended;
     for (const auto& [number, process] : processes_) {
-        if (process->session() == nullptr && !process->has_news() && core::has_died(process->pid()))
+        if (process->attachment() == nullptr && !process->has_news() && core::has_died(process->pid()))
             ended.push_back(process.get());
     }
     for (Process* process : ended) forget(*process);
@@ -193,9 +193,9 @@ void ProcessTree::forget(Process& process) {
     const ProcessLabel label = process.label();
     const core::ProcessId pid = process.pid();
     add_to(history_, process);
-    process.close_session();
+    process.drop_attachment();
     processes_.erase(label.number);
-    context_.guardian.release(pid);
+    context_.cleanup.release(pid);
     if (!label.is_first) context_.listener(ProcessEnded{label, pid, label.number == focus_ && !is_focus_free_});
     if (label.number != focus_ || (!options_.shows_one_stop && !label.is_first)) return;
 
@@ -231,7 +231,7 @@ void ProcessTree::show_stop(Process& process, const StopCause& cause) {
     reminding_.reset();
     focus_ = process.label().number;
     is_focus_free_ = false;
-    context_.listener(Stopped{process.session()->focus().view(), cause});
+    context_.listener(Stopped{process.attachment()->focus().view(), cause});
     if (process.label().rank && cause.reason != StopReason::entry && !std::exchange(has_told_of_timeouts_, true))
         context_.listener(Message{timeouts_advice});
 }
@@ -247,7 +247,7 @@ void ProcessTree::show_next_stop() {
                                       ? !all.contains(*cause.breakpoint) || !all.at(*cause.breakpoint).enabled
                                       : cause.reason == StopReason::breakpoint && context_.breakpoints.were_dropped();
         if (is_withdrawn) {
-            process->session()->resume_unless_killed();
+            process->attachment()->resume_unless_killed();
         } else {
             show_stop(*process, cause);
         }
@@ -273,19 +273,19 @@ void ProcessTree::apply_breakpoints() {
         if (entry.first == focus_) continue;
         try {
             entry.second->apply_breakpoints();
-        } catch (const core::Refusal&) {
+        } catch (const core::RequestError&) {
             if (!entry.second->has_news()) throw;  // Otherwise it has been killed.
         }
     }
 }
 
 void ProcessTree::resume() {
-    focus()->session()->resume_unless_killed();
+    focus()->attachment()->resume_unless_killed();
     if (!options_.shows_one_stop) return;
     is_focus_free_ = true;
     for (const auto& [number, process] : processes_) {
         if (number != focus_ && process->is_stopped() && !process->unseen_stop)
-            process->session()->resume_unless_killed();
+            process->attachment()->resume_unless_killed();
     }
 }
 
@@ -308,7 +308,7 @@ void ProcessTree::switch_to(int number) {
     focus_ = number;
     if (!process.is_stopped()) return interrupt();
     if (const auto stop = std::exchange(process.unseen_stop, std::nullopt)) return show_stop(process, stop->cause);
-    context_.listener(FocusMoved{process.session()->focus().view(), true});
+    context_.listener(FocusMoved{process.attachment()->focus().view(), true});
 }
 
 std::vector<ProcessSummary> ProcessTree::list() {
@@ -316,15 +316,15 @@ std::vector<ProcessSummary> ProcessTree::list() {
     std::vector<ProcessSummary> summaries;
     for (const auto& [number, process] : processes_) {
         update_rank(*process);
-        Session* session = process->session();
-        const core::ProcessId pid = session != nullptr ? session->focus().view().pid : process->pid();
+        Attachment* attachment = process->attachment();
+        const core::ProcessId pid = attachment != nullptr ? attachment->focus().view().pid : process->pid();
         ProcessSummary& summary = summaries.emplace_back();
         summary.label = process->label();
         summary.pid = pid;
         summary.is_in_focus = number == focus_;
-        summary.has_debugger = session != nullptr;
+        summary.has_debugger = attachment != nullptr;
         if (!process->is_stopped()) continue;
-        const core::Stack& stack = session->focus().view().stack;
+        const core::Stack& stack = attachment->focus().view().stack;
         summary.stopped_at =
             stack.frames.empty() ? core::Frame{.function = "its start"} : stack.frames[core::first_user_frame(stack)];
     }
@@ -342,12 +342,12 @@ void ProcessTree::let_go() {
     while (!processes_.empty()) {
         Process& process = *processes_.begin()->second;
         const core::ProcessId pid = process.pid();
-        if (process.session() != nullptr && pid != core::no_process && !core::has_died(pid))
-            process.session()->detach();
+        if (process.attachment() != nullptr && pid != core::no_process && !core::has_died(pid))
+            process.attachment()->detach();
         add_to(history_, process);
-        process.close_session();
+        process.drop_attachment();
         processes_.erase(processes_.begin());
-        context_.guardian.release(pid);
+        context_.cleanup.release(pid);
     }
 }
 
@@ -355,7 +355,7 @@ void ProcessTree::kill_all() {
     for (const core::RuntimeReport& start : starting_) kill(core::number(start.pid), SIGKILL);
     for (const auto& entry : processes_) kill(core::number(entry.second->pid()), SIGKILL);
     // A traced process cannot be reaped until its debugger lets go.
-    for (const auto& entry : processes_) entry.second->close_session();
+    for (const auto& entry : processes_) entry.second->drop_attachment();
     let_go();
 }
 

@@ -27,11 +27,11 @@ struct ProcessSummary {
 class ProcessTree {
 public:
     // The listener of `context` hears only what the user should.
-    ProcessTree(const SessionContext& context, FollowOptions options, RunHistory& history)
+    ProcessTree(const AttachmentContext& context, FollowOptions options, RunHistory& history)
         : context_(context), options_(std::move(options)), history_(history) {}
 
     // For one that was not launched.
-    Session& open(core::Subject subject);
+    Attachment& open(core::DebugTarget target);
 
     // The next Python to start alone is stopped before its first line.
     void stop_at_start() { stops_at_start_ = true; }
@@ -40,7 +40,7 @@ public:
     void on_report(core::RuntimeReport report);
     void interrupt();
     [[nodiscard]] Process* focus() const;
-    [[nodiscard]] std::vector<Session*> sessions() const;
+    [[nodiscard]] std::vector<Attachment*> attachments() const;
 
     [[nodiscard]] bool is_empty() const { return processes_.empty(); }
     [[nodiscard]] bool is_stopped() const;
@@ -56,7 +56,7 @@ public:
     // With no number, the first. It stays as it is, and need not exist.
     void select(std::optional<int> number);
 
-    // Shows its stop, and first stops it if it is running. Throws core::Refusal.
+    // Shows its stop, and first stops it if it is running. Throws core::RequestError.
     void switch_to(int number);
 
     std::vector<ProcessSummary> list();
@@ -69,7 +69,7 @@ public:
     void kill_all();
 
 private:
-    Process& add(core::Subject subject, std::optional<int> rank);
+    Process& add(core::DebugTarget target, std::optional<int> rank);
     [[nodiscard]] Process* find(core::ProcessId pid) const;
     [[nodiscard]] bool is_serving_user() const;
     [[nodiscard]] bool is_left_alone(std::optional<int> rank) const;
@@ -86,7 +86,7 @@ private:
     void forget_ended();
     void forget(Process& process);
 
-    SessionContext context_;
+    AttachmentContext context_;
     FollowOptions options_;
     RunHistory& history_;
     std::map<int, std::unique_ptr<Process>> processes_;

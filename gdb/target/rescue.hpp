@@ -16,7 +16,7 @@ void remove_abandoned_breakpoints(core::ProcessId pid, const std::vector<core::L
 // debugger itself will not do: that can leave the process stopped, or dying of a breakpoint.
 void make_debugger_let_go(core::ProcessId pid, const std::function<void()>& wait_for_debugger);
 
-// The same, from the guardian of a launcher that was killed.
+// The same, from the cleanup process of a launcher that was killed.
 void release_from_orphaned_debugger(core::ProcessId pid, std::chrono::seconds patience);
 
 }  // namespace pycudadbg::gdb

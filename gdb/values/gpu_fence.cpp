@@ -34,7 +34,7 @@ void GpuFence::while_up(const std::function<void()>& work) {
     try {
         raise();
         work();
-    } catch (const core::Refusal&) {
+    } catch (const core::RequestError&) {
         lower();
         throw;
     }

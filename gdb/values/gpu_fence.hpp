@@ -13,7 +13,7 @@ namespace pycudadbg::gdb {
 // on the host, where the program cannot see it, and so any expression or command gets the true values.
 class GpuFence {
 public:
-    GpuFence(Debugger& debugger, const core::Libraries& libraries, core::ProcessId pid, core::Path scratch_file)
+    GpuFence(MiClient& debugger, const core::Libraries& libraries, core::ProcessId pid, core::Path scratch_file)
         : debugger_(debugger), libraries_(libraries), pid_(pid), gpu_(debugger, std::move(scratch_file)) {}
 
     // Whether the process can have GPU memory.
@@ -26,7 +26,7 @@ public:
     // effects.
     Reply with_gpu_values(const std::function<Reply()>& ask);
 
-    // A console command of the user's that evaluates `expression`. Throws core::Refusal.
+    // A console command of the user's that evaluates `expression`. Throws core::RequestError.
     Reply console_for_user(std::string_view command, std::string_view expression);
 
 private:
@@ -37,7 +37,7 @@ private:
     void copy_around(core::Address address);
     void allow(core::AddressRange range);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     const core::Libraries& libraries_;
     core::ProcessId pid_;
     GpuMemory gpu_;

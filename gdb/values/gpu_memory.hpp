@@ -13,13 +13,13 @@ bool is_on_gpu(core::ProcessId pid, core::Address address);
 // A GPU's memory, as cuda-gdb reads it. Any space but "global" needs the focus on a kernel.
 class GpuMemory final : public core::Memory {
 public:
-    GpuMemory(Debugger& debugger, core::Path scratch_file, std::string space = "global")
+    GpuMemory(MiClient& debugger, core::Path scratch_file, std::string space = "global")
         : debugger_(debugger), scratch_file_(std::move(scratch_file)), space_(std::move(space)) {}
 
     [[nodiscard]] bool read(core::Address from, std::span<std::byte> out) const override;
 
 private:
-    Debugger& debugger_;
+    MiClient& debugger_;
     core::Path scratch_file_;
     std::string space_;
 };

@@ -39,7 +39,7 @@ bool is_python_pointer(std::string_view type) {
                           (core::contains(type, " Py") && core::contains(type, "Object ")));
 }
 
-bool is_known_name(Debugger& debugger, std::string_view text) {
+bool is_known_name(MiClient& debugger, std::string_view text) {
     if (!std::ranges::all_of(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }))
         return false;
     const Reply type = debugger.try_console(fmt::format("whatis {}", text));
@@ -49,7 +49,7 @@ bool is_known_name(Debugger& debugger, std::string_view text) {
 constexpr std::string_view register_is_lost = "the thread is in a call that may have reused its register";
 
 // cuda-gdb cannot restore registers past a function that it knows nothing of, and shows what that has left in them.
-bool may_be_overwritten(Debugger& debugger, const Focus& focus, std::string_view variable) {
+bool may_be_overwritten(MiClient& debugger, const Focus& focus, std::string_view variable) {
     const auto is_unknown_callee = [&](const core::Frame& frame) {
         return frame.language == core::Language::cuda && frame.function == "??" &&
                frame.debugger_level < focus.frame().debugger_level;
@@ -163,7 +163,7 @@ std::string NativeValues::print_span(const Span& span, std::string_view format, 
 }
 
 std::optional<PlacedSpan> NativeValues::place(const Span& span) {
-    return gdb::place(debugger_, focus_.subject().live_pid(), span, focus_.frame().language == core::Language::cuda);
+    return gdb::place(debugger_, focus_.target().live_pid(), span, focus_.frame().language == core::Language::cuda);
 }
 
 std::vector<Value> NativeValues::variables(bool with_locals, const Readers& readers) {
@@ -232,7 +232,7 @@ void NativeValues::prepare() {
 Value NativeValues::thread_local_variable(const std::string& name, const Readers& readers) {
     try {
         return evaluate(name, "", readers);
-    } catch (const core::Refusal& problem) {
+    } catch (const core::RequestError& problem) {
         return {name, fmt::format("<{}>", problem.what())};
     }
 }

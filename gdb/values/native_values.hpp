@@ -14,18 +14,18 @@
 
 namespace pycudadbg::gdb {
 
-// Throws core::Refusal if its device's memory is out of reach.
+// Throws core::RequestError if its device's memory is out of reach.
 const core::Memory& readable_memory(const core::Array& array, const Readers& readers);
 
 // The values of the C++ or kernel frame in focus.
 class NativeValues {
 public:
-    NativeValues(Debugger& debugger, Focus& focus, Symbols& symbols, const core::Libraries& libraries, GpuFence& fence)
+    NativeValues(MiClient& debugger, Focus& focus, Symbols& symbols, const core::Libraries& libraries, GpuFence& fence)
         : debugger_(debugger),
           focus_(focus),
           symbols_(symbols),
           fence_(fence),
-          thread_locals_(debugger, symbols, libraries, focus.subject()) {}
+          thread_locals_(debugger, symbols, libraries, focus.target()) {}
 
     Value evaluate(std::string_view expression, std::string_view format, const Readers& readers);
     std::vector<Value> variables(bool with_locals, const Readers& readers);
@@ -59,7 +59,7 @@ private:
     std::optional<PlacedSpan> place(const Span& span);
     Value thread_local_variable(const std::string& name, const Readers& readers);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     Focus& focus_;
     Symbols& symbols_;
     GpuFence& fence_;

@@ -23,7 +23,7 @@ bool may_hold_small_float(std::string_view text) {
 // Goes through the text beside the debugger's variable objects, which know the type of each part.
 class TypedWalk {
 public:
-    explicit TypedWalk(Debugger& debugger) : debugger_(debugger) {}
+    explicit TypedWalk(MiClient& debugger) : debugger_(debugger) {}
 
     std::string value(const MiValue& variable, std::string_view text) {
         const std::size_t open = find_unquoted(text, "{");
@@ -108,14 +108,14 @@ private:
         return known->second = core::element_type_named(without_qualifiers(type));
     }
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     std::map<std::string, Parts> parts_;  // By the name of the variable object.
     std::map<std::string, core::ElementType> types_;
 };
 
 }  // namespace
 
-std::string with_small_floats(Debugger& debugger, const std::string& expression, std::string_view text) {
+std::string with_small_floats(MiClient& debugger, const std::string& expression, std::string_view text) {
     if (!may_hold_small_float(text)) return std::string(text);
     const Reply created = debugger.try_execute("-var-create - * " + mi_quote(expression));
     if (created.error) return std::string(text);

@@ -23,7 +23,7 @@ std::size_t find_count_mark(std::string_view expression) {
     return std::string_view::npos;
 }
 
-std::optional<std::int64_t> evaluate_integer(Debugger& debugger, std::string_view expression) {
+std::optional<std::int64_t> evaluate_integer(MiClient& debugger, std::string_view expression) {
     return debugger.evaluate_as<std::int64_t>(fmt::format("(long)({})", expression));
 }
 
@@ -37,7 +37,7 @@ std::string without_qualifiers(std::string_view type) {
     return core::join(words, " ");
 }
 
-std::string type_of(Debugger& debugger, std::string_view expression) {
+std::string type_of(MiClient& debugger, std::string_view expression) {
     const Reply reply = debugger.try_console(fmt::format("ptype/mt {}", expression));
     std::string_view text = core::trim(reply.output);
     if (reply.error || !text.starts_with("type = ")) return "";
@@ -47,7 +47,7 @@ std::string type_of(Debugger& debugger, std::string_view expression) {
     return fmt::format("{}{}", name, text.substr(text.rfind('}') + 1));
 }
 
-std::optional<Span> counted_span(Debugger& debugger, std::string_view expression) {
+std::optional<Span> counted_span(MiClient& debugger, std::string_view expression) {
     const std::size_t mark = find_count_mark(expression);
     if (mark == std::string_view::npos || find_count_mark(expression.substr(mark + 1)) != std::string_view::npos)
         return std::nullopt;
@@ -66,7 +66,7 @@ std::optional<Span> counted_span(Debugger& debugger, std::string_view expression
     return Span{is_pointer ? fmt::format("({})[0]", left) : std::string(left), {*count}};
 }
 
-std::optional<Span> container_span(Debugger& debugger, std::string_view expression) {
+std::optional<Span> container_span(MiClient& debugger, std::string_view expression) {
     if (!is_repeatable(expression)) return std::nullopt;
     Span span{fmt::format("({})", expression), {}};
     const std::string type = without_qualifiers(type_of(debugger, expression));
@@ -83,7 +83,7 @@ std::optional<Span> container_span(Debugger& debugger, std::string_view expressi
     return span;
 }
 
-std::optional<PlacedSpan> place(Debugger& debugger, core::ProcessId pid, const Span& span, bool is_in_kernel) {
+std::optional<PlacedSpan> place(MiClient& debugger, core::ProcessId pid, const Span& span, bool is_in_kernel) {
     // "(@shared float *) 0x400"
     const Reply reply = debugger.try_console(fmt::format("output &({})", span.first));
     const std::string_view pointer = bare_value(core::trim(reply.output));

@@ -23,14 +23,14 @@ struct PlacedSpan {
 };
 
 // Each works in the frame that the debugger has selected, and gives nothing if the expression is not one.
-std::optional<Span> counted_span(Debugger& debugger, std::string_view expression);
-std::optional<Span> container_span(Debugger& debugger, std::string_view expression);
+std::optional<Span> counted_span(MiClient& debugger, std::string_view expression);
+std::optional<Span> container_span(MiClient& debugger, std::string_view expression);
 
 // Nothing if it has no address.
-std::optional<PlacedSpan> place(Debugger& debugger, core::ProcessId pid, const Span& span, bool is_in_kernel);
+std::optional<PlacedSpan> place(MiClient& debugger, core::ProcessId pid, const Span& span, bool is_in_kernel);
 
 // With its typedefs resolved, and without the body of a class.
-std::string type_of(Debugger& debugger, std::string_view expression);
+std::string type_of(MiClient& debugger, std::string_view expression);
 
 // "c10::Half" for "const struct c10::Half &".
 std::string without_qualifiers(std::string_view type);

@@ -109,7 +109,7 @@ Value native_part(std::string name, const std::string& path, std::string_view te
     part.debuggers_text = text;
     try {
         if (!path.empty()) part = native.evaluate(path, "", readers);
-    } catch (const core::Refusal& problem) {
+    } catch (const core::RequestError& problem) {
         if (text.empty()) part.text = fmt::format("<{}>", problem.what());
     }
     part.expression = std::move(name);

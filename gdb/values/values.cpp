@@ -23,7 +23,7 @@ std::string note_on_whole(const core::Array& array) {
 class Values::Reading {
 public:
     explicit Reading(Values& values, const std::string& gpu_space = "global")
-        : host_(values.focus_.subject().memory()), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
+        : host_(values.focus_.target().memory()), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
         if (values.debugger_.program().is_cuda) readers_.memories.gpu = &gpu_;
         if (const auto& runtime = values.stacks_.python()) readers_.python = &python_.emplace(runtime->layout, *host_);
     }
@@ -104,7 +104,7 @@ std::string Values::interpolate(std::string_view text) {
         result += text.substr(0, open);
         try {
             result += evaluate(core::trim(text.substr(open + 1, close - open - 1)), "").text;
-        } catch (const core::Refusal& problem) {
+        } catch (const core::RequestError& problem) {
             if (debugger_.is_running()) throw;
             result += fmt::format("<{}>", problem.what());
         }
@@ -143,7 +143,7 @@ std::vector<Value> Values::ask_agent(std::string_view action, std::string_view t
     Agent::Fields fields;
     try {
         fields = requests_.run({std::string(action), level, std::string(text)});
-    } catch (const core::Refusal&) {
+    } catch (const core::RequestError&) {
         if (!debugger_.is_running()) focus_.refresh();
         throw;
     }

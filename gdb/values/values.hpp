@@ -14,7 +14,7 @@ namespace pycudadbg::gdb {
 // and otherwise from memory.
 class Values {
 public:
-    Values(Debugger& debugger, Focus& focus, Stacks& stacks, Symbols& symbols, const core::Libraries& libraries,
+    Values(MiClient& debugger, Focus& focus, Stacks& stacks, Symbols& symbols, const core::Libraries& libraries,
            PythonRequests& requests, GpuFence& fence, core::PrivateFolder& folder)
         : debugger_(debugger),
           focus_(focus),
@@ -65,7 +65,7 @@ private:
     void use_array(std::string_view expression,
                    const std::function<void(const core::Array&, const core::Memory&)>& use);
 
-    Debugger& debugger_;
+    MiClient& debugger_;
     Focus& focus_;
     Stacks& stacks_;
     PythonRequests& requests_;

@@ -8,7 +8,7 @@
 #include "runtime/support/channel.hpp"
 #include "runtime/support/python_hooks.hpp"
 
-PYCUDADBG_DEFINE_DETOUR(pycudadbg_detour, pycudadbg_on_detour)
+PYCUDADBG_DEFINE_INJECTED_CALL(pycudadbg_injected_call, pycudadbg_on_injected_call)
 
 namespace pycudadbg::runtime {
 namespace {
@@ -119,13 +119,13 @@ void wake() {
 }  // namespace
 
 // The launcher sends a thread here from the interpreter's loop, with a thread to interrupt or none.
-extern "C" void pycudadbg_on_detour(unsigned long interrupted_thread) {
+extern "C" void pycudadbg_on_injected_call(unsigned long interrupted_thread) {
     if (interrupted_thread == 0) return wake();
     if (PyGILState_Check() != 0) PyThreadState_SetAsyncExc(interrupted_thread, PyExc_KeyboardInterrupt);
 }
 
 bool start_agent() {
-    if (!report(protocol::Topic::agent_offered, reinterpret_cast<std::uint64_t>(&pycudadbg_detour))) return true;
+    if (!report(protocol::Topic::agent_offered, reinterpret_cast<std::uint64_t>(&pycudadbg_injected_call))) return true;
 
     const Reference texts(PyDict_New());
     const Reference native(PyDict_New());

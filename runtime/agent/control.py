@@ -1,4 +1,4 @@
-"""Decides, from what the launcher wishes, whether an event is a stop, and holds the thread there."""
+"""Decides, from what the launcher config, whether an event is a stop, and holds the thread there."""
 
 import _thread
 
@@ -17,7 +17,7 @@ MOST_INTERRUPTIONS = 100
 GONE = 1 << 62  # A version later than any.
 
 
-class Wishes:
+class AgentConfig:
     def __init__(self, version: int, breakpoints: Breakpoints, step: Step | None, stops_at_raise: bool) -> None:
         self.version = version
         self.breakpoints = breakpoints
@@ -26,11 +26,11 @@ class Wishes:
 
 
 class Control:
-    """Any thread may be in here at any time, so the wishes are replaced whole, and never by older ones."""
+    """Any thread may be in here at any time, so the config are replaced whole, and never by older ones."""
 
-    def __init__(self, watch: Callable[[Wishes, int], None]) -> None:
+    def __init__(self, watch: Callable[[AgentConfig, int], None]) -> None:
         self.watch = watch
-        self.wishes = Wishes(0, Breakpoints(0, []), None, False)
+        self.config = AgentConfig(0, Breakpoints(0, []), None, False)
         self.wakes_seen = 0
         self.held_threads: set[int] = set()
         self.looping_threads: set[int] = set()
@@ -39,36 +39,36 @@ class Control:
         """After the launcher has woken us. Says whether it had."""
         is_due = count_wakes() != self.wakes_seen
         if is_due:
-            self.fetch_wishes()
+            self.fetch_config()
         return is_due
 
-    def fetch_wishes(self) -> None:
+    def fetch_config(self) -> None:
         wakes = count_wakes()
-        answer = ask_in_turn("wishes") or [str(GONE), str(GONE), *["0"] * (1 + FIELDS)]
+        answer = ask_in_turn("config") or [str(GONE), str(GONE), *["0"] * (1 + FIELDS)]
         version, breakpoints_version, raises, *rest = answer
-        breakpoints, step = self.wishes.breakpoints, self.wishes.step
+        breakpoints, step = self.config.breakpoints, self.config.step
         if int(breakpoints_version) != breakpoints.version:
             forget_whose_files_are()
             breakpoints = Breakpoints(int(breakpoints_version), rest[FIELDS:])
         if step is None or step.serial != rest[0]:
             step = Step(*rest[:FIELDS]) if rest[0] != "0" else None
-        wishes = Wishes(int(version), breakpoints, step, raises == "1")
-        if wishes.version > self.wishes.version:
-            self.wishes = wishes
+        config = AgentConfig(int(version), breakpoints, step, raises == "1")
+        if config.version > self.config.version:
+            self.config = config
         self.apply(wakes)
 
     def apply(self, wakes: int) -> None:
         applied = None
-        while applied is not self.wishes:
-            applied = self.wishes
+        while applied is not self.config:
+            applied = self.config
             self.watch(applied, wakes)
         self.wakes_seen = wakes
 
     def on_line(self, frame: FrameType, line: int) -> bool:
         """Says whether this line may matter again."""
-        wishes, thread = self.wishes, _thread.get_ident()
-        step, code = wishes.step, frame.f_code
-        spots = wishes.breakpoints.spots_in(code, frame.f_globals).get(line, ())
+        config, thread = self.config, _thread.get_ident()
+        step, code = config.step, frame.f_code
+        spots = config.breakpoints.spots_in(code, frame.f_globals).get(line, ())
         if spots and thread not in self.held_threads:
             is_looping = thread in self.looping_threads
             self.looping_threads.discard(thread)
@@ -79,7 +79,7 @@ class Control:
             ]
             hits = [field for each in reached for field in test(each.breakpoint, frame)]
             # A log point leaves the step to go on.
-            if hits and self.stop(frame, "breakpoint", *hits) and self.wishes.step is not step:
+            if hits and self.stop(frame, "breakpoint", *hits) and self.config.step is not step:
                 return True
         if step is None:
             return bool(spots)
@@ -89,19 +89,19 @@ class Control:
 
     def note_jump_back(self, frame: FrameType, line: int, target: int) -> bool:
         """From 3.14 a loop can start at a function's very first instruction. Says whether this one does."""
-        spots = self.wishes.breakpoints.spots_in(frame.f_code, frame.f_globals).get(line, ())
+        spots = self.config.breakpoints.spots_in(frame.f_code, frame.f_globals).get(line, ())
         is_entry = any(each.last_offset is not None and target <= each.last_offset for each in spots)
         if is_entry and _thread.get_ident() not in self.held_threads:
             self.looping_threads.add(_thread.get_ident())
         return is_entry
 
     def on_instruction(self, frame: FrameType) -> None:
-        step = self.wishes.step
+        step = self.config.step
         if step is not None and step.ends_at_instruction(frame):
             self.stop(frame, "step", step.serial)
 
     def on_frame_end(self, frame: FrameType, returned: list[object]) -> None:
-        step = self.wishes.step
+        step = self.config.step
         if step is not None and step.waits_in(frame):
             step.leave_frame(frame, _thread.get_ident(), returned)
             self.apply(self.wakes_seen)
@@ -122,7 +122,7 @@ class Control:
                 serve(frames)
         finally:
             self.held_threads.discard(thread)
-            self.fetch_wishes()
+            self.fetch_config()
             raise_recursion_limit(-HEADROOM)
         return is_wanted
 

@@ -56,7 +56,7 @@ def install() -> None:
 
     def breakpointhook(*arguments: Any, **keywords: Any) -> Any:
         is_redirected = not sys.flags.ignore_environment and posix.environ.get(b"PYTHONBREAKPOINT")
-        if is_redirected or not ask("wishes"):
+        if is_redirected or not ask("config"):
             return usual_breakpoint_hook(*arguments, **keywords)
         control.stop(sys._getframe(1), "call")
         return None
@@ -78,4 +78,4 @@ def install() -> None:
     for name in ("excepthook", "__excepthook__"):
         if threading.get(name) is usual_thread_hook:
             threading[name] = thread_excepthook
-    control.fetch_wishes()
+    control.fetch_config()

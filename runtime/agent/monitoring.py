@@ -3,7 +3,7 @@
 import _thread
 import sys
 
-from .control import Control, Wishes
+from .control import Control, AgentConfig
 from .native import count_wakes, with_headroom
 from .step import frames_from, name_only
 from .tool_id import ORIGINAL, ToolId, monitoring
@@ -63,7 +63,7 @@ class Events:
         """The old id is left as if it had never been used."""
         self.register()
         self.breakpoints_version = -1  # So that the frames that are running are looked at again.
-        self.control.fetch_wishes()
+        self.control.fetch_config()
         if old is None:
             return
         monitoring.set_events(old, 0)
@@ -73,12 +73,12 @@ class Events:
             ORIGINAL["register_callback"](old, event, None)
         monitoring.restart_events()
 
-    def watch(self, wishes: Wishes, wakes: int) -> None:
-        step, tool = wishes.step, self.tool.number
+    def watch(self, config: AgentConfig, wakes: int) -> None:
+        step, tool = config.step, self.tool.number
         if tool is None:
             return
-        wanted = STARTS if wishes.breakpoints.all or (step and step.enters) else 0
-        wanted |= (events.PY_UNWIND if step else 0) | (events.RAISE if wishes.stops_at_raise else 0)
+        wanted = STARTS if config.breakpoints.all or (step and step.enters) else 0
+        wanted |= (events.PY_UNWIND if step else 0) | (events.RAISE if config.stops_at_raise else 0)
         # Other threads run meanwhile, so nothing is turned off until all that is wanted is on.
         monitoring.set_events(tool, wanted | monitoring.get_events(tool))
         if wanted:
@@ -86,18 +86,18 @@ class Events:
         codes = list(self.watched.values())
         if step and step.code and id(step.code) not in self.watched:
             codes.append((step.code, step.module))
-        for code, namespace in [*self.code_past_its_start(wishes), *codes]:
+        for code, namespace in [*self.code_past_its_start(config), *codes]:
             self.watch_code(code, namespace)
-        self.breakpoints_version = wishes.breakpoints.version
+        self.breakpoints_version = config.breakpoints.version
         monitoring.set_events(tool, wanted)
         if count_wakes() != wakes:
             for call, arguments in self.wake_calls:
                 call(*arguments)
 
-    def code_past_its_start(self, wishes: Wishes) -> list[tuple[CodeType, dict[str, Any]]]:
-        """What is running now, and may matter to these wishes."""
-        step = wishes.step
-        if self.breakpoints_version != wishes.breakpoints.version:
+    def code_past_its_start(self, config: AgentConfig) -> list[tuple[CodeType, dict[str, Any]]]:
+        """What is running now, and may matter to these config."""
+        step = config.step
+        if self.breakpoints_version != config.breakpoints.version:
             tops: list[FrameType | None] = list(sys._current_frames().values())
         elif step and step.enters and step.thread != _thread.get_ident():
             # That thread may have given way to this one between a function's start and its first line.
@@ -107,10 +107,10 @@ class Events:
         return [(frame.f_code, frame.f_globals) for top in tops for frame in frames_from(top)]
 
     def watch_code(self, code: CodeType, namespace: dict[str, Any]) -> None:
-        wishes = self.control.wishes
-        step = wishes.step
+        config = self.control.config
+        step = config.step
         wanted = 0
-        if wishes.breakpoints.spots_in(code, namespace) or (step and step.would_enter(code, namespace)):
+        if config.breakpoints.spots_in(code, namespace) or (step and step.would_enter(code, namespace)):
             wanted = LINES
         if step and step.code is code:
             wanted = LINES | events.PY_RETURN | (events.INSTRUCTION if step.goal == "instruction" else 0)
@@ -120,12 +120,12 @@ class Events:
         if (wanted or was_watched) and self.tool.number is not None:
             monitoring.set_local_events(self.tool.number, code, wanted)
 
-    # Each of these disables its event only if the wishes that it went by are still the latest.
+    # Each of these disables its event only if the config that it went by are still the latest.
     def on_start(self, code: CodeType, _offset: int) -> object:
         self.control.catch_up()
-        wishes = self.control.wishes
+        config = self.control.config
         self.watch_code(code, sys._getframe(1).f_globals)
-        return DISABLE if wishes is self.control.wishes else None
+        return DISABLE if config is self.control.config else None
 
     def on_line(self, _code: CodeType, line: int) -> object:
         return self.reach_line(sys._getframe(1), line)
@@ -140,10 +140,10 @@ class Events:
         return None if is_back_at_entry else DISABLE
 
     def reach_line(self, frame: FrameType, line: int) -> object:
-        wishes = self.control.wishes
+        config = self.control.config
         self.control.catch_up()
         matters = self.control.on_line(frame, line)
-        return DISABLE if not matters and wishes is self.control.wishes else None
+        return DISABLE if not matters and config is self.control.config else None
 
     def on_throw(self, code: CodeType, _offset: int, _error: BaseException) -> None:
         self.watch_code(code, sys._getframe(1).f_globals)

@@ -114,7 +114,7 @@ void set_traced(PyThreadState* thread, bool is_traced) {
     update_tracing_flag(thread);
 }
 
-// 1 or 0, kept with the code until the agent's wishes change. -1 if a signal's handler has raised.
+// 1 or 0, kept with the code until the agent's config changes. -1 if a signal's handler has raised.
 int is_wanted(PyThreadState* thread, void* frame) {
     auto* code = field<PyObject*>(frame, layout.frame_code);
     std::uintptr_t verdict = 0;

@@ -2,7 +2,7 @@
 
 import sys
 
-from .control import Control, Wishes
+from .control import Control, AgentConfig
 from .native import mark_line, retrace, set_tracer
 from .step import frames_from
 
@@ -24,24 +24,24 @@ class Events:
         self.wake_calls: list[tuple[Any, tuple[int, ...]]] = []
         set_tracer(sys.version_info.minor, self.wants, self.on_event)
 
-    def watch(self, wishes: Wishes, wakes: int) -> None:
-        step = wishes.step
-        if self.breakpoints_version != wishes.breakpoints.version:
+    def watch(self, config: AgentConfig, wakes: int) -> None:
+        step = config.step
+        if self.breakpoints_version != config.breakpoints.version:
             for top in sys._current_frames().values():
                 for frame in frames_from(top):
                     self.wants(frame.f_code, frame.f_globals)
-            self.breakpoints_version = wishes.breakpoints.version
-        hears_all = step is not None or wishes.stops_at_raise
-        retrace(hears_all or bool(wishes.breakpoints.all), hears_all, wakes)
+            self.breakpoints_version = config.breakpoints.version
+        hears_all = step is not None or config.stops_at_raise
+        retrace(hears_all or bool(config.breakpoints.all), hears_all, wakes)
 
     def wants(self, code: CodeType, namespace: dict[str, Any]) -> bool:
-        wishes = self.control.wishes
-        step = wishes.step
-        spots = wishes.breakpoints.spots_in(code, namespace)
+        config = self.control.config
+        step = config.step
+        spots = config.breakpoints.spots_in(code, namespace)
         for line in spots:
             mark_line(line)
         is_stepped = step is not None and (step.code is code or step.would_enter(code, namespace))
-        return bool(spots) or is_stepped or wishes.stops_at_raise
+        return bool(spots) or is_stepped or config.stops_at_raise
 
     def on_event(self, frame: FrameType, event: int, has_argument: bool, argument: Any) -> None:
         self.control.catch_up()
@@ -49,9 +49,9 @@ class Events:
             self.control.on_line(frame, frame.f_lineno)
         elif event == OPCODE:
             self.control.on_instruction(frame)
-            step = self.control.wishes.step
+            step = self.control.config.step
             frame.f_trace_opcodes = step is not None and step.waits_in(frame) and step.goal == "instruction"
-        elif event == EXCEPTION and self.control.wishes.stops_at_raise:
+        elif event == EXCEPTION and self.control.config.stops_at_raise:
             argument[1].__traceback__ = argument[2]
             self.report_raise(self.control, frame, argument[1])
         elif event == RETURN and not has_argument:

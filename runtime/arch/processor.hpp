@@ -129,14 +129,14 @@ inline constexpr char breakpoint_instruction = '\xcc';
 // Stops in the debugger with SIGTRAP, whatever the thread's signal mask.
 inline void trap() { asm volatile("int3"); }
 
-// A detour calls a function from any instruction, and then goes on from there with every register as it was.
-// The debugger writes `words` at the new stack pointer, which is below the red zone, and jumps to the detour.
-struct DetourFrame {
+// An injected call runs a function from any instruction, and then goes on from there with every register as it was.
+// The debugger writes `words` at the new stack pointer, which is below the red zone, and jumps to the injected call.
+struct InjectedCallFrame {
     std::uint64_t stack_pointer;
     std::array<std::uint64_t, 2> words;
 };
 
-inline DetourFrame detour_frame(const Registers& registers, std::uint64_t argument) {
+inline InjectedCallFrame injected_call_frame(const Registers& registers, std::uint64_t argument) {
     return {registers[stack_pointer] - 144, {argument, registers[program_counter]}};
 }
 
@@ -178,7 +178,7 @@ inline constexpr const char* oldest_glibc_version = "GLIBC_2.2.5";
 }  // namespace pycudadbg::processor
 
 // clang-format off
-#define PYCUDADBG_DEFINE_DETOUR(name, function)                                                           \
+#define PYCUDADBG_DEFINE_INJECTED_CALL(name, function)                                                           \
     extern "C" [[gnu::visibility("hidden")]] void name();                                                 \
     asm(".pushsection .text; .type " #name ", @function; .globl " #name "; .hidden " #name "; " #name ":" \
         ".cfi_startproc; .cfi_signal_frame; .cfi_def_cfa %rsp, 144; .cfi_offset %rip, -136;"              \

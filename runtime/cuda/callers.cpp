@@ -13,16 +13,16 @@
 namespace pycudadbg::runtime {
 namespace {
 
-record::Caller caller_at(void* return_address) {
-    record::Caller caller{{}, reinterpret_cast<std::uintptr_t>(return_address) - 1};
+call_log::Caller caller_at(void* return_address) {
+    call_log::Caller caller{{}, reinterpret_cast<std::uintptr_t>(return_address) - 1};
     // dladdr would search the library's symbols too, which takes milliseconds in PyTorch's.
     dl_iterate_phdr(
         [](dl_phdr_info* library, std::size_t /*size*/, void* context) {
-            auto& wanted = *static_cast<record::Caller*>(context);
+            auto& wanted = *static_cast<call_log::Caller*>(context);
             const std::uint64_t address = wanted.address - library->dlpi_addr;
             for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
                 if (segment.p_type != PT_LOAD || address - segment.p_vaddr >= segment.p_memsz) continue;
-                wanted = {text_note(library->dlpi_name), address};
+                wanted = {intern_text(library->dlpi_name), address};
                 return 1;
             }
             return 0;
@@ -41,12 +41,12 @@ std::span<void*> unwind_from(std::uintptr_t return_address, ReturnAddresses& sta
     return {first, std::min<std::size_t>(frames.end() - first, most_callers)};
 }
 
-[[gnu::noinline]] NoteId write_callers(NoteKey key, std::uintptr_t return_address) {
+[[gnu::noinline]] InternId write_callers(InternKey key, std::uintptr_t return_address) {
     ReturnAddresses stack{};
     const auto frames = unwind_from(return_address, stack);
-    std::array<record::Caller, most_callers> callers{};
+    std::array<call_log::Caller, most_callers> callers{};
     std::ranges::transform(frames, callers.begin(), caller_at);
-    return write_note(key, {std::as_bytes(std::span(callers.data(), frames.size()))});
+    return intern(key, {std::as_bytes(std::span(callers.data(), frames.size()))});
 }
 
 [[gnu::noinline]] bool was_started_by_autograd() {
@@ -62,13 +62,13 @@ std::span<void*> unwind_from(std::uintptr_t return_address, ReturnAddresses& sta
 
 }  // namespace
 
-NoteId native_callers(const processor::Arguments& arguments, NoteId python_stack) {
-    const NoteKey key = NoteKey(NoteKey::Of::callers)
-                            .add(arguments.return_address)
-                            .add(reinterpret_cast<std::uintptr_t>(&arguments))
-                            .add(static_cast<std::uint64_t>(python_stack));
-    const NoteId known = find_note(key);
-    return known != NoteId{} ? known : write_callers(key, arguments.return_address);
+InternId native_callers(const processor::Arguments& arguments, InternId python_stack) {
+    const InternKey key = InternKey(InternKey::Of::callers)
+                              .add(arguments.return_address)
+                              .add(reinterpret_cast<std::uintptr_t>(&arguments))
+                              .add(static_cast<std::uint64_t>(python_stack));
+    const InternId known = find_interned(key);
+    return known != InternId{} ? known : write_callers(key, arguments.return_address);
 }
 
 std::uintptr_t caller_beyond_runtime(const processor::Arguments& arguments) {

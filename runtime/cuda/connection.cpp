@@ -31,40 +31,39 @@ thread_local int thread_id = 0;
 
 void forget_parents_record() {
     connecting = PTHREAD_MUTEX_INITIALIZER;
-    established.record = nullptr;
+    established.log = nullptr;
     is_settled = false;
     thread_id = 0;
     forget_backward_callers();
 }
 
-void describe_process(record::Record& record) {
-    DriverFunction<int*>{"cuDriverGetVersion"}(&record.cuda_version);
-    record.launches_block = variable(environ, "CUDA_LAUNCH_BLOCKING") == "1";
+void describe_process(call_log::CallLog& log) {
+    DriverFunction<int*>{"cuDriverGetVersion"}(&log.cuda_version);
+    log.launches_block = variable(environ, "CUDA_LAUNCH_BLOCKING") == "1";
     if (&Py_NewRef == nullptr) return;  // It came with 3.10, and Py_Version with 3.11.
-    record.python_minor = &Py_Version == nullptr ? 10 : static_cast<int>((Py_Version >> 16U) & 0xffU);
-    if (record.python_minor >= 13)
-        std::memcpy(record.start_of_python_runtime.data(), _PyRuntime, record.start_of_python_runtime.size());
+    log.python_minor = &Py_Version == nullptr ? 10 : static_cast<int>((Py_Version >> 16U) & 0xffU);
+    if (log.python_minor >= 13)
+        std::memcpy(log.start_of_python_runtime.data(), _PyRuntime, log.start_of_python_runtime.size());
 }
 
 // Unlike a file's pages, these cannot fail for a full disk or a file size limit, and they need no descriptor.
-record::Record* offer_record() {
-    const int id = shmget(IPC_PRIVATE, sizeof(record::Record), SHM_NORESERVE | 0600);
+call_log::CallLog* offer_call_log() {
+    const int id = shmget(IPC_PRIVATE, sizeof(call_log::CallLog), SHM_NORESERVE | 0600);
     void* memory = id < 0 ? MAP_FAILED : shmat(id, nullptr, 0);
     if (id >= 0) shmctl(id, IPC_RMID, nullptr);  // It goes with its last user.
-    auto* record = memory == MAP_FAILED ? nullptr : static_cast<record::Record*>(memory);
-    if (record != nullptr) {
-        madvise(record, sizeof *record, MADV_DONTFORK);
-        describe_process(*record);
+    auto* log = memory == MAP_FAILED ? nullptr : static_cast<call_log::CallLog*>(memory);
+    if (log != nullptr) {
+        madvise(log, sizeof *log, MADV_DONTFORK);
+        describe_process(*log);
     }
-    const bool is_wanted = report(protocol::Topic::record_offered, record == nullptr ? -1 : id);
-    if (record == nullptr) return nullptr;
-    if (record->settings.disarms_gpu_cores) disarm_gpu_cores();
+    const bool is_wanted = report(protocol::Topic::call_log_offered, log == nullptr ? -1 : id);
+    if (log == nullptr) return nullptr;
+    if (log->settings.disarms_gpu_cores) disarm_gpu_cores();
     // Now, or the first turn of each ring would take a page fault every few calls.
-    if (record->settings.records_calls) std::memset(static_cast<void*>(&record->calls), 0, sizeof record->calls);
-    if (record->settings.records_launches)
-        std::memset(static_cast<void*>(&record->launches), 0, sizeof record->launches);
-    if (is_wanted && (record->settings.records_calls || record->settings.records_launches)) return record;
-    shmdt(record);
+    if (log->settings.records_calls) std::memset(static_cast<void*>(&log->calls), 0, sizeof log->calls);
+    if (log->settings.records_launches) std::memset(static_cast<void*>(&log->launches), 0, sizeof log->launches);
+    if (is_wanted && (log->settings.records_calls || log->settings.records_launches)) return log;
+    shmdt(log);
     return nullptr;
 }
 
@@ -73,10 +72,10 @@ void connect_once() {
     if (!is_settled) {
         if (established.number++ == 0) __register_atfork(nullptr, nullptr, forget_parents_record, nullptr);
         // Another library's constructor can call the driver before ours has run.
-        established.record = has_launcher || find_launcher(environ) ? offer_record() : nullptr;
-        if (established.record != nullptr) {
-            write_notes_to(established.record->notes);
-            if (established.record->has_python_layout) read_python_with(established.record->python_layout);
+        established.log = has_launcher || find_launcher(environ) ? offer_call_log() : nullptr;
+        if (established.log != nullptr) {
+            use_intern_pool(established.log->intern_pool);
+            if (established.log->has_python_layout) read_python_with(established.log->python_layout);
         }
         is_settled = true;
     }

@@ -5,11 +5,11 @@
 namespace pycudadbg::runtime {
 
 struct Connection {
-    record::Record* record = nullptr;  // Null if no launcher wants one.
+    call_log::CallLog* log = nullptr;  // Null if no launcher wants one.
     unsigned number = 0;               // A fork makes a new connection.
 };
 
-// The first call offers the launcher a record, and waits for its settings.
+// The first call offers the launcher a call log, and waits for its settings.
 const Connection& connection();
 
 int this_thread_id();

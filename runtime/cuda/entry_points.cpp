@@ -17,9 +17,9 @@ using LookUp = void* (*)(void* handle, const char* symbol);
 
 constexpr std::string_view linked_names = PYCUDADBG_LINKED_NAMES;
 constexpr std::size_t linked_count = std::ranges::count(linked_names, ',') + 1;
-static_assert(record::most_entry_points == 8192, "there must be a stub for each");
+static_assert(call_log::most_entry_points == 8192, "there must be a stub for each");
 
-std::array<EntryPoint, record::most_entry_points> entry_points;
+std::array<EntryPoint, call_log::most_entry_points> entry_points;
 std::atomic<std::size_t> entry_points_taken = linked_count;
 
 LookUp real_dlsym() {

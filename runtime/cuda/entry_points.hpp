@@ -21,7 +21,7 @@ struct EntryPoint {
     Role role{};
     bool has_per_thread_stream = false;  // That is what stream 0 means.
     int cuda_version = 0;                // As given to cuGetProcAddress, or 0.
-    record::Name symbol{};
+    call_log::Name symbol{};
 
     // For the current record.
     std::atomic<unsigned> prepared_for;

@@ -57,10 +57,10 @@ DriverFunction<std::uint64_t> destroy_event{"cuEventDestroy_v2"};
 
 pid_t process_that_launched = 0;
 
-bool expects_cores(const record::Record& record) { return record.settings.gpu_core_names.front().front() != '\0'; }
+bool expects_cores(const call_log::CallLog& log) { return log.settings.gpu_core_names.front().front() != '\0'; }
 
-bool has_written_core(const record::Record& record) {
-    return std::ranges::any_of(record.settings.gpu_core_names, [](const record::Text& name) {
+bool has_written_core(const call_log::CallLog& log) {
+    return std::ranges::any_of(log.settings.gpu_core_names, [](const call_log::Text& name) {
         return name.front() != '\0' && call(SYS_faccessat, AT_FDCWD, word(name.data()), F_OK) == 0;
     });
 }
@@ -85,7 +85,7 @@ int await_fault() {
     static std::atomic<int> polls_left = 10'000;
     while (true) {
         const int result = synchronize();
-        if (record::is_gpu_fault(result)) return result;
+        if (call_log::is_gpu_fault(result)) return result;
         if (polls_left <= 0) return cuda_success;
         --polls_left;
         nanosleep(&poll_period, nullptr);
@@ -101,47 +101,47 @@ void await_core_at_exit(void* given) {
     std::uint64_t stream = 0;
     if (getpid() != process_that_launched || create_stream(&stream, non_blocking) != cuda_success) return;
     put_marker(stream);
-    for (int polls = 0; polls < most_polls && query(stream) == record::cuda_not_ready; ++polls)
+    for (int polls = 0; polls < most_polls && query(stream) == call_log::cuda_not_ready; ++polls)
         nanosleep(&poll_period, nullptr);
-    if (has_written_core(*static_cast<const record::Record*>(given))) await_fault();
+    if (has_written_core(*static_cast<const call_log::CallLog*>(given))) await_fault();
 }
 
 }  // namespace
 
 // In place, as setenv is not safe beside other threads.
 void disarm_gpu_cores() {
-    if (char* value = std::getenv(record::gpu_core_variable); value != nullptr && *value == '1') *value = '0';
+    if (char* value = std::getenv(call_log::gpu_core_variable); value != nullptr && *value == '1') *value = '0';
 }
 
-const WaitShape* wait_shape_of(const EntryPoint& entry, const record::Record& record) {
+const WaitShape* wait_shape_of(const EntryPoint& entry, const call_log::CallLog& log) {
     const std::string_view name = entry.name();
     if (const auto* found = std::ranges::find(wait_shapes, name, &WaitShape::name); found != wait_shapes.end())
         return found;
     if (name.starts_with("cuMemcpy") && !name.ends_with("Async")) return &blocking_copy;
-    return record.launches_block && is_launch_or_wait(entry.role) ? &blocking_launch : nullptr;
+    return log.launches_block && is_launch_or_wait(entry.role) ? &blocking_launch : nullptr;
 }
 
-void prepare_wait(const EntryPoint& entry, const Arguments& arguments, const record::Record& record) {
-    if (expects_cores(record) && entry.wait_shape->marker == Marker::before) put_marker(stream_of(entry, arguments));
+void prepare_wait(const EntryPoint& entry, const Arguments& arguments, const call_log::CallLog& log) {
+    if (expects_cores(log) && entry.wait_shape->marker == Marker::before) put_marker(stream_of(entry, arguments));
 }
 
-int result_of_wait(const EntryPoint& entry, const Arguments& arguments, const record::Record& record) {
+int result_of_wait(const EntryPoint& entry, const Arguments& arguments, const call_log::CallLog& log) {
     static DriverFunction<std::uint64_t> synchronize{"cuStreamSynchronize"};
     if (!entry.wait_shape->waits) return cuda_success;
-    if (!expects_cores(record)) return record.true_fault_result;
+    if (!expects_cores(log)) return log.true_fault_result;
     if (entry.wait_shape->marker == Marker::after && !is_any_capture_under_way()) {
         const std::uint64_t stream = stream_of(entry, arguments);
         const int result = put_marker(stream) ? synchronize(stream) : cuda_success;
-        if (record::is_gpu_fault(result)) return result;
+        if (call_log::is_gpu_fault(result)) return result;
     }
-    return has_written_core(record) ? await_fault() : cuda_success;
+    return has_written_core(log) ? await_fault() : cuda_success;
 }
 
 // Only now, so that it comes before the driver's own clean-up.
-void hold_exit_for_core(const record::Record& record) {
-    if (process_that_launched != 0 || !expects_cores(record)) return;
+void hold_exit_for_core(const call_log::CallLog& log) {
+    if (process_that_launched != 0 || !expects_cores(log)) return;
     process_that_launched = getpid();
-    __cxa_atexit(await_core_at_exit, const_cast<record::Record*>(&record), nullptr);  // NOLINT(*-const-cast): only read
+    __cxa_atexit(await_core_at_exit, const_cast<call_log::CallLog*>(&log), nullptr);  // NOLINT(*-const-cast): only read
 }
 
 }  // namespace pycudadbg::runtime

@@ -12,14 +12,14 @@ namespace pycudadbg::runtime {
 void disarm_gpu_cores();
 
 // Null unless the entry point waits for the GPU, or prepares for a wait.
-const WaitShape* wait_shape_of(const EntryPoint& entry, const record::Record& record);
+const WaitShape* wait_shape_of(const EntryPoint& entry, const call_log::CallLog& log);
 
 // These are for an entry point that has a shape. The second is for a call that has succeeded, and gives the result
 // that it would have had with no core.
-void prepare_wait(const EntryPoint& entry, const Arguments& arguments, const record::Record& record);
-int result_of_wait(const EntryPoint& entry, const Arguments& arguments, const record::Record& record);
+void prepare_wait(const EntryPoint& entry, const Arguments& arguments, const call_log::CallLog& log);
+int result_of_wait(const EntryPoint& entry, const Arguments& arguments, const call_log::CallLog& log);
 
 // For each launch. The driver crashes if the process exits while it writes a core.
-void hold_exit_for_core(const record::Record& record);
+void hold_exit_for_core(const call_log::CallLog& log);
 
 }  // namespace pycudadbg::runtime

@@ -18,7 +18,7 @@
 namespace pycudadbg::runtime {
 namespace {
 
-using record::Record;
+using call_log::CallLog;
 
 // What the driver, a profiler in it or a replacement calls in turn is not the program's doing.
 thread_local bool is_in_call = false;
@@ -30,37 +30,37 @@ std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
 }
 
 void prepare(EntryPoint& entry, const Connection& connection) {
-    record::EntryPoint& published = connection.record->entry_points[entry.index()];
+    call_log::EntryPoint& published = connection.log->entry_points[entry.index()];
     copy_text(entry.name(), published.name);
     published.has_narrow_arguments = entry.has_narrow_arguments();
-    find_overrides(entry, *connection.record);
-    entry.wait_shape = wait_shape_of(entry, *connection.record);
-    connection.record->entry_points_missed = count_missed_entry_points();
+    find_overrides(entry, *connection.log);
+    entry.wait_shape = wait_shape_of(entry, *connection.log);
+    connection.log->entry_points_missed = count_missed_entry_points();
     entry.prepared_for.store(connection.number, std::memory_order_release);
 }
 
 // False if the launcher has read nothing for a second or more.
-bool wait_for_room(Record& record) {
-    constexpr std::uint64_t most_unread = decltype(record.calls)::size - 4096;  // Other threads may be past this check.
+bool wait_for_room(CallLog& log) {
+    constexpr std::uint64_t most_unread = decltype(log.calls)::size - 4096;  // Other threads may be past this check.
     constexpr timespec pause{0, 100'000};
     constexpr int most_pauses = 10'000;
-    static record::Counter stalled_at = ~std::uint64_t{0};
+    static call_log::Counter stalled_at = ~std::uint64_t{0};
 
-    std::uint64_t read = record.calls_read;
-    for (int pauses = 0; record.calls.head - read > most_unread; ++pauses) {
+    std::uint64_t read = log.calls_read;
+    for (int pauses = 0; log.calls.head - read > most_unread; ++pauses) {
         if (pauses == most_pauses) stalled_at = read;
         if (stalled_at == read) return false;
         nanosleep(&pause, nullptr);
-        if (const std::uint64_t now = record.calls_read; now != std::exchange(read, now)) pauses = 0;
+        if (const std::uint64_t now = log.calls_read; now != std::exchange(read, now)) pauses = 0;
     }
     return true;
 }
 
-void record_call(const EntryPoint& entry, const Arguments& arguments, Record& record, record::Call& call) {
+void record_call(const EntryPoint& entry, const Arguments& arguments, CallLog& log, call_log::Call& call) {
     call.entry_point = entry.index();
     call.thread = this_thread_id();
     call.stack = python_stack();
-    if (call.stack == NoteId{}) call.stack = backward_callers_stack();
+    if (call.stack == InternId{}) call.stack = backward_callers_stack();
     call.callers = native_callers(arguments, call.stack);
     std::ranges::copy(arguments.integers, call.arguments.begin());
     if (launches_kernel(entry.role)) {
@@ -72,16 +72,16 @@ void record_call(const EntryPoint& entry, const Arguments& arguments, Record& re
         call.arguments[0] = has_address ? *arguments.pointer<std::uint64_t>(0) : 0;
     } else if (entry.role == Role::find_kernel || entry.role == Role::find_entry_point) {
         const auto* name = arguments.pointer<const char>(entry.role == Role::find_kernel ? 2 : 0);
-        if (name != nullptr) call.text = text_note(name);
+        if (name != nullptr) call.text = intern_text(name);
     }
-    if (wait_for_room(record)) {
-        record.calls.add(call);
+    if (wait_for_room(log)) {
+        log.calls.add(call);
     } else {
-        ++record.calls_dropped;
+        ++log.calls_dropped;
     }
 }
 
-void learn_from_success(const EntryPoint& entry, const Arguments& arguments, const record::Settings& settings) {
+void learn_from_success(const EntryPoint& entry, const Arguments& arguments, const call_log::Settings& settings) {
     const auto handle = [&] { return *arguments.pointer<std::uint64_t>(0); };
     switch (entry.role) {
         case Role::find_entry_point: {
@@ -94,7 +94,7 @@ void learn_from_success(const EntryPoint& entry, const Arguments& arguments, con
                                 (arguments[3] & per_thread_flag) != 0);
             return;
         }
-        case Role::find_kernel: return learn_kernel_name(handle(), text_note(arguments.pointer<const char>(2)));
+        case Role::find_kernel: return learn_kernel_name(handle(), intern_text(arguments.pointer<const char>(2)));
         case Role::convert_kernel: return learn_kernel_name(handle(), kernel_name(arguments[1]));
         case Role::unload_kernels: return doubt_kernel_names();
         case Role::begin_capture: return note_capture(explicit_stream(entry, arguments[0]));
@@ -103,16 +103,16 @@ void learn_from_success(const EntryPoint& entry, const Arguments& arguments, con
     }
 }
 
-void report_error(const EntryPoint& entry, int result, Record& record) {
-    using Errors = record::Settings::Errors;
-    const Errors wanted = record.settings.reported_errors;
+void report_error(const EntryPoint& entry, int result, CallLog& log) {
+    using Errors = call_log::Settings::Errors;
+    const Errors wanted = log.settings.reported_errors;
     if (wanted == Errors::none) return;
-    if (record::is_gpu_fault(result)) {
+    if (call_log::is_gpu_fault(result)) {
         // Every later call repeats it. Each thread waits once, so that none ends the process as a GPU core is written.
         static thread_local unsigned reported_on = 0;
         if (std::exchange(reported_on, connection().number) == connection().number) return;
-        if (record.stack_that_met_fault == NoteId{}) record.stack_that_met_fault = python_stack();
-    } else if ((wanted == Errors::faults && result != record::cuda_out_of_resources) ||
+        if (log.stack_that_met_fault == InternId{}) log.stack_that_met_fault = python_stack();
+    } else if ((wanted == Errors::faults && result != call_log::cuda_out_of_resources) ||
                is_routine_result(entry.name(), result, entry.cuda_version != 0)) {
         return;
     }
@@ -120,60 +120,59 @@ void report_error(const EntryPoint& entry, int result, Record& record) {
         {.topic = protocol::Topic::cuda_error, .address = static_cast<std::uint64_t>(result), .size = entry.index()});
 }
 
-Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, Record& record) {
-    if (entry.wait_shape != nullptr) prepare_wait(entry, arguments, record);
-    Outcome outcome = entry.is_overridden ? call_with_overrides(entry, arguments, record)
-                                          : Outcome{arguments.pass_to(entry.function)};
+Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    if (entry.wait_shape != nullptr) prepare_wait(entry, arguments, log);
+    Outcome outcome =
+        entry.is_overridden ? call_with_overrides(entry, arguments, log) : Outcome{arguments.pass_to(entry.function)};
     if (entry.wait_shape != nullptr && static_cast<int>(outcome.result) == cuda_success)
-        outcome.result = result_of_wait(entry, arguments, record);
+        outcome.result = result_of_wait(entry, arguments, log);
     return outcome;
 }
 
-[[gnu::noinline]] Outcome record_launch_and_call(const EntryPoint& entry, const Arguments& arguments, Record& record) {
-    const record::Launch described = describe_launch(entry, arguments);
+[[gnu::noinline]] Outcome record_launch_and_call(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    const call_log::Launch described = describe_launch(entry, arguments);
     const std::uint64_t sequence =
-        record.launches.add(described, [&](const record::Launch& oldest) { keep_if_lingering(oldest, record); });
+        log.launches.add(described, [&](const call_log::Launch& oldest) { keep_if_lingering(oldest, log); });
     const auto blocker =
-        record.settings.blocks_launches ? std::optional(LaunchBlocker(described, arguments, record)) : std::nullopt;
-    const Outcome outcome = call_driver(entry, arguments, record);
+        log.settings.blocks_launches ? std::optional(LaunchBlocker(described, arguments, log)) : std::nullopt;
+    const Outcome outcome = call_driver(entry, arguments, log);
     const int result = static_cast<int>(outcome.result);
-    hold_exit_for_core(record);
+    hold_exit_for_core(log);
     const bool has_ended = result == cuda_success && blocker && blocker->wait();
-    if (record::Launch* launch = record.launches.find(sequence)) {
+    if (call_log::Launch* launch = log.launches.find(sequence)) {
         launch->result = result;
         launch->return_time_ns = now_ns(CLOCK_REALTIME_COARSE);
         launch->has_ended = has_ended;
-        std::atomic_ref(launch->returned_at).store(record.launches.head, std::memory_order_release);
-        if (result == cuda_success && described.is_wait()) note_wait(*launch, sequence, record);
+        std::atomic_ref(launch->returned_at).store(log.launches.head, std::memory_order_release);
+        if (result == cuda_success && described.is_wait()) note_wait(*launch, sequence, log);
     }
     return outcome;
 }
 
-std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& arguments, Record& record) {
-    const record::Settings& settings = record.settings;
+std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    const call_log::Settings& settings = log.settings;
     notice_backward_caller();
     const bool is_launch = settings.records_launches && is_launch_or_wait(entry.role);
     const std::uint64_t start = settings.records_calls ? now_ns() : 0;
     const Outcome outcome =
-        is_launch ? record_launch_and_call(entry, arguments, record) : call_driver(entry, arguments, record);
+        is_launch ? record_launch_and_call(entry, arguments, log) : call_driver(entry, arguments, log);
     const std::uint64_t end = settings.records_calls ? now_ns() : 0;
     const int result = static_cast<int>(outcome.result);
     const int drivers_errno = errno;
 
     if (entry.role != Role::poll)
-        record.progress.store(record.progress.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+        log.progress.store(log.progress.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     if (result == cuda_success) learn_from_success(entry, arguments, settings);
     // Of its errors, some end the capture and some do not.
     if (entry.role == Role::end_capture) forget_capture_if_ended(explicit_stream(entry, arguments[0]));
     if (settings.records_calls) {
-        record::Call made{
+        call_log::Call made{
             .result = result, .was_overridden = outcome.was_overridden, .start_ns = start, .duration_ns = end - start};
-        record_call(entry, arguments, record, made);
+        record_call(entry, arguments, log, made);
     }
-    if (result != cuda_success) report_error(entry, result, record);
+    if (result != cuda_success) report_error(entry, result, log);
     errno = drivers_errno;
-    return record::is_gpu_fault(result) && record.true_fault_result != 0 ? record.true_fault_result.load()
-                                                                         : outcome.result;
+    return call_log::is_gpu_fault(result) && log.true_fault_result != 0 ? log.true_fault_result.load() : outcome.result;
 }
 
 }  // namespace
@@ -183,11 +182,11 @@ extern "C" [[gnu::used]] std::uint64_t pycudadbg_intercept(const Arguments& argu
     if (entry == nullptr) return cuda_not_found;
     if (is_in_call) return arguments.pass_to(entry->function);
     const Connection& current = connection();
-    if (current.record == nullptr) return arguments.pass_to(entry->function);
+    if (current.log == nullptr) return arguments.pass_to(entry->function);
 
     is_in_call = true;
     if (entry->prepared_for.load(std::memory_order_acquire) != current.number) prepare(*entry, current);
-    const std::uint64_t result = call_and_record(*entry, arguments, *current.record);
+    const std::uint64_t result = call_and_record(*entry, arguments, *current.log);
     is_in_call = false;
     return result;
 }

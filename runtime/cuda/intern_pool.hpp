@@ -1,4 +1,4 @@
-// Writing the record's notes, each once for as long as it stays in the ring.
+// Writing the items of the call log's intern pool, each once for as long as it stays in the ring.
 #pragma once
 
 #include <initializer_list>
@@ -9,16 +9,16 @@
 
 namespace pycudadbg::runtime {
 
-using record::NoteId;
+using call_log::InternId;
 
-// A hash of all that a note's content follows from.
-class NoteKey {
+// A hash of all that an interned item's content follows from.
+class InternKey {
 public:
     enum class Of : std::uint64_t { text = 1, code, python_stack, callers, kernel, kernel_origin, site };
 
-    explicit NoteKey(Of kind) { add(static_cast<std::uint64_t>(kind)); }
+    explicit InternKey(Of kind) { add(static_cast<std::uint64_t>(kind)); }
 
-    NoteKey& add(std::uint64_t word) {
+    InternKey& add(std::uint64_t word) {
         const auto product = static_cast<unsigned __int128>(value_ ^ word) * 0x9e3779b97f4a7c15U;
         value_ = static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
         return *this;
@@ -30,16 +30,16 @@ private:
     std::uint64_t value_ = 0x243f6a8885a308d3U;
 };
 
-void write_notes_to(record::Notes& notes);
+void use_intern_pool(call_log::InternPool& intern_pool);
 
 // None if it is unknown, or so old that it might be overwritten while it is still referred to.
-NoteId find_note(NoteKey key);
-void remember_note(NoteKey key, NoteId note);
+InternId find_interned(InternKey key);
+void remember_interned(InternKey key, InternId interned);
 
-// What does not fit in the largest note is cut off.
-NoteId write_note(NoteKey key, std::initializer_list<std::span<const std::byte>> parts);
+// What does not fit in the largest interned item is cut off.
+InternId intern(InternKey key, std::initializer_list<std::span<const std::byte>> parts);
 
-NoteId text_note(std::string_view text);
-std::string_view text_of(NoteId note);
+InternId intern_text(std::string_view text);
+std::string_view text_of(InternId interned);
 
 }  // namespace pycudadbg::runtime

@@ -6,9 +6,11 @@ namespace pycudadbg::runtime {
 namespace {
 
 constexpr std::uint64_t any_epoch = 0;
-record::Counter epoch = 1;
+call_log::Counter epoch = 1;
 
-NoteKey key_for(std::uint64_t handle, std::uint64_t when) { return NoteKey(NoteKey::Of::kernel).add(handle).add(when); }
+InternKey key_for(std::uint64_t handle, std::uint64_t when) {
+    return InternKey(InternKey::Of::kernel).add(handle).add(when);
+}
 
 // Drivers have had these since CUDA 12.3.
 const char* ask_driver_for_name(std::uint64_t handle) {
@@ -20,17 +22,17 @@ const char* ask_driver_for_name(std::uint64_t handle) {
 
 }  // namespace
 
-NoteId kernel_name(std::uint64_t handle) {
-    if (const NoteId known = find_note(key_for(handle, epoch)); known != NoteId{} || handle == 0) return known;
+InternId kernel_name(std::uint64_t handle) {
+    if (const InternId known = find_interned(key_for(handle, epoch)); known != InternId{} || handle == 0) return known;
     const char* name = ask_driver_for_name(handle);
-    const NoteId note = name != nullptr ? text_note(name) : find_note(key_for(handle, any_epoch));
-    learn_kernel_name(handle, note);
-    return note;
+    const InternId interned = name != nullptr ? intern_text(name) : find_interned(key_for(handle, any_epoch));
+    learn_kernel_name(handle, interned);
+    return interned;
 }
 
-void learn_kernel_name(std::uint64_t handle, NoteId name) {
-    remember_note(key_for(handle, epoch), name);
-    remember_note(key_for(handle, any_epoch), name);
+void learn_kernel_name(std::uint64_t handle, InternId name) {
+    remember_interned(key_for(handle, epoch), name);
+    remember_interned(key_for(handle, any_epoch), name);
 }
 
 void doubt_kernel_names() { ++epoch; }

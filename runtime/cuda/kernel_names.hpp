@@ -6,9 +6,9 @@
 namespace pycudadbg::runtime {
 
 // The handle is a CUfunction or a CUkernel. None if its name is not known.
-NoteId kernel_name(std::uint64_t handle);
+InternId kernel_name(std::uint64_t handle);
 
-void learn_kernel_name(std::uint64_t handle, NoteId name);
+void learn_kernel_name(std::uint64_t handle, InternId name);
 
 // After something is unloaded, a handle may come to mean another kernel.
 void doubt_kernel_names();

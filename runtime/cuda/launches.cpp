@@ -10,12 +10,12 @@
 namespace pycudadbg::runtime {
 namespace {
 
-using Kind = record::Launch::Kind;
+using Kind = call_log::Launch::Kind;
 
 // How a CUlaunchConfig starts.
 struct LaunchConfiguration {
-    record::Dimensions grid;
-    record::Dimensions block;
+    call_log::Dimensions grid;
+    call_log::Dimensions block;
     std::uint32_t shared_memory;
     std::uint64_t stream;
 };
@@ -51,14 +51,14 @@ bool is_collective(std::string_view kernel) {
 }
 
 // The launcher is asked once for each name.
-bool is_glue(NoteId kernel, const Arguments& arguments) {
-    if (kernel == NoteId{}) return false;
-    const NoteKey key = NoteKey(NoteKey::Of::kernel_origin).add(static_cast<std::uint64_t>(kernel));
-    NoteId verdict = find_note(key);
-    if (verdict == NoteId{}) {
+bool is_glue(InternId kernel, const Arguments& arguments) {
+    if (kernel == InternId{}) return false;
+    const InternKey key = InternKey(InternKey::Of::kernel_origin).add(static_cast<std::uint64_t>(kernel));
+    InternId verdict = find_interned(key);
+    if (verdict == InternId{}) {
         const protocol::Answer answer = offer(protocol::Topic::kernel_met, caller_beyond_runtime(arguments));
-        verdict = text_note(answer == protocol::Answer::glue_kernel ? "glue" : "the user's");
-        remember_note(key, verdict);
+        verdict = intern_text(answer == protocol::Answer::glue_kernel ? "glue" : "the user's");
+        remember_interned(key, verdict);
     }
     return text_of(verdict) == "glue";
 }
@@ -71,7 +71,7 @@ extern "C" [[gnu::visibility("default"), gnu::noinline]] int pycudadbg_wait_in_L
     return synchronize(stream);
 }
 
-LaunchBlocker::LaunchBlocker(const record::Launch& launch, const Arguments& arguments, record::Record& record)
+LaunchBlocker::LaunchBlocker(const call_log::Launch& launch, const Arguments& arguments, call_log::CallLog& log)
     : stream_(launch.stream % 4 == per_thread_stream ? per_thread_stream : launch.stream),
       blocks_(launch.kind == Kind::kernel) {
     static DriverFunction<std::uint64_t> query{"cuStreamQuery"};
@@ -83,9 +83,9 @@ LaunchBlocker::LaunchBlocker(const record::Launch& launch, const Arguments& argu
 
     // Once a busy stream may mean a collective, glue that kept it busy would keep the user's kernels from blocking.
     const bool is_spared =
-        blocks_ && !record.blocks_glue_kernels && !may_have_queued_collective && is_glue(launch.kernel, arguments);
+        blocks_ && !log.blocks_glue_kernels && !may_have_queued_collective && is_glue(launch.kernel, arguments);
     blocks_ = blocks_ && !is_spared;
-    if (is_spared || may_have_queued_collective) record.has_unblocked_launches = true;
+    if (is_spared || may_have_queued_collective) log.has_unblocked_launches = true;
 }
 
 bool LaunchBlocker::wait() const { return blocks_ && pycudadbg_wait_in_LaunchKernel(stream_) == cuda_success; }
@@ -105,8 +105,8 @@ KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& argument
     return {arguments[0], {size(1), size(2), size(3)}, {size(4), size(5), size(6)}, size(7), arguments[8]};
 }
 
-record::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments) {
-    record::Launch launch{.thread = this_thread_id()};
+call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments) {
+    call_log::Launch launch{.thread = this_thread_id()};
     if (entry.role == Role::wait_for_context) {
         launch.kind = Kind::context_wait;
         launch.context = awaited_context(entry, arguments);

@@ -7,8 +7,8 @@ namespace pycudadbg::runtime {
 
 struct KernelLaunch {
     std::uint64_t handle;
-    record::Dimensions grid;
-    record::Dimensions block;
+    call_log::Dimensions grid;
+    call_log::Dimensions block;
     std::uint32_t shared_memory;
     std::uint64_t stream;
 };
@@ -26,7 +26,7 @@ std::uint64_t explicit_stream(const EntryPoint& entry, std::uint64_t stream);
 KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& arguments);
 
 // For any launch or wait, before it is made.
-record::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments);
+call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments);
 
 // For a debugger: keeps the caller in its launch until the kernel has ended, and says whether it has. A collective
 // waits for other ranks, so neither that nor what is queued behind one is waited for. Nor is a kernel of glue, such as
@@ -34,7 +34,7 @@ record::Launch describe_launch(const EntryPoint& entry, const Arguments& argumen
 class LaunchBlocker {
 public:
     // Before the launch.
-    LaunchBlocker(const record::Launch& launch, const Arguments& arguments, record::Record& record);
+    LaunchBlocker(const call_log::Launch& launch, const Arguments& arguments, call_log::CallLog& log);
     [[nodiscard]] bool wait() const;
 
 private:

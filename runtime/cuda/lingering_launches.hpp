@@ -6,9 +6,9 @@
 namespace pycudadbg::runtime {
 
 // For a wait that has succeeded, and has this place in the ring.
-void note_wait(const record::Launch& wait, std::uint64_t sequence, record::Record& record);
+void note_wait(const call_log::Launch& wait, std::uint64_t sequence, call_log::CallLog& log);
 
 // For whatever leaves the ring.
-void keep_if_lingering(const record::Launch& launch, record::Record& record);
+void keep_if_lingering(const call_log::Launch& launch, call_log::CallLog& log);
 
 }  // namespace pycudadbg::runtime

@@ -93,7 +93,7 @@ struct String {
     std::uint32_t width;
 
     [[nodiscard]] std::string_view view() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
-    [[nodiscard]] record::Code::String shape() const { return {static_cast<std::uint32_t>(bytes.size()), width}; }
+    [[nodiscard]] call_log::Code::String shape() const { return {static_cast<std::uint32_t>(bytes.size()), width}; }
 };
 
 String string_in(Pointer code, std::uint64_t offset) {
@@ -103,29 +103,29 @@ String string_in(Pointer code, std::uint64_t offset) {
     return {{characters, field<std::size_t>(object, layout.string_length) * state.width}, state.width};
 }
 
-NoteId code_note(Pointer code) {
-    const NoteKey key = NoteKey(NoteKey::Of::code).add(identity_of(code));
-    if (const NoteId known = find_note(key); known != NoteId{}) return known;
+InternId code_note(Pointer code) {
+    const InternKey key = InternKey(InternKey::Of::code).add(identity_of(code));
+    if (const InternId known = find_interned(key); known != InternId{}) return known;
     const String name = string_in(code, layout.code_name);
     const String file = string_in(code, layout.code_file);
     const auto* lines = field<Pointer>(code, layout.code_line_table);
-    const record::Code header{field<std::int32_t>(code, layout.code_first_line), name.shape(), file.shape()};
-    return write_note(key, {std::as_bytes(std::span(&header, 1)),
-                            name.bytes,
-                            file.bytes,
-                            {lines + layout.bytes_data, field<std::size_t>(lines, layout.bytes_size)}});
+    const call_log::Code header{field<std::int32_t>(code, layout.code_first_line), name.shape(), file.shape()};
+    return intern(key, {std::as_bytes(std::span(&header, 1)),
+                        name.bytes,
+                        file.bytes,
+                        {lines + layout.bytes_data, field<std::size_t>(lines, layout.bytes_size)}});
 }
 
-[[gnu::noinline]] NoteId write_stack(NoteKey key, Pointer frame) {
-    std::array<record::PythonFrame, record::deepest_python_stack + 1> frames{};
+[[gnu::noinline]] InternId write_stack(InternKey key, Pointer frame) {
+    std::array<call_log::PythonFrame, call_log::deepest_python_stack + 1> frames{};
     std::size_t count = 0;
-    for (std::size_t depth = 0; frame != nullptr && depth < record::deepest_python_stack; ++depth) {
+    for (std::size_t depth = 0; frame != nullptr && depth < call_log::deepest_python_stack; ++depth) {
         const Pointer code = code_of(frame);
         if (code != nullptr && has_started(frame, code))
             frames[count++] = {code_note(code), instruction_of(frame, code)};
         frame = caller_of(frame);
     }
-    return write_note(key, {std::as_bytes(std::span(frames.data(), count + (frame == nullptr ? 0 : 1)))});
+    return intern(key, {std::as_bytes(std::span(frames.data(), count + (frame == nullptr ? 0 : 1)))});
 }
 
 bool is_in_backward() {
@@ -158,18 +158,18 @@ void read_python_with(const PythonLayout& given) {
     has_layout = pthread_key_create(&thread_end, [](void* /*share*/) { set_own_share(0); }) == 0;
 }
 
-NoteId python_stack() {
+InternId python_stack() {
     const Pointer innermost = innermost_frame();
     if (innermost == nullptr) return {};
-    NoteKey key(NoteKey::Of::python_stack);
+    InternKey key(InternKey::Of::python_stack);
     Pointer frame = innermost;
-    for (std::size_t depth = 0; frame != nullptr && depth < record::deepest_python_stack; ++depth) {
+    for (std::size_t depth = 0; frame != nullptr && depth < call_log::deepest_python_stack; ++depth) {
         const Pointer code = code_of(frame);
         key.add(code == nullptr ? 1 : identity_of(code) + (static_cast<std::uint64_t>(position_of(frame)) << 24U));
         frame = caller_of(frame);
     }
-    const NoteId known = find_note(key.add(frame == nullptr ? 0 : 1));
-    return known != NoteId{} ? known : write_stack(key, innermost);
+    const InternId known = find_interned(key.add(frame == nullptr ? 0 : 1));
+    return known != InternId{} ? known : write_stack(key, innermost);
 }
 
 void notice_backward_caller() {
@@ -177,10 +177,10 @@ void notice_backward_caller() {
     set_own_share(is_caller ? (static_cast<std::uint64_t>(python_stack()) << count_bits) + 1 : 0);
 }
 
-NoteId backward_callers_stack() {
+InternId backward_callers_stack() {
     const std::uint64_t callers = backward_callers.load(std::memory_order_relaxed);
     const bool is_known = callers % (1U << count_bits) == 1 && is_autograd_thread();
-    return is_known ? NoteId{callers >> count_bits} : NoteId{};
+    return is_known ? InternId{callers >> count_bits} : InternId{};
 }
 
 void forget_backward_callers() {

@@ -8,14 +8,14 @@ namespace pycudadbg::runtime {
 void read_python_with(const cpython::PythonLayout& given);
 
 // None if the thread runs no Python.
-NoteId python_stack();
+InternId python_stack();
 
 // PyTorch runs a backward pass on threads of its own, while the caller of backward() waits. Another thread's frames
 // cannot be read safely, but the caller first asks the driver for its device, and leaves its stack then.
 void notice_backward_caller();
 
 // None unless this is an autograd thread, and exactly one thread is in backward().
-NoteId backward_callers_stack();
+InternId backward_callers_stack();
 
 void forget_backward_callers();
 

@@ -78,7 +78,7 @@ bool is_routine_result(std::string_view name, int result, bool is_from_cuda_runt
     switch (result) {
         case cuda_success:
         case deinitialized:
-        case record::cuda_not_ready:
+        case call_log::cuda_not_ready:
         case peer_access_already_enabled: return true;
         case not_initialized:
         case invalid_context:

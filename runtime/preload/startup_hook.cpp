@@ -1,5 +1,5 @@
 // Preloaded into the program and all its descendants. It holds each Python interpreter before
-// main() until the launcher has attached a debugger or declined to, and later starts the import swap and the agent.
+// main() until the launcher has attached a debugger or declined to, and later starts the import redirect and the agent.
 #include <sys/syscall.h>
 
 #include <utility>
@@ -12,12 +12,12 @@
 namespace pycudadbg::runtime {
 namespace {
 
-constexpr const char* import_swap_source =
+constexpr const char* import_redirect_source =
 #include "import_redirect.inc"
     ;
 
 long own_id = 0;
-bool swaps_imports = false;
+bool redirects_imports = false;
 bool is_debugged = false;
 
 // The cpython.run_ events come just before the program's first line, whatever the interpreter's flags.
@@ -25,7 +25,7 @@ int on_audit_event(std::string_view event, PyObject* arguments) {
     static bool has_started = false;
     if (event == "sys.excepthook") tell_agent_of_uncaught(arguments);
     if (!event.starts_with("cpython.run_") || std::exchange(has_started, true)) return 0;
-    if (swaps_imports && Reference(run_python(import_swap_source, "<pycudadbg>")).get() == nullptr) return -1;
+    if (redirects_imports && Reference(run_python(import_redirect_source, "<pycudadbg>")).get() == nullptr) return -1;
     return !is_debugged || start_agent() ? 0 : -1;
 }
 
@@ -45,10 +45,10 @@ void announce_fork() {
 [[gnu::constructor]] void announce_python(int /*argc*/, char** /*argv*/, char** environment) {
     if (&Py_IsInitialized == nullptr) return;
     own_id = call(SYS_getpid);
-    swaps_imports = !variable(environment, protocol::modules_variable).empty();
+    redirects_imports = !variable(environment, protocol::modules_variable).empty();
     is_debugged = find_launcher(environment) && report(protocol::Topic::python_started);
     if (is_debugged && &__register_atfork != nullptr) __register_atfork(nullptr, nullptr, announce_fork, nullptr);
-    if (swaps_imports || is_debugged) add_audit_hook(on_audit_event);
+    if (redirects_imports || is_debugged) add_audit_hook(on_audit_event);
 }
 
 }  // namespace

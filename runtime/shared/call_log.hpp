@@ -9,7 +9,7 @@
 
 #include "runtime/shared/python_layout.hpp"
 
-namespace pycudadbg::record {
+namespace pycudadbg::call_log {
 
 using Counter = std::atomic<std::uint64_t>;
 using Name = std::array<char, 96>;
@@ -54,11 +54,11 @@ struct Ring {
     std::array<Slot, Size> slots;
 };
 
-// What many items share is written once, as a note in a ring of bytes: a 64-bit size and then the content.
-// A note is known by the count of bytes before its content. 0 is none.
-enum class NoteId : std::uint64_t {};
+// What many items share is written once, as an interned item in a ring of bytes: a 64-bit size and then the content.
+// An interned item is known by the count of bytes before its content. 0 is none.
+enum class InternId : std::uint64_t {};
 
-struct Notes {
+struct InternPool {
     static constexpr std::uint64_t size = 32U << 20U;
     static constexpr std::uint64_t largest = 1U << 20U;
 
@@ -66,9 +66,9 @@ struct Notes {
     alignas(64) std::array<std::byte, size> bytes;
 };
 
-// A Python stack is a note of these, innermost first. If there are more frames, the last has no code.
+// A Python stack is an interned array of these, innermost first. If there are more frames, the last has no code.
 struct PythonFrame {
-    NoteId code;
+    InternId code;
     std::int64_t instruction;
 };
 inline constexpr std::size_t deepest_python_stack = 256;
@@ -84,9 +84,9 @@ struct Code {
     String file;
 };
 
-// The native callers of a call are a note of these, innermost first.
+// The native callers of a call are an interned array of these, innermost first.
 struct Caller {
-    NoteId library;  // Its path.
+    InternId library;  // Its path.
     std::uint64_t address;
 };
 
@@ -98,9 +98,9 @@ struct Launch {
 
     Kind kind{};
     std::int32_t thread = 0;
-    NoteId kernel{};  // Its symbol.
-    NoteId stack{};
-    NoteId backward_caller{};  // On an autograd thread, the stack that waits for it.
+    InternId kernel{};  // Its symbol.
+    InternId stack{};
+    InternId backward_caller{};  // On an autograd thread, the stack that waits for it.
     Dimensions grid{};
     Dimensions block{};
     std::uint64_t context = 0;
@@ -136,9 +136,9 @@ struct Call {
     bool was_overridden = false;
     std::uint64_t start_ns = 0;  // By CLOCK_MONOTONIC.
     std::uint64_t duration_ns = 0;
-    NoteId stack{};  // On an autograd thread with no Python frames, the one that waits for it.
-    NoteId callers{};
-    NoteId text{};  // The kernel that it launches or looks up.
+    InternId stack{};  // On an autograd thread with no Python frames, the one that waits for it.
+    InternId callers{};
+    InternId text{};  // The kernel that it launches or looks up.
     // A launch has its grid, block, shared memory and stream. An allocation has the new address first.
     std::array<std::uint64_t, 8> arguments{};
 };
@@ -182,8 +182,8 @@ struct Settings {
     Overrides overrides{};
 };
 
-struct Record {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines
-    // By the program, before it offers the record.
+struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines
+    // By the program, before it offers the call log.
     int python_minor;
     std::array<std::byte, 1024> start_of_python_runtime;
     bool launches_block;
@@ -201,7 +201,7 @@ struct Record {  // NOLINT(*.Padding): what two processes write is kept on separ
     std::array<EntryPoint, most_entry_points> entry_points;
     std::array<Counter, Overrides{}.failures.size()> calls_towards_failure;
     Text override_problem;
-    NoteId stack_that_met_fault;
+    InternId stack_that_met_fault;
     bool has_unblocked_launches;  // Though the settings say that launches block.
     Counter entry_points_missed;
     alignas(64) Counter progress;  // It changes when a call returns that is more than a poll.
@@ -212,7 +212,7 @@ struct Record {  // NOLINT(*.Padding): what two processes write is kept on separ
     Ring<Call, 1U << 16U> calls;
     Ring<Launch, 1U << 16U> launches;
     Sites sites;
-    Notes notes;
+    InternPool intern_pool;
 };
 
 inline constexpr const char* gpu_core_variable = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION";
@@ -227,4 +227,4 @@ constexpr bool is_gpu_fault(int result) {
            (result >= 714 && result <= 719) || result == 721 || result == 810 || result == 911;
 }
 
-}  // namespace pycudadbg::record
+}  // namespace pycudadbg::call_log

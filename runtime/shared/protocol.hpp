@@ -21,10 +21,10 @@ enum class Topic : std::uint32_t {
     library_closed,
     open_to_debuggers,
     forked,         // By the child. The address is the parent's id.
-    agent_offered,  // The address is that of its detour.
+    agent_offered,  // The address is where calls are injected.
     agent_asks,  // The question is at the address, and the answer is not an Answer: both are texts with NULs between.
-    record_offered,  // The address is the id of the shared memory that holds the process's record.
-    cuda_error,      // The address is the result, and the size the entry point's index in the record.
+    call_log_offered,  // The address is the id of the shared memory that holds the process's record.
+    cuda_error,        // The address is the result, and the size the entry point's index in the record.
     crash_handler_offered,
     uncaught_exception,  // As with agent_asks: its text, then the function, file and line of each frame.
     crashed,             // The address is that of a Crash, and the size is the signal.

@@ -148,7 +148,6 @@ def test_missing_libraries_are_named_in_one_line_that_installs_them(tmp_path):
         ("cli/prompt/a.cpp", '"gdb/api/job.hpp"', True),
         ("cli/main.cpp", '"cli/commands/commands.hpp"', True),
         ("gdb/mi/a.hpp", '"vscode/config/jsonc.hpp"', False),
-        ("gdb/mi/a.hpp", '"gdb/target/process.hpp"', False),
         ("gdb/a.hpp", '"gdb/api/job.hpp"', False),
         ("core/stack/a.cpp", '"core/binary/library.hpp"', True),
         ("core/binary/a.cpp", '"core/stack/stack.hpp"', False),

@@ -13,7 +13,7 @@ std::vector<std::string> bodies_in(std::string_view input, std::size_t chunk) {
             parser.feed(input.substr(at, chunk));
             while (auto body = parser.next()) bodies.push_back(std::move(*body));
         }
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         bodies.emplace_back(failure.what());
     }
     return bodies;

@@ -34,7 +34,7 @@ inline core::Path as_file(std::string_view name, std::string_view content) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     try {
         pycudadbg::fuzz::try_input({reinterpret_cast<const char*>(data), size});
-    } catch (const pycudadbg::core::Failure& failure) {
+    } catch (const pycudadbg::core::Error& failure) {
         pycudadbg::fuzz::require(!failure.finding().cause.empty(), "a refusal gives its cause");
     }
     return 0;

@@ -19,7 +19,7 @@ void pycudadbg::fuzz::try_input(std::string_view input) {
             require(member.key() == list.key || merged.at(member.key()) == member.value(), "the rest is kept");
         vscode::merge(again, list, now, now, is_outdated);
         require(again.text() == document.text(), "a second merge changes nothing");
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         require(false, failure.what());
     }
 }

@@ -75,7 +75,7 @@ TEST(Arrays, WhatCannotBeReadIsNeverShownAsNumbers) {
     const CountingMemory memory;
     Array array{.element = element_type_named("int64"), .shape = {2}, .strides = {8}, .data = {1U << 30U}};
     EXPECT_EQ(describe(array, {memory}), "array(shape=[2], dtype=int64, device=cpu) <unreadable>");
-    EXPECT_THROW(summarize(array, memory), Refusal);
+    EXPECT_THROW(summarize(array, memory), RequestError);
     array = {.element = array.element, .shape = {2}, .strides = {8}, .data = {8}, .device = "cuda:0"};
     EXPECT_EQ(describe(array, {memory}), "array(shape=[2], dtype=int64, device=cuda:0)");
     array.shape = {1LL << 40, 1LL << 40};

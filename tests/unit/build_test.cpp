@@ -159,7 +159,7 @@ TEST(Rows, AnyFieldsSurviveARoundTripAndAnUnfinishedRowIsLeftOut) {
 }
 
 TEST(Only, MatchesTailsAndFoldersWithinTheProject) {
-    const ShimSettings settings{.project = "/src/p", .mirror = "/src/p/.m"};
+    const ShimSettings settings{.project = "/src/p", .source_copy = "/src/p/.m"};
     for (const char* glob : {"a.cu", "ops/*.cu", "./ops/a.cu", "ops", "ops/", "/src/p/ops/a.*"}) {
         EXPECT_TRUE(settings.matches(glob, "/src/p/.m/src/p/ops/a.cu")) << glob;
     }

@@ -17,7 +17,7 @@ std::string read_env_file(std::string_view text) {
     try {
         apply_env_file(file, environment);
         return environment.get("X");
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         return failure.finding().cause;
     }
 }

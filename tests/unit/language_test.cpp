@@ -29,7 +29,7 @@ TEST(Location, EachForm) {
 TEST(Location, MistakesAreRefused) {
     for (const char* text : {"", "a.cpp", "a.cpp:", ":3", "a.cpp:0", "a.cpp:-1", "a.cpp:3x", "a.cpp:99999999999", "7",
                              "*0x10", "f if", "a.cpp:3 if "}) {
-        EXPECT_THROW(parse_location(text, "/"), core::Refusal) << text;
+        EXPECT_THROW(parse_location(text, "/"), core::RequestError) << text;
     }
 }
 

@@ -68,7 +68,7 @@ std::string merged(const std::string& text, const char* written, const char* wan
 std::string refusal_of(const std::string& text) {
     try {
         return merged(text, "[]", "[]");
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         return failure.finding().cause;
     }
 }
@@ -98,7 +98,7 @@ TEST(Document, AnyCutOfATextIsReadOrRefused) {
     Scribbler scribbler(1);
     const std::string text = scribbler.text({{"a", scribbler.value(3)}, {"b", "\\\""}});
     for (std::size_t size = 1; size < text.size(); ++size)
-        EXPECT_THROW(Document(text.substr(0, size), "f"), core::Failure) << size;
+        EXPECT_THROW(Document(text.substr(0, size), "f"), core::FatalError) << size;
 }
 
 TEST(Merge, NewTextFollowsTheFilesStyle) {

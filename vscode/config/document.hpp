@@ -18,7 +18,7 @@ inline Route operator/(Route route, Route::value_type step) {
 // and new text follows the file's indentation and line ends.
 class Document {
 public:
-    // A text with no value gains an empty object. Throws core::Failure if it cannot be read for certain.
+    // A text with no value gains an empty object. Throws core::FatalError if it cannot be read for certain.
     Document(std::string text, core::Path file);
 
     [[nodiscard]] const std::string& text() const { return text_; }
@@ -32,7 +32,7 @@ public:
     void set(const Route& route, const Json& wanted);
     void remove(const Route& route);
 
-    [[nodiscard]] core::Failure wrong_shape(const Node& node, std::string_view cause) const {
+    [[nodiscard]] core::FatalError wrong_shape(const Node& node, std::string_view cause) const {
         return malformed(file_, text_, node.start, cause);
     }
 

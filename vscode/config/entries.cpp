@@ -48,7 +48,7 @@ Json filled(const Json& pattern, const Json& values) {
 void require_utf8(const Json& values) {
     const auto spelt = [&](Json::error_handler_t on_invalid) { return values.dump(-1, ' ', false, on_invalid); };
     if (spelt(Json::error_handler_t::replace) == spelt(Json::error_handler_t::ignore)) return;
-    throw core::Failure(core::error(
+    throw core::FatalError(core::error(
         "usage.invalid", "a path, an argument or a variable is not UTF-8, which launch.json cannot hold", "rename it"));
 }
 
@@ -190,7 +190,7 @@ private:
                 by_is_cuda.emplace(debugger->is_cuda, debugger->path);
             } else if (!problem && (name == options_.debugger || name == "gdb")) {
                 problem = std::get<core::Finding>(std::move(outcome));
-                if (name != "gdb" && name != "cuda-gdb") throw core::Failure(*problem);
+                if (name != "gdb" && name != "cuda-gdb") throw core::FatalError(*problem);
             }
         }
         // Entries for one that is asked for are written in the hope that it will be installed in the usual place.
@@ -205,7 +205,7 @@ private:
     // An entry cannot know a load address, but gdb itself looks for a stripped library's build id.
     void describe_symbols() {
         const Path folder = options_.workspace / core::state_folder_name / "symbols";
-        for (const auto& file : core::Twins(options_.symbol_files, project_, report_).known_files()) {
+        for (const auto& file : core::DebugFileLocator(options_.symbol_files, project_, report_).known_files()) {
             const std::string id = file->build_id();
             if (id.size() > 2)
                 entries_.symbol_links.emplace(folder / ".build-id" / id.substr(0, 2) / (id.substr(2) + ".debug"),

@@ -55,7 +55,8 @@ std::vector<core::Path> install_extension(const core::Environment& environment) 
         }
     }
     if (installed.empty())
-        throw core::Failure(core::error("vscode.not-installed", "the extension was not installed, as " + why, by_hand));
+        throw core::FatalError(
+            core::error("vscode.not-installed", "the extension was not installed, as " + why, by_hand));
     return installed;
 }
 

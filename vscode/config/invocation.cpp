@@ -13,8 +13,8 @@ namespace {
 
 using Kind = core::Target::Kind;
 
-core::Failure inexpressible(std::string cause, std::string remedy) {
-    return core::Failure(core::error("usage.invalid", std::move(cause), std::move(remedy)));
+core::FatalError inexpressible(std::string cause, std::string remedy) {
+    return core::FatalError(core::error("usage.invalid", std::move(cause), std::move(remedy)));
 }
 
 bool is_python_script(const core::Path& file) {

@@ -149,11 +149,11 @@ Json value_of(const Node& node, std::string_view text) {
     return value;
 }
 
-core::Failure malformed(const core::Path& file, std::string_view text, std::size_t offset, std::string_view cause) {
+core::FatalError malformed(const core::Path& file, std::string_view text, std::size_t offset, std::string_view cause) {
     const auto before = core::without_byte_order_mark(text.substr(0, offset));
     const auto line = before.substr(before.find_last_of("\r\n") + 1);
     const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
-    return core::Failure(
+    return core::FatalError(
         core::error("vscode.malformed",
                     fmt::format("{}:{}:{}: {}", file.string(),
                                 std::max(std::ranges::count(before, '\n'), std::ranges::count(before, '\r')) + 1,
@@ -161,9 +161,9 @@ core::Failure malformed(const core::Path& file, std::string_view text, std::size
                     "it was left as it is; mend it and run this again"));
 }
 
-core::Failure too_large(const core::Path& file, std::string_view how) {
-    return core::Failure(core::error("vscode.too-large", fmt::format("{} {}", file.string(), how),
-                                     "it was left as it is; check that it is the right file"));
+core::FatalError too_large(const core::Path& file, std::string_view how) {
+    return core::FatalError(core::error("vscode.too-large", fmt::format("{} {}", file.string(), how),
+                                        "it was left as it is; check that it is the right file"));
 }
 
 }  // namespace pycudadbg::vscode

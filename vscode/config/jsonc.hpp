@@ -26,13 +26,13 @@ struct Node {
     std::vector<Node> children{};
 };
 
-// Nothing for a text that has only comments. Throws core::Failure, which names `file`, if it cannot be read for
+// Nothing for a text that has only comments. Throws core::FatalError, which names `file`, if it cannot be read for
 // certain.
 std::optional<Node> parse_jsonc(std::string_view text, const core::Path& file);
 
 Json value_of(const Node& node, std::string_view text);
 
-core::Failure malformed(const core::Path& file, std::string_view text, std::size_t offset, std::string_view cause);
-core::Failure too_large(const core::Path& file, std::string_view how);
+core::FatalError malformed(const core::Path& file, std::string_view text, std::size_t offset, std::string_view cause);
+core::FatalError too_large(const core::Path& file, std::string_view how);
 
 }  // namespace pycudadbg::vscode

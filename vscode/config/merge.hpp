@@ -15,7 +15,7 @@ struct List {
 
 // Brings our entries from what was `written` last time to what is `wanted` now, and keeps what the user has
 // changed in them. Returns a phrase for each entry in which that has kept a change of ours out. `is_outdated`
-// knows values that are for another machine. Throws core::Failure if the file has the wrong shape.
+// knows values that are for another machine. Throws core::FatalError if the file has the wrong shape.
 std::vector<std::string> merge(Document& document, const List& list, const Json& written, const Json& wanted,
                                const std::function<bool(const Json& value)>& is_outdated);
 

@@ -30,10 +30,10 @@ std::string read_settings(const core::Path& file) {
     if (core::is_file(file) && std::filesystem::file_size(file) > largest_file)
         throw too_large(file, fmt::format("is over {} MiB", largest_file >> 20U));
     if (auto text = core::read_file(file)) return std::move(*text);
-    throw core::Failure(core::error("vscode.unreadable",
-                                    fmt::format("cannot read {}: {}", file.string(),
-                                                core::is_folder(file) ? "it is a folder" : std::strerror(errno)),
-                                    "it was left as it is; check its permissions"));
+    throw core::FatalError(core::error("vscode.unreadable",
+                                       fmt::format("cannot read {}: {}", file.string(),
+                                                   core::is_folder(file) ? "it is a folder" : std::strerror(errno)),
+                                       "it was left as it is; check its permissions"));
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ WorkspaceUpdate::WorkspaceUpdate(core::Path workspace, Entries entries, const co
     const auto attempt = [&](const std::string& file_name, const List& list, const Json& wanted) {
         try {
             plan(file_name, list, wanted, report);
-        } catch (const core::Failure& failure) {
+        } catch (const core::Error& failure) {
             report(failure.finding());
         }
     };
@@ -95,7 +95,7 @@ void WorkspaceUpdate::apply(const std::function<void(const Change&)>& on_written
             core::replace_link(link, file);
         }
     } catch (const std::filesystem::filesystem_error& problem) {
-        throw core::Failure(core::cannot_write(problem));
+        throw core::FatalError(core::cannot_write(problem));
     }
     // After each file, or a failure would leave our own text to be taken for the user's.
     const auto save_record = [this] {

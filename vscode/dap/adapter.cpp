@@ -32,13 +32,13 @@ Json exception_in(const gdb::StopCause& stop) {
             {"breakMode", "always"}};
 }
 
-core::Refusal out_of_order(std::string why) {
-    return core::Refusal(core::error("dap.out-of-order", std::move(why), ""));
+core::RequestError out_of_order(std::string why) {
+    return core::RequestError(core::error("dap.out-of-order", std::move(why), ""));
 }
 
 }  // namespace
 
-Adapter::Adapter(Adapter& parent, Editor& editor, int process)
+Adapter::Adapter(Adapter& parent, DapConnection& editor, int process)
     : loop_(parent.loop_),
       editor_(editor),
       render_(parent.render_),
@@ -55,7 +55,7 @@ void Adapter::take_focus() const {
 void Adapter::show_stop(const gdb::StopCause& cause) {
     take_focus();
     if (job() != nullptr && job()->state() == gdb::Job::State::stopped)
-        on_stop({job()->session().focus().view(), cause});
+        on_stop({job()->attachment().focus().view(), cause});
 }
 
 void Adapter::initialize(const Abilities& abilities) {
@@ -69,7 +69,7 @@ void Adapter::prepare(Attributes attributes) {
     attributes_ = std::move(attributes);
     try {
         create_job();
-    } catch (const core::Failure&) {
+    } catch (const core::Error&) {
         attributes_.reset();
         streams_.reset();
         throw;
@@ -83,7 +83,7 @@ void Adapter::restart(std::optional<Attributes> attributes) {
     if (attributes) attributes_->job = std::move(attributes->job);
     try {
         create_job();
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         fail(failure);
         throw;
     }
@@ -141,7 +141,7 @@ void Adapter::end() {
     editor_.send_event("terminated");
 }
 
-void Adapter::fail(const core::Failure& failure) {
+void Adapter::fail(const core::Error& failure) {
     for (const core::Finding& finding : failure.findings())
         editor_.write_to_console(spell_out(finding) + '\n', "important");
     drop_job();
@@ -158,12 +158,12 @@ void Adapter::drop_job() {
 
 void Adapter::require_stop() const {
     if (job() == nullptr || job()->state() != gdb::Job::State::stopped)
-        throw core::Refusal(core::error("dap.not-stopped", "the program is not stopped", ""));
+        throw core::RequestError(core::error("dap.not-stopped", "the program is not stopped", ""));
 }
 
-gdb::Session& Adapter::session() const {
+gdb::Attachment& Adapter::session() const {
     require_stop();
-    return job()->session();
+    return job()->attachment();
 }
 
 std::string Adapter::execute(std::string_view line) {
@@ -171,7 +171,7 @@ std::string Adapter::execute(std::string_view line) {
     const auto before = place();
     std::string shown;
     gdb::Commands(*job(), [&](const gdb::Event& event) {
-        if (const auto* finding = std::get_if<core::Finding>(&event)) throw core::Refusal(*finding);
+        if (const auto* finding = std::get_if<core::Finding>(&event)) throw core::RequestError(*finding);
         shown += render_(event);
     }).execute(line);
     take_focus();

@@ -26,11 +26,11 @@ struct Abilities {
 // The job that the editor has asked for, whose events it passes on.
 class Adapter {
 public:
-    Adapter(core::EventLoop& loop, Editor& editor, Renderer render)
+    Adapter(core::EventLoop& loop, DapConnection& editor, Renderer render)
         : loop_(loop), editor_(editor), render_(std::move(render)), breakpoints_(editor) {}
 
     // For a child session, which shows one process of the parent's job.
-    Adapter(Adapter& parent, Editor& editor, int process);
+    Adapter(Adapter& parent, DapConnection& editor, int process);
 
     // `divert` is offered each event first, and says whether it has taken it.
     void share_events_with(std::function<bool(const gdb::Event&)> divert) { divert_ = std::move(divert); }
@@ -59,7 +59,7 @@ public:
 
     void restart(std::optional<Attributes> attributes);
     void end();
-    void fail(const core::Failure& failure);
+    void fail(const core::Error& failure);
 
     // Handles what has happened, and does not wait for more.
     void advance();
@@ -72,9 +72,9 @@ public:
 
     [[nodiscard]] bool folds_glue() const { return attributes_ && attributes_->folds_glue; }
 
-    // These throw core::Refusal unless the program is stopped.
+    // These throw core::RequestError unless the program is stopped.
     void require_stop() const;
-    [[nodiscard]] gdb::Session& session() const;
+    [[nodiscard]] gdb::Attachment& session() const;
 
     // Runs a command of the prompt's, and gives what that would show.
     std::string execute(std::string_view line);
@@ -108,7 +108,7 @@ private:
     void drop_job();
 
     core::EventLoop& loop_;
-    Editor& editor_;
+    DapConnection& editor_;
     Renderer render_;
     Adapter* parent_ = nullptr;
     std::optional<int> process_;

@@ -12,9 +12,9 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-core::Failure wrong_attribute(std::string_view name, std::string_view expected) {
-    return core::Failure(core::error("dap.bad-attribute", fmt::format("\"{}\" must be {}", name, expected),
-                                     "correct it in launch.json"));
+core::FatalError wrong_attribute(std::string_view name, std::string_view expected) {
+    return core::FatalError(core::error("dap.bad-attribute", fmt::format("\"{}\" must be {}", name, expected),
+                                        "correct it in launch.json"));
 }
 
 template <class T>

@@ -13,7 +13,7 @@ struct Attributes {
     bool ignores_breakpoints = false;
 };
 
-// Each throws core::Failure with the name of the attribute that is wrong.
+// Each throws core::FatalError with the name of the attribute that is wrong.
 Attributes launch_attributes(const Json& entry);
 Attributes attach_attributes(const Json& entry);
 

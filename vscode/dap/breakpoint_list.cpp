@@ -65,7 +65,7 @@ void BreakpointList::add_to_job(const core::Path& file, Entry& entry) {
     try {
         entry.number = job_->add_breakpoint(breakpoint_for(file, entry.wanted, job_->folder())).number;
         entry.refusal.clear();
-    } catch (const core::Refusal& refusal) {
+    } catch (const core::RequestError& refusal) {
         entry.refusal = spell_out(refusal.finding());
     } catch (const Json::exception&) {
         entry.refusal = "the editor has not described it as the protocol does";

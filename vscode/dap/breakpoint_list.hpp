@@ -12,7 +12,7 @@ namespace pycudadbg::vscode::dap {
 // The editor's breakpoints. They can be set before there is a job, and outlast a restart.
 class BreakpointList {
 public:
-    explicit BreakpointList(Editor& editor) : editor_(editor) {}
+    explicit BreakpointList(DapConnection& editor) : editor_(editor) {}
 
     // Replaces those of one file, or with no file those of functions. Gives their states.
     Json replace(const core::Path& file, const Json& wanted);
@@ -38,7 +38,7 @@ private:
     void add_to_job(const core::Path& file, Entry& entry);
     [[nodiscard]] Json state_of(const Entry& entry) const;
 
-    Editor& editor_;
+    DapConnection& editor_;
     gdb::Job* job_ = nullptr;
     std::map<core::Path, std::vector<Entry>> entries_;
     gdb::ExceptionFilters filters_;

@@ -48,9 +48,9 @@ void ChildSessions::connect(int process, Child& child) {
     const auto copy = [&](int stream) {
         return core::Descriptor(core::checked(fcntl(streams.at(stream), F_DUPFD_CLOEXEC, 0), "dup"));
     };
-    child.editor =
-        std::make_unique<Editor>(loop_, copy(STDIN_FILENO), copy(STDOUT_FILENO),
-                                 [this, &child](const Request& request) { on_arrival_(*child.editor, request); });
+    child.editor = std::make_unique<DapConnection>(
+        loop_, copy(STDIN_FILENO), copy(STDOUT_FILENO),
+        [this, &child](const Request& request) { on_arrival_(*child.editor, request); });
     child.editor->continue_after(2);  // The responses to `initialize` and `attach`.
     child.adapter = std::make_unique<Adapter>(parent_, *child.editor, process);
     child.editor->send_event("initialized");
@@ -68,7 +68,7 @@ void ChildSessions::let_go_unseen(int process, Child& child) {
     parent_.let_go(process);
 }
 
-void ChildSessions::for_each(const std::function<void(Editor&, Adapter&)>& serve) {
+void ChildSessions::for_each(const std::function<void(DapConnection&, Adapter&)>& serve) {
     for (auto& [key, child] : children_) {
         if (!child.editor && !child.loan->streams().empty()) connect(key.second, child);
         if (is_refused(child) && child.untold_stop && !child.is_over) let_go_unseen(key.second, child);

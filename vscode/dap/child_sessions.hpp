@@ -14,15 +14,15 @@ inline constexpr const char* parent_attribute = "parentSocket";
 
 class ChildSessions {
 public:
-    ChildSessions(core::EventLoop& loop, Editor& editor, Adapter& parent,
-                  std::function<void(Editor&, const Request&)> on_arrival)
+    ChildSessions(core::EventLoop& loop, DapConnection& editor, Adapter& parent,
+                  std::function<void(DapConnection&, const Request&)> on_arrival)
         : loop_(loop), editor_(editor), parent_(parent), on_arrival_(std::move(on_arrival)) {}
 
     // False if the event is for the first session.
     bool take(const gdb::Event& event);
 
     // Meets the sessions that have connected, parts with those that are over, and gives `serve` each one that is left.
-    void for_each(const std::function<void(Editor&, Adapter&)>& serve);
+    void for_each(const std::function<void(DapConnection&, Adapter&)>& serve);
 
     void end_all();
 
@@ -31,7 +31,7 @@ private:
         std::string name;
         std::int64_t request = 0;  // With which the editor was asked to start it.
         std::unique_ptr<core::TerminalLoan> loan;
-        std::unique_ptr<Editor> editor{};
+        std::unique_ptr<DapConnection> editor{};
         std::unique_ptr<Adapter> adapter{};
         std::optional<gdb::StopCause> untold_stop{};
         bool is_over = false;
@@ -46,9 +46,9 @@ private:
     void let_go_unseen(int process, Child& child);
 
     core::EventLoop& loop_;
-    Editor& editor_;
+    DapConnection& editor_;
     Adapter& parent_;
-    std::function<void(Editor&, const Request&)> on_arrival_;
+    std::function<void(DapConnection&, const Request&)> on_arrival_;
     std::map<std::pair<int, int>, Child> children_;  // By run and process, as a restart counts processes afresh.
     int runs_ = 0;
 };

@@ -23,28 +23,28 @@ bool can_be_waited_on(int descriptor) {
 
 }  // namespace
 
-Editor::Editor(core::EventLoop& loop, std::function<void(const Request&)> on_arrival)
-    : Editor(loop, take_over(STDIN_FILENO), take_over(STDOUT_FILENO), std::move(on_arrival)) {}
+DapConnection::DapConnection(core::EventLoop& loop, std::function<void(const Request&)> on_arrival)
+    : DapConnection(loop, take_over(STDIN_FILENO), take_over(STDOUT_FILENO), std::move(on_arrival)) {}
 
-Editor::Editor(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
-               std::function<void(const Request&)> on_arrival)
+DapConnection::DapConnection(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
+                             std::function<void(const Request&)> on_arrival)
     : input_(std::move(input)), output_(std::move(output)), on_arrival_(std::move(on_arrival)) {
     reading_ = can_be_waited_on(input_.get()) ? loop.on_readable(input_.get(), [this] { read(); })
                                               : loop.every(std::chrono::milliseconds(1), [this] { read(); });
 }
 
-void Editor::restore_standard_streams() {
+void DapConnection::restore_standard_streams() {
     reading_.reset();
     dup2(input_.get(), STDIN_FILENO);
     dup2(output_.get(), STDOUT_FILENO);
 }
 
-void Editor::read() {
+void DapConnection::read() {
     const auto bytes = core::read_some(input_.get());
     try {
         parser_.feed(bytes.value_or(""));
         while (const auto body = parser_.next()) take(*body);
-    } catch (const core::Failure& failure) {
+    } catch (const core::Error& failure) {
         write_to_console(spell_out(failure.finding()) + '\n', "important");
         has_broken_protocol_ = true;
     }
@@ -54,7 +54,7 @@ void Editor::read() {
     on_arrival_({.command = "disconnect"});
 }
 
-void Editor::take(const std::string& body) {
+void DapConnection::take(const std::string& body) {
     Request request;
     try {
         Json message = parse_message(body);
@@ -65,26 +65,26 @@ void Editor::take(const std::string& body) {
         if (message["command"].is_string()) request.command = message["command"];
         if (!message["arguments"].is_null()) request.arguments = std::move(message["arguments"]);
         if (message["type"] != "request" || !message["seq"].is_number_integer() || !request.arguments.is_object()) {
-            throw core::Refusal(core::error("dap.malformed", "a message from the editor is not a request", ""));
+            throw core::RequestError(core::error("dap.malformed", "a message from the editor is not a request", ""));
         }
-    } catch (const core::Refusal& refusal) {
+    } catch (const core::RequestError& refusal) {
         return refuse(request, refusal.finding());
     }
     on_arrival_(requests_.emplace_back(std::move(request)));
 }
 
-std::optional<Request> Editor::next_request() {
+std::optional<Request> DapConnection::next_request() {
     if (requests_.empty()) return std::nullopt;
     Request request = std::move(requests_.front());
     requests_.pop_front();
     return request;
 }
 
-void Editor::cancel_waiting(std::int64_t sequence) {
+void DapConnection::cancel_waiting(std::int64_t sequence) {
     for (Request& request : requests_) request.is_cancelled = request.is_cancelled || request.sequence == sequence;
 }
 
-void Editor::respond(const Request& request, Json body) {
+void DapConnection::respond(const Request& request, Json body) {
     Json message = {
         {"type", "response"}, {"request_seq", request.sequence}, {"command", request.command}, {"success", true}};
     if (!body.is_null()) message["body"] = std::move(body);
@@ -92,7 +92,7 @@ void Editor::respond(const Request& request, Json body) {
 }
 
 // The protocol fixes two messages. Others are for people, and braces in a format would be taken for variables.
-void Editor::refuse(const Request& request, const core::Finding& finding) {
+void DapConnection::refuse(const Request& request, const core::Finding& finding) {
     const bool is_worth_a_dialog = request.command == "launch" || request.command == "attach";
     send({{"type", "response"},
           {"request_seq", request.sequence},
@@ -109,20 +109,20 @@ void Editor::refuse(const Request& request, const core::Finding& finding) {
               {"showUser", is_worth_a_dialog}}}}}});
 }
 
-void Editor::send_event(std::string_view name, Json body) {
+void DapConnection::send_event(std::string_view name, Json body) {
     send({{"type", "event"}, {"event", name}, {"body", std::move(body)}});
 }
 
-void Editor::write_to_console(std::string text, std::string_view category) {
+void DapConnection::write_to_console(std::string text, std::string_view category) {
     if (!text.empty()) send_event("output", {{"category", category}, {"output", std::move(text)}});
 }
 
-std::int64_t Editor::ask(std::string_view command, Json arguments) {
+std::int64_t DapConnection::ask(std::string_view command, Json arguments) {
     send({{"type", "request"}, {"command", command}, {"arguments", std::move(arguments)}});
     return sequence_;
 }
 
-void Editor::send(Json message) {
+void DapConnection::send(Json message) {
     message["seq"] = ++sequence_;
     if (!core::write_all(output_.get(), framed(message))) is_gone_ = true;
 }

@@ -20,13 +20,13 @@ struct Request {
 };
 
 // The connection to the editor. It takes over stdin and stdout, so that no child can read or write there.
-class Editor {
+class DapConnection {
 public:
     // `on_arrival` hears of each request at once, from the event loop, even while another is being served.
-    Editor(core::EventLoop& loop, std::function<void(const Request&)> on_arrival);
+    DapConnection(core::EventLoop& loop, std::function<void(const Request&)> on_arrival);
 
-    Editor(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
-           std::function<void(const Request&)> on_arrival);
+    DapConnection(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
+                  std::function<void(const Request&)> on_arrival);
 
     // For a connection that changes hands.
     void continue_after(std::int64_t messages_sent) { sequence_ = messages_sent; }

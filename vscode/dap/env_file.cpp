@@ -14,8 +14,9 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 constexpr std::string_view blanks = " \t";
 
-core::Failure bad_env_file(const core::Path& file, std::string_view why, std::string remedy) {
-    return core::Failure(core::error("dap.bad-env-file", fmt::format("{} {}", file.string(), why), std::move(remedy)));
+core::FatalError bad_env_file(const core::Path& file, std::string_view why, std::string remedy) {
+    return core::FatalError(
+        core::error("dap.bad-env-file", fmt::format("{} {}", file.string(), why), std::move(remedy)));
 }
 
 bool can_be_set(std::string_view name) {
@@ -57,7 +58,7 @@ public:
     }
 
 private:
-    [[nodiscard]] core::Failure problem(std::string_view what, std::string remedy) const {
+    [[nodiscard]] core::FatalError problem(std::string_view what, std::string remedy) const {
         const auto line = 1 + std::ranges::count(text_.substr(0, assignment_at_), '\n');
         return bad_env_file(file_, fmt::format("{} on line {}", what, line), std::move(remedy));
     }

@@ -23,7 +23,7 @@ core::Finding malformed(std::string_view why) {
 std::optional<std::string> FrameParser::next() {
     const std::size_t end = std::string_view(buffer_).substr(0, largest_header).find(header_end);
     if (end == std::string::npos) {
-        if (buffer_.size() >= largest_header) throw core::Failure(malformed("has a header that does not end"));
+        if (buffer_.size() >= largest_header) throw core::FatalError(malformed("has a header that does not end"));
         return std::nullopt;
     }
     std::optional<std::size_t> size;
@@ -31,8 +31,9 @@ std::optional<std::string> FrameParser::next() {
         constexpr std::string_view name = "Content-Length:";
         if (line.starts_with(name)) size = core::parse_number<std::size_t>(core::trim(line.substr(name.size())));
     }
-    if (!size) throw core::Failure(malformed("has no Content-Length"));
-    if (*size > largest_message) throw core::Failure(malformed(fmt::format("is over {} MiB", largest_message >> 20U)));
+    if (!size) throw core::FatalError(malformed("has no Content-Length"));
+    if (*size > largest_message)
+        throw core::FatalError(malformed(fmt::format("is over {} MiB", largest_message >> 20U)));
 
     const std::size_t start = end + header_end.size();
     if (buffer_.size() - start < *size) return std::nullopt;
@@ -43,15 +44,15 @@ std::optional<std::string> FrameParser::next() {
 
 Json parse_message(std::string_view body) {
     const auto check = [](int depth, Json::parse_event_t /*event*/, Json& value) {
-        if (depth > deepest_message) throw core::Refusal(malformed("is nested too deeply"));
+        if (depth > deepest_message) throw core::RequestError(malformed("is nested too deeply"));
         if (value.is_string() && value.get_ref<const std::string&>().find('\0') != std::string::npos)
-            throw core::Refusal(malformed("has a NUL in a text"));
+            throw core::RequestError(malformed("has a NUL in a text"));
         // The library would cast it to the integer that is asked for.
         if (value.is_number_float() && (value < 0 || value > std::numeric_limits<int>::max())) value = nullptr;
         return true;
     };
     Json message = Json::parse(body, check, false);
-    if (!message.is_object()) throw core::Refusal(malformed("is not a JSON object"));
+    if (!message.is_object()) throw core::RequestError(malformed("is not a JSON object"));
     return message;
 }
 

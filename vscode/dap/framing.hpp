@@ -15,14 +15,14 @@ class FrameParser {
 public:
     void feed(std::string_view bytes) { buffer_ += bytes; }
 
-    // The next whole body, if it has come. Throws core::Failure at a bad header, as nothing after that can be found.
+    // The next whole body, if it has come. Throws core::FatalError at a bad header, as nothing after that can be found.
     std::optional<std::string> next();
 
 private:
     std::string buffer_;
 };
 
-// Throws core::Refusal unless it is an object, of moderate depth, whose texts have no NUL.
+// Throws core::RequestError unless it is an object, of moderate depth, whose texts have no NUL.
 Json parse_message(std::string_view body);
 
 std::string framed(const Json& message);

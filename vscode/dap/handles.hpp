@@ -14,7 +14,7 @@ enum class ThreadId : int { gpu = 1 << 23 };
 ThreadId thread_in(const gdb::View& view);
 
 // These move the focus, unless it is there.
-void select_thread(gdb::Session& session, ThreadId thread);
+void select_thread(gdb::Attachment& session, ThreadId thread);
 
 struct FramePlace {
     ThreadId thread{};
@@ -23,7 +23,7 @@ struct FramePlace {
     bool operator==(const FramePlace&) const = default;
 };
 
-void select_frame(gdb::Session& session, const FramePlace& frame);
+void select_frame(gdb::Attachment& session, const FramePlace& frame);
 
 struct Container {
     enum class Kind { locals, globals, value };

@@ -22,7 +22,7 @@ std::size_t whole_length(std::string_view bytes) {
 
 }  // namespace
 
-ProgramStreams::ProgramStreams(core::EventLoop& loop, Editor& editor, const std::string& terminal,
+ProgramStreams::ProgramStreams(core::EventLoop& loop, DapConnection& editor, const std::string& terminal,
                                const core::Path& folder, std::function<void(int)> on_signal)
     : editor_(editor) {
     if (terminal.empty()) {
@@ -40,8 +40,8 @@ ProgramStreams::ProgramStreams(core::EventLoop& loop, Editor& editor, const std:
     loop.run_until([&] { return !terminal_->streams().empty() || editor.is_gone() || editor.has_refused(request); },
                    terminal_patience);
     if (terminal_->streams().empty()) {
-        throw core::Failure(core::error("dap.no-terminal", "the editor did not start a terminal for the program",
-                                        R"(set "console" to "internalConsole")"));
+        throw core::FatalError(core::error("dap.no-terminal", "the editor did not start a terminal for the program",
+                                           R"(set "console" to "internalConsole")"));
     }
 }
 

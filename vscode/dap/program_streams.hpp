@@ -12,8 +12,8 @@ namespace pycudadbg::vscode::dap {
 // A launched program's standard streams: the debug console, or a terminal that the editor opens.
 class ProgramStreams {
 public:
-    // `terminal` is as in Attributes. `on_signal` hears of the terminal's keys. Throws core::Failure.
-    ProgramStreams(core::EventLoop& loop, Editor& editor, const std::string& terminal, const core::Path& folder,
+    // `terminal` is as in Attributes. `on_signal` hears of the terminal's keys. Throws core::FatalError.
+    ProgramStreams(core::EventLoop& loop, DapConnection& editor, const std::string& terminal, const core::Path& folder,
                    std::function<void(int)> on_signal);
 
     void give_to(core::LaunchOptions& launch) const;
@@ -30,7 +30,7 @@ private:
 
     bool relay(int stream);
 
-    Editor& editor_;
+    DapConnection& editor_;
     std::map<int, Relay> relays_;
     std::unique_ptr<core::TerminalLoan> terminal_;
 };

@@ -1,4 +1,4 @@
-// One handler for each request. Each gives the response's body, or throws core::Refusal.
+// One handler for each request. Each gives the response's body, or throws core::RequestError.
 #pragma once
 
 #include "vscode/dap/adapter.hpp"

@@ -57,7 +57,7 @@ public:
             try {
                 adapter_.advance();
                 if (serve_each_session()) continue;
-            } catch (const core::Failure& failure) {
+            } catch (const core::Error& failure) {
                 adapter_.fail(failure);
                 continue;
             }
@@ -73,11 +73,11 @@ private:
     bool serve_each_session() {
         bool has_served = serve_next(editor_, adapter_);
         children_.for_each(
-            [&](Editor& editor, Adapter& adapter) { has_served = serve_next(editor, adapter) || has_served; });
+            [&](DapConnection& editor, Adapter& adapter) { has_served = serve_next(editor, adapter) || has_served; });
         return has_served;
     }
 
-    bool serve_next(Editor& editor, Adapter& adapter) {
+    bool serve_next(DapConnection& editor, Adapter& adapter) {
         current_ = editor.next_request();
         if (!current_) return false;
         current_editor_ = &editor;
@@ -104,13 +104,13 @@ private:
         is_leaving_ = true;
     }
 
-    void serve(Editor& editor, Adapter& adapter, Request& request) {
+    void serve(DapConnection& editor, Adapter& adapter, Request& request) {
         try {
             editor.respond(request, dispatch(adapter, request));
             if (request.command == "launch" || request.command == "attach") editor.send_event("initialized");
-        } catch (const core::Refusal& refusal) {
+        } catch (const core::RequestError& refusal) {
             editor.refuse(request, refusal.finding());
-        } catch (const core::Failure& failure) {
+        } catch (const core::Error& failure) {
             editor.refuse(request, failure.finding());
             if (adapter_.job() != nullptr && !is_about_attributes(failure)) adapter_.fail(failure);
         } catch (const Json::exception& problem) {
@@ -124,22 +124,22 @@ private:
         if (request.command == "disconnect") adapter.disconnect();
     }
 
-    static bool is_about_attributes(const core::Failure& failure) { return failure.finding().code.starts_with("dap."); }
+    static bool is_about_attributes(const core::Error& failure) { return failure.finding().code.starts_with("dap."); }
 
     static Json dispatch(Adapter& adapter, const Request& request) {
         const auto* route = std::ranges::find(routes, request.command, &Route::command);
         if (route == routes.end())
-            throw core::Refusal(
+            throw core::RequestError(
                 core::error("dap.unsupported", fmt::format("`{}` is not supported", request.command), ""));
         if (request.is_cancelled) throw gdb::refusal("it was cancelled");
         if (!adapter.abilities() && request.command != "initialize" && request.command != "disconnect")
-            throw core::Refusal(core::error("dap.out-of-order", "`initialize` must come first", ""));
+            throw core::RequestError(core::error("dap.out-of-order", "`initialize` must come first", ""));
         adapter.take_focus();
         return route->handler(adapter, request.arguments);
     }
 
     // An expression may never end, so these cannot wait for their turn.
-    void on_arrival(Editor& editor, const Request& request) {
+    void on_arrival(DapConnection& editor, const Request& request) {
         const Json cancelled = request.command == "cancel" ? request.arguments.value("requestId", Json()) : Json();
         if (cancelled.is_number_integer()) editor.cancel_waiting(cancelled);
         const bool ends_session =
@@ -161,16 +161,16 @@ private:
     }
 
     core::EventLoop loop_;
-    Editor editor_{loop_, [this](const Request& request) { on_arrival(editor_, request); }};
+    DapConnection editor_{loop_, [this](const Request& request) { on_arrival(editor_, request); }};
     Adapter adapter_;
     ChildSessions children_{loop_, editor_, adapter_,
-                            [this](Editor& editor, const Request& request) { on_arrival(editor, request); }};
+                            [this](DapConnection& editor, const Request& request) { on_arrival(editor, request); }};
     core::Signals signals_{loop_, {SIGINT, SIGTERM, SIGHUP}, [this](core::Signals::Signal /*signal*/) {
                                is_leaving_ = true;
                                cancel_current(true);
                            }};
     std::optional<Request> current_;
-    Editor* current_editor_ = nullptr;
+    DapConnection* current_editor_ = nullptr;
     core::EventLoop::Watch cancelling_;
     bool is_leaving_ = false;
 };

@@ -21,7 +21,7 @@ constexpr auto filters = std::to_array<Filter>({
 });
 
 Json step(Adapter& adapter, const Json& arguments, gdb::StepKind kind) {
-    gdb::Session& session = adapter.session();
+    gdb::Attachment& session = adapter.session();
     select_thread(session, arguments.at("threadId"));
     // The frame in focus is only the last that the editor asked about.
     const core::Stack& stack = session.focus().view().stack;
@@ -34,7 +34,7 @@ Json step(Adapter& adapter, const Json& arguments, gdb::StepKind kind) {
 
 Json initialize(Adapter& adapter, const Json& arguments) {
     if (arguments.value("pathFormat", "path") != "path" || !arguments.value("linesStartAt1", true))
-        throw core::Refusal(
+        throw core::RequestError(
             core::error("dap.unsupported", "files must be given as paths, and lines counted from 1", ""));
     adapter.initialize({.progress = arguments.value("supportsProgressReporting", false),
                         .terminals = arguments.value("supportsRunInTerminalRequest", false),

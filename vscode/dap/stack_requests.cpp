@@ -62,7 +62,7 @@ Json threads(Adapter& adapter, const Json& /*arguments*/) {
     gdb::Job* job = adapter.job();
     if (job == nullptr || !job->debugged_process()) return {{"threads", list}};
     if (const auto gpu =
-            job->state() == gdb::Job::State::stopped ? job->session().focus().gpu_thread() : std::nullopt) {
+            job->state() == gdb::Job::State::stopped ? job->attachment().focus().gpu_thread() : std::nullopt) {
         list.push_back({{"id", ThreadId::gpu},
                         {"name", fmt::format("GPU block ({}) thread ({})", core::join(gpu->block, ","),
                                              core::join(gpu->thread, ","))}});
@@ -76,7 +76,7 @@ Json threads(Adapter& adapter, const Json& /*arguments*/) {
 }
 
 Json stack_trace(Adapter& adapter, const Json& arguments) {
-    gdb::Session& session = adapter.session();
+    gdb::Attachment& session = adapter.session();
     const ThreadId thread = arguments.at("threadId");
     select_thread(session, thread);
     const gdb::View& view = session.focus().view();

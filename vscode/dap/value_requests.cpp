@@ -98,7 +98,7 @@ Json scopes(Adapter& adapter, const Json& arguments) {
 }
 
 Json variables(Adapter& adapter, const Json& arguments) {
-    gdb::Session& session = adapter.session();
+    gdb::Attachment& session = adapter.session();
     Container& container = adapter.containers().at(arguments.at("variablesReference"));
     select_frame(session, container.frame);
     Json list = Json::array();
@@ -113,7 +113,7 @@ Json variables(Adapter& adapter, const Json& arguments) {
 }
 
 Json set_variable(Adapter& adapter, const Json& arguments) {
-    gdb::Session& session = adapter.session();
+    gdb::Attachment& session = adapter.session();
     const Container& container = adapter.containers().at(arguments.at("variablesReference"));
     const auto found =
         std::ranges::find(container.shown, arguments.at("name").get<std::string>(), &gdb::Value::expression);
