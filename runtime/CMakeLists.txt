@@ -24,7 +24,7 @@ function(add_interposer name)
   target_link_libraries(${name} PRIVATE c ${CMAKE_DL_LIBS} pthread)
 endfunction()
 
-add_interposer(pycudadbg-registers preload/whole_registers.cpp)
+add_interposer(pycudadbg-ptrace debugger/ptrace_proxy.cpp)
 add_interposer(pycudadbg-crash support/channel.cpp preload/crash_handler.cpp support/python_hooks.cpp support/sanitizer_order.cpp)
 add_interposer(pycudadbg-cuda support/channel.cpp cuda/callers.cpp cuda/captures.cpp cuda/connection.cpp cuda/entry_points.cpp
   cuda/hidden_faults.cpp cuda/interception.cpp cuda/kernel_names.cpp cuda/launches.cpp cuda/lingering_launches.cpp

@@ -7,9 +7,7 @@
 #include <variant>
 
 #include "core/doctor/gpu.hpp"
-#include "core/util/own_files.hpp"
 #include "core/util/text.hpp"
-#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -39,8 +37,6 @@ Environment clean_environment(const Environment& program_environment, PrivateFol
     if (auto driver = driver_folder(program_environment.get("LD_LIBRARY_PATH"), folder); !driver.empty()) {
         clean.set("LD_LIBRARY_PATH", std::move(driver));
     }
-    if (processor::has_registers_unknown_to_old_gdb())
-        clean.set("LD_PRELOAD", folder.plain_name_for(own_file("libpycudadbg-registers.so")));
     return clean;
 }
 

@@ -59,6 +59,7 @@ public:
     void signal(int signal) const;
 
     std::optional<ExitStatus> try_wait();
+    void wait() { reap(0); }
     ExitStatus kill_and_wait();
 
 private:

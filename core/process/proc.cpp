@@ -177,6 +177,14 @@ bool has_handler_for(ProcessId pid, int signal) { return is_in_signal_set(status
 
 bool has_queued(ProcessId pid, int signal) { return is_in_signal_set(status_field(pid, "ShdPnd"), signal); }
 
+bool has_queued(OsThreadId thread, int signal) {
+    return is_in_signal_set(status_field(ProcessId{number(thread)}, "SigPnd"), signal);
+}
+
+bool is_blocking(OsThreadId thread, int signal) {
+    return is_in_signal_set(status_field(ProcessId{number(thread)}, "SigBlk"), signal);
+}
+
 std::vector<Mapping> parse_mappings(std::string_view maps) {
     constexpr std::size_t columns_before_name = 5;
     std::vector<Mapping> mappings;

@@ -71,6 +71,8 @@ bool has_handler_for(ProcessId pid, int signal);
 
 // Whether the signal was sent to the process, and no thread has taken it yet.
 bool has_queued(ProcessId pid, int signal);
+bool has_queued(OsThreadId thread, int signal);
+bool is_blocking(OsThreadId thread, int signal);
 
 struct Mapping {
     AddressRange range;

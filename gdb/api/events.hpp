@@ -55,6 +55,7 @@ struct Stopped {
 // Sent just before a process runs.
 struct Resuming {
     ProcessLabel process{};
+    bool is_by_itself = false;  // Nobody asked: its debugger was lost.
 };
 
 // For all but the first.

@@ -8,7 +8,7 @@
 #include "core/process/proc.hpp"
 #include "core/ptrace/diagnosis.hpp"
 #include "core/util/text.hpp"
-#include "gdb/target/rescue.hpp"
+#include "gdb/mi/release.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -54,7 +54,7 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
                                                              core::debugger_patience());
                           },
                       .on_suspend_key = [this] { on_suspend_key(); }}),
-      debuggers_(loop, log_, cleanup_, is_attached()) {
+      debuggers_(loop, log_, cleanup_, folder_, is_attached()) {
     if (is_attached()) {
         prepare_attach(std::get<core::ProcessId>(options_.program));
     } else if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
@@ -79,7 +79,7 @@ void Job::prepare_launch(const core::LaunchOptions& options) {
     });
     launch_->inject(core::RuntimePart::debugging);
     launch_->inject(core::RuntimePart::crash_handler);
-    debuggers_.choose(options_.debugger, options.environment, folder_, listener_);
+    debuggers_.choose(options_.debugger, options.environment, listener_);
     core::require_launchable();
     launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
 
@@ -103,25 +103,23 @@ void Job::prepare_attach(core::ProcessId pid) {
         environment.take(name);
         if (theirs.has(name)) environment.set(name, theirs.get(name));
     }
-    debuggers_.choose(options_.debugger, environment, folder_, listener_);
+    debuggers_.choose(options_.debugger, environment, listener_);
     if (theirs.get(blocking_variable) == "1") blocking_ = Blocking::by_driver;
 }
 
 void Job::prepare_post_mortem(const core::DebugTarget& target) {
     const bool needs_cuda = !target.gpu_core().empty();
     const std::string choice = needs_cuda && options_.debugger == "auto" ? "cuda-gdb" : options_.debugger;
-    debuggers_.choose(choice, core::Environment::current(), folder_, listener_);
+    debuggers_.choose(choice, core::Environment::current(), listener_);
     if (needs_cuda && !debuggers_.program().is_cuda)
         throw core::FatalError(core::error("usage.invalid", "gdb cannot read a GPU core file",
                                            "use `--debugger cuda-gdb`, which needs no GPU for it"));
 }
 
 void Job::start() {
-    if (is_attached())
-        return processes_->open(core::DebugTarget(std::get<core::ProcessId>(options_.program)))
-            .join(options_.stop_at_start);
+    if (is_attached()) return processes_->join(std::get<core::ProcessId>(options_.program), options_.stop_at_start);
     if (const auto* dead = std::get_if<PostMortem>(&options_.program))
-        return processes_->open(dead->target).open_core(dead->launch_record);
+        return processes_->open_core(dead->target, dead->launch_record);
     if (breakpoints_.filters().cuda_errors || debuggers_.program().is_cuda)
         launch_->inject(core::RuntimePart::cuda_interposer);
     if (options_.stop_at_start) processes_->stop_at_start();

@@ -287,6 +287,21 @@ void BreakpointSites::ignore(int number, int count) {
     }
 }
 
+std::map<int, int> BreakpointSites::abandon() {
+    std::map<int, int> ignore_counts;
+    for (const auto& [number, bound] : bound_) {
+        if (bound.empty() || !breakpoints_.all().contains(number)) continue;
+        if (const Breakpoint& breakpoint = breakpoints_.at(number); !breakpoint.command.empty()) {
+            report_(core::warning("breakpoint.lost", fmt::format("{} has gone with the debugger", describe(breakpoint)),
+                                  "set it again at the next stop"));
+            breakpoints_.remove(number);
+        } else if (const BreakpointSite& site = bound.front(); site.has_places && site.ignored > 0) {
+            ignore_counts[number] = site.ignored;
+        }
+    }
+    return ignore_counts;
+}
+
 bool BreakpointSites::has_host_code() const {
     return std::ranges::any_of(bound_, [](const auto& entry) {
         return std::ranges::any_of(entry.second,

@@ -50,6 +50,9 @@ public:
 
     void ignore(int number, int count);
 
+    // For when the debugger is lost. Deletes what it alone knew of, and gives the hits that it had yet to skip.
+    std::map<int, int> abandon();
+
     [[nodiscard]] bool has_host_code() const;
 
 private:

@@ -181,7 +181,7 @@ constexpr auto commands = std::to_array<Command>({
      true},
     {"n|ext", step<StepKind::next>, "next [COUNT]", "Run one line, over calls", true},
     {"fin|ish", step<StepKind::finish>, "finish", "Run until the selected frame returns", true},
-    {"bt", backtrace, "bt [all]", "Show the stack; with `all`, the glue frames too"},
+    {"bt", backtrace, "bt [all] [N]", "Show the stack, or its innermost N frames; with `all`, the glue too"},
     {"up", up, "up [COUNT]", "Select your next frame outwards", true},
     {"dow|n", down, "down [COUNT]", "Select your next frame inwards", true},
     {"f|rame", frame, "frame [N]", "Select any frame by its number"},
@@ -193,7 +193,9 @@ constexpr auto commands = std::to_array<Command>({
     {"i|nfo ar|gs", list_arguments, "info args", "Show its arguments"},
     {"l|ist", list_source, "list [[FILE:]LINE]", "Show the source; again for more", true},
     {"i|nfo th|reads", list_threads, "info threads", "List the threads and where each is"},
+    {"t|hread a|pply", apply_to_threads, "thread apply all COMMAND", "Give a command, such as `bt`, for each thread"},
     {"t|hread", thread, "thread [N]", "Select a host thread"},
+    {"i|nfo sh|aredlibrary", list_libraries, "info sharedlibrary [REGEX]", "List the libraries that are loaded"},
     {"i|nfo proce|sses", list_processes, "info processes", "List the program's Python processes"},
     {"proc|ess", process, "process [N | rank N]", "Move to another process, and stop it if it is running"},
     {"cuda", cuda, "cuda block X,Y,Z thread X,Y,Z", "Select a GPU thread"},
@@ -295,6 +297,11 @@ void help(CommandContext& context, std::string_view arguments) {
 }
 
 }  // namespace
+
+std::optional<std::string_view> handlers::arguments_if(Handler* handler, std::string_view line) {
+    const Command* command = find_command(line);
+    return command != nullptr && command->handler == handler ? arguments_for(*command, line) : std::nullopt;
+}
 
 void Commands::execute(std::string_view line) {
     line = core::trim(line);

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <regex.h>
 
 #include <algorithm>
 
@@ -35,14 +36,82 @@ core::Path find_source(CommandContext& context, const core::Path& tail) {
     return source != sources.end() ? *source : context.job.folder() / tail;
 }
 
+void show_stack(CommandContext& context, std::string_view arguments) {
+    const auto [first_word, rest] = core::split_word(arguments);
+    const bool with_glue = first_word == "all";
+    const std::string_view count_text = with_glue ? rest : arguments;
+    const auto count = core::parse_number<std::size_t>(count_text);
+    if (!count_text.empty() && count.value_or(0) == 0)
+        throw refusal(fmt::format("`bt` does not take `{}`", arguments),
+                      "write `bt`, `bt COUNT`, or `bt all` for the glue too");
+    static_cast<void>(focus_of(context).frame());
+    View view = focus_of(context).view();
+    if (count && *count < view.stack.frames.size()) {
+        const std::size_t left_out = view.stack.frames.size() - *count;
+        view.stack.frames.resize(*count);
+        std::erase_if(view.stack.seams, [&](const core::Seam& seam) { return seam.before_frame >= *count; });
+        core::add_seam(view.stack, fmt::format("{} more frame{}", left_out, left_out == 1 ? "" : "s"));
+    }
+    context.show(StackShown{view, with_glue});
+}
+
+// "all", "3", "2-5", or one of gdb's flags, such as "-ascending".
+bool is_choice_of_threads(std::string_view word) { return word == "all" || word.find_first_of("-0123456789") == 0; }
+
+bool is_chosen_by(int thread, std::string_view choice) {
+    const auto bounds = core::split(choice, '-');
+    return choice == "all" || (core::parse_number<int>(bounds.front()).value_or(thread + 1) <= thread &&
+                               thread <= core::parse_number<int>(bounds.back()).value_or(0));
+}
+
 }  // namespace
 
-void backtrace(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty() && arguments != "all") {
-        throw refusal(fmt::format("`bt` does not take `{}`", arguments), "write `bt`, or `bt all` for the glue too");
+void backtrace(CommandContext& context, std::string_view arguments) { show_stack(context, arguments); }
+
+// The debugger's own `bt` would know nothing of Python, or of the libraries whose symbols it has not read.
+void apply_to_threads(CommandContext& context, std::string_view arguments) {
+    std::string_view command = arguments;
+    std::vector<std::string_view> choices;
+    for (auto words = core::split_word(command); is_choice_of_threads(words.first); words = core::split_word(command)) {
+        if (!words.first.starts_with('-')) choices.push_back(words.first);
+        command = words.second;
     }
-    static_cast<void>(focus_of(context).frame());
-    context.show(StackShown{focus_of(context).view(), !arguments.empty()});
+    const auto stack_arguments = arguments_if(backtrace, command);
+    if (!stack_arguments || choices.empty() || core::contains(*stack_arguments, "full"))
+        return context.job.attachment().pass_through(fmt::format("thread apply {}", arguments));
+
+    Focus& focus = focus_of(context);
+    const View before = focus.view();
+    bool has_any = false;
+    for (const ThreadSummary& thread : context.job.attachment().list_threads()) {
+        if (std::ranges::none_of(choices, std::bind_front(is_chosen_by, core::number(thread.number)))) continue;
+        has_any = true;
+        focus.select_thread(thread.number);
+        context.show(Message{fmt::format("Thread {} (tid {}, {})\n", core::number(thread.number),
+                                         core::number(thread.identity.id), thread.identity.name)});
+        show_stack(context, *stack_arguments);
+    }
+    if (!has_any) throw refusal("there is no such thread", "`info threads` lists them");
+    before.gpu ? focus.switch_gpu_thread("") : focus.select_thread(before.thread);
+    if (before.selected < focus.view().stack.frames.size()) focus.select_frame(before.selected);
+}
+
+// As the debugger would, had it loaded them by itself.
+void list_libraries(CommandContext& context, std::string_view arguments) {
+    regex_t pattern;
+    if (regcomp(&pattern, std::string(arguments).c_str(), REG_NOSUB) != 0)
+        throw refusal(fmt::format("`{}` is not a regular expression", arguments));
+    const core::AtExit free_pattern([&] { regfree(&pattern); });
+    std::string text;
+    for (const auto& [library, has_symbols_read] : context.job.attachment().list_libraries()) {
+        if (regexec(&pattern, library->path().c_str(), 0, nullptr, 0) != 0) continue;
+        text += fmt::format("{:#018x}  {:#018x}  {:<9}  {:<10}  {}\n", library->range().begin.value,
+                            library->range().end.value, has_symbols_read ? "Yes" : "On demand",
+                            library->debug_info() != nullptr ? "Yes" : "No", library->path().string());
+    }
+    context.show(Message{text.empty()
+                             ? "No library matches.\n"
+                             : fmt::format("{:<20}{:<20}Syms Read  Debug info  Library\n{}", "From", "To", text)});
 }
 
 void up(CommandContext& context, std::string_view arguments) {

@@ -25,6 +25,8 @@ public:
     // A SIGSTOP that is still on its way would stop the process for good once the debugger had left.
     [[nodiscard]] bool has_signal_under_way() const { return pending_ != Pending::none; }
 
+    [[nodiscard]] bool is_stop_wanted() const { return pending_ == Pending::wanted; }
+
     // The user has a stop, so a SIGSTOP still on its way is no longer wanted.
     void settle();
 

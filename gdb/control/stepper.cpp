@@ -88,7 +88,7 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
     const ThreadNumber thread{origin.debugger_thread};
     plan_->thread = thread;
     hold_others_at_step_overs(true);
-    // An attached program would die of the traps if we were killed.
+    // The tracer does not know of the traps, so an attached program would die of them if we were killed.
     if (kind == StepKind::step && agent_.is_allowed()) traps_.arm(thread);
     if (origin.language == Language::python) {
         plan_->is_waiting = true;

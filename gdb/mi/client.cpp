@@ -7,7 +7,7 @@
 
 #include "core/ptrace/diagnosis.hpp"
 #include "core/util/text.hpp"
-#include "gdb/target/rescue.hpp"
+#include "gdb/mi/release.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -18,10 +18,11 @@ using Kind = MiRecord::Kind;
 constexpr std::chrono::seconds exit_grace{2};
 constexpr std::size_t last_words_kept = 600;
 
-core::Command command_line(const core::DebuggerProgram& program, core::ProcessId target,
+core::Command command_line(const core::DebuggerProgram& program, const core::Tracer& tracer, core::ProcessId target,
                            const std::vector<std::string>& first_commands) {
     // In our folder, which is what relative paths in debug info and in the user's commands are taken from.
     core::Command command{program.path, {"-nx", "-q", "--interpreter=mi3"}, program.environment, "."};
+    tracer.inject_into(command.environment);
     for (const char* setting : {
              // Finding neither the interpreter nor the dynamic loader, it reads no symbols by itself,
              // and does not stop the program at each library load.
@@ -72,12 +73,14 @@ core::RequestError refusal(std::string cause, std::string remedy) {
 }
 
 MiClient::MiClient(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
-                   const std::vector<std::string>& first_commands)
+                   const std::vector<std::string>& first_commands, std::shared_ptr<core::Tracer> tracer)
     : loop_(loop),
       settings_(settings),
       log_(log),
       target_(target),
-      child_(command_line(settings.program, target_, first_commands), setup_for(settings, commands_, output_)),
+      tracer_(std::move(tracer)),
+      child_(command_line(settings.program, *tracer_, target_, first_commands),
+             setup_for(settings, commands_, output_)),
       adoption_([this] {
           // gdb tries ptrace on a child of its own, which stays stopped if gdb is killed just then.
           killpg(core::number(child_.pid()), SIGKILL);
@@ -120,20 +123,19 @@ void MiClient::await_attach() {
 }
 
 MiClient::~MiClient() {
+    if (is_lost()) return;
     // At the end of its input it detaches and tidies up. It is killed if that takes too long.
     commands_.writer = {};
-    const bool is_busy = is_hung_ || reply_;
     const auto wait_for_exit = [this] {
-        loop_.run_until([this] { return !reading_; },
-                        settings_.must_detach && !is_hung_ ? settings_.patience : exit_grace);
+        loop_.run_until([this] { return !reading_; }, settings_.must_detach ? settings_.patience : exit_grace);
     };
-    if (settings_.must_detach && target_ != core::no_process && (is_busy || is_running_ || !reading_)) {
+    if (settings_.must_detach && target_ != core::no_process && (reply_ || is_running_)) {
         child_.signal(SIGCONT);
         make_debugger_let_go(target_, [&] {
             wait_for_exit();
             child_.kill_and_wait();
         });
-    } else if (!is_busy) {
+    } else if (!reply_) {
         wait_for_exit();
     }
 }
@@ -262,6 +264,7 @@ void MiClient::take(MiRecord record) {
 void MiClient::watch_for_hang() {
     const bool is_overdue = is_stop_due_ && awaited_ != Awaited::nothing;
     is_hung_ = is_hung_ || watchdog_.is_hung(is_overdue ? Awaited::answer : awaited_);
+    if (tracer_->has_died()) child_.signal(SIGKILL);  // It would wait for ever.
     // A child of the debugger can hold the pipe open after it.
     if (reading_ && child_.try_wait()) {
         read_output();
@@ -277,14 +280,14 @@ void MiClient::require_alive() {
         return words.empty() ? words : "; it last said: " + words;
     };
     if (is_hung_) {
-        throw core::FatalError(
+        throw DebuggerLost(
             core::error("debugger.hung", fmt::format("{} has stopped responding{}", name, last_said()),
                         fmt::format("if it is only slow, raise PYCUDADBG_DEBUGGER_TIMEOUT (now {} s); otherwise {}",
                                     settings_.patience.count(), report_it)));
     }
     if (reading_) return;
     const std::string ending = core::describe(child_.kill_and_wait());
-    throw core::FatalError(
+    throw DebuggerLost(
         core::error("debugger.died", fmt::format("{} {}{}", name, ending, last_said()), std::string(report_it)));
 }
 

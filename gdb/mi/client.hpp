@@ -10,6 +10,7 @@
 #include "core/process/child.hpp"
 #include "core/process/cleanup_process.hpp"
 #include "core/process/event_loop.hpp"
+#include "core/ptrace/tracer.hpp"
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 #include "gdb/mi/exchange_log.hpp"
@@ -25,6 +26,11 @@ struct DebuggerSettings {
     const core::CleanupProcess* cleanup = nullptr;  // It ends a debugger that has outlived us and does not go.
 };
 
+// The debugger has died or hung. That ends the request, and its process then gets another.
+struct DebuggerLost : core::RequestError {
+    using RequestError::RequestError;
+};
+
 struct Reply {
     MiValue results;
     std::string output;  // What it printed.
@@ -33,12 +39,12 @@ struct Reply {
 };
 
 // One gdb or cuda-gdb, attached to one process or reading its core files. It takes a command at a time, and runs the
-// event loop until that is answered. If the debugger dies or hangs, whatever is called next throws core::FatalError.
+// event loop until that is answered. If the debugger dies or hangs, whatever is called next throws DebuggerLost.
 class MiClient {
 public:
     // Unless the target is no process, it attaches to that, after `first_commands`.
     MiClient(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
-             const std::vector<std::string>& first_commands);
+             const std::vector<std::string>& first_commands, std::shared_ptr<core::Tracer> tracer);
     MiClient(const MiClient&) = delete;
     MiClient& operator=(const MiClient&) = delete;
     ~MiClient();
@@ -48,6 +54,8 @@ public:
 
     [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
     [[nodiscard]] core::ProcessId pid() const { return child_.pid(); }
+
+    [[nodiscard]] const std::shared_ptr<core::Tracer>& tracer() const { return tracer_; }
 
     // The end of its complaints as it attached.
     [[nodiscard]] const std::string& words_at_attach() const { return words_at_attach_; }
@@ -113,6 +121,7 @@ private:
     const DebuggerSettings& settings_;
     ExchangeLog& log_;
     core::ProcessId target_;
+    std::shared_ptr<core::Tracer> tracer_;
     core::Pipe commands_;
     core::Pipe output_;
     core::Child child_;

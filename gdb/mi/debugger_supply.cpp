@@ -5,23 +5,28 @@
 namespace pycudadbg::gdb {
 
 DebuggerSupply::DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::CleanupProcess& cleanup,
-                               bool must_detach)
-    : loop_(loop), log_(log), settings_{{}, core::debugger_patience(), must_detach, &cleanup} {}
+                               core::PrivateFolder& folder, bool must_detach)
+    : loop_(loop), log_(log), folder_(folder), settings_{{}, core::debugger_patience(), must_detach, &cleanup} {}
 
 void DebuggerSupply::choose(const std::string& choice, const core::Environment& program_environment,
-                            core::PrivateFolder& folder, const core::FindingSink& report) {
+                            const core::FindingSink& report) {
     const auto trial = std::bind_front(&DebuggerSupply::start_spare, this);
-    settings_.program = core::choose_debugger(choice, program_environment, folder, report, trial);
+    settings_.program = core::choose_debugger(choice, program_environment, folder_, report, trial);
 }
 
 std::unique_ptr<MiClient> DebuggerSupply::start_for(core::ProcessId target,
-                                                    const std::vector<std::string>& first_commands) {
+                                                    const std::vector<std::string>& first_commands,
+                                                    std::shared_ptr<core::Tracer>& tracer) {
     std::unique_ptr<MiClient> spare = std::move(spare_);
     // cuda-gdb crashes on -target-attach.
     const bool needs_own_start = !first_commands.empty() || (program().is_cuda && target != core::no_process);
-    if (!spare || needs_own_start) return std::make_unique<MiClient>(loop_, settings_, target, log_, first_commands);
-    if (target != core::no_process) spare->attach(target);
-    return spare;
+    if (spare && !needs_own_start && !tracer) {
+        tracer = spare->tracer();
+        if (target != core::no_process) spare->attach(target);
+        return spare;
+    }
+    if (!tracer || tracer->has_died()) tracer = std::make_shared<core::Tracer>(folder_);
+    return std::make_unique<MiClient>(loop_, settings_, target, log_, first_commands, tracer);
 }
 
 core::Answer DebuggerSupply::start_spare(const core::Path& path, const core::Environment& environment) {
@@ -29,7 +34,8 @@ core::Answer DebuggerSupply::start_spare(const core::Path& path, const core::Env
     if (path.filename() == "cuda-gdb") return core::ask_for_version(path, environment);
     settings_.program = {.path = path, .version = {}, .environment = environment};
     try {
-        spare_ = std::make_unique<MiClient>(loop_, settings_, core::no_process, log_, std::vector<std::string>{});
+        spare_ = std::make_unique<MiClient>(loop_, settings_, core::no_process, log_, std::vector<std::string>{},
+                                            std::make_shared<core::Tracer>(folder_));
         return {true, spare_->try_execute("-gdb-version").output};
     } catch (const std::exception&) {
         spare_.reset();

@@ -10,17 +10,19 @@ namespace pycudadbg::gdb {
 class DebuggerSupply {
 public:
     // Fails if PYCUDADBG_DEBUGGER_TIMEOUT is not valid.
-    DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::CleanupProcess& cleanup, bool must_detach);
+    DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::CleanupProcess& cleanup,
+                   core::PrivateFolder& folder, bool must_detach);
 
     // Fails with a finding if none starts.
-    void choose(const std::string& choice, const core::Environment& program_environment, core::PrivateFolder& folder,
+    void choose(const std::string& choice, const core::Environment& program_environment,
                 const core::FindingSink& report);
 
     [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
 
     // Unless the target is no process, it returns once that is stopped, or fails with the reason why it could not be
-    // attached. `first_commands` are run before it attaches.
-    std::unique_ptr<MiClient> start_for(core::ProcessId target, const std::vector<std::string>& first_commands);
+    // attached. `first_commands` are run before it attaches. `tracer` is the process's, and is set if it has none.
+    std::unique_ptr<MiClient> start_for(core::ProcessId target, const std::vector<std::string>& first_commands,
+                                        std::shared_ptr<core::Tracer>& tracer);
 
     // For when there will be no attachment.
     void dismiss_spare() { spare_.reset(); }
@@ -30,6 +32,7 @@ private:
 
     core::EventLoop& loop_;
     ExchangeLog& log_;
+    core::PrivateFolder& folder_;
     DebuggerSettings settings_;
     std::unique_ptr<MiClient> spare_;  // The one that showed that it starts, which saves starting another.
 };

@@ -251,6 +251,11 @@ std::set<int> Agent::end_request() {
     return std::exchange(passed_, {});
 }
 
+void Agent::on_debugger_lost() {
+    end_request();
+    if (step_ && step_->goal != PythonStep::Goal::start) set_step(std::nullopt);
+}
+
 core::RequestError python_is_not_controlled(std::string_view what) {
     return core::RequestError(core::error(
         "python.not-controlled",

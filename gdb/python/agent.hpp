@@ -90,6 +90,11 @@ public:
     // Gives the breakpoints that other threads passed meanwhile.
     std::set<int> end_request();
 
+    // The request and the step were the debugger's. A stop that it had not taken yet is left for the next, if one
+    // comes.
+    void on_debugger_lost();
+    void forget_stops() { stops_.clear(); }
+
 private:
     Fields answer(core::OsThreadId thread, const Fields& question);
     Fields config();

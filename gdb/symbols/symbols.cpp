@@ -13,6 +13,7 @@
 #include "core/process/proc.hpp"
 #include "core/util/bytes.hpp"
 #include "core/util/text.hpp"
+#include "gdb/mi/expression.hpp"
 #include "gdb/symbols/spellings.hpp"
 #include "gdb/symbols/symbol_files.hpp"
 
@@ -56,7 +57,8 @@ bool is_fit_for(const core::DebuggerProgram& debugger, const core::Library& libr
 
 std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder) {
     if (!core::uses_gpu(pid)) return std::nullopt;
-    for (const auto& library : libraries.discover()) {
+    libraries.discover();
+    for (const auto& library : libraries.loaded()) {
         if (!library->is_gpu_driver()) continue;
         const core::Path file = path_for_debugger(library->file(), folder);
         const core::Path links = folder.reserve("driver").parent_path();
@@ -68,6 +70,13 @@ std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& l
                             "set solib-search-path " + links.string(), "set auto-solib-add on"}};
     }
     return std::nullopt;
+}
+
+bool is_known_name(MiClient& debugger, std::string_view text) {
+    if (!std::ranges::all_of(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }))
+        return false;
+    const Reply type = debugger.try_console(fmt::format("whatis {}", text));
+    return !type.error && !core::contains(type.output, "no debug info");
 }
 
 bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code) {
@@ -93,6 +102,7 @@ void Symbols::adopt(const LibraryPointer& library) {
 }
 
 Answer Symbols::library_opened(const LibraryPointer& library) {
+    searched_names_.clear();
     const auto needs_it = [&](const auto& entry) {
         return !entry.second.was_dropped && may_hold(*library, entry.second.location, user_code_);
     };
@@ -118,6 +128,9 @@ void Symbols::sync() {
         if (is_python_file(breakpoint.location.file)) continue;
         if (!breakpoint.location.condition.empty()) load_users_libraries();
         if (core::contains(breakpoint.location.condition, "(")) load_runtime_libraries();  // It may call strcmp.
+        for (const std::string_view token : tokens_of(breakpoint.location.condition)) {
+            if (token.starts_with("Py") || token.starts_with("_Py")) load_exporter_of(token);
+        }
         if (breakpoint.was_dropped || !searched_for_.insert(number).second) continue;
         for (const auto& library : libraries_.loaded()) {
             if (may_hold(*library, breakpoint.location, user_code_)) wanted_.insert(library);
@@ -141,6 +154,25 @@ void Symbols::load_runtime_libraries() {
     }
 }
 
+void Symbols::load_exporters_of(std::string_view expression) {
+    std::string_view previous;
+    for (const std::string_view token : tokens_of(expression)) {
+        const bool is_member = previous == "." || previous == "->";
+        if (is_name(token) && !is_member && !core::contains(token, "::") && !is_known_name(debugger_, token))
+            load_exporter_of(token);
+        if (token != " ") previous = token;
+    }
+}
+
+// The interpreter's debug info gives its functions their types. That of a library such as PyTorch's would take seconds.
+void Symbols::load_exporter_of(std::string_view name) {
+    if (!searched_names_.emplace(name).second) return;
+    for (const auto& library : libraries_.loaded()) {
+        if (library->is_runtime() || !library->find_export(name)) continue;
+        return load(library, core::UserCode::is_interpreter(*library) ? Detail::full : Detail::names);
+    }
+}
+
 void Symbols::load_in_full(const LibraryPointer& library) { load(library, Detail::full); }
 
 void Symbols::load_unwind_table(const LibraryPointer& library) {
@@ -153,16 +185,13 @@ void Symbols::load_unwind_table(const LibraryPointer& library) {
         debugger_.console(adding(given.unwind_copy, *copy, *library));
 }
 
+bool Symbols::has_symbols_of(const LibraryPointer& library) const {
+    return given_.contains(library) && given_.at(library).detail != Detail::none;
+}
+
 bool Symbols::has_debug_info_of(const LibraryPointer& library) const {
     const auto found = given_.find(library);
     return found != given_.end() && found->second.detail == Detail::full && library->debug_info() != nullptr;
-}
-
-std::vector<LibraryPointer> Symbols::libraries_given() const {
-    std::vector<LibraryPointer> libraries;
-    libraries.reserve(given_.size());
-    for (const auto& entry : given_) libraries.push_back(entry.first);
-    return libraries;
 }
 
 LibraryPointer Symbols::library_given_as(const core::Path& path) const {

@@ -25,6 +25,9 @@ struct DriverInUse {
 
 std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder);
 
+// Whether it is one name, for which the debugger has debug info in the frame that it has selected.
+bool is_known_name(MiClient& debugger, std::string_view text);
+
 // Decides how much of each library the debugger reads, and gives it that. It reads nothing else.
 class Symbols {
 public:
@@ -53,12 +56,14 @@ public:
     // The C and C++ run-time libraries, by name only. gdb needs them to see a throw, and to call functions.
     void load_runtime_libraries();
 
+    // For each name in the expression that the debugger does not know, the library that exports it.
+    void load_exporters_of(std::string_view expression);
+
     void load_in_full(const core::LibraryPointer& library);
     void load_unwind_table(const core::LibraryPointer& library);
 
+    [[nodiscard]] bool has_symbols_of(const core::LibraryPointer& library) const;
     [[nodiscard]] bool has_debug_info_of(const core::LibraryPointer& library) const;
-
-    [[nodiscard]] std::vector<core::LibraryPointer> libraries_given() const;
 
     // The library whose symbols the debugger knows by this path, or null.
     [[nodiscard]] core::LibraryPointer library_given_as(const core::Path& path) const;
@@ -74,6 +79,7 @@ private:
     };
 
     void load(const core::LibraryPointer& library, Detail detail);
+    void load_exporter_of(std::string_view name);
     void remove_file_with(std::string_view section, const core::Library& library);
     [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
 
@@ -88,6 +94,7 @@ private:
     std::set<core::LibraryPointer> wanted_;
     std::set<core::LibraryPointer> closed_;
     std::set<core::LibraryPointer> judged_;  // Already asked whether they are the user's.
+    std::set<std::string> searched_names_;   // Since the last library was opened.
     std::set<int> searched_for_;             // Breakpoints that the loaded libraries were searched for.
 };
 

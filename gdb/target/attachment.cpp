@@ -7,8 +7,8 @@
 #include "core/crash/crash_causes.hpp"
 #include "core/cuda/cuda_names.hpp"
 #include "core/process/proc.hpp"
+#include "core/python/thread_names.hpp"
 #include "core/util/text.hpp"
-#include "gdb/target/rescue.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -46,16 +46,17 @@ void configure(MiClient& debugger) {
 
 }  // namespace
 
-Attachment::Attachment(const AttachmentContext& context, const core::DebugTarget& target, core::Libraries& libraries,
-                       Agent& agent)
+Attachment::Attachment(const AttachmentContext& context, ProcessParts& process)
     : context_(context),
-      target_(target),
+      target_(process.target),
       pid_(target_.live_pid()),
-      libraries_(libraries),
+      libraries_(process.libraries),
+      process_(process),
       driver_(context.debuggers.program().is_cuda && context.may_use_gpu
                   ? driver_in_use(pid_, libraries_, context.folder)
                   : std::nullopt),
-      own_debugger_(context.debuggers.start_for(pid_, driver_ ? driver_->first_commands : std::vector<std::string>{})),
+      own_debugger_(context.debuggers.start_for(pid_, driver_ ? driver_->first_commands : std::vector<std::string>{},
+                                                process.tracer)),
       threads_(debugger_),
       symbols_(debugger_, libraries_, context.breakpoints, context.user_code, context.folder, context.may_use_gpu),
       warnings_(debugger_.program().path.filename(), context.listener),
@@ -65,9 +66,9 @@ Attachment::Attachment(const AttachmentContext& context, const core::DebugTarget
       stacks_(debugger_, threads_, symbols_, libraries_, context.user_code, target_, context.blocking),
       focus_(target_, context.label, threads_, stacks_, symbols_),
       interrupter_(debugger_, pid_),
-      agent_(agent),
+      agent_(process.agent),
       safe_points_(debugger_, threads_, stacks_, libraries_, agent_, pid_),
-      traps_(debugger_, libraries_, context.user_code, pid_),
+      traps_(debugger_, process.patches),
       stepper_(debugger_, threads_, agent_, safe_points_, traps_),
       requests_(
           {context.loop, debugger_, threads_, stacks_, agent_, sites_, safe_points_, interrupter_, context.listener},
@@ -92,56 +93,39 @@ protocol::Answer Attachment::meet_libraries() {
     return answer;
 }
 
-void Attachment::begin(const core::RuntimeReport& start, bool stop_at_entry) {
-    start.answer(meet_libraries());
-    // Without the audit library, nothing else would tell us of libraries.
-    if (!core::environment_of(pid_).has("LD_AUDIT")) loader_watch_.emplace(debugger_, libraries_, symbols_);
-    if (stacks_.python()) agent_.allow();
-    // A program that only embeds Python may never start the agent.
-    const bool is_interpreter =
-        core::link_target(core::proc_path(pid_, "exe")).filename().native().starts_with("python");
-    if (stop_at_entry && !(agent_.is_allowed() && is_interpreter)) return announce({StopReason::entry});
-    resume();
-    if (stop_at_entry) agent_.set_step({{.goal = PythonStep::Goal::start, .enters = true}});
-}
-
-void Attachment::take_over(std::deque<core::RuntimeReport>& reports, bool stays_stopped) {
+void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::optional<StopCause> stop) {
+    consult_call_log();
     owed_answer_ = meet_libraries();
+    // Without the audit library, nothing else would tell us of libraries.
+    if (!process_.has_runtime || !core::environment_of(pid_).has("LD_AUDIT"))
+        loader_watch_.emplace(debugger_, libraries_, symbols_);
+    for (const auto& [number, count] : process_.ignore_counts) {
+        if (context_.breakpoints.all().contains(number)) sites_.ignore(number, count);
+    }
+    process_.ignore_counts.clear();
     for (const core::RuntimeReport& report : std::exchange(reports, {})) on_report(report);
-    if (stays_stopped) return show_interrupted(std::nullopt, "attached");
+    if (stop && stop->reason == StopReason::entry) return announce(std::move(*stop));
+    if (stop) return show_interrupted(std::nullopt, std::move(stop->detail));
     safe_points_.arm_if_due();
-    debugger_.execute("-exec-continue");
+    debugger_.resume();
     state_ = State::running;
 }
 
-void Attachment::join(bool stays_stopped) {
-    is_joined_ = true;
-    meet_libraries();
-    loader_watch_.emplace(debugger_, libraries_, symbols_);
-    if (stays_stopped) {
-        show_interrupted(std::nullopt, fmt::format("attached to process {}", core::number(pid_)));
-    } else {
-        resume();
-    }
-}
-
+// If the debugger fails at this, the tracer does it.
 void Attachment::detach() {
     try {
         if (state_ != State::ended) stop_for_good();
-        if (state_ != State::ended) {
-            // A fork that the debugger has not heard of yet has a copy of the breakpoints, and would be let go with
-            // them.
-            for (const core::ProcessId child : core::descendants_of(pid_)) {
-                if (core::tracer_of(child) == core::tracer_of(pid_))
-                    remove_abandoned_breakpoints(child, symbols_.libraries_given());
-            }
-            debugger_.try_execute("-target-detach");
-        }
+        if (state_ != State::ended) debugger_.try_execute("-target-detach");
     } catch (const core::Error&) {
-        // Unless it is lost, the debugger detaches as it ends.
+        process_.patches.restore();
     }
     state_ = State::ended;
-    if (debugger_.is_lost()) remove_abandoned_breakpoints(pid_, symbols_.libraries_given());
+}
+
+void Attachment::abandon() {
+    process_.ignore_counts.merge(sites_.abandon());
+    process_.patches.restore();
+    agent_.on_debugger_lost();
 }
 
 void Attachment::stop_for_good() {
@@ -174,6 +158,8 @@ void Attachment::advance() {
             if (!record) break;
             on_record(*record);
         }
+    } catch (const DebuggerLost&) {
+        throw;
     } catch (const core::RequestError& problem) {
         // A program that is killed takes the debugger's commands down with it. Otherwise it is
         // stopped, and what to do about that is the user's choice.
@@ -184,7 +170,7 @@ void Attachment::advance() {
         }
     }
     if (state_ == State::stopped && has_died()) {
-        debugger_.try_execute("-list-features");  // It looks the same if the debugger has died; then this fails.
+        debugger_.try_execute("-list-features");  // It looks the same if the tracer has died; then this fails.
         state_ = State::ended;
     }
 }
@@ -218,11 +204,15 @@ protocol::Answer Attachment::on_call_log_offered(const core::RuntimeReport& repo
         .blocks_launches = context_.blocking == Blocking::by_interposer,
         .reported_errors = context_.breakpoints.filters().cuda_errors ? Errors::all : Errors::faults};
     call_log_ = core::CallLogReader::accept(report, settings, context_.listener);
+    consult_call_log();
+    choose_launches_to_block();
+    return protocol::Answer::proceed;
+}
+
+void Attachment::consult_call_log() {
     if (call_log_)
         stacks_.consult([this](const core::KernelIdentity& kernel) { return core::attribute(*call_log_, kernel); },
                         call_log_.get());
-    choose_launches_to_block();
-    return protocol::Answer::proceed;
 }
 
 void Attachment::choose_launches_to_block() {
@@ -315,10 +305,25 @@ std::vector<ThreadSummary> Attachment::list_threads() {
     std::vector<ThreadSummary> summaries;
     if (!target_.gpu_core().empty()) return summaries;
     const Stacks::Snapshot now = stacks_.snapshot(HostFrames::outline);
-    for (const auto& [thread, identity] : threads_.identities()) {
+    const auto names = python_thread_names();
+    for (auto [thread, identity] : threads_.identities()) {
+        if (names.contains(identity.id)) identity.name = names.at(identity.id);
         const core::Stack stack = stacks_.of(thread, now);
         ThreadSummary& summary = summaries.emplace_back(ThreadSummary{thread, identity, {}});
         if (!stack.frames.empty()) summary.frame = stack.frames[core::first_user_frame(stack)];
+    }
+    return summaries;
+}
+
+std::map<core::OsThreadId, std::string> Attachment::python_thread_names() const {
+    if (!stacks_.python()) return {};
+    return core::read_thread_names(*stacks_.python(), *target_.memory());
+}
+
+std::vector<LibrarySummary> Attachment::list_libraries() const {
+    std::vector<LibrarySummary> summaries;
+    for (const auto& library : libraries_.loaded()) {
+        if (!library->is_runtime()) summaries.push_back({library, symbols_.has_symbols_of(library)});
     }
     return summaries;
 }

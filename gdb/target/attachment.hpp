@@ -36,10 +36,33 @@ struct AttachmentContext {
     bool may_use_gpu = true;
 };
 
+// What a process keeps from one debugger to the next.
+struct ProcessParts {
+    ProcessParts(const AttachmentContext& context, core::DebugTarget debug_target)
+        : target(std::move(debug_target)),
+          libraries(target.live_pid(), context.debug_files),
+          agent(target.live_pid(), context.breakpoints, context.user_code, libraries, context.listener),
+          patches(libraries, context.user_code, target.live_pid()) {}
+
+    core::DebugTarget target;
+    core::Libraries libraries;
+    Agent agent;
+    PatchLedger patches;
+    bool has_runtime = true;
+    std::unique_ptr<core::CallLogReader> call_log;
+    std::map<int, int> ignore_counts;  // By breakpoint, the hits that the last debugger had yet to skip.
+    std::shared_ptr<core::Tracer> tracer;
+};
+
 struct ThreadSummary {
     ThreadNumber number{};
     ThreadIdentity identity;
     std::optional<core::Frame> frame;  // The user's innermost, else the innermost.
+};
+
+struct LibrarySummary {
+    core::LibraryPointer library;
+    bool has_symbols_read = false;
 };
 
 // One debugger on one process. It owns the parts that do the work, and decides what each stop means.
@@ -47,24 +70,20 @@ class Attachment {
 public:
     enum class State { running, stopped, ended };
 
-    // Attaches. One of the next four must follow.
-    Attachment(const AttachmentContext& context, const core::DebugTarget& target, core::Libraries& libraries,
-               Agent& agent);
+    // Attaches. One of the next two must follow.
+    Attachment(const AttachmentContext& context, ProcessParts& process);
 
-    // For a process that is waiting in the runtime's start-up hook.
-    void begin(const core::RuntimeReport& start, bool stop_at_entry);
-
-    // For one that has run with the runtime in it. The reports are those that it is waiting on.
-    void take_over(std::deque<core::RuntimeReport>& reports, bool stays_stopped);
-
-    // For one that was started without the runtime.
-    void join(bool stays_stopped);
+    // The reports are those that the process is waiting on. Without a stop, it runs on.
+    void take_over(std::deque<core::RuntimeReport>& reports, std::optional<StopCause> stop);
 
     // For one that has left a core file. `record` may be empty.
     void open_core(Stacks::LaunchRecord record);
 
     // Takes out the breakpoints and lets the process run on, whatever state it and the debugger are in.
     void detach();
+
+    // Once the debugger is lost: leaves with the process what the next one needs.
+    void abandon();
 
     [[nodiscard]] core::ProcessId pid() const { return pid_; }
     // An expression that had to be left unfinished has set it running.
@@ -78,7 +97,6 @@ public:
 
     // These may be called from the event loop's callbacks.
     void on_report(const core::RuntimeReport& report);
-    void on_fork(core::ProcessId child) const { traps_.lift_from(child); }
     [[nodiscard]] bool is_serving_user() const { return debugger_.is_serving_user() || requests_.is_running(); }
     Interrupter& interrupter() { return interrupter_; }
 
@@ -96,6 +114,8 @@ public:
     Focus& focus() { return focus_; }
     Values& values() { return values_; }
     std::vector<ThreadSummary> list_threads();
+    [[nodiscard]] std::map<core::OsThreadId, std::string> python_thread_names() const;
+    [[nodiscard]] std::vector<LibrarySummary> list_libraries() const;
     std::vector<View> running_kernels();
     std::vector<std::string> complete(std::string_view line);
 
@@ -114,6 +134,7 @@ private:
     protocol::Answer meet_libraries();
     void open_host_core(const core::CoreFile& file);
     void open_gpu_core(const core::Path& file);
+    void consult_call_log();
     void require_alive() const;
     protocol::Answer answer_to(const core::RuntimeReport& report);
     protocol::Answer on_call_log_offered(const core::RuntimeReport& report);
@@ -152,6 +173,7 @@ private:
     const core::DebugTarget& target_;
     core::ProcessId pid_;
     core::Libraries& libraries_;
+    ProcessParts& process_;
     std::optional<DriverInUse> driver_;
     std::unique_ptr<MiClient> own_debugger_;
     MiClient& debugger_ = *own_debugger_;
@@ -173,7 +195,7 @@ private:
     CommandGuard guard_;
     GlueKernels glue_kernels_;
     std::optional<LoaderWatch> loader_watch_;
-    std::unique_ptr<core::CallLogReader> call_log_;
+    std::unique_ptr<core::CallLogReader>& call_log_ = process_.call_log;
     std::map<core::OsThreadId, StopCause> reported_stops_;  // Of threads that are about to trap.
 
     State state_ = State::stopped;
@@ -181,7 +203,6 @@ private:
     std::string returned_value_;
     protocol::Answer owed_answer_ = protocol::Answer::proceed;
     bool has_seen_coming_signal_ = false;  // The crash handler raises it again.
-    bool is_joined_ = false;               // It was started without the runtime.
     bool is_greeting_driver_ = false;
     bool has_explained_failed_launch_ = false;
 };

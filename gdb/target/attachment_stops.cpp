@@ -84,7 +84,7 @@ void Attachment::on_stop(const MiValue& stop) {
 void Attachment::on_exit(const MiValue& stop) {
     state_ = State::ended;
     warnings_.tell_of_repeats();
-    if (!is_joined_) return;
+    if (process_.has_runtime) return;
     const std::string& signal = stop["signal-name"].text;
     const std::string fate = stop["reason"].text == "exec" ? "has become another program, and runs on"
                              : signal.empty()

@@ -12,6 +12,13 @@ namespace pycudadbg::gdb {
 
 using protocol::Topic;
 
+namespace {
+
+// Otherwise a debugger that always dies as it attaches would hold the program for ever.
+constexpr int most_losses_in_a_row = 3;
+
+}  // namespace
+
 std::string describe(const ProcessLabel& label, core::ProcessId pid) {
     if (label.is_first && !label.rank) return {};
     return fmt::format("process {} ({}pid {})", label.number, label.rank ? fmt::format("rank {}, ", *label.rank) : "",
@@ -22,53 +29,72 @@ Process::Process(const AttachmentContext& shared, core::DebugTarget target, Proc
     : listener_(std::move(listener)),
       context_{shared.loop,      shared.debuggers,   shared.cleanup, shared.folder,   shared.debug_files,
                shared.user_code, shared.breakpoints, listener_,      shared.blocking, label},
-      target_(std::move(target)),
-      libraries_(pid(), shared.debug_files),
-      agent_(pid(), shared.breakpoints, shared.user_code, libraries_, listener_) {}
-
-Attachment& Process::attach() {
-    is_debugger_due_ = true;  // What it reports meanwhile must wait.
-    attachment_ = std::make_unique<Attachment>(context_, target_, libraries_, agent_);
-    is_debugger_due_ = false;
-    return *attachment_;
-}
+      parts_(context_, std::move(target)) {}
 
 // Its debugger runs the event loop as it ends, and callbacks must find no attachment by then.
 void Process::drop_attachment() { std::exchange(attachment_, nullptr).reset(); }
 
-void Process::follow(core::RuntimeReport start) {
-    libraries_.discover();
-    if (std::holds_alternative<core::PythonRuntime>(core::find_python_runtime(libraries_, *target_.memory())))
-        agent_.allow();
-    agent_.sync();
+void Process::follow(core::RuntimeReport start, bool stops_at_entry) {
+    parts_.libraries.discover();
+    if (std::holds_alternative<core::PythonRuntime>(
+            core::find_python_runtime(parts_.libraries, *parts_.target.memory())))
+        parts_.agent.allow();
+    parts_.agent.sync();
+    if (label().is_first) want_debugger();
     on_report(std::move(start), true);
+    if (!stops_at_entry) return;
+    // A program that only embeds Python may never start the agent.
+    if (controls_python() &&
+        core::link_target(core::proc_path(pid(), "exe")).filename().native().starts_with("python")) {
+        parts_.agent.set_step({{.goal = PythonStep::Goal::start, .enters = true}});
+    } else {
+        stop_due_ = {StopReason::entry};
+    }
 }
 
 void Process::follow_fork_of(const Process& parent, core::RuntimeReport fork, bool may_wait) {
-    if (parent.attachment_) parent.attachment_->on_fork(pid());
-    libraries_.inherit(parent.libraries_);
-    agent_.inherit(parent.agent_);
+    parent.parts_.patches.restore(pid());
+    parts_.libraries.inherit(parent.parts_.libraries);
+    parts_.agent.inherit(parent.parts_.agent);
     // It has the descriptors, but CUDA does not survive a fork.
     context_.may_use_gpu = parent.context_.may_use_gpu && !core::uses_gpu(pid());
     on_report(std::move(fork), may_wait);
 }
 
+void Process::join(bool stays_stopped) {
+    parts_.has_runtime = false;
+    if (stays_stopped)
+        stop_due_ = {StopReason::interrupt, {}, {}, fmt::format("attached to process {}", core::number(pid()))};
+    want_debugger();
+}
+
+void Process::open_core(Stacks::LaunchRecord record) {
+    attachment_ = std::make_unique<Attachment>(context_, parts_);
+    state_ = State::attached;
+    attachment_->open_core(std::move(record));
+}
+
 void Process::on_report(core::RuntimeReport report, bool may_wait) {
-    if (attachment_) return attachment_->on_report(report);
-    is_debugger_due_ = needs_debugger_for(report) || is_debugger_due_;
-    if (is_debugger_due_ && may_wait) return waiting_.push_back(std::move(report));
+    if (state_ == State::attached && attachment_) return attachment_->on_report(report);
+    if (needs_debugger_for(report)) want_debugger();
+    if (state_ != State::free && may_wait) return waiting_.push_back(std::move(report));
     answer_alone(report);
+}
+
+void Process::want_debugger() {
+    if (state_ == State::free) state_ = State::attaching;
 }
 
 bool Process::needs_debugger_for(const core::RuntimeReport& report) {
     switch (report.topic) {
         case Topic::python_started: return holds_breakpoint();
-        case Topic::forked: return (holds_breakpoint() || agent_.has_unheard_breakpoints()) && !is_drivers_helper();
+        case Topic::forked:
+            return (holds_breakpoint() || parts_.agent.has_unheard_breakpoints()) && !is_drivers_helper();
         case Topic::library_opened: {
-            const auto library = libraries_.add(report.library, report.address);
+            const auto library = parts_.libraries.add(report.library, report.address);
             return library && holds_breakpoint(*library);
         }
-        case Topic::agent_asks: return agent_.would_stop_for(report);
+        case Topic::agent_asks: return parts_.agent.would_stop_for(report);
         case Topic::crashed:
         case Topic::sanitizer_error: return true;
         // A GPU fault raises no signal.
@@ -80,9 +106,10 @@ bool Process::needs_debugger_for(const core::RuntimeReport& report) {
 }
 
 void Process::answer_alone(const core::RuntimeReport& report) {
-    if (report.topic == Topic::agent_asks && agent_.would_stop_for(report)) return report.answer({"0"});
-    if (report.topic == Topic::agent_offered || report.topic == Topic::agent_asks) return agent_.on_report(report);
-    if (report.topic == Topic::library_closed) libraries_.remove(report.address);
+    if (report.topic == Topic::agent_asks && parts_.agent.would_stop_for(report)) return report.answer({"0"});
+    if (report.topic == Topic::agent_offered || report.topic == Topic::agent_asks)
+        return parts_.agent.on_report(report);
+    if (report.topic == Topic::library_closed) parts_.libraries.remove(report.address);
     if (report.topic != Topic::call_log_offered) report.answer(protocol::Answer::proceed);
 }
 
@@ -93,17 +120,18 @@ bool Process::holds_breakpoint(const core::Library& library) const {
 }
 
 bool Process::holds_breakpoint() const {
-    return std::ranges::any_of(libraries_.loaded(), [&](const auto& library) { return holds_breakpoint(*library); });
+    return std::ranges::any_of(parts_.libraries.loaded(),
+                               [&](const auto& library) { return holds_breakpoint(*library); });
 }
 
 bool Process::is_drivers_helper() const {
-    if (std::ranges::none_of(libraries_.loaded(), &core::Library::is_gpu_driver)) return false;
+    if (std::ranges::none_of(parts_.libraries.loaded(), &core::Library::is_gpu_driver)) return false;
     core::MachineStack machine;
     try {
         core::while_frozen(pid(), [&](const std::vector<core::FrozenThread>& threads) {
             if (threads.size() == 1 && threads.front().registers)
-                machine =
-                    core::unwind(processor::registers_in(*threads.front().registers), *target_.memory(), libraries_);
+                machine = core::unwind(processor::registers_in(*threads.front().registers), *parts_.target.memory(),
+                                       parts_.libraries);
         });
     } catch (const core::Error&) {
         return false;  // The debugger will say why it cannot be traced.
@@ -114,25 +142,79 @@ bool Process::is_drivers_helper() const {
 void Process::apply_breakpoints() {
     if (is_stopped()) return attachment_->apply_breakpoints();
     if (attachment_) return attachment_->interrupter().freeze();
-    agent_.sync();
-    is_debugger_due_ = is_debugger_due_ || agent_.has_unheard_breakpoints() || holds_breakpoint();
+    parts_.agent.sync();
+    if (parts_.agent.has_unheard_breakpoints() || holds_breakpoint()) want_debugger();
 }
 
 void Process::interrupt() {
     if (!attachment_) {
-        is_debugger_due_ = is_interrupt_due_ = true;
+        stop_due_ = {StopReason::interrupt, {}, {}, "attached"};
+        want_debugger();
     } else if (attachment_->state() == Attachment::State::running || attachment_->is_serving_user()) {
         attachment_->interrupter().interrupt();
     }
 }
 
 void Process::advance() {
-    if (!attachment_ && is_debugger_due_) {
-        // In a fork that has become another program, our runtime's addresses mean nothing.
-        is_debugger_due_ = !waiting_.empty() || core::is_python(pid());
-        if (is_debugger_due_) attach().take_over(waiting_, std::exchange(is_interrupt_due_, false));
+    try {
+        if (state_ == State::attaching || state_ == State::lost) attach();
+        if (attachment_) attachment_->advance();
+    } catch (const DebuggerLost& loss) {
+        on_debugger_lost(loss);
+    } catch (const core::Error& refusal) {
+        if (losses_in_a_row_ == 0) throw;
+        on_debugger_lost(refusal);
+    } catch (const std::system_error& problem) {
+        if (losses_in_a_row_ == 0) throw;
+        on_debugger_lost(core::Error(core::error("debugger.will-not-start",
+                                                 fmt::format("the debugger will not start: {}", problem.what()), "")));
     }
-    if (attachment_) attachment_->advance();
+}
+
+void Process::attach() {
+    // In a fork that has become another program, our runtime's addresses mean nothing.
+    if (state_ == State::attaching && parts_.has_runtime && waiting_.empty() && !core::is_python(pid())) {
+        state_ = State::free;
+        return;
+    }
+    attachment_ = std::make_unique<Attachment>(context_, parts_);
+    state_ = State::attached;
+    attachment_->take_over(waiting_, stop_due_);
+    stop_due_.reset();
+    losses_in_a_row_ = 0;
+    has_had_debugger_ = true;
+}
+
+void Process::on_debugger_lost(const core::Error& loss) {
+    if (!parts_.target.is_alive()) throw core::FatalError(loss.findings());
+    state_ = State::lost;
+    if (attachment_) {
+        if (attachment_->interrupter().is_stop_wanted()) stop_due_ = {StopReason::interrupt};
+        attachment_->abandon();
+        drop_attachment();
+    }
+    unseen_stop.reset();
+    const bool has_died = core::has_died(pid());
+    const bool tries_again = ++losses_in_a_row_ < most_losses_in_a_row && !has_died;
+    // Nothing is lost while the program has yet to start, or by leaving one that is not ours.
+    const bool has_started = has_had_debugger_ || !label().is_first;
+    if (!tries_again && !(has_started && parts_.has_runtime)) throw core::FatalError(loss.findings());
+    if (has_started && !has_died) {
+        core::Finding news = core::as_warning(loss.finding());
+        news.cause += tries_again ? ". The program runs on, and another is started"
+                                  : ". The program runs on with no debugger, and may pass its breakpoints";
+        listener_(news);
+    }
+    if (!tries_again) run_without_debugger();
+    listener_(Resuming{.is_by_itself = true});
+}
+
+void Process::run_without_debugger() {
+    state_ = State::free;
+    stop_due_.reset();
+    parts_.agent.forget_stops();
+    parts_.tracer.reset();
+    for (const core::RuntimeReport& report : std::exchange(waiting_, {})) answer_alone(report);
 }
 
 }  // namespace pycudadbg::gdb

@@ -36,10 +36,16 @@ Process& ProcessTree::add(core::DebugTarget target, std::optional<int> rank) {
     return *(processes_[label.number] = std::make_unique<Process>(context_, std::move(target), label, listener));
 }
 
-Attachment& ProcessTree::open(core::DebugTarget target) {
-    const auto rank = core::rank_of_running(target.live_pid());
+void ProcessTree::join(core::ProcessId pid, bool stays_stopped) {
     is_launched_ = false;
-    return add(std::move(target), rank).attach();
+    Process& process = add(core::DebugTarget(pid), core::rank_of_running(pid));
+    process.join(stays_stopped);
+    while (process.attachment() == nullptr) process.advance();
+}
+
+void ProcessTree::open_core(core::DebugTarget target, Stacks::LaunchRecord record) {
+    is_launched_ = false;
+    add(std::move(target), std::nullopt).open_core(std::move(record));
 }
 
 Process* ProcessTree::find(core::ProcessId pid) const {
@@ -103,8 +109,8 @@ void ProcessTree::on_start(core::RuntimeReport start) {
     if (is_left_alone(rank)) return leave_alone(start.pid);
     if (rank) history_.ranks.insert(*rank);
     Process& process = add(core::DebugTarget(start.pid), rank);
-    if (!process.label().is_first) return process.follow(std::move(start));
-    attend_to(process, [&] { process.attach().begin(start, std::exchange(stops_at_start_, false)); });
+    process.follow(std::move(start), process.label().is_first && std::exchange(stops_at_start_, false));
+    attend_to(process);
 }
 
 bool ProcessTree::is_left_alone(std::optional<int> rank) const {
@@ -142,7 +148,7 @@ void ProcessTree::advance() {
     for (int number = 0; processes_.upper_bound(number) != processes_.end();) {
         Process& process = *processes_.upper_bound(number)->second;
         number = process.label().number;
-        attend_to(process, [&] { process.advance(); });
+        attend_to(process);
     }
     leave_other_ranks();
     if (std::exchange(is_sweep_due_, false) || !starting_.empty()) forget_ended();
@@ -154,15 +160,15 @@ void ProcessTree::advance() {
     show_next_stop();
 }
 
-void ProcessTree::attend_to(Process& process, const std::function<void()>& work) {
+void ProcessTree::attend_to(Process& process) {
     const bool had_debugger = process.attachment() != nullptr;
     try {
-        work();
+        process.advance();
         if (process.attachment() == nullptr || process.attachment()->state() != Attachment::State::ended) return;
     } catch (const core::Error&) {
         // One that is killed as we attach is no failure of ours.
         if (had_debugger || !core::has_died(process.pid())) {
-            if (!had_debugger)
+            if (!had_debugger && is_launched_)
                 kill(core::number(process.pid()), SIGKILL);  // Or it would run on when its report is dropped.
             throw;
         }
@@ -221,6 +227,7 @@ void ProcessTree::on_event(Process& process, const Event& event) {
     } else if (!std::holds_alternative<Resuming>(event)) {
         context_.listener(event);
     } else if (is_in_view) {
+        is_focus_free_ = is_focus_free_ || (std::get<Resuming>(event).is_by_itself && &process == focus());
         context_.listener(Resuming{process.label()});
         if (!is_focus_free_ && options_.shows_one_stop && processes_.size() > 1)
             reminding_ = context_.loop.every(std::chrono::seconds(2), [this] { remind_of_other_stops(); });

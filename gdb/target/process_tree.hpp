@@ -31,7 +31,8 @@ public:
         : context_(context), options_(std::move(options)), history_(history) {}
 
     // For one that was not launched.
-    Attachment& open(core::DebugTarget target);
+    void join(core::ProcessId pid, bool stays_stopped);
+    void open_core(core::DebugTarget target, Stacks::LaunchRecord record);
 
     // The next Python to start alone is stopped before its first line.
     void stop_at_start() { stops_at_start_ = true; }
@@ -78,7 +79,7 @@ private:
     void leave_other_ranks();
     void on_start(core::RuntimeReport start);
     void on_event(Process& process, const Event& event);
-    void attend_to(Process& process, const std::function<void()>& work);
+    void attend_to(Process& process);
     void show_stop(Process& process, const StopCause& cause);
     void show_next_stop();
     void remind_of_other_stops();

@@ -39,13 +39,6 @@ bool is_python_pointer(std::string_view type) {
                           (core::contains(type, " Py") && core::contains(type, "Object ")));
 }
 
-bool is_known_name(MiClient& debugger, std::string_view text) {
-    if (!std::ranges::all_of(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }))
-        return false;
-    const Reply type = debugger.try_console(fmt::format("whatis {}", text));
-    return !type.error && !core::contains(type.output, "no debug info");
-}
-
 constexpr std::string_view register_is_lost = "the thread is in a call that may have reused its register";
 
 // cuda-gdb cannot restore registers past a function that it knows nothing of, and shows what that has left in them.
@@ -119,6 +112,8 @@ std::string NativeValues::resolved(std::string_view expression) {
     if (!is_known_name(debugger_, expression)) {
         symbols_.load_users_libraries();
         focus_.activate();
+        symbols_.load_exporters_of(expression);
+        focus_.activate();  // New symbols make the debugger forget which frame is selected.
     }
     for (const std::string_view token : tokens_of(expression)) {
         if (is_name(token) && may_be_overwritten(debugger_, focus_, token))
@@ -213,7 +208,9 @@ void NativeValues::load_pretty_printers() {
     const auto folder = find_pretty_printers(debugger_.program().path);
     const std::string script = fmt::format(
         "python import os, sys; sys.path.append(os.fsdecode(bytes.fromhex('{}'))); "
-        "from libstdcxx.v6.printers import register_libstdcxx_printers; register_libstdcxx_printers(None)",
+        "from libstdcxx.v6.printers import register_libstdcxx_printers; register_libstdcxx_printers(None); "
+        // These stand in for methods such as operator[], which have no code unless the program uses them.
+        "from libstdcxx.v6.xmethods import register_libstdcxx_xmethods; register_libstdcxx_xmethods(None)",
         core::in_hex(folder.value_or("").native()));
     has_pretty_printers_ = folder && !debugger_.try_console(script).error;
     if (*has_pretty_printers_) debugger_.execute("-enable-pretty-printing");  // For variable objects too.

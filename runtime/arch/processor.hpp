@@ -1,13 +1,13 @@
 // Everything that depends on the processor.
 #pragma once
 
-#include <cpuid.h>
 #include <elf.h>
 #include <linux/audit.h>
 #include <sys/ucontext.h>
 #include <sys/user.h>
 
 #include <array>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -49,6 +49,8 @@ inline Registers registers_in(const user_regs_struct& saved) {
             saved.r9,  saved.r10, saved.r11, saved.r12, saved.r13, saved.r14, saved.r15, saved.rip};
 }
 
+inline auto& pc_in(user_regs_struct& saved) { return saved.rip; }
+inline auto& stack_pointer_in(user_regs_struct& saved) { return saved.rsp; }
 inline std::uint64_t pthread_in(const user_regs_struct& saved) { return saved.fs_base; }
 
 // The registers of the code that a signal interrupted. `saved` gives what the context does not hold.
@@ -69,15 +71,6 @@ inline user_regs_struct registers_of_pthread(std::uint64_t pthread) {
 }
 
 inline constexpr long extended_registers = NT_X86_XSTATE;
-
-// Whether they go on past the protection keys, which is where gdb before 14 takes them to end.
-inline bool has_registers_unknown_to_old_gdb() {
-    constexpr unsigned state_leaf = 0xd;
-    constexpr unsigned known_size = 2696;
-    unsigned size = 0;
-    unsigned unused = 0;
-    return __get_cpuid_count(state_leaf, 0, &unused, &size, &unused, &unused) != 0 && size > known_size;
-}
 
 inline constexpr std::uint64_t red_zone_size = 128;
 
@@ -125,6 +118,21 @@ inline long system_call(long number, long first, long second, long third, long f
 }
 
 inline constexpr char breakpoint_instruction = '\xcc';
+inline constexpr int breakpoint_signal_code = SI_KERNEL;
+inline constexpr std::uint64_t longest_instruction = 15;
+inline constexpr std::size_t watchpoint_status_offset = offsetof(user, u_debugreg[6]);
+inline constexpr std::size_t watchpoint_switches_offset = offsetof(user, u_debugreg[7]);
+
+// When gdb runs an instruction away from its `home`, it replaces an address that is relative to the program counter
+// with one that is relative to some other register, which it sets to the end of the instruction.
+inline void give_back_borrowed_register(user_regs_struct& now, const user_regs_struct& before,
+                                        const user_regs_struct& departure, std::uint64_t home) {
+    using Saved = user_regs_struct;
+    for (const auto each :
+         {&Saved::rax, &Saved::rcx, &Saved::rdx, &Saved::rbx, &Saved::rbp, &Saved::rsi, &Saved::rdi}) {
+        if (departure.*each != before.*each && departure.*each - home <= longest_instruction) now.*each = before.*each;
+    }
+}
 
 // Stops in the debugger with SIGTRAP, whatever the thread's signal mask.
 inline void trap() { asm volatile("int3"); }

@@ -314,8 +314,8 @@ class Project:
         options = ["--debugger", self.debugger, "--json", self.json, "--log", self.log]
         return [tools.PYCUDADBG, "attach", *options, *arguments]
 
-    def start_attach(self, *arguments):
-        return Background(self, self.attach_command(*arguments))
+    def start_attach(self, *arguments, **options):
+        return Background(self, self.attach_command(*arguments), **options)
 
     def attach(self, *arguments):
         return self.start_attach(*arguments).finish()

@@ -108,8 +108,10 @@ def test_the_program_outlives_its_debugger(project, server, number, code):
     os.kill(child_named(attach.pid, "gdb"), number)
     if code == "debugger.hung":
         server.say("sample.add(1, 2)")  # It is held at the breakpoint, with nobody to let it go.
+    Reader(attach.process.stderr.fileno()).expect("another is started")
+    server.say("sample.add(1, 2)")
     result = attach.finish()
-    assert (result.status, result.codes) == (1, [code])
+    assert (result.status, result.codes, result.stops[-1]["breakpoint"]) == (0, [code], 1)
     check_runs_on(server)
 
 
@@ -239,7 +241,7 @@ def test_a_debugger_may_write_only_the_registers_that_it_knows(project):
         os.kill(child, signal.SIGKILL)
     """
     command = [project.python, project.write("debugger.py", code)]
-    library = tools.PYCUDADBG.resolve().parents[1] / "lib/pycudadbg/libpycudadbg-registers.so"
+    library = tools.PYCUDADBG.resolve().parents[1] / "lib/pycudadbg/libpycudadbg-ptrace.so"
     assert tools.output(*command) == "-1 False"
     assert tools.output("env", f"LD_PRELOAD={library}", *command) == "0 True"
 

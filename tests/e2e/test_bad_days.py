@@ -150,25 +150,15 @@ def start_waiting(project):
     return run, Path(run.expect(r"ready (\S+)\n").group(1)).parent
 
 
-def test_the_debugger_dying_ends_the_program(project):
-    run, folder = start_waiting(project)
-    with ending(*children(run.pid)):
-        os.kill(child_named(run.pid, "gdb"), signal.SIGKILL)
-        run.process.wait()
-    result = run.finish()
-    assert (result.status, result.codes) == (125, ["debugger.died"])
-    assert "killed by SIGKILL" in result.stderr
-    assert not folder.exists()
-
-
-def test_the_debugger_hanging_ends_the_program(project):
+def test_a_debugger_that_hangs_is_replaced(project):
     project.environment["PYCUDADBG_DEBUGGER_TIMEOUT"] = "2"
-    run, _ = start_waiting(project)
+    run, folder = start_waiting(project)
     with ending(*children(run.pid)):
         os.kill(child_named(run.pid, "gdb"), signal.SIGSTOP)
         result = run.finish(b"\n")
-    assert (result.status, result.codes) == (125, ["debugger.hung"])
-    assert "went on" not in result.stdout
+    assert (result.status, result.codes[0]) == (0, "debugger.hung")
+    assert "went on" in result.stdout
+    assert not folder.exists()
 
 
 def test_a_quiet_program_is_no_hang(project):

@@ -2,7 +2,7 @@
 
 import pytest
 from builds import at, line
-from harness import commands, place, user_place
+from harness import commands, place, user_frames, user_place
 
 MAIN = """
     import sample
@@ -103,3 +103,54 @@ def test_a_python_breakpoint_holds_after_stepi_and_signal(project):
     result = project.run("-b", at("add"), *commands("stepi", "break main.py:4", "signal SIGUSR1"), "main.py")
     assert [stop["reason"] for stop in result.stops] == ["breakpoint", "step", "breakpoint"]
     assert (user_place(result.stops[2]), result.stdout) == (("main.py", 4), "got\n")
+
+
+def test_thread_apply_bt_shows_each_threads_whole_stack_under_its_python_name(project):
+    code = """
+        import sample, threading
+        def load():
+            ready.set(), threading.Event().wait()
+        ready = threading.Event()
+        threading.Thread(target=load, name="löader", daemon=True).start()
+        ready.wait()
+        sample.add(1, 2)
+    """
+    script = commands("up", "thread apply all bt", "thread apply 2-9 -q where 1", "whatis arguments", "info threads")
+    result = project.run("-b", at("add"), *script, project.write("main.py", code))
+    main, loader, short = result.of("stack")
+    assert [user_frames(main)[-1], user_frames(loader)[-1]] == [("python", "<module>"), ("python", "load")]
+    assert (short["tid"], len(short["frames"])) == (loader["tid"], 1)
+    *headings, selected, listing = [record["text"] for record in result.of("message")]
+    assert headings[:2] == [f"Thread 1 (tid {main['tid']}, MainThread)\n", f"Thread 2 (tid {loader['tid']}, löader)\n"]
+    assert (selected, "löader" in listing) == ("type = PyObject *\n", True)
+
+
+def test_info_sharedlibrary_lists_what_is_loaded(project):
+    result = project.run("-b", at("add"), *commands("info sharedlibrary", "i sh sam.le", "i sh \\("), "main.py")
+    everything, one = [record["text"].splitlines()[1:] for record in result.of("message")]
+    assert any("libc.so" in row for row in everything)
+    assert [row.split()[2:4] for row in one] == [["Yes", "Yes"]]
+    assert "not a regular expression" in result.finding("command.failed")
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_the_interpreters_functions_can_be_called(project):
+    code = "import sample\ntry: sample.call(lambda _: 1 / 0)\nexcept ZeroDivisionError: pass"
+    result = project.run("-b", at("called_back"), "-x", "print (PyObject*)PyErr_Occurred()", "-c", code)
+    assert "ZeroDivisionError" in result.values[0][1]
+    result = project.run("-b", f"{at('called_back')} if (long)PyErr_Occurred() != 0", "-c", code)
+    assert (result.codes, len(result.stops), "detail" in result.stops[0]) == ([], 1, False)
+
+
+def test_a_vector_can_be_indexed_though_the_program_never_does_that(project):
+    source = """
+        #include <vector>
+        extern "C" int fill() {
+            std::vector<std::vector<int>> rows(1, std::vector<int>(2, 41));
+            return 0;
+        }
+    """
+    project.compile("rows.cpp", source)
+    script = commands("print rows[0][1]", "print rows[0].size()")
+    result = project.run("-b", "rows.cpp:4", *script, "-c", "import ctypes; ctypes.CDLL('./librows.so').fill()")
+    assert [value for _, value in result.values] == ["41", "2"]

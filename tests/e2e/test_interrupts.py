@@ -32,8 +32,7 @@ def stops_under_way(pid):
 @contextlib.contextmanager
 def debugger_paused(terminal, pid):
     wait_until(lambda: stops_under_way(pid) == 0)
-    debugger = int(status_of(f"/proc/{pid}")["TracerPid"])
-    assert debugger == child_named(terminal.pid, "gdb")
+    debugger = child_named(terminal.pid, "gdb")
     os.kill(debugger, signal.SIGSTOP)
     wait_until(lambda: status_of(f"/proc/{debugger}")["State"].startswith("T"))
     yield

@@ -90,7 +90,7 @@ def test_nothing_is_left(project, seed):
     project.cleanup.callback(os.close, log)
 
     script = ["step", "info locals", "finish", "next", "continue"] * 5 + ["continue"] * 45
-    arguments = ["-b", at("add"), *commands(*script), "main.py", "leave" if victim == "program" else "stay"]
+    arguments = ["-b", at("add"), *commands(*script), "main.py", "stay" if victim == "launcher" else "leave"]
     run = project.on_terminal(*arguments) if has_terminal else project.start(*arguments, stderr=subprocess.STDOUT)
     outputs = Outputs(log, run.descriptor)
     moment = int(2000 ** chance.random())  # The start has as much weight as the long rest.
@@ -109,7 +109,7 @@ def test_nothing_is_left(project, seed):
 
     shell = run.shell.pid if has_terminal else None
     while left := processes_using(scratch).keys() - {shell}:
-        if has_terminal and victim == "program":
+        if has_terminal and victim != "launcher":
             run.type("quit\n")  # It may have been a worker, and the prompt then waits.
         try:
             outputs.wait_for_end_of(min(left))

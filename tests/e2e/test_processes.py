@@ -276,13 +276,15 @@ def test_each_stopped_process_is_a_child_session_in_the_editor(project):
     assert (editor.exit_code(), editor.output("stdout").splitlines()[-1]) == (0, "[0, 0]")
 
 
-def test_a_process_that_the_editor_refuses_a_session_goes_on_and_says_so_once(project):
+@pytest.mark.parametrize("agrees", [False, True])
+def test_a_process_for_which_the_editor_starts_no_session_goes_on_and_says_so_once(project, agrees):
+    project.environment["PYCUDADBG_DEBUGGER_TIMEOUT"] = "5" if agrees else "1000"
     project.write("main.py", TWO_WORKERS)
     editor = Editor(project, supportsStartDebuggingRequest=True)
     editor.launch({"main.py": [4, 5]})
     requests = [editor.wait_for(type="request", command="startDebugging") for _ in range(2)]
     for asked in requests:
-        editor.send(type="response", command="startDebugging", request_seq=asked["seq"], success=False)
+        editor.send(type="response", command="startDebugging", request_seq=asked["seq"], success=agrees)
     assert (editor.exit_code(), editor.output("stdout").splitlines()[-1]) == (0, "[0, 0]")
     names = [asked["arguments"]["configuration"]["name"] for asked in requests]
     assert [editor.output("console").count(f"{name} goes on") for name in names] == [1, 1]

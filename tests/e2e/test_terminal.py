@@ -116,15 +116,6 @@ def test_the_terminal_is_restored_when_the_launcher_is_killed_while_the_program_
     assert os.tcgetpgrp(terminal.descriptor) == terminal.shell.pid
 
 
-def test_the_debugger_dying_at_the_prompt_is_reported_at_once(project):
-    terminal = project.on_terminal("-b", at("add"), "-c", ADDS)
-    terminal.expect(PROMPT)
-    os.kill(child_named(terminal.pid, "gdb"), signal.SIGKILL)
-    terminal.expect(r"\[debugger.died\]")
-    assert terminal.status() == 125
-    assert terminal.modes() == terminal.original_modes
-
-
 def test_the_program_being_killed_at_the_prompt_is_reported(project):
     terminal = project.on_terminal("-b", at("add"), "-c", ADDS)
     terminal.expect(PROMPT)

@@ -56,13 +56,19 @@ void ChildSessions::connect(int process, Child& child) {
     child.editor->send_event("initialized");
 }
 
+// An editor may also agree, or say nothing, and then not come.
+bool ChildSessions::is_refused(const Child& child) const {
+    if (child.adapter && child.adapter->is_configured()) return false;
+    return editor_.has_refused(child.request) || std::chrono::steady_clock::now() > child.deadline;
+}
+
 // With no session, nobody could ever continue it.
 void ChildSessions::let_go_unseen(int process, Child& child) {
     child.untold_stop.reset();
     if (!std::exchange(child.has_missed_a_stop, true)) {
         parent_.on_event(core::warning(
             "dap.no-child-session",
-            fmt::format("{} goes on from its stops, as the editor would not start a session for it", child.name),
+            fmt::format("{} goes on from its stops, as the editor has not started a session for it", child.name),
             "look in the editor's log for why, or debug it with `pycudadbg run`"));
     }
     parent_.let_go(process);

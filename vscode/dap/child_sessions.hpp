@@ -31,6 +31,7 @@ private:
         std::string name;
         std::int64_t request = 0;  // With which the editor was asked to start it.
         std::unique_ptr<core::TerminalLoan> loan;
+        std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::now() + core::debugger_patience();
         std::unique_ptr<DapConnection> editor{};
         std::unique_ptr<Adapter> adapter{};
         std::optional<gdb::StopCause> untold_stop{};
@@ -40,9 +41,7 @@ private:
 
     void on_stop(const gdb::Stopped& stopped);
     void connect(int process, Child& child);
-    [[nodiscard]] bool is_refused(const Child& child) const {
-        return !child.editor && editor_.has_refused(child.request);
-    }
+    [[nodiscard]] bool is_refused(const Child& child) const;
     void let_go_unseen(int process, Child& child);
 
     core::EventLoop& loop_;

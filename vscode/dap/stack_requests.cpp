@@ -67,10 +67,13 @@ Json threads(Adapter& adapter, const Json& /*arguments*/) {
                         {"name", fmt::format("GPU block ({}) thread ({})", core::join(gpu->block, ","),
                                              core::join(gpu->thread, ","))}});
     }
+    std::map<core::OsThreadId, std::string> names;
+    if (job->state() == gdb::Job::State::stopped) names = job->attachment().python_thread_names();
     for (const core::OsThreadId thread : core::threads_of(*job->debugged_process())) {
         const int id = core::number(thread);
-        list.push_back(
-            {{"id", id}, {"name", fmt::format("{} {}", core::status_field(core::ProcessId{id}, "Name"), id)}});
+        const std::string name =
+            names.contains(thread) ? names[thread] : core::status_field(core::ProcessId{id}, "Name");
+        list.push_back({{"id", id}, {"name", fmt::format("{} {}", name, id)}});
     }
     return {{"threads", list}};
 }

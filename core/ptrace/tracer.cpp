@@ -1,0 +1,28 @@
+#include "core/ptrace/tracer.hpp"
+
+#include "core/process/sockets.hpp"
+#include "core/util/own_files.hpp"
+#include "runtime/shared/tracer_protocol.hpp"
+
+namespace pycudadbg::core {
+
+// It has no "pycudadbg" in its command line, so that `pkill -f pycudadbg` leaves it to do its work.
+Tracer::Tracer(PrivateFolder& folder)
+    : socket_(folder.reserve("tracer")),
+      proxy_library_(folder.plain_name_for(own_file("libpycudadbg-ptrace.so"))),
+      child_({.program = "./tracer", .folder = own_file("tracer").parent_path()},
+             {.streams = {{0, lifeline_.reader.get()}, {1, listen_at(socket_).get()}, {2, lifeline_.reader.get()}},
+              .own_session = true,
+              .ends_with_us = false}) {}
+
+Tracer::~Tracer() {
+    lifeline_.writer = {};
+    child_.wait();
+}
+
+void Tracer::inject_into(Environment& environment) const {
+    environment.set("LD_PRELOAD", proxy_library_);
+    environment.set(tracer_protocol::socket_variable, socket_);
+}
+
+}  // namespace pycudadbg::core
