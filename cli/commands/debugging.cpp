@@ -44,7 +44,7 @@ gdb::JobOptions Debugging::common_job_options() const {
 void Debugging::debug(gdb::JobOptions options) {
     core::EventLoop loop;
     gdb::Job job(loop, std::move(options), [this](const gdb::Event& event) { on_event(event); });
-    if (terminal_ && is_launched_) program_group_ = job.process_group();
+    if (terminal_ && is_launched_) job_on_terminal_ = &job;
     for (const std::string& text : options_.breakpoints)
         job.add_breakpoint({.location = gdb::parse_location(text, job.folder())});
 
@@ -64,7 +64,8 @@ void Debugging::on_event(const gdb::Event& event) {
     } else {
         show(event);
     }
-    if (program_group_ && std::holds_alternative<gdb::Resuming>(event)) terminal_->give_to(*program_group_);
+    if (job_on_terminal_ != nullptr && std::holds_alternative<gdb::Resuming>(event))
+        terminal_->give_to(job_on_terminal_->process_group());
 }
 
 void Debugging::show(const gdb::Event& event) {

@@ -33,7 +33,7 @@ private:
     bool shows_next_stop_ = true;
     std::optional<Terminal> terminal_;
     Output output_;
-    std::optional<core::ProcessId> program_group_;  // If the program takes turns with us on the terminal.
+    const gdb::Job* job_on_terminal_ = nullptr;  // If the program takes turns with us on the terminal.
     gdb::Exited exit_{.status = {}, .was_quit = true};
 };
 

@@ -96,20 +96,15 @@ Reply Tracee::wait(pid_t pid, int options) {
     return reply;
 }
 
-Reply Tracee::write(const Descriptor& memory, Address at, std::span<const std::byte> bytes) {
-    char original = 0;
-    if (bytes.size() == 1 && pread(memory.get(), &original, 1, static_cast<off_t>(at.value)) == 1 &&
-        original != processor::breakpoint_instruction)
-        ledger_[at] = original;
-    return outcome(pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(at.value)));
+void Tracee::note_breakpoint(Address at, char original) {
+    if (original != processor::breakpoint_instruction) ledger_[at] = original;
 }
 
 // Before version 12, gdb writes a breakpoint as part of a word.
 void Tracee::note_poke(OsThreadId id, Address at, std::uint64_t word) {
     const long before = ptrace(PTRACE_PEEKTEXT, number(id), at.value, nullptr);
     for (std::size_t i = 0; i < sizeof word; ++i) {
-        if (bytes_of(word)[i] == processor::breakpoint_instruction && bytes_of(before)[i] != bytes_of(word)[i])
-            ledger_[at + i] = bytes_of(before)[i];
+        if (bytes_of(word)[i] == processor::breakpoint_instruction) note_breakpoint(at + i, bytes_of(before)[i]);
     }
 }
 

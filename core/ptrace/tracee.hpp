@@ -20,7 +20,7 @@ public:
     // The debugger's calls. `payload` holds what ptrace reads, or is cut down to what it writes.
     Reply trace(const tracer_protocol::Request& request, std::span<std::byte>& payload);
     Reply wait(pid_t pid, int options);
-    Reply write(const Descriptor& memory, Address at, std::span<const std::byte> bytes);
+    void note_breakpoint(Address at, char original);
 
     // The rest are for when the debugger has gone. Until then, a thread that comes to a breakpoint simply waits there.
     void collect_events();

@@ -68,8 +68,12 @@ void serve(Tracee& tracee, const Descriptor& connection, const Descriptor& board
         if (request.call == Call::ptrace) reply = tracee.trace(request, payload);
         if (request.call == Call::wait) update_board(reply = tracee.wait(request.thread, request.operation));
         if (request.call == Call::open_board) file = Descriptor(dup(board_memory.get()));
-        if (request.call == Call::write_memory)
-            reply = tracee.write(std::exchange(file, {}), {request.address}, payload);
+        if (request.call == Call::note_breakpoint)
+            tracee.note_breakpoint({request.address}, static_cast<char>(request.data));
+        if (request.call == Call::write_memory) {
+            const Descriptor memory = std::exchange(file, {});
+            reply = {pwrite(memory.get(), payload.data(), payload.size(), static_cast<off_t>(request.address)), EIO};
+        }
         if (request.call == Call::open_memory) {
             const std::string path(reinterpret_cast<const char*>(payload.data()), payload.size());
             file = Descriptor(open(path.c_str(), request.operation & O_ACCMODE));

@@ -116,6 +116,13 @@ std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std:
         std::move(remedy));
 }
 
+void Breakpoint::forget_run() {
+    hits = hits_to_ignore = 0;
+    binding = Binding::none;
+    moved_to.reset();
+    has_bad_condition = ignores_hits = false;
+}
+
 Breakpoint& Breakpoints::add(Breakpoint breakpoint) {
     breakpoint.number = ++last_number_;
     return breakpoints_[last_number_] = std::move(breakpoint);

@@ -63,6 +63,8 @@ struct Breakpoint {
     bool ignores_hits = false;
     int hits_to_ignore = 0;    // The debugger counts for itself where there is no condition.
     bool was_dropped = false;  // By --batch, when its commands ran out.
+
+    void forget_run();
 };
 
 std::string describe(const Breakpoint& breakpoint);

@@ -3,17 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "core/process/proc.hpp"
-#include "core/ptrace/diagnosis.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/release.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
-
-constexpr const char* blocking_variable = "CUDA_LAUNCH_BLOCKING";
 
 core::UserCode user_code_for(const JobOptions& options) {
     if (const auto* pid = std::get_if<core::ProcessId>(&options.program))
@@ -25,177 +20,126 @@ core::UserCode user_code_for(const JobOptions& options) {
     return core::user_code_for(launch.target, launch.folder, options.user_code);
 }
 
-core::Path root_for(const JobOptions& options) {
-    const auto* pid = std::get_if<core::ProcessId>(&options.program);
-    return pid != nullptr ? core::root_of(*pid) : core::Path();
-}
-
 }  // namespace
 
 Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
-    : loop_(loop),
-      options_(std::move(options)),
-      front_end_(std::move(listener)),
-      log_(options_.log),
-      user_code_(user_code_for(options_)),
-      debug_files_(options_.symbol_files, user_code_.project(), listener_, root_for(options_)),
-      cleanup_(loop, {.clean_up =
-                          [this] {
-                              if (!is_attached()) options_.if_launcher_dies();
+    : front_end_(std::move(listener)),
+      log_(options.log),
+      user_code_(user_code_for(options)),
+      context_{loop, log_, user_code_, breakpoints_, front_end_},
+      anchors_([this](const core::Path& tail) { return find_source(tail); }),
+      run_(std::make_unique<Run>(context_, std::move(options))) {
+    breakpoints_.set_filters(run_->options().filters);
+}
 
-                              folder_.remove();
-                          },
-                      .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
-                      .first =
-                          [this] {
-                              if (!is_attached()) return;
-                              options_.if_launcher_dies();
-                              release_from_orphaned_debugger(std::get<core::ProcessId>(options_.program),
-                                                             core::debugger_patience());
-                          },
-                      .on_suspend_key = [this] { on_suspend_key(); }}),
-      debuggers_(loop, log_, cleanup_, folder_, is_attached()) {
-    if (is_attached()) {
-        prepare_attach(std::get<core::ProcessId>(options_.program));
-    } else if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
-        prepare_post_mortem(dead->target);
-    } else {
-        prepare_launch(std::get<core::LaunchOptions>(options_.program));
+void Job::start() { run_->start(run_->options().stop_at_start); }
+
+void Job::restart(std::optional<JobOptions> options) {
+    if (!is_launched())
+        throw refusal("pycudadbg did not start this program, so it cannot start it again", "use `pycudadbg run`");
+    const auto is_enabled = [](const auto& entry) { return entry.second.enabled; };
+    const bool stops_at_start =
+        options ? options->stop_at_start
+                : run_->options().stop_at_start && std::ranges::none_of(breakpoints_.all(), is_enabled);
+    std::unique_ptr<Run> next;
+    try {
+        next = std::make_unique<Run>(context_, std::move(options).value_or(run_->options()));
+    } catch (const core::Error& failure) {
+        for (const core::Finding& finding : failure.findings()) front_end_(finding);
+        throw refusal("the program was not restarted, and is still where it was", "mend that, then restart again");
     }
-    breakpoints_.set_filters(options_.filters);
-    processes_.emplace(AttachmentContext{loop_, debuggers_, cleanup_, folder_, debug_files_, user_code_, breakpoints_,
-                                         listener_, blocking_},
-                       options_.following, history_);
-    history_.had_cuda_debugger = debuggers_.program().is_cuda;
+    run_->leave();
+    run_->publish(Exited{.status = {}, .was_quit = true});
+    renew_breakpoints();
+    std::exchange(run_, std::move(next)).reset();
+    run_->start(stops_at_start);
 }
 
-Job::~Job() {
-    if (!has_ended_) leave();
-}
-
-void Job::prepare_launch(const core::LaunchOptions& options) {
-    launch_.emplace(loop_, options, folder_, [this](core::RuntimeReport report) {
-        if (!has_ended_) processes_->on_report(std::move(report));
-    });
-    launch_->inject(core::RuntimePart::debugging);
-    launch_->inject(core::RuntimePart::crash_handler);
-    debuggers_.choose(options_.debugger, options.environment, listener_);
-    core::require_launchable();
-    launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
-
-    const std::string users_choice = launch_->environment().get(blocking_variable);
-    if (users_choice == "1") blocking_ = Blocking::by_driver;
-    if (users_choice.empty() && debuggers_.program().is_cuda && options_.block_launches)
-        blocking_ = Blocking::by_interposer;
-}
-
-void Job::prepare_attach(core::ProcessId pid) {
-    core::require_attachable(pid);
-    if (core::status_field(pid, "State").starts_with('T')) {
-        publish(Message{
-            fmt::format("Process {0} is suspended, and will be again when you leave. `kill -CONT {0}` resumes it.\n",
-                        core::number(pid))});
+// A library that is older than its source still has the old lines.
+void Job::renew_breakpoints() {
+    const auto& launch = std::get<core::LaunchOptions>(run_->options().program);
+    const auto has_old_code = [&](const core::Path& source) {
+        return launch.debug_build != core::DebugBuildUse::build_first &&
+               std::ranges::any_of(run_->history().libraries, [&](const core::LibraryPointer& library) {
+                   std::error_code missing;
+                   return library->debug_info() != nullptr && user_code_.owns(*library) &&
+                          library->debug_info()->has_source(source) &&
+                          last_write_time(library->path(), missing) < last_write_time(source, missing);
+               });
+    };
+    unbound_reasons_.clear();
+    for (const auto& [number, old] : std::map(breakpoints_.all())) {
+        if (!old.command.empty()) {
+            breakpoints_.remove(number);
+            front_end_(Message{fmt::format("Deleted {}, which was for the last run.\n", describe(old))});
+            continue;
+        }
+        Breakpoint& breakpoint = breakpoints_.at(number);
+        breakpoint.forget_run();
+        breakpoint.location.line = anchors_.follow(breakpoint, has_old_code);
+        if (breakpoint.location != old.location)
+            front_end_(Message{
+                fmt::format("Breakpoint {} has followed its line to {}.\n", number, describe(breakpoint.location))});
     }
-    // cuda-gdb must see the same devices as the driver in the process, and meet it in the same temporary folder.
-    const core::Environment theirs = core::environment_of(pid);
-    core::Environment environment = core::Environment::current();
-    for (const char* name : {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "TMPDIR"}) {
-        environment.take(name);
-        if (theirs.has(name)) environment.set(name, theirs.get(name));
-    }
-    debuggers_.choose(options_.debugger, environment, listener_);
-    if (theirs.get(blocking_variable) == "1") blocking_ = Blocking::by_driver;
-}
-
-void Job::prepare_post_mortem(const core::DebugTarget& target) {
-    const bool needs_cuda = !target.gpu_core().empty();
-    const std::string choice = needs_cuda && options_.debugger == "auto" ? "cuda-gdb" : options_.debugger;
-    debuggers_.choose(choice, core::Environment::current(), listener_);
-    if (needs_cuda && !debuggers_.program().is_cuda)
-        throw core::FatalError(core::error("usage.invalid", "gdb cannot read a GPU core file",
-                                           "use `--debugger cuda-gdb`, which needs no GPU for it"));
-}
-
-void Job::start() {
-    if (is_attached()) return processes_->join(std::get<core::ProcessId>(options_.program), options_.stop_at_start);
-    if (const auto* dead = std::get_if<PostMortem>(&options_.program))
-        return processes_->open_core(dead->target, dead->launch_record);
-    if (breakpoints_.filters().cuda_errors || debuggers_.program().is_cuda)
-        launch_->inject(core::RuntimePart::cuda_interposer);
-    if (options_.stop_at_start) processes_->stop_at_start();
-    publish(Resuming{});
-    launch_->start(options_.own_process_group ? std::optional(cleanup_.group()) : std::nullopt);
 }
 
 core::Path Job::folder() const {
-    if (const auto* launch = std::get_if<core::LaunchOptions>(&options_.program)) return launch->folder;
+    if (const auto* launch = std::get_if<core::LaunchOptions>(&run_->options().program)) return launch->folder;
     return core::resolved(".");
 }
 
 Job::State Job::advance() {
-    if (has_ended_) return state();
-    processes_->advance();
-    if (!is_launched()) {
-        if (processes_->is_empty()) conclude({.status = {}, .was_quit = true});
-    } else if (const auto status = launch_->try_wait(); status && !processes_->has_unfinished_business()) {
-        processes_->let_go();
-        conclude({*status});
-    }
+    if (const auto exited = run_->advance()) conclude(*exited);
     return state();
 }
 
-bool Job::has_news() const { return processes_->has_news(); }
+bool Job::has_news() const { return run_->processes().has_news(); }
 
 Job::State Job::state() const {
-    if (has_ended_) return State::ended;
-    return processes_->is_stopped() ? State::stopped : State::running;
+    if (run_->has_ended()) return State::ended;
+    return run_->processes().is_stopped() ? State::stopped : State::running;
 }
 
 Attachment* Job::focused_attachment() const {
-    return processes_->focus() == nullptr ? nullptr : processes_->focus()->attachment();
+    return run_->processes().focus() == nullptr ? nullptr : run_->processes().focus()->attachment();
 }
 
 std::optional<core::ProcessId> Job::debugged_process() const {
     return focused_attachment() == nullptr ? std::nullopt : std::optional(focused_attachment()->pid());
 }
 
-void Job::interrupt() { processes_->interrupt(); }
+void Job::interrupt() { run_->processes().interrupt(); }
 
 void Job::pause() {
-    if (processes_->is_empty()) {
-        options_.stop_at_start = true;
-        processes_->stop_at_start();
+    if (run_->processes().is_empty()) {
+        run_->processes().stop_at_start();
     }
     interrupt();
 }
 
 // It is called again and again, and a slow debugger would always find one more signal queued behind the last.
 void Job::cancel_command() {
-    for (Attachment* attachment : processes_->attachments()) {
+    for (Attachment* attachment : run_->processes().attachments()) {
         if (attachment->is_serving_user() && !attachment->interrupter().has_signal_under_way())
             attachment->interrupter().interrupt();
     }
 }
 
 void Job::freeze() {
-    for (Attachment* attachment : processes_->attachments()) {
+    for (Attachment* attachment : run_->processes().attachments()) {
         if (attachment->state() == State::running) attachment->interrupter().freeze();
     }
 }
 
-void Job::send_signal(int signal) const {
-    if (launch_) launch_->signal(signal);
-}
-
 void Job::quit(int signal) {
-    leave();
+    run_->leave();
     const bool is_by_signal = signal != 0 && is_launched();
     conclude({.status = is_by_signal ? core::ExitStatus{128 + signal, signal} : core::ExitStatus{}, .was_quit = true});
 }
 
 void Job::resume() {
     attachment();  // It refuses unless there is a stop.
-    processes_->resume();
+    run_->processes().resume();
 }
 
 void Job::run_to_end() {
@@ -209,11 +153,11 @@ void Job::run_to_end() {
 }
 
 const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
-    if (std::holds_alternative<PostMortem>(options_.program))
+    if (std::holds_alternative<PostMortem>(run_->options().program))
         throw refusal("this is a core file, so nothing can run to a breakpoint");
     const Location& location = wanted.location;
     if (is_python_file(location.file) &&
-        (is_attached() || (processes_->focus() != nullptr && !processes_->focus()->controls_python()))) {
+        (is_attached() || (run_->processes().focus() != nullptr && !run_->processes().focus()->controls_python()))) {
         core::Finding why = python_is_not_controlled("cannot break at " + describe(location)).finding();
         throw core::RequestError(core::error("breakpoint.unsupported", std::move(why.cause), std::move(why.remedy)));
     }
@@ -222,9 +166,10 @@ const Breakpoint& Job::add_breakpoint(Breakpoint wanted) {
                                 (user_code_.claims(location.file) || std::ranges::any_of(sources(), is_it));
     if (!location.file.empty() && !wanted.is_for_users_files) user_code_.claim(location.file);
     const Breakpoint& breakpoint = breakpoints_.add(std::move(wanted));
-    if (has_run()) history_.intermittent.insert(breakpoint.number);
+    if (run_->has_begun()) run_->history().intermittent.insert(breakpoint.number);
+    if (is_launched()) anchors_.add(breakpoint);
     try {
-        processes_->apply_breakpoints();
+        run_->processes().apply_breakpoints();
     } catch (const core::RequestError&) {
         breakpoints_.remove(breakpoint.number);
         throw;
@@ -237,9 +182,9 @@ void Job::change_breakpoints(const std::function<void(Breakpoints&)>& change) {
     change(breakpoints_);
     for (const auto& [number, now] : breakpoints_.all()) {
         const bool has_changed = !before.contains(number) || before.at(number).location != now.location;
-        if (!now.enabled || (has_changed && has_run())) history_.intermittent.insert(number);
+        if (!now.enabled || (has_changed && run_->has_begun())) run_->history().intermittent.insert(number);
     }
-    processes_->apply_breakpoints();
+    run_->processes().apply_breakpoints();
 }
 
 std::optional<std::string> Job::why_unbound(const Breakpoint& breakpoint) {
@@ -247,7 +192,7 @@ std::optional<std::string> Job::why_unbound(const Breakpoint& breakpoint) {
     // Finding the reason takes a search, so it waits for a stop, and is kept until more code has been loaded.
     const bool is_python = is_python_file(breakpoint.location.file);
     const std::size_t libraries =
-        state() == State::stopped && !is_python ? processes_->focus()->libraries().ever_loaded().size() : 0;
+        state() == State::stopped && !is_python ? run_->processes().focus()->libraries().ever_loaded().size() : 0;
     const auto [known, is_new] =
         unbound_reasons_.try_emplace(breakpoint.number, 0, "no code has been found for it yet");
     if (is_new && is_python) {
@@ -255,7 +200,7 @@ std::optional<std::string> Job::why_unbound(const Breakpoint& breakpoint) {
         if (lines && breakpoint.location.line <= std::ssize(*lines)) known->second.second.reset();
     }
     if (libraries > known->second.first || breakpoint.has_bad_condition) {
-        RunHistory history = processes_->history();
+        RunHistory history = run_->processes().history();
         history.was_cut_short = true;
         known->second = {libraries, explain_unbound(breakpoint, history, user_code_)};
     }
@@ -271,67 +216,29 @@ std::vector<core::Path> Job::sources() const {
     return files;
 }
 
+core::Path Job::find_source(const core::Path& tail) const {
+    if (tail.is_absolute()) return tail;
+    auto files = sources();
+    std::erase_if(files, [&](const core::Path& file) { return !core::has_tail(file, tail); });
+    return files.size() == 1 ? files.front() : files.empty() ? folder() / tail : core::Path();
+}
+
 Attachment& Job::attachment() {
     if (state() != State::stopped) throw refusal("the program is not stopped");
     return *focused_attachment();
 }
 
-// On a terminal, Ctrl-C is made the suspend key: unlike SIGINT, that kills no worker.
-void Job::on_suspend_key() {
-    is_group_suspended_ = true;
-    if (!processes_->is_empty()) return interrupt();
-    // No Python is running, so the key means what it always does.
-    killpg(core::number(cleanup_.group()), SIGINT);
-    publish(Resuming{});
-}
-
-void Job::publish(const Event& event) {
-    front_end_(event);
-    const bool lets_go = std::holds_alternative<Resuming>(event) || std::holds_alternative<Exited>(event);
-    if (lets_go && std::exchange(is_group_suspended_, false)) killpg(core::number(cleanup_.group()), SIGCONT);
-}
-
-void Job::leave() {
-    has_ended_ = true;
-    debuggers_.dismiss_spare();
-    if (!is_launched()) return processes_->let_go();
-    launch_->kill_descendants();  // torchrun gives each rank a session of its own.
-    send_signal(SIGKILL);
-    cleanup_.kill_group();
-    processes_->kill_all();
-    launch_->kill_and_wait();
-}
-
 void Job::conclude(const Exited& exited) {
-    has_ended_ = true;
-    debuggers_.dismiss_spare();
-    history_.was_cut_short = exited.was_quit || exited.status.signal != 0;
-    if (launch_ && history_.libraries.empty() && history_.other_pythons == 0 && !history_.was_cut_short) {
-        publish(
-            core::warning("launch.no-python",
-                          fmt::format("{} never started a Python that could be debugged", launch_->program().string()),
-                          "check that it does, that the interpreter is dynamically linked, and that nothing clears "
-                          "LD_PRELOAD, LD_AUDIT or PYCUDADBG_SOCKET on the way"));
-    } else {
-        debug_files_.report_unused();
-        for (const auto& [number, breakpoint] : breakpoints_.all()) {
-            const bool was_wanted = (breakpoint.enabled || breakpoint.was_dropped) && breakpoint.command.empty() &&
-                                    !breakpoint.catches_throws;
-            const bool is_explained = options_.explains_unreached || why_unbound(breakpoint);
-            if (was_wanted && breakpoint.hits == 0 && is_explained)
-                publish(explain_never_hit(breakpoint, history_, user_code_));
-        }
+    const bool has_run_python = run_->explain(exited);
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        const bool was_wanted =
+            (breakpoint.enabled || breakpoint.was_dropped) && breakpoint.command.empty() && !breakpoint.catches_throws;
+        if (has_run_python && was_wanted && breakpoint.hits == 0 &&
+            (run_->options().explains_unreached || why_unbound(breakpoint)))
+            front_end_(explain_never_hit(breakpoint, run_->history(), user_code_));
     }
-    std::vector<int> absent;
-    std::ranges::set_difference(options_.following.ranks, history_.ranks, std::back_inserter(absent));
-    if (!absent.empty() && !history_.was_cut_short) {
-        publish(core::warning("launch.no-such-rank",
-                              fmt::format("no Python process here had rank {}", core::join(absent, " or ")),
-                              "ranks count from 0, and are read from RANK, LOCAL_RANK, OMPI_COMM_WORLD_RANK, "
-                              "PMI_RANK or SLURM_PROCID, as a launcher sets them"));
-    }
-    if (const auto failure = log_.failure()) publish(*failure);
-    publish(exited);
+    if (const auto failure = log_.failure()) front_end_(*failure);
+    run_->publish(exited);
 }
 
 }  // namespace pycudadbg::gdb

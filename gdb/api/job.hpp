@@ -6,37 +6,10 @@
 #include <variant>
 #include <vector>
 
-#include "core/launch/launch.hpp"
-#include "core/process/cleanup_process.hpp"
-#include "gdb/target/process_tree.hpp"
+#include "gdb/breakpoints/line_anchors.hpp"
+#include "gdb/target/run.hpp"
 
 namespace pycudadbg::gdb {
-
-struct PostMortem {
-    core::DebugTarget target;
-    core::Path project{};  // By default, that of the script that it ran.
-    Stacks::LaunchRecord launch_record{};
-};
-
-struct JobOptions {
-    // What to launch, the process to attach to, or what is left of one.
-    std::variant<core::LaunchOptions, core::ProcessId, PostMortem> program;
-    std::string debugger = "auto";
-    std::vector<std::string> user_code{};
-    std::vector<core::Path> symbol_files{};
-    core::Path log{};
-
-    FollowOptions following{};
-    ExceptionFilters filters{};
-    bool block_launches = true;
-    bool stop_at_start = false;
-    bool explains_unreached = true;  // At the end, also breakpoints that had code and were never hit.
-    // Without a group of its own, a launched program shares the launcher's place on a terminal.
-    bool own_process_group = true;
-    // Run in another process, in which only the descriptor given here is still open.
-    std::function<void()> if_launcher_dies = [] {};
-    int descriptor_if_launcher_dies = -1;
-};
 
 // A program and its debugging. Front ends make requests of it, and hear events from it. Of a launched
 // program it follows every Python process. Requests are for the one in focus.
@@ -44,29 +17,30 @@ class Job {
 public:
     using State = Attachment::State;
 
-    // Checks that the program can be debugged, or throws core::FatalError.
+    // Checks that the program can be debugged, or throws core::Error. A launched one ends with the job.
     Job(core::EventLoop& loop, JobOptions options, Listener listener);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
-    // Ends a launched program, and lets an attached one run on.
-    ~Job();
 
     void start();
+
+    // Starts a launched program again, by default as before. If it cannot be built or run, the old one stays.
+    void restart(std::optional<JobOptions> options = std::nullopt);
 
     // Handles what has happened, and does not wait for more: that is the event loop's part.
     State advance();
     [[nodiscard]] bool has_news() const;
 
     [[nodiscard]] State state() const;
-    [[nodiscard]] bool is_attached() const { return std::holds_alternative<core::ProcessId>(options_.program); }
-    [[nodiscard]] bool is_launched() const { return launch_.has_value(); }
-    [[nodiscard]] core::ProcessId process_group() const { return cleanup_.group(); }
+    [[nodiscard]] bool is_attached() const { return run_->is_attached(); }
+    [[nodiscard]] bool is_launched() const { return run_->is_launched(); }
+    [[nodiscard]] core::ProcessId process_group() const { return run_->process_group(); }
 
     [[nodiscard]] std::optional<core::ProcessId> debugged_process() const;
     [[nodiscard]] bool controls_python() const {
-        return processes_->focus() != nullptr && processes_->focus()->controls_python();
+        return run_->processes().focus() != nullptr && run_->processes().focus()->controls_python();
     }
-    ProcessTree& processes() { return *processes_; }
+    ProcessTree& processes() { return run_->processes(); }
 
     // As interrupt(), but if no Python has started yet, the first to start is stopped.
     void pause();
@@ -78,7 +52,7 @@ public:
     void interrupt();
     void cancel_command();
     void freeze();
-    void send_signal(int signal) const;
+    void send_signal(int signal) const { run_->send_signal(signal); }
 
     // Ends a launched program, as if by the signal if there is one, or detaches.
     void quit(int signal = 0);
@@ -104,39 +78,21 @@ public:
     Attachment& attachment();
 
 private:
-    void prepare_launch(const core::LaunchOptions& options);
-    void prepare_attach(core::ProcessId pid);
-    void prepare_post_mortem(const core::DebugTarget& target);
     [[nodiscard]] Attachment* focused_attachment() const;
-    [[nodiscard]] bool has_run() const {
-        return is_attached() || !processes_->is_empty() || !history_.libraries.empty();
-    }
-    void on_suspend_key();
-    void publish(const Event& event);
-    void leave();
+    [[nodiscard]] core::Path find_source(const core::Path& tail) const;
+    void renew_breakpoints();
     void conclude(const Exited& exited);
 
-    core::EventLoop& loop_;
-    JobOptions options_;
     Listener front_end_;
-    Listener listener_ = [this](const Event& event) { publish(event); };
     ExchangeLog log_;
     core::UserCode user_code_;
-    core::DebugFileLocator debug_files_;
     Breakpoints breakpoints_;
-
-    core::PrivateFolder folder_;
-    core::CleanupProcess cleanup_;
-    DebuggerSupply debuggers_;
-    std::optional<core::Launch> launch_;
-    RunHistory history_;
-    std::optional<ProcessTree> processes_;
+    Run::Context context_;
+    LineAnchors anchors_;
+    std::unique_ptr<Run> run_;
 
     // By breakpoint: how many libraries had been loaded, and the reason then.
     std::map<int, std::pair<std::size_t, std::optional<std::string>>> unbound_reasons_;
-    Blocking blocking_ = Blocking::none;
-    bool is_group_suspended_ = false;
-    bool has_ended_ = false;
 };
 
 }  // namespace pycudadbg::gdb

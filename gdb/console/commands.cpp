@@ -108,11 +108,18 @@ void watch_accesses(CommandContext& context, std::string_view arguments) {
     pass_expressions(context, "awatch", arguments);
 }
 
+void restart(CommandContext& context, std::string_view arguments) {
+    if (!arguments.empty())
+        throw refusal("the program starts again with the arguments that it had", "write `restart` alone");
+    context.job.restart();
+}
+
 void quit(CommandContext& context, std::string_view /*arguments*/) { context.job.quit(); }
 
 // These would take the process from under the attachment.
 void refuse_target_change(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the program is already started, and pycudadbg keeps to it", "`continue` runs it and `quit` leaves");
+    throw refusal("the program is already started, and pycudadbg keeps to it",
+                  "`continue` runs it, `restart` starts it again and `quit` leaves");
 }
 
 void detach(CommandContext& context, std::string_view arguments) {
@@ -177,6 +184,7 @@ constexpr auto commands = std::to_array<Command>({
     {"cat|ch raise", catch_raise, "catch raise [off]", "Stop where a Python exception meets your code"},
     {"i|nfo b|reakpoints", list_breakpoints, "info breakpoints", "List the breakpoints"},
     {"c|ontinue", resume, "continue", "Run to the next stop; Ctrl-C interrupts", true},
+    {"resta|rt", restart, "restart", "Start the program again, after rebuilding it if --build was given"},
     {"s|tep", step<StepKind::step>, "step [COUNT]", "Run one line, into your functions and kernels in any language",
      true},
     {"n|ext", step<StepKind::next>, "next [COUNT]", "Run one line, over calls", true},
@@ -232,7 +240,7 @@ constexpr auto commands = std::to_array<Command>({
     {"mem", refuse_memory_regions},
     {"k|ill", refuse_target_change},
     {"py|thon", python},
-    {"r|un", refuse_target_change},
+    {"r|un", restart},
     {"start|i", refuse_target_change},
     {"at|tach", refuse_target_change},
     {"det|ach", detach},

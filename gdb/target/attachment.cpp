@@ -104,11 +104,28 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
     }
     process_.ignore_counts.clear();
     for (const core::RuntimeReport& report : std::exchange(reports, {})) on_report(report);
+    if (stop) process_.lost_at.reset();
     if (stop && stop->reason == StopReason::entry) return announce(std::move(*stop));
     if (stop) return show_interrupted(std::nullopt, std::move(stop->detail));
     safe_points_.arm_if_due();
-    debugger_.resume();
+    debugger_.resume(first_resume());
+    process_.lost_at.reset();
     state_ = State::running;
+}
+
+// `continue` takes the selected thread past a breakpoint that it is at. That is right for the stop that the last
+// debugger told of, which might otherwise kill each one in turn, but not for a thread that has come to one since.
+std::string Attachment::first_resume() {
+    if (!process_.lost_at) return "-exec-continue";
+    const auto threads = threads_.all();
+    const auto pc_of = [&](ThreadNumber thread) {
+        return core::Address{threads_.registers(thread)[processor::program_counter]};
+    };
+    if (*process_.lost_at && std::ranges::find(threads, *process_.lost_at, pc_of) != threads.end())
+        return "-exec-continue";
+    const core::Address pc = pc_of(threads.at(0));
+    const bool is_at_breakpoint = std::ranges::count(debugger_.breakpoint_addresses(), pc) > 0;
+    return is_at_breakpoint ? fmt::format("-exec-jump *{:#x}", pc.value) : "-exec-continue";
 }
 
 // If the debugger fails at this, the tracer does it.
@@ -123,6 +140,7 @@ void Attachment::detach() {
 }
 
 void Attachment::abandon() {
+    if (!process_.lost_at) process_.lost_at = debugger_.is_running() ? core::Address{} : stop_address_;
     process_.ignore_counts.merge(sites_.abandon());
     process_.patches.restore();
     agent_.on_debugger_lost();

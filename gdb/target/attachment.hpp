@@ -50,7 +50,8 @@ struct ProcessParts {
     PatchLedger patches;
     bool has_runtime = true;
     std::unique_ptr<core::CallLogReader> call_log;
-    std::map<int, int> ignore_counts;  // By breakpoint, the hits that the last debugger had yet to skip.
+    std::map<int, int> ignore_counts;      // By breakpoint, the hits that the last debugger had yet to skip.
+    std::optional<core::Address> lost_at;  // Once one is lost: where the stop was that it had told of, or null.
     std::shared_ptr<core::Tracer> tracer;
 };
 
@@ -134,6 +135,7 @@ private:
     protocol::Answer meet_libraries();
     void open_host_core(const core::CoreFile& file);
     void open_gpu_core(const core::Path& file);
+    std::string first_resume();
     void consult_call_log();
     void require_alive() const;
     protocol::Answer answer_to(const core::RuntimeReport& report);
@@ -200,6 +202,7 @@ private:
 
     State state_ = State::stopped;
     std::optional<Fault> last_fault_;
+    core::Address stop_address_;
     std::string returned_value_;
     protocol::Answer owed_answer_ = protocol::Answer::proceed;
     bool has_seen_coming_signal_ = false;  // The crash handler raises it again.

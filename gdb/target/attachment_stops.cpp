@@ -57,6 +57,7 @@ void Attachment::on_stop(const MiValue& stop) {
     const std::string& reason = stop["reason"].text;
     if (reason.starts_with("exited") || reason == "exec") return on_exit(stop);
     traps_.lift();
+    stop_address_ = stop["frame"]["addr"].address();
     if (reason == "not-resumed") throw refusal("the debugger could not let the program go on: " + stop["msg"].text);
     if (std::exchange(is_greeting_driver_, false) && reason == "end-stepping-range") {
         auto_continue();

@@ -19,7 +19,7 @@ struct Refused {
 constexpr std::string_view keeps_to_program = "the program is already started, and pycudadbg keeps to it";
 constexpr std::string_view runs_or_leaves = "`continue` runs it and `quit` leaves";
 constexpr std::string_view is_not_recorded = "gdb cannot record or reverse a Python program";
-constexpr std::string_view stop_earlier = "set a breakpoint further back, and start again";
+constexpr std::string_view stop_earlier = "set a breakpoint further back, and `restart`";
 constexpr std::string_view is_ours = "pycudadbg depends on how that is set";
 
 constexpr auto refused = std::to_array<Refused>({

@@ -3,7 +3,7 @@
 import _thread
 import sys
 
-from .control import Control, AgentConfig
+from .control import AgentConfig, Control
 from .native import count_wakes, with_headroom
 from .step import frames_from, name_only
 from .tool_id import ORIGINAL, ToolId, monitoring

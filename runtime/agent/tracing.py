@@ -2,7 +2,7 @@
 
 import sys
 
-from .control import Control, AgentConfig
+from .control import AgentConfig, Control
 from .native import mark_line, retrace, set_tracer
 from .step import frames_from
 

@@ -147,6 +147,19 @@ pid_t wait_for_either(pid_t pid, int* status, int options) {
     return std::max(own, static_cast<pid_t>(reply.result));
 }
 
+// gdb writes all its breakpoints again after each stop, so those that the tracer has heard of are remembered.
+void note_breakpoint(int memory, off_t at) {
+    static std::array<std::uint64_t, 65521> told{};
+    unsigned char original = 0;
+    if (pread(memory, &original, 1, at) != 1) return;
+    Request request{.call = Call::note_breakpoint,
+                    .address = static_cast<std::uint64_t>(at),
+                    .data = original,
+                    .wants_reply = false};
+    const std::uint64_t key = request.address << 8U | original;
+    if (std::exchange(told[request.address % told.size()], key) != key) Envelope(request, {}).send(tracer);
+}
+
 [[gnu::constructor]] void keep_connection_from_forks() { __register_atfork(nullptr, nullptr, disconnect, nullptr); }
 
 }  // namespace
@@ -185,13 +198,11 @@ int open_file(const char* path, int flags, mode_t mode) {
     return static_cast<int>(ask({Call::open_memory, flags}, path, name.size()).result);
 }
 
-// The tracer keeps the ledger of breakpoints. Hardened kernels also let nobody else write to code.
+// Hardened kernels let only the tracer write to code.
 ssize_t write_at(int file, const char* bytes, size_t size, off_t at) {
-    const bool is_breakpoint = size == 1 && *bytes == processor::breakpoint_instruction;
-    if (!is_breakpoint || tracer < 0) {
-        const ssize_t written = syscall(SYS_pwrite64, file, bytes, size, at);
-        if (written >= 0 || errno != EIO || tracer < 0) return written;
-    }
+    if (tracer >= 0 && size == 1 && *bytes == processor::breakpoint_instruction) note_breakpoint(file, at);
+    const ssize_t written = syscall(SYS_pwrite64, file, bytes, size, at);
+    if (written >= 0 || errno != EIO || tracer < 0) return written;
     const Request request{.call = Call::write_memory, .address = static_cast<std::uint64_t>(at)};
     return ask(request, bytes, std::min(size, largest_payload), file).result;
 }

@@ -23,11 +23,12 @@ inline constexpr const char* socket_variable = "PYCUDADBG_TRACER";
 inline constexpr std::size_t largest_payload = 32768;  // The extended registers, with AMX and room to spare.
 
 enum class Call : std::uint32_t {
-    open_board,    // The reply carries the descriptor of a Board.
-    ptrace,        // The payload is what `data` would point to.
-    wait,          // It never blocks.
-    open_memory,   // The payload is a path in /proc, and the reply carries the descriptor.
-    write_memory,  // The request carries such a descriptor.
+    open_board,       // The reply carries the descriptor of a Board.
+    ptrace,           // The payload is what `data` would point to.
+    wait,             // It never blocks.
+    open_memory,      // The payload is a path in /proc, and the reply carries the descriptor.
+    write_memory,     // The request carries such a descriptor.
+    note_breakpoint,  // One is about to be written at `address`, over the byte in `data`.
 };
 
 struct Request {

@@ -113,7 +113,7 @@ def test_threads_can_be_listed_and_selected(project):
 
 
 def test_other_lines_go_to_the_debugger_for_the_selected_frame(project):
-    script = commands("up", "whatis arguments", "shell printf unended", "python", "run", "down", "until", "print sum")
+    script = commands("up", "whatis arguments", "shell printf unended", "python", "start", "down", "until", "print sum")
     result = project.run("-b", at("add"), *script, "-c", CALLS_BACK)
     assert [record["text"] for record in result.of("message")] == ["type = PyObject *\n", "unended\n"]
     assert result.codes == ["command.failed"] * 2

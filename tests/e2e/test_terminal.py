@@ -4,7 +4,7 @@ import os
 import signal
 
 from builds import at, line
-from harness import PROMPT, child_named, children, ending
+from harness import PROMPT, children, ending
 
 ADDS = "import sample\nfor i in range(3): sample.add(i, 40)"
 

@@ -21,7 +21,7 @@ def guest_files():
     standard = Path(tools.output(PYTHON, "-c", "import os; print(os.path.dirname(os.__file__))"))
     unneeded = {"test", "ensurepip", "lib2to3", "pydoc_data", "idlelib", "distutils"}
     files = [PYTHON, Path("/usr/bin/gdb"), tools.PYCUDADBG, *Path("/usr/share/gdb").rglob("*.py")]
-    files += (tools.PYCUDADBG.parents[1] / "lib/pycudadbg").glob("*.*")
+    files += (tools.PYCUDADBG.parents[1] / "lib/pycudadbg").glob("*")
     files += [file for file in standard.rglob("*.*") if not unneeded & set(file.parts) and file.suffix != ".a"]
     for binary in [*files[:3], builds.sample(), *standard.glob("lib-dynload/_ctypes.*")]:
         files += map(Path, re.findall(r"(/\S+) \(0x", tools.output("ldd", binary)))

@@ -6,6 +6,7 @@
 
 #include "core/process/proc.hpp"
 #include "core/util/files.hpp"
+#include "core/util/line_diff.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -53,6 +54,20 @@ TEST(Mappings, NamesKeepTheirSpacesAndNewlines) {
     EXPECT_EQ(mappings[0].file_offset, 0x1000U);
     EXPECT_TRUE(mappings[0].executable);
     EXPECT_EQ(mappings[1].name, "");
+}
+
+TEST(LineDiff, ALineIsFollowedThroughAnEdit) {
+    const auto follow = [](std::string_view after, int line) {
+        return line_after_edit(split("def f():|  a = 1|  b = 2|  return b|f()", '|'), split(after, '|'), line);
+    };
+    EXPECT_EQ(follow("def f():|  a = 1|  b = 2|  return b|f()", 3), 3);
+    EXPECT_EQ(follow("import x||def f():|  a = 1|  b = 2|  return b|f()", 3), 5);
+    EXPECT_EQ(follow("def f():|  b = 2|  return b|f()", 3), 2);
+    EXPECT_EQ(follow("def f():|  a = 1|  return b|f()", 3), 3);
+    EXPECT_EQ(follow("def f():|  a = 1|  log()|  b = 7|  return b|f()", 3), 4);
+    EXPECT_EQ(follow("def f():|  if x:|    a = 1|    b = 2|  return b|f()", 3), 4);
+    EXPECT_EQ(follow("def f():|  a = 1", 5), 2);
+    EXPECT_EQ(follow("pass", 9), 9);
 }
 
 }  // namespace

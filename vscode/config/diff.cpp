@@ -3,55 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
+#include "core/util/line_diff.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::vscode {
-namespace {
-
-using Lines = std::span<const std::string_view>;
-
-struct DiffLine {
-    char sign = ' ';
-    std::string_view text;
-};
-
-// How many lines of each to pass over to reach the nearest place where the two agree again.
-std::pair<std::size_t, std::size_t> distance_to_agreement(Lines before, Lines after) {
-    constexpr std::size_t farthest = 2000;
-    for (std::size_t distance = 1; distance < std::min(farthest, before.size() + after.size()); ++distance) {
-        for (std::size_t removed = 0; removed <= std::min(distance, before.size()); ++removed) {
-            if (distance - removed > after.size()) continue;
-            // One line is not enough: JSON has many that are only a bracket.
-            const auto first_two = [](Lines lines) { return lines.first(std::min<std::size_t>(lines.size(), 2)); };
-            if (std::ranges::equal(first_two(before.subspan(removed)), first_two(after.subspan(distance - removed))))
-                return {removed, distance - removed};
-        }
-    }
-    return {before.size(), after.size()};
-}
-
-std::vector<DiffLine> compare(Lines before, Lines after) {
-    std::vector<DiffLine> lines;
-    while (!before.empty() || !after.empty()) {
-        const bool is_same = !before.empty() && !after.empty() && before.front() == after.front();
-        const auto [removed, added] =
-            is_same ? std::pair<std::size_t, std::size_t>{1, 1} : distance_to_agreement(before, after);
-        for (const auto line : before.first(removed)) lines.push_back({is_same ? ' ' : '-', line});
-        for (const auto line : after.first(is_same ? 0 : added)) lines.push_back({'+', line});
-        before = before.subspan(removed);
-        after = after.subspan(added);
-    }
-    return lines;
-}
-
-}  // namespace
 
 std::string unified_diff(std::string_view name, std::string_view before, std::string_view after) {
     constexpr std::size_t context = 3;
-    const auto lines = compare(core::split(before, '\n'), core::split(after, '\n'));
+    const auto lines = core::compare_lines(core::split(before, '\n'), core::split(after, '\n'));
     std::vector<bool> is_shown(lines.size());
     for (std::size_t i = 0; i < lines.size(); ++i) {
         if (lines[i].sign == ' ') continue;

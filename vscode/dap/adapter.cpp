@@ -79,8 +79,11 @@ void Adapter::prepare(Attributes attributes) {
 void Adapter::restart(std::optional<Attributes> attributes) {
     if (!attributes_) throw out_of_order("there is nothing to restart");
     if (is_child()) throw gdb::refusal("one process cannot be restarted", "restart the session that started it");
-    drop_job();
     if (attributes) attributes_->job = std::move(attributes->job);
+    if (job_ && job_->is_launched() && has_started_) {
+        return prepare_run([this](gdb::JobOptions options) { job_->restart(std::move(options)); });
+    }
+    drop_job();
     try {
         create_job();
     } catch (const core::Error& failure) {
@@ -89,7 +92,7 @@ void Adapter::restart(std::optional<Attributes> attributes) {
     }
 }
 
-void Adapter::create_job() {
+void Adapter::prepare_run(const std::function<void(gdb::JobOptions)>& use) {
     gdb::JobOptions options = attributes_->job;
     options.following.shows_one_stop = !abilities_->child_sessions;
     if (auto* launch = std::get_if<core::LaunchOptions>(&options.program)) {
@@ -107,7 +110,14 @@ void Adapter::create_job() {
         if (std::exchange(is_showing_progress_, false))
             editor_.send_event("progressEnd", {{"progressId", progress_id}});
     });
-    job_ = std::make_unique<gdb::Job>(loop_, std::move(options), [this](const gdb::Event& event) { on_event(event); });
+    use(std::move(options));
+}
+
+void Adapter::create_job() {
+    prepare_run([this](gdb::JobOptions options) {
+        job_ =
+            std::make_unique<gdb::Job>(loop_, std::move(options), [this](const gdb::Event& event) { on_event(event); });
+    });
     has_started_ = false;
     if (attributes_->ignores_breakpoints) return job_->change_breakpoints(&gdb::Breakpoints::drop_all);
     breakpoints_.serve(job_.get());

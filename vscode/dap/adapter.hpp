@@ -99,6 +99,7 @@ public:
     [[nodiscard]] const Json& exception() const { return exception_; }
 
 private:
+    void prepare_run(const std::function<void(gdb::JobOptions)>& use);
     void create_job();
     void on_stop(const gdb::Stopped& stopped);
     void on_resuming();

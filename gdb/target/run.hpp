@@ -1,0 +1,102 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "core/launch/launch.hpp"
+#include "core/process/cleanup_process.hpp"
+#include "gdb/target/process_tree.hpp"
+
+namespace pycudadbg::gdb {
+
+struct PostMortem {
+    core::DebugTarget target;
+    core::Path project{};  // By default, that of the script that it ran.
+    Stacks::LaunchRecord launch_record{};
+};
+
+struct JobOptions {
+    // What to launch, the process to attach to, or what is left of one.
+    std::variant<core::LaunchOptions, core::ProcessId, PostMortem> program;
+    std::string debugger = "auto";
+    std::vector<std::string> user_code{};
+    std::vector<core::Path> symbol_files{};
+    core::Path log{};
+
+    FollowOptions following{};
+    ExceptionFilters filters{};
+    bool block_launches = true;
+    bool stop_at_start = false;
+    bool explains_unreached = true;  // At the end, also breakpoints that had code and were never hit.
+    // Without a group of its own, a launched program shares the launcher's place on a terminal.
+    bool own_process_group = true;
+    // Run in another process, in which only the descriptor given here is still open.
+    std::function<void()> if_launcher_dies = [] {};
+    int descriptor_if_launcher_dies = -1;
+};
+
+// One execution of a job's program, with its processes and their debuggers.
+class Run {
+public:
+    // What it is given by the job, which outlives it.
+    struct Context {
+        core::EventLoop& loop;
+        ExchangeLog& log;
+        core::UserCode& user_code;
+        Breakpoints& breakpoints;
+        const Listener& front_end;
+    };
+
+    // Builds the program if it is asked to, and checks that it can be debugged, or throws core::Error.
+    Run(const Context& context, JobOptions options);
+    Run(const Run&) = delete;
+    Run& operator=(const Run&) = delete;
+    ~Run();
+
+    void start(bool stops_at_start);
+
+    // Handles what has happened. Says how it ended, if it now has.
+    std::optional<Exited> advance();
+
+    // Ends a launched program, and lets an attached one run on.
+    void leave();
+
+    // What is wrong with the run as a whole, once it is over. False if that leaves no more to be said of breakpoints.
+    bool explain(const Exited& exited);
+
+    [[nodiscard]] const JobOptions& options() const { return options_; }
+    [[nodiscard]] bool is_attached() const { return std::holds_alternative<core::ProcessId>(options_.program); }
+    [[nodiscard]] bool is_launched() const { return launch_.has_value(); }
+    [[nodiscard]] bool has_ended() const { return has_ended_; }
+    [[nodiscard]] bool has_begun() const {
+        return is_attached() || !processes_->is_empty() || !history_.libraries.empty();
+    }
+    [[nodiscard]] core::ProcessId process_group() const { return cleanup_.group(); }
+    ProcessTree& processes() { return *processes_; }
+    RunHistory& history() { return history_; }
+
+    void send_signal(int signal) const;
+    void publish(const Event& event);
+
+private:
+    void prepare_launch(const core::LaunchOptions& options);
+    void prepare_attach(core::ProcessId pid);
+    void prepare_post_mortem(const core::DebugTarget& target);
+    void on_suspend_key();
+
+    Context job_;
+    JobOptions options_;
+    Listener listener_ = [this](const Event& event) { publish(event); };
+    core::DebugFileLocator debug_files_;
+    core::PrivateFolder folder_;
+    core::CleanupProcess cleanup_;
+    DebuggerSupply debuggers_;
+    std::optional<core::Launch> launch_;
+    RunHistory history_;
+    std::optional<ProcessTree> processes_;
+    Blocking blocking_ = Blocking::none;
+    bool is_group_suspended_ = false;
+    bool has_ended_ = false;
+};
+
+}  // namespace pycudadbg::gdb
