@@ -11,9 +11,10 @@
 namespace pycudadbg::core {
 namespace {
 
-class Tracer {
+class TraceRun {
 public:
-    Tracer(const WrapperOptions& program, const TraceOptions& options, std::function<void(const TraceEvent&)> listener)
+    TraceRun(const WrapperOptions& program, const TraceOptions& options,
+             std::function<void(const TraceEvent&)> listener)
         : options_(options),
           listener_(std::move(listener)),
           settings_{.records_calls = true, .overrides = parse_overrides(options.overrides)},
@@ -129,7 +130,7 @@ private:
 
 ExitStatus trace(const WrapperOptions& program, const TraceOptions& options,
                  const std::function<void(const TraceEvent&)>& listener) {
-    return Tracer(program, options, listener).run();
+    return TraceRun(program, options, listener).run();
 }
 
 }  // namespace pycudadbg::core

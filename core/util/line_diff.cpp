@@ -9,13 +9,13 @@ namespace pycudadbg::core {
 namespace {
 
 // How many lines of each to pass over to reach the nearest place where the two agree again.
-std::pair<std::size_t, std::size_t> distance_to_agreement(Lines before, Lines after) {
+std::pair<std::size_t, std::size_t> distance_to_agreement(TextLines before, TextLines after) {
     constexpr std::size_t farthest = 2000;
     for (std::size_t distance = 1; distance < std::min(farthest, before.size() + after.size()); ++distance) {
         for (std::size_t removed = 0; removed <= std::min(distance, before.size()); ++removed) {
             if (distance - removed > after.size()) continue;
             // One line is not enough: code and JSON have many that are only a bracket.
-            const auto first_two = [](Lines lines) { return lines.first(std::min<std::size_t>(lines.size(), 2)); };
+            const auto first_two = [](TextLines lines) { return lines.first(std::min<std::size_t>(lines.size(), 2)); };
             if (std::ranges::equal(first_two(before.subspan(removed)), first_two(after.subspan(distance - removed))))
                 return {removed, distance - removed};
         }
@@ -25,7 +25,7 @@ std::pair<std::size_t, std::size_t> distance_to_agreement(Lines before, Lines af
 
 }  // namespace
 
-std::vector<DiffLine> compare_lines(Lines before, Lines after) {
+std::vector<DiffLine> compare_lines(TextLines before, TextLines after) {
     std::vector<DiffLine> lines;
     while (!before.empty() || !after.empty()) {
         const bool is_same = !before.empty() && !after.empty() && before.front() == after.front();
@@ -39,7 +39,7 @@ std::vector<DiffLine> compare_lines(Lines before, Lines after) {
     return lines;
 }
 
-int line_after_edit(Lines before, Lines after, int line) {
+int line_after_edit(TextLines before, TextLines after, int line) {
     if (line > std::ssize(before)) return line;
     const auto diff = compare_lines(before, after);
     auto wanted = diff.begin();

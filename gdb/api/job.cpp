@@ -55,6 +55,11 @@ void Job::restart(std::optional<JobOptions> options) {
     run_->start(stops_at_start);
 }
 
+bool Job::can_restart_with(const JobOptions& options) const {
+    return is_launched() && options.user_code == run_->options().user_code && options.log == run_->options().log &&
+           user_code_for(options).project() == user_code_.project();
+}
+
 // A library that is older than its source still has the old lines.
 void Job::renew_breakpoints() {
     const auto& launch = std::get<core::LaunchOptions>(run_->options().program);

@@ -26,6 +26,8 @@ public:
 
     // Starts a launched program again, by default as before. If it cannot be built or run, the old one stays.
     void restart(std::optional<JobOptions> options = std::nullopt);
+    // Whether they leave as it is all that outlives a run: the project, whose code is whose, and the log.
+    [[nodiscard]] bool can_restart_with(const JobOptions& options) const;
 
     // Handles what has happened, and does not wait for more: that is the event loop's part.
     State advance();

@@ -286,7 +286,9 @@ void MiClient::require_alive() {
                                     settings_.patience.count(), report_it)));
     }
     if (reading_) return;
-    const std::string ending = core::describe(child_.kill_and_wait());
+    const core::ExitStatus status = child_.kill_and_wait();
+    const std::string ending = core::describe(status);
+    if (status.signal == SIGKILL) last_words_.clear();  // They had nothing to do with it.
     throw DebuggerLost(
         core::error("debugger.died", fmt::format("{} {}{}", name, ending, last_said()), std::string(report_it)));
 }

@@ -2,7 +2,6 @@
 // on whatever only a tracer may do is passed to it. The debugger's own children stay its own.
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -19,8 +18,6 @@
 #include "runtime/arch/processor.hpp"
 #include "runtime/shared/tracer_protocol.hpp"
 #include "runtime/support/freestanding.hpp"
-
-extern "C" int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void* library);
 
 namespace pycudadbg::runtime {
 namespace {
@@ -98,10 +95,11 @@ long forward(__ptrace_request operation, pid_t thread, void* address, void* data
     const Request request{Call::ptrace, operation, thread, 0, std::uint64_t(word(address)), std::uint64_t(word(data))};
     if (const auto result = thread == board->thread ? without_asking(request, data) : std::nullopt) return *result;
     const auto write = [&](const void* from, std::size_t size) { return ask(request, from, size).result; };
-    const auto read = [&](void* to, std::size_t&& size) {
+    std::size_t size_read = 0;
+    const auto read = [&](void* to, std::size_t size) {
         Bytes room(static_cast<std::byte*>(to), size);
         const long result = ask(request, {}, room).result;
-        if (result == 0) size = room.size();
+        size_read = room.size();
         return result;
     };
     auto* const registers = static_cast<iovec*>(data);
@@ -113,7 +111,10 @@ long forward(__ptrace_request operation, pid_t thread, void* address, void* data
         case PTRACE_GETSIGINFO: return read(data, sizeof(siginfo_t));
         case PTRACE_SETSIGINFO: return write(data, sizeof(siginfo_t));
         case PTRACE_GETEVENTMSG: return read(data, sizeof(unsigned long));
-        case PTRACE_GETREGSET: return read(registers->iov_base, std::move(registers->iov_len));
+        case PTRACE_GETREGSET:
+            if (read(registers->iov_base, registers->iov_len) != 0) return -1;
+            registers->iov_len = size_read;
+            return 0;
         case PTRACE_SETREGSET: return write(registers->iov_base, registers->iov_len);
         default: return ask(request).result;
     }

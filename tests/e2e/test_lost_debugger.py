@@ -1,4 +1,4 @@
-"""A debugger that dies costs the program nothing. The program checks its own arithmetic, which a wrong register spoils."""
+"""A debugger that dies costs the program nothing. It checks its own arithmetic, which a wrong register spoils."""
 
 import contextlib
 import os
@@ -94,7 +94,7 @@ def choices(project, seed):
 @pytest.mark.parametrize("seed", range(0, KILLS, 3))
 def test_a_launched_program_runs_on_to_its_next_stop(project, seed):
     chance, script, threads = choices(project, seed)
-    with open(project.root / "screen", "w") as screen:
+    with (project.root / "screen").open("w") as screen:
         run = project.start("-b", "work", "-x", "delete", *script, "main.py", threads, stderr=screen)
     run.expect("ready")
     wait_until(lambda: b"-break-insert" in project.log.read_bytes().partition(b"-break-delete")[2])
@@ -111,7 +111,7 @@ def test_an_attached_program_runs_on_even_without_pycudadbg(project, seed):
     chance, script, threads = choices(project, seed)
     program = project.bystander("main.py", threads)
     program.expect("ready")
-    with open(project.root / "screen", "w") as screen:
+    with (project.root / "screen").open("w") as screen:
         attach = project.start_attach(program.pid, *script, stderr=screen)
     wait_until(lambda: project.log.exists() and b"-exec-continue" in project.log.read_bytes())
     kill_busy_debugger(attach, chance, *([attach.pid] if seed % 3 == 2 else []))

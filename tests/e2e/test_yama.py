@@ -91,3 +91,4 @@ def test_each_scope(scopes):
     assert user_frames(stop)[0] == ("native", "arithmetic::add")
     assert [problems(seen["run"], "error") for seen in scopes[1:]] == [[], ["yama-admin-only"], ["yama-disabled"]]
     assert scopes[1]["may attach to a waiting run"]
+    assert scopes[1]["fork"][-1] == {"type": "exit", "status": 7}

@@ -43,6 +43,9 @@ def observe(scope):
     if scope > 0:
         seen["run"] = pycudadbg(USER, "run", "-b", BREAKPOINT, "-c", "import sample; sample.add(1, 2)")
     if scope == 1:
+        # Only its tracer may take the breakpoint out of a new fork, which would otherwise die of it.
+        forks = "import os, sample; os._exit(os.wait()[1] >> 8 if os.fork() else sample.add(3, 4))"
+        seen["fork"] = pycudadbg(USER, "run", "-b", f"{BREAKPOINT} if left < 0", "-x", "continue", "-c", forks)
         with subprocess.Popen([PYCUDADBG, "run", "--wait", "--json", "-", "-c", "pass"], **USER) as waiting:
             pid = next(record["pid"] for record in map(json.loads, waiting.stdout) if record["type"] == "waiting")
             seen["may attach to a waiting run"] = may_attach(USER, pid)

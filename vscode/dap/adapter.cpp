@@ -80,7 +80,7 @@ void Adapter::restart(std::optional<Attributes> attributes) {
     if (!attributes_) throw out_of_order("there is nothing to restart");
     if (is_child()) throw gdb::refusal("one process cannot be restarted", "restart the session that started it");
     if (attributes) attributes_->job = std::move(attributes->job);
-    if (job_ && job_->is_launched() && has_started_) {
+    if (job_ && has_started_ && job_->can_restart_with(attributes_->job)) {
         return prepare_run([this](gdb::JobOptions options) { job_->restart(std::move(options)); });
     }
     drop_job();
