@@ -4,15 +4,15 @@ cmake_minimum_required(VERSION 3.22)
 # The folders of each part, lowest first. A folder may include itself and those before it, so there are no cycles.
 set(runtime_folders arch shared support agent preload cuda debugger)
 set(core_folders util process ptrace binary array python stack build doctor launch cuda trace crash)
-set(gdb_folders api mi symbols stack python values breakpoints control target console)
+set(gdb_folders api console mi symbols stack python values breakpoints control target)
 set(vscode_folders config dap)
 set(cli_folders render prompt commands .)
 
 # What each part may include of the others.
 set(runtime_may_use "templates/projects/cuda-override/")
 set(core_may_use "runtime/(arch|shared)/")
-set(gdb_may_use "gdb/|core/|${core_may_use}")
-set(vscode_may_use "${gdb_may_use}")
+set(gdb_may_use "core/|${core_may_use}")
+set(vscode_may_use "gdb/api/|${gdb_may_use}")
 set(cli_may_use "vscode/|${vscode_may_use}")
 
 foreach(part runtime core gdb vscode cli)

@@ -46,7 +46,7 @@ void Debugging::debug(gdb::JobOptions options) {
     gdb::Job job(loop, std::move(options), [this](const gdb::Event& event) { on_event(event); });
     if (terminal_ && is_launched_) job_on_terminal_ = &job;
     for (const std::string& text : options_.breakpoints)
-        job.add_breakpoint({.location = gdb::parse_location(text, job.folder())});
+        job.ask(gdb::request::AddBreakpoint{{.location = gdb::parse_location(text, job.folder())}});
 
     Repl repl(
         loop, job, [this](const gdb::Event& event) { show(event); }, options_.commands, terminal_.has_value());

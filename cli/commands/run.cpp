@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/debugging.hpp"
+#include "core/launch/wrapped_program.hpp"
 #include "core/process/proc.hpp"
 #include "core/process/ranks.hpp"
 #include "core/ptrace/diagnosis.hpp"
@@ -14,33 +15,26 @@ namespace {
 // Holds the first Python before its first line, until some other debugger is tracing it.
 core::ExitStatus run_for_another_debugger(const RunOptions& options, Output& output) {
     core::require_launchable();
-    core::EventLoop loop;
-    core::PrivateFolder folder;
-    const core::CleanupProcess cleanup(loop, {.clean_up = [&] { folder.remove(); }, .on_suspend_key = [] {}});
     std::optional<core::RuntimeReport> held;
     bool has_chosen = false;
-    core::Launch launch(loop, launch_options(options, options.json), folder, [&](core::RuntimeReport report) {
-        if (report.topic == protocol::Topic::python_started && !std::exchange(has_chosen, true)) {
+    const auto on_report = [&](core::RuntimeReport report) {
+        if (report.is<protocol::PythonStarted>() && !std::exchange(has_chosen, true)) {
             report.answer(protocol::Answer::admit_anyone);
-        } else if (report.topic == protocol::Topic::open_to_debuggers) {
+        } else if (report.is<protocol::OpenToDebuggers>()) {
             output.show(gdb::Waiting{held.emplace(std::move(report)).pid});
         }
-    });
-    launch.inject(core::RuntimePart::debugging);
-    launch.use_debug_build(output.build_listener());
-
-    const core::Signals signals(loop, {SIGINT, SIGTERM, SIGHUP, SIGQUIT}, [&](core::Signals::Signal signal) {
-        if (!signal.from_terminal) launch.signal(signal.number);
-    });
+    };
+    core::WrappedProgram program({.launch = launch_options(options, options.json), .own_process_group = false},
+                                 on_report, [&](const core::Finding& finding) { output.show(finding); });
+    program.launch().inject(core::RuntimePart::debugging);
+    program.launch().use_debug_build(output.build_listener());
     // Nothing tells a parent that its child has gained a tracer.
-    const auto polling = loop.every(std::chrono::milliseconds(20), [&] {
+    program.wake_every(std::chrono::milliseconds(20));
+    return program.run([&](bool /*has_ended*/) {
         const auto tracer = held ? core::tracer_of(held->pid) : std::nullopt;
         const std::string name = tracer ? core::status_field(*tracer, "Name") : "";
         if (!name.empty() && name != "pycudadbg") held.reset();  // That is only `stacks`.
     });
-    launch.start(std::nullopt);
-    while (!launch.try_wait()) loop.run_once();
-    return *launch.try_wait();
 }
 
 }  // namespace

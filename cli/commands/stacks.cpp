@@ -68,7 +68,7 @@ private:
                           .stop_at_start = true},
                          show_findings);
             job.start();
-            kernels = job.attachment().running_kernels();
+            kernels = job.ask(gdb::request::ListKernels{job.process_in_view()});
         }
         for (const gdb::View& kernel : kernels) show_result(gdb::StackShown{kernel, options_.all, true});
         if (kernels.empty())

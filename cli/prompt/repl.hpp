@@ -6,7 +6,7 @@
 
 #include "cli/prompt/line_editor.hpp"
 #include "core/process/signals.hpp"
-#include "gdb/console/commands.hpp"
+#include "gdb/api/console.hpp"
 
 namespace pycudadbg::cli {
 
@@ -24,19 +24,17 @@ private:
     void act_on_stop();
     void prompt();
     void on_signal(core::Signals::Signal signal);
-    void suspend();
 
     core::EventLoop& loop_;
     gdb::Job& job_;
     gdb::Listener show_;
-    gdb::Commands commands_;
+    gdb::Console console_;
     std::deque<std::string> script_;
     std::optional<LineEditor> editor_;
     core::Signals signals_;
 
     std::string repetition_;
     std::optional<int> ending_signal_;
-    core::EventLoop::Watch cancelling_;
     bool is_editing_ = false;
     bool is_line_cancelled_ = false;
     bool is_suspend_due_ = false;

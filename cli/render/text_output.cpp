@@ -136,14 +136,15 @@ std::string TextOutput::text(const gdb::SnapshotShown& shown) const {
 }
 
 std::string TextOutput::text(const gdb::ProcessEnded& ended) {
-    return ended.was_in_view ? fmt::format("Process {} has ended.\n", ended.process.number) : "";
+    return ended.was_in_view ? fmt::format("Process {} has ended.\n", core::number(ended.process.number)) : "";
 }
 
 std::string TextOutput::text(const gdb::ProcessListed& listed) const {
     Rows rows = {{"", "N", "PID", "Rank", "State", "Command"}};
     for (const auto& [label, pid, is_in_focus, state, command] : listed.entries) {
-        rows.push_back({is_in_focus ? "*" : "", std::to_string(label.number), std::to_string(core::number(pid)),
-                        label.rank ? std::to_string(*label.rank) : "", state, core::printable(command)});
+        rows.push_back({is_in_focus ? "*" : "", std::to_string(core::number(label.number)),
+                        std::to_string(core::number(pid)), label.rank ? std::to_string(*label.rank) : "", state,
+                        core::printable(command)});
     }
     return in_columns(rows, "<>>><<", style_);
 }

@@ -14,4 +14,7 @@ std::string summarize(const Array& array, const Memory& memory);
 // those that NumPy lacks.
 ElementType save_for_numpy(const Array& array, const Memory& memory, const Path& file);
 
+// If it is only a part of what was asked for, says in brackets how.
+inline std::string note_on_whole(const Array& array) { return array.whole ? " (" + array.whole->relation + ")" : ""; }
+
 }  // namespace pycudadbg::core

@@ -63,13 +63,12 @@ public:
 
 private:
     void on_report(RuntimeReport report) {
-        using protocol::Topic;
-        if (report.topic == Topic::crashed || report.topic == Topic::sanitizer_error)
+        if (report.is<protocol::Crashed>() || report.is<protocol::SanitizerError>())
             return crashes_.push_back(std::move(report));
-        if (report.topic == Topic::crash_handler_offered) return on_python_started(report);
-        if (report.topic == Topic::uncaught_exception) return on_uncaught_exception(report);
-        if (report.topic == Topic::call_log_offered) return gpu_.on_call_log_offered(report);
-        if (report.topic == Topic::cuda_error) return gpu_.on_cuda_error(std::move(report));
+        if (report.is<protocol::CrashHandlerOffered>()) return on_python_started(report);
+        if (report.is<protocol::UncaughtException>()) return on_uncaught_exception(report);
+        if (report.is<protocol::CallLogOffered>()) return gpu_.on_call_log_offered(report);
+        if (report.is<protocol::CudaError>()) return gpu_.on_cuda_error(std::move(report));
         report.answer(protocol::Answer::proceed);
     }
 
@@ -82,7 +81,7 @@ private:
     }
 
     void on_uncaught_exception(const RuntimeReport& report) {
-        const auto fields = report.question();
+        const auto fields = report.fields_of(report.as<protocol::UncaughtException>()->description);
         if (fields.empty() || !ranks_.is_rank(report.pid) || gpu_.has_faulted(report.pid)) return;
         Incident incident = publisher_.incident_in(report.pid);
         incident.kind = Incident::Kind::exception;
@@ -128,7 +127,10 @@ private:
     }
 
     void on_crash(RuntimeReport report) {
-        const Crash crash{static_cast<int>(report.size), report.thread, {report.address}};
+        const auto* crashed = report.as<protocol::Crashed>();
+        const Crash crash = crashed != nullptr
+                                ? Crash{crashed->signal, report.thread, {crashed->crash}}
+                                : Crash{0, report.thread, {report.as<protocol::SanitizerError>()->crash}};
         if (crash.signal == SIGTERM) {
             record_termination(report.pid, crash);
             return ending_ranks_.push_back(std::move(report));

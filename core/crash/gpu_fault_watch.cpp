@@ -18,6 +18,8 @@ namespace {
 constexpr std::chrono::seconds wait_for_gpu_core{2};
 constexpr std::chrono::seconds wait_for_more_of_it{10};
 
+int result_in(const RuntimeReport& cuda_error) { return cuda_error.as<protocol::CudaError>()->result; }
+
 }  // namespace
 
 void GpuFaultWatch::prepare(Launch& launch) {
@@ -41,7 +43,7 @@ void GpuFaultWatch::on_call_log_offered(RuntimeReport& report) {
 
 void GpuFaultWatch::on_cuda_error(RuntimeReport report) {
     const auto user = users_.find(report.pid);
-    if (user == users_.end() || !call_log::is_gpu_fault(static_cast<int>(report.address)))
+    if (user == users_.end() || !call_log::is_gpu_fault(result_in(report)))
         return report.answer(protocol::Answer::proceed);
     on_gpu_fault(user->second, std::move(report));
 }
@@ -54,7 +56,8 @@ bool GpuFaultWatch::takes_crash(const RuntimeReport& report) {
     const bool has_core = cores_ && cores_->size_of(report.pid);
     if (!user.is_explained && user.fault_result == 0 && !has_core) return false;
     if (cores_) explain_gpu_fault(user, true);
-    return report.size == SIGABRT;
+    const auto* crashed = report.as<protocol::Crashed>();
+    return crashed != nullptr && crashed->signal == SIGABRT;
 }
 
 bool GpuFaultWatch::has_faulted(ProcessId pid) const {
@@ -92,7 +95,7 @@ void GpuFaultWatch::meet_unknown_writers() {
 
 void GpuFaultWatch::on_gpu_fault(GpuUser& user, RuntimeReport report) const {
     if (user.fault_result == 0) {
-        user.fault_result = static_cast<int>(report.address);
+        user.fault_result = result_in(report);
         user.last_news = Clock::now();
         user.blank.thread = report.thread;
         user.blank.time_ns = nanoseconds_since_1970();

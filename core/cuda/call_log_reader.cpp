@@ -31,7 +31,7 @@ private:
 
 std::unique_ptr<CallLogReader> CallLogReader::accept(const RuntimeReport& offer, const call_log::Settings& settings,
                                                      const FindingSink& report) {
-    const int id = static_cast<int>(offer.address);
+    const int id = offer.as<protocol::CallLogOffered>()->shared_memory;
     shmid_ds state{};
     const bool is_theirs = shmctl(id, IPC_STAT, &state) == 0 && state.shm_cpid == number(offer.pid) &&
                            state.shm_segsz == sizeof(call_log::CallLog);

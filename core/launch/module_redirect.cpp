@@ -56,8 +56,8 @@ void ModuleRedirect::build_first() {
 void ModuleRedirect::on_report(const RuntimeReport& report) {
     report_run_time_builds();
     if (!load_check_) return;
-    if (report.topic == protocol::Topic::python_started) load_check_->on_python_started(report.pid);
-    if (report.topic == protocol::Topic::library_opened) load_check_->on_library_opened(report.pid, report.library);
+    if (report.is<protocol::PythonStarted>()) load_check_->on_python_started(report.pid);
+    if (report.is<protocol::LibraryOpened>()) load_check_->on_library_opened(report.pid, report.library);
 }
 
 void ModuleRedirect::on_exit() {

@@ -27,11 +27,11 @@ void RuntimeReport::answer(protocol::Answer answer) const {
     send(connection.get(), &answer, sizeof answer, MSG_NOSIGNAL);
 }
 
-std::vector<std::string> RuntimeReport::question() const {
+std::vector<std::string> RuntimeReport::fields_of(protocol::Text text) const {
     constexpr std::uint64_t longest = 256U << 20U;
-    const auto text = size <= longest ? load_bytes(ProcessMemory(pid), {address}, size) : std::nullopt;
-    if (!text) return {};
-    const std::string terminated = *text + '\0';  // So that an empty last field counts.
+    const auto bytes = text.size <= longest ? load_bytes(ProcessMemory(pid), {text.address}, text.size) : std::nullopt;
+    if (!bytes) return {};
+    const std::string terminated = *bytes + '\0';  // So that an empty last field counts.
     const auto fields = split(terminated, '\0');
     return {fields.begin(), fields.end()};
 }
@@ -92,9 +92,7 @@ void RuntimeLink::hear_caller(int connection) {
     if (size < static_cast<ssize_t>(sizeof report) || report.version != protocol::version) return;
 
     on_report_({.pid = pid,
-                .topic = report.topic,
-                .address = report.address,
-                .size = report.size,
+                .message = report.message,
                 .thread = OsThreadId{static_cast<int>(report.thread)},
                 .library = as_seen_from_here(pid, message.library.data()),
                 .connection = std::move(copy)});

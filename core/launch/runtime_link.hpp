@@ -15,17 +15,26 @@ namespace pycudadbg::core {
 // A report from the runtime. The thread that sent it waits until it is answered or destroyed.
 struct RuntimeReport {
     ProcessId pid{};
-    protocol::Topic topic{};
-    std::uint64_t address = 0;  // See protocol::Report.
-    std::uint64_t size = 0;
+    protocol::Message message;
     OsThreadId thread{};
     Path library;
     Descriptor connection;
 
+    // Null if it is another kind of message.
+    template <class Kind>
+    [[nodiscard]] const Kind* as() const {
+        return std::get_if<Kind>(&message);
+    }
+    template <class... Kinds>
+    [[nodiscard]] bool is() const {
+        return (std::holds_alternative<Kinds>(message) || ...);
+    }
+    // Empty if it cannot be read.
+    [[nodiscard]] std::vector<std::string> fields_of(protocol::Text text) const;
+
     void answer(protocol::Answer answer) const;
 
-    // With the topic agent_asks. The question is empty if it cannot be read.
-    [[nodiscard]] std::vector<std::string> question() const;
+    // To AgentAsks.
     void answer(const std::vector<std::string>& fields) const;
 };
 

@@ -87,7 +87,7 @@ Path find_project(const Path& folder, const Path& root) {
 }
 
 bool UserCode::claims(const Path& tail) const {
-    return std::ranges::any_of(claimed_, [&](const Path& file) { return has_tail(file, tail); });
+    return std::ranges::any_of(claimed_namesakes_of(tail), [&](const Path& file) { return has_tail(file, tail); });
 }
 
 bool UserCode::owns(const Library& library) const {
@@ -106,6 +106,16 @@ bool UserCode::owns(const Library& library) const {
 bool UserCode::owns_source(const Path& file) const { return is_named(file) || is_in_project(file); }
 
 bool UserCode::owns_source_in_library(const Path& file) const { return !is_foreign(file) || owns_source(file); }
+
+std::vector<Path> UserCode::sources(const Path& tail) const {
+    std::vector<Path> files;
+    for_each_file_under(project_, [&](const Path& file) {
+        const bool is_wanted =
+            tail.empty() ? is_compiled_source(file) || file.extension() == ".py" : has_tail(file, tail);
+        if (is_wanted && owns_source(file)) files.push_back(file);
+    });
+    return files;
+}
 
 void UserCode::mark(Stack& stack, const Libraries& libraries) const {
     std::map<std::tuple<const Library*, std::string, std::string>, bool> verdicts;  // Recursion repeats frames.
@@ -130,12 +140,18 @@ void UserCode::mark(Stack& stack) const {
     mark(stack, Libraries(no_process, debug_files));
 }
 
+const std::set<Path>& UserCode::claimed_namesakes_of(const Path& file) const {
+    static const std::set<Path> none;
+    const auto found = claimed_.find(file.filename());
+    return found == claimed_.end() ? none : found->second;
+}
+
 bool UserCode::is_named(const Path& file) const {
     const auto matches = [&](const std::string& glob) {
         return fnmatch(glob.c_str(), file.c_str(), 0) == 0 || fnmatch(("*/" + glob).c_str(), file.c_str(), 0) == 0;
     };
     return std::ranges::any_of(globs_, matches) ||
-           std::ranges::any_of(claimed_, [&](const Path& tail) { return has_tail(file, tail); });
+           std::ranges::any_of(claimed_namesakes_of(file), [&](const Path& tail) { return has_tail(file, tail); });
 }
 
 bool UserCode::is_in_project(const Path& file) const {

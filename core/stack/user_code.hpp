@@ -26,7 +26,7 @@ public:
     [[nodiscard]] const Path& project() const { return project_; }
 
     // The script, or a file that holds a breakpoint, is the user's wherever it is.
-    void claim(const Path& tail) { claimed_.insert(tail); }
+    void claim(const Path& tail) { claimed_[tail.filename()].insert(tail); }
     [[nodiscard]] bool claims(const Path& tail) const;
 
     [[nodiscard]] bool owns(const Library& library) const;
@@ -35,11 +35,15 @@ public:
     [[nodiscard]] bool owns_python(const Path& file, const Libraries& libraries) const;
     [[nodiscard]] static bool is_interpreter(const Library& library);  // Or one of its own modules.
 
+    // The project's source files that end in `tail`, or all of them.
+    [[nodiscard]] std::vector<Path> sources(const Path& tail = {}) const;
+
     // Sets `user` on each frame.
     void mark(Stack& stack, const Libraries& libraries) const;
     void mark(Stack& stack) const;  // Where the libraries are not known.
 
 private:
+    [[nodiscard]] const std::set<Path>& claimed_namesakes_of(const Path& file) const;
     [[nodiscard]] bool is_named(const Path& file) const;
     [[nodiscard]] bool is_in_project(const Path& file) const;
     [[nodiscard]] bool was_installed_from_here(const Path& file) const;
@@ -47,7 +51,7 @@ private:
 
     Path project_;
     std::vector<std::string> globs_;
-    std::set<Path> claimed_;
+    std::map<std::string, std::set<Path>> claimed_;  // By name.
     mutable std::map<std::string, bool> is_in_project_;
     mutable std::map<Path, std::set<Path>> local_installs_;  // By site-packages folder.
 };

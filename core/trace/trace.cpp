@@ -36,7 +36,7 @@ public:
 
 private:
     void on_report(const RuntimeReport& report) {
-        if (report.topic != protocol::Topic::call_log_offered) return;
+        if (!report.is<protocol::CallLogOffered>()) return;
         if (timeline_) timeline_->name_process(report.pid, command_line_of(report.pid));
         if (auto shared = CallLogReader::accept(report, settings_, listener_)) {
             readers_.emplace_back(std::move(shared), sites_, start_ns_);

@@ -1,12 +1,13 @@
 #include "gdb/api/breakpoints.hpp"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "core/util/text.hpp"
-#include "gdb/mi/client.hpp"
+#include "gdb/api/errors.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -124,11 +125,21 @@ void Breakpoint::forget_run() {
 }
 
 Breakpoint& Breakpoints::add(Breakpoint breakpoint) {
+    ++version_;
     breakpoint.number = ++last_number_;
     return breakpoints_[last_number_] = std::move(breakpoint);
 }
 
-void Breakpoints::remove(int number) { breakpoints_.erase(at(number).number); }
+void Breakpoints::remove(int number) { breakpoints_.erase(edit(number).number); }
+
+void Breakpoints::require(const std::set<int>& numbers) const {
+    for (const int number : numbers) static_cast<void>(at(number));
+}
+
+Breakpoint& Breakpoints::edit(int number) {
+    ++version_;
+    return at(number);
+}
 
 void Breakpoints::set_filters(const ExceptionFilters& filters) {
     if (filters.thrown_in_cpp && !filters_.thrown_in_cpp)
@@ -136,6 +147,7 @@ void Breakpoints::set_filters(const ExceptionFilters& filters) {
     if (!filters.thrown_in_cpp)
         std::erase_if(breakpoints_, [](const auto& entry) { return entry.second.catches_throws; });
     filters_ = filters;
+    ++version_;
 }
 
 void Breakpoints::drop_all() {
@@ -147,7 +159,7 @@ void Breakpoints::drop_all() {
     }
 }
 
-Breakpoint& Breakpoints::at(int number) {
+const Breakpoint& Breakpoints::at(int number) const {
     const auto found = breakpoints_.find(number);
     if (found == breakpoints_.end()) {
         throw refusal(fmt::format("there is no breakpoint {}", number), "`info breakpoints` lists them");

@@ -3,8 +3,10 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/util/files.hpp"
 
@@ -91,15 +93,22 @@ public:
     [[nodiscard]] const ExceptionFilters& filters() const { return filters_; }
     void set_filters(const ExceptionFilters& filters);
 
-    // Throws core::RequestError if there is none.
-    Breakpoint& at(int number);
+    // These throw core::RequestError if there is none.
+    Breakpoint& at(int number) { return breakpoints_.at(std::as_const(*this).at(number).number); }
 
+    [[nodiscard]] const Breakpoint& at(int number) const;
+    void require(const std::set<int>& numbers) const;
+    // As at(), for a change that the debuggers must hear of.
+    Breakpoint& edit(int number);
+    // It grows with each such change.
+    [[nodiscard]] int version() const { return version_; }
     [[nodiscard]] const std::map<int, Breakpoint>& all() const { return breakpoints_; }
 
 private:
     std::map<int, Breakpoint> breakpoints_;
     ExceptionFilters filters_;
     int last_number_ = 0;
+    int version_ = 0;
     bool were_dropped_ = false;
 };
 

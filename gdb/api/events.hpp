@@ -13,12 +13,12 @@
 #include "core/stack/snapshot.hpp"
 #include "core/trace/calls.hpp"
 #include "core/util/finding.hpp"
-#include "gdb/mi/cuda.hpp"
+#include "gdb/api/ids.hpp"
 
 namespace pycudadbg::gdb {
 
 struct ProcessLabel {
-    int number = 1;  // In the order of their starts.
+    ProcessNumber number{1};
     std::optional<int> rank{};
     bool is_first = true;  // No other was running when it started.
 };
@@ -26,6 +26,7 @@ struct ProcessLabel {
 // "process 3 (rank 1, pid 4242)". Empty for a first process that has no rank.
 std::string describe(const ProcessLabel& label, core::ProcessId pid);
 
+// A thread of a stopped process, with its stack and one frame of that.
 struct View {
     ProcessLabel process{};
     core::ProcessId pid{};
@@ -35,6 +36,17 @@ struct View {
     core::Stack stack;
     std::size_t selected = 0;
     core::Path root{};  // See core::root_of.
+
+    // The selected one. Throws core::RequestError before the program has a stack.
+    [[nodiscard]] const core::Frame& frame() const;
+    [[nodiscard]] bool is_in_python() const {
+        return !stack.frames.empty() && frame().language == core::Language::python;
+    }
+    [[nodiscard]] ThreadId thread_id() const;
+    [[nodiscard]] FrameId frame_id(std::size_t index) const;
+    [[nodiscard]] FrameId frame_id() const { return frame_id(selected); }
+    // For a frame of this thread. Throws core::RequestError if there is no such number.
+    [[nodiscard]] std::size_t index_of(const FrameId& frame) const;
 };
 
 enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, cuda_fault, cuda_error };
@@ -55,7 +67,7 @@ struct Stopped {
 // Sent just before a process runs.
 struct Resuming {
     ProcessLabel process{};
-    bool is_by_itself = false;  // Nobody asked: its debugger was lost.
+    bool has_lost_debugger = false;  // Then nobody asked for it.
 };
 
 // For all but the first.

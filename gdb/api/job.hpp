@@ -1,100 +1,77 @@
+// gdb/target/job.cpp has the code.
 #pragma once
 
+#include <any>
 #include <memory>
-#include <optional>
-#include <string>
-#include <variant>
-#include <vector>
 
-#include "gdb/breakpoints/line_anchors.hpp"
-#include "gdb/target/run.hpp"
+#include "core/process/event_loop.hpp"
+#include "gdb/api/errors.hpp"
+#include "gdb/api/requests.hpp"
 
 namespace pycudadbg::gdb {
 
-// A program and its debugging. Front ends make requests of it, and hear events from it. Of a launched
-// program it follows every Python process. Requests are for the one in focus.
+struct JobParts;
+
+// A stop that has been shown.
+struct ShownStop {
+    int number = 0;  // No other stop of the job has it.
+    FrameId frame;
+};
+
+// A program and its debugging. Front ends make requests of it, and hear events from it. Of a launched program it
+// follows every Python process.
 class Job {
 public:
-    using State = Attachment::State;
+    // It is stopped if the process in view is.
+    enum class State { running, stopped, ended };
 
     // Checks that the program can be debugged, or throws core::Error. A launched one ends with the job.
     Job(core::EventLoop& loop, JobOptions options, Listener listener);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
+    ~Job();
 
     void start();
-
-    // Starts a launched program again, by default as before. If it cannot be built or run, the old one stays.
-    void restart(std::optional<JobOptions> options = std::nullopt);
-    // Whether they leave as it is all that outlives a run: the project, whose code is whose, and the log.
-    [[nodiscard]] bool can_restart_with(const JobOptions& options) const;
-
     // Handles what has happened, and does not wait for more: that is the event loop's part.
     State advance();
     [[nodiscard]] bool has_news() const;
 
-    [[nodiscard]] State state() const;
-    [[nodiscard]] bool is_attached() const { return run_->is_attached(); }
-    [[nodiscard]] bool is_launched() const { return run_->is_launched(); }
-    [[nodiscard]] core::ProcessId process_group() const { return run_->process_group(); }
-
-    [[nodiscard]] std::optional<core::ProcessId> debugged_process() const;
-    [[nodiscard]] bool controls_python() const {
-        return run_->processes().focus() != nullptr && run_->processes().focus()->controls_python();
+    // Throws core::RequestError if it cannot be done.
+    template <class Request>
+    typename Request::Result ask(const Request& request) {
+        return std::any_cast<typename Request::Result>(serve(request));
     }
-    ProcessTree& processes() { return run_->processes(); }
 
-    // As interrupt(), but if no Python has started yet, the first to start is stopped.
-    void pause();
-
+    // With one view, that whose stop was shown last. Otherwise the first. It need not exist.
+    [[nodiscard]] ProcessNumber process_in_view() const;
+    // Nothing unless it is stopped.
+    [[nodiscard]] std::optional<ShownStop> stop_of(ProcessNumber process) const;
+    [[nodiscard]] bool controls_python(ProcessNumber process) const;
+    [[nodiscard]] const Breakpoints& breakpoints() const;
+    [[nodiscard]] bool is_attached() const;
+    [[nodiscard]] bool is_launched() const;
+    // Whether they leave as it is all that outlives a run: the project, whose code is whose, and the log.
+    [[nodiscard]] bool can_restart_with(const JobOptions& options) const;
+    [[nodiscard]] core::ProcessId process_group() const;
     // What relative paths are taken from.
     [[nodiscard]] core::Path folder() const;
-
-    // These may be called from the event loop's callbacks.
-    void interrupt();
-    void cancel_command();
-    void freeze();
-    void send_signal(int signal) const { run_->send_signal(signal); }
-
-    // Ends a launched program, as if by the signal if there is one, or detaches.
-    void quit(int signal = 0);
-
-    // Lets go every process whose stop has been shown.
-    void resume();
-
-    // Drops the breakpoints and resumes, or detaches.
-    void run_to_end();
-
-    [[nodiscard]] const Breakpoints& breakpoints() const { return breakpoints_; }
-    // These hold a running program for a moment.
-    const Breakpoint& add_breakpoint(Breakpoint wanted);
-    void change_breakpoints(const std::function<void(Breakpoints&)>& change);
-
-    // Nothing if it has code to stop at, or will have as soon as that runs.
-    std::optional<std::string> why_unbound(const Breakpoint& breakpoint);
-
     // The user's source files, as far as they are known.
     [[nodiscard]] std::vector<core::Path> sources() const;
 
-    // Throws core::RequestError unless the program is stopped.
-    Attachment& attachment();
+    // The rest may be called from the event loop's callbacks, and so during a request.
+
+    // Stops the process in view, or the expression that it is running.
+    void interrupt();
+    // If it is urgent, expressions are left without waiting for them to end, until the next advance() is over.
+    void cancel_request(bool is_urgent);
+    // Holds every process that has a debugger until the next advance().
+    void freeze();
+    void send_signal(int signal) const;
 
 private:
-    [[nodiscard]] Attachment* focused_attachment() const;
-    [[nodiscard]] core::Path find_source(const core::Path& tail) const;
-    void renew_breakpoints();
-    void conclude(const Exited& exited);
+    std::any serve(const request::Any& request);
 
-    Listener front_end_;
-    ExchangeLog log_;
-    core::UserCode user_code_;
-    Breakpoints breakpoints_;
-    Run::Context context_;
-    LineAnchors anchors_;
-    std::unique_ptr<Run> run_;
-
-    // By breakpoint: how many libraries had been loaded, and the reason then.
-    std::map<int, std::pair<std::size_t, std::optional<std::string>>> unbound_reasons_;
+    std::unique_ptr<JobParts> parts_;
 };
 
 }  // namespace pycudadbg::gdb

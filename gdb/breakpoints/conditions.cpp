@@ -5,15 +5,16 @@
 #include <algorithm>
 
 #include "core/binary/symbol_table.hpp"
+#include "core/util/expression.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/expression.hpp"
 
 namespace pycudadbg::gdb {
 
 Conditions::Verdict Conditions::test(const std::string& condition) {
     Verdict verdict;
     // gdb can crash if another thread stops during a call.
-    const bool holds_others = !is_repeatable(condition) && !debugger_.try_console("set scheduler-locking on").error;
+    const bool holds_others =
+        !core::is_repeatable(condition) && !debugger_.try_console("set scheduler-locking on").error;
     try {
         const std::string resolved = thread_locals_.resolve(condition);
         verdict.is_ours = resolved != condition || (fence_.is_needed() && names_reference(condition));
@@ -26,24 +27,24 @@ Conditions::Verdict Conditions::test(const std::string& condition) {
 }
 
 bool Conditions::may_be_ours(std::string_view condition, const std::set<core::Address>& places) const {
-    if (fence_.is_needed() && is_repeatable(condition)) return true;
+    if (fence_.is_needed() && core::is_repeatable(condition)) return true;
     std::set<core::LibraryPointer> libraries;
     for (const core::Address place : places) libraries.insert(libraries_.at(place));
     libraries.erase(nullptr);
-    return std::ranges::any_of(tokens_of(condition), [&](std::string_view token) {
-        return is_name(token) && std::ranges::any_of(libraries, [&](const core::LibraryPointer& library) {
+    return std::ranges::any_of(core::tokens_of(condition), [&](std::string_view token) {
+        return core::is_name(token) && std::ranges::any_of(libraries, [&](const core::LibraryPointer& library) {
                    return core::has_thread_local_named(library->symbol_file(), token);
                });
     });
 }
 
 bool Conditions::may_point_to_gpu(std::string_view condition) const {
-    return may_follow_pointer(condition) && fence_.is_needed();
+    return core::may_follow_pointer(condition) && fence_.is_needed();
 }
 
 bool Conditions::names_reference(std::string_view condition) {
-    return std::ranges::any_of(tokens_of(condition), [&](std::string_view token) {
-        return is_name(token) &&
+    return std::ranges::any_of(core::tokens_of(condition), [&](std::string_view token) {
+        return core::is_name(token) &&
                core::trim(debugger_.try_console(fmt::format("whatis {}", token)).output).ends_with('&');
     });
 }

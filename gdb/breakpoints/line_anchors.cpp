@@ -4,8 +4,25 @@
 
 namespace pycudadbg::gdb {
 
-void LineAnchors::add(const Breakpoint& breakpoint) {
-    if (breakpoint.location.line > 0) texts_[breakpoint.number] = read(breakpoint.location.file).text;
+void LineAnchors::add(const Breakpoint& breakpoint, const core::Path& folder) {
+    const core::Path& tail = breakpoint.location.file;
+    if (breakpoint.location.line == 0) return;
+    if (!latest_.contains(tail)) latest_[tail].path = find_file(tail, folder);
+    texts_[breakpoint.number] = read(tail).text;
+}
+
+// Empty if several files could be meant.
+core::Path LineAnchors::find_file(const core::Path& tail, const core::Path& folder) {
+    if (tail.is_absolute()) return tail;
+    if (!project_files_.contains(tail.filename())) {
+        project_files_.clear();
+        for (const core::Path& file : user_code_.sources()) project_files_.emplace(file.filename(), file);
+    }
+    std::vector<core::Path> files;
+    for (auto [at, end] = project_files_.equal_range(tail.filename()); at != end; ++at) {
+        if (core::has_tail(at->second, tail)) files.push_back(at->second);
+    }
+    return files.size() == 1 ? files.front() : files.empty() ? folder / tail : core::Path();
 }
 
 int LineAnchors::follow(const Breakpoint& breakpoint, const std::function<bool(const core::Path&)>& has_old_code) {
@@ -21,9 +38,7 @@ int LineAnchors::follow(const Breakpoint& breakpoint, const std::function<bool(c
 }
 
 const LineAnchors::Source& LineAnchors::read(const core::Path& tail) {
-    const auto [entry, is_new] = latest_.try_emplace(tail);
-    Source& source = entry->second;
-    if (is_new) source.path = find_file_(tail);
+    Source& source = latest_.at(tail);
     std::error_code missing;
     const auto written = std::filesystem::last_write_time(source.path, missing);
     if (std::exchange(source.written, written) == written) return source;

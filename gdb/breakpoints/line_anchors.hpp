@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "core/stack/user_code.hpp"
 #include "gdb/api/breakpoints.hpp"
 
 namespace pycudadbg::gdb {
@@ -11,12 +12,10 @@ namespace pycudadbg::gdb {
 // Keeps each breakpoint's file as it was when the breakpoint was set, so that it can follow its line through an edit.
 class LineAnchors {
 public:
-    // `find_file` gives the file that a breakpoint's name means, or nothing if that is not clear.
-    using FileFinder = std::function<core::Path(const core::Path& tail)>;
-    explicit LineAnchors(FileFinder find_file) : find_file_(std::move(find_file)) {}
+    explicit LineAnchors(const core::UserCode& user_code) : user_code_(user_code) {}
 
-    void add(const Breakpoint& breakpoint);
-
+    // A file that is not the project's is taken from `folder`.
+    void add(const Breakpoint& breakpoint, const core::Path& folder);
     // The line that it is on now, from which it is then followed. Not if the next run will have the file's old code.
     int follow(const Breakpoint& breakpoint, const std::function<bool(const core::Path&)>& has_old_code);
 
@@ -28,11 +27,13 @@ private:
         Text text{};
     };
 
+    core::Path find_file(const core::Path& tail, const core::Path& folder);
     const Source& read(const core::Path& tail);
 
-    FileFinder find_file_;
-    std::map<core::Path, Source> latest_;  // By tail.
-    std::map<int, Text> texts_;            // By breakpoint.
+    const core::UserCode& user_code_;
+    std::multimap<core::Path, core::Path> project_files_;  // By name.
+    std::map<core::Path, Source> latest_;                  // By tail.
+    std::map<int, Text> texts_;                            // By breakpoint.
 };
 
 }  // namespace pycudadbg::gdb

@@ -10,7 +10,7 @@
 #include "core/binary/module_report.hpp"
 #include "core/binary/symbol_table.hpp"
 #include "core/util/text.hpp"
-#include "gdb/python/agent.hpp"
+#include "gdb/api/errors.hpp"
 #include "gdb/symbols/spellings.hpp"
 
 namespace pycudadbg::gdb {

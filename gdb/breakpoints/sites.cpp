@@ -52,61 +52,79 @@ bool has_bare_name(const Breakpoint& breakpoint) {
 }  // namespace
 
 void BreakpointSites::sync() {
-    std::erase_if(bound_, [&](const auto& entry) {
-        const bool is_gone = !breakpoints_.all().contains(entry.first);
-        if (is_gone) remove(entry.second);
-        return is_gone;
-    });
-    for (const auto& [number, breakpoint] : breakpoints_.all()) {
-        // What the debugger made at a command is for its own process.
-        if (!breakpoint.was_dropped && breakpoint.command.empty())
-            insert_missing(bound_[number], breakpoint, language_of(breakpoint.location.file));
+    observe_modified();
+    const bool has_new_symbols = std::exchange(synced_symbols_, symbols_.version()) != symbols_.version();
+    const bool has_new_breakpoints =
+        std::exchange(synced_breakpoints_, breakpoints_.version()) != breakpoints_.version();
+    if (has_new_symbols || has_new_breakpoints) {
+        for (auto& [number, bound] : bound_) {
+            if (!breakpoints_.all().contains(number)) remove(bound);
+        }
+        std::erase_if(bound_, [&](const auto& entry) { return !breakpoints_.all().contains(entry.first); });
+        if (has_new_symbols && !owners_.empty()) observe_table("-break-list");
+        for (const auto& [number, breakpoint] : breakpoints_.all()) {
+            // What the debugger made at a command is for its own process.
+            if (breakpoint.command.empty() && !breakpoint.was_dropped && (has_new_symbols || !bound_.contains(number)))
+                insert_missing(breakpoint);
+        }
+        for (const auto& [debugger_number, number] : owners_) unsettled_.insert(number);
     }
-    observe_all();
-    // A function's name does not tell its language.
-    for (auto& [number, bound] : bound_) {
-        const Breakpoint& breakpoint = breakpoints_.at(number);
-        if (bound.empty() || breakpoint.location.condition.empty() || !breakpoint.command.empty()) continue;
-        const std::string_view language = bound.front().language_of_code;
-        if (language.empty() || language == bound.front().language) continue;
-        remove(std::exchange(bound, {}));
-        insert_missing(bound, breakpoint, language);
-        observe_all();
+    for (const int number : std::exchange(unsettled_, {})) {
+        if (!breakpoints_.all().contains(number)) continue;
+        settle_language(breakpoints_.at(number));
+        update(breakpoints_.at(number));
     }
-    bool has_changed = false;
-    for (auto& [number, bound] : bound_) has_changed = update(bound, breakpoints_.at(number)) || has_changed;
-    if (has_changed) observe_all();
 }
 
-void BreakpointSites::insert_missing(Bound& bound, const Breakpoint& breakpoint, std::string_view language) {
+// The debugger looks for each of its breakpoints again whenever it gets symbols, so it has none that it could not find.
+void BreakpointSites::insert_missing(const Breakpoint& breakpoint, std::string_view language) {
     const Location& location = breakpoint.location;
+    Bound& bound = bound_[breakpoint.number];
+    const auto holders = symbols_.holders_of(breakpoint.number);
+    const bool may_be_on_gpu = symbols_.has_gpu_driver() && !is_python_file(location.file);
+    const bool must_count_hits = breakpoint.ignores_hits && !is_python_file(location.file);
+    if (holders.empty() && !location.file.empty() && !may_be_on_gpu && !must_count_hits) return;
+    if (language.empty()) language = language_of(location.file);
     const std::string place =
         location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
-    for (const std::string& file : source_spellings(location, libraries_, debugger_.program().is_cuda)) {
+    for (const std::string& file : source_spellings(location, holders, debugger_.program().is_cuda)) {
         if (std::ranges::count(bound, file, &BreakpointSite::file) > 0) continue;
         const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
         const int ignored = bound.empty() ? 0 : bound.front().ignored;
         const Reply reply = debugger_.execute(
             fmt::format("-break-insert --language {} -f -i {}{} {}", language, ignored, source, place));
-        bound.push_back({.number = reply.results["bkpt"]["number"].integer().value_or(0),
+        const int debugger_number = reply.results["bkpt"]["number"].integer().value_or(0);
+        bound.push_back({.number = debugger_number,
                          .file = file,
                          .language = language,
                          .counts_ignored = location.condition.empty()});
+        owners_[debugger_number] = breakpoint.number;
+        observe(reply.results["bkpt"]);
     }
 }
 
-bool BreakpointSites::update(Bound& bound, Breakpoint& breakpoint) {
-    bool has_changed = false;
+// A function's name does not tell its language.
+void BreakpointSites::settle_language(const Breakpoint& breakpoint) {
+    Bound& bound = bound_[breakpoint.number];
+    if (bound.empty() || breakpoint.location.condition.empty() || !breakpoint.command.empty()) return;
+    const std::string_view language = bound.front().language_of_code;
+    if (language.empty() || language == bound.front().language) return;
+    remove(bound);
+    insert_missing(breakpoint, language);
+}
+
+void BreakpointSites::update(Breakpoint& breakpoint) {
+    Bound& bound = bound_[breakpoint.number];
     for (BreakpointSite& site : bound) {
-        has_changed = update_condition(site, breakpoint) || has_changed;
+        const bool has_new_condition = update_condition(site, breakpoint);
         for (const auto& [place, is_on] : std::exchange(site.place_switches, {}))
             debugger_.try_execute(fmt::format("-break-{} {}", is_on ? "enable" : "disable", place));
         const bool is_wanted = breakpoint.enabled && !site.is_only_place_unwanted;
         if (std::exchange(site.enabled, is_wanted) != is_wanted)
             debugger_.try_execute(fmt::format("-break-{} {}", is_wanted ? "enable" : "disable", site.number));
+        if (has_new_condition) observe_table(fmt::format("-break-info {}", site.number));
     }
     if (!bound.empty()) hand_over_ignore_count(bound.front(), breakpoint);
-    return has_changed;
 }
 
 void BreakpointSites::hand_over_ignore_count(const BreakpointSite& site, const Breakpoint& breakpoint) {
@@ -136,13 +154,20 @@ bool BreakpointSites::update_condition(BreakpointSite& site, Breakpoint& breakpo
     return true;
 }
 
-void BreakpointSites::remove(const Bound& bound) {
-    for (const BreakpointSite& site : bound) debugger_.delete_breakpoint(site.number);
+void BreakpointSites::remove(Bound& bound) {
+    for (const BreakpointSite& site : std::exchange(bound, {})) {
+        debugger_.delete_breakpoint(site.number);
+        owners_.erase(site.number);
+    }
 }
 
-void BreakpointSites::observe_all() {
-    if (bound_.empty()) return;
-    const Reply table = debugger_.execute("-break-list");
+void BreakpointSites::observe_modified() {
+    for (const MiValue& description : debugger_.take_modified_breakpoints()) observe(description);
+}
+
+void BreakpointSites::observe_table(std::string_view command) {
+    const Reply table = debugger_.execute(command);
+    observe_modified();  // Those are older.
     for (const MiValue& description : table.results["BreakpointTable"]["body"].items) observe(description);
 }
 
@@ -151,6 +176,8 @@ void BreakpointSites::observe(const MiValue& description) {
     Breakpoint* breakpoint = owner_of(debugger_number);
     if (breakpoint == nullptr) return;
     BreakpointSite& site = site_for(*breakpoint, debugger_number);
+    unsettled_.insert(breakpoint->number);
+    site.addresses.clear();
     site.enabled = description["enabled"].text != "n";
     site.ignored = description["ignore"].integer().value_or(0);
     const int times = description["times"].integer().value_or(0);
@@ -160,7 +187,8 @@ void BreakpointSites::observe(const MiValue& description) {
     for (const MiValue& place : places_of(description)) {
         if (!place["addr"].text.starts_with("0x")) continue;
         site.has_places = true;
-        if (!is_spurious(*breakpoint, place)) places.push_back(&place);
+        site.addresses.insert(place["addr"].address());
+        if (!is_spurious(*breakpoint, place_in(place))) places.push_back(&place);
     }
     if (!breakpoint->location.function.empty()) {
         auto unwanted = has_bare_name(*breakpoint) ? take_namesakes(*breakpoint, places) : Places{};
@@ -196,7 +224,7 @@ void BreakpointSites::observe(const MiValue& description) {
 
     breakpoint->binding =
         std::max(breakpoint->binding, on_device ? Breakpoint::Binding::device : Breakpoint::Binding::host);
-    if (!as_asked && !on_device) note_move(*breakpoint, *places.front());
+    if (!as_asked && !on_device) note_move(*breakpoint, place_in(*places.front()).line);
     // Until the GPU loads a kernel, its address is only an offset, and no condition is valid there.
     const auto rejects = [&](const MiValue* place) {
         return rejects_condition(*place) &&
@@ -209,7 +237,9 @@ void BreakpointSites::observe(const MiValue& description) {
 const Breakpoint& BreakpointSites::adopt(const MiValue& description, std::string_view command) {
     const Breakpoint& breakpoint = breakpoints_.add(
         {.location = {}, .command = std::string(command), .temporary = description["disp"].text == "del"});
-    bound_[breakpoint.number] = {{.number = description["number"].integer().value_or(0)}};
+    const int debugger_number = description["number"].integer().value_or(0);
+    bound_[breakpoint.number] = {{.number = debugger_number}};
+    owners_[debugger_number] = breakpoint.number;
     return breakpoint;
 }
 
@@ -221,16 +251,17 @@ std::optional<Breakpoint> BreakpointSites::forget(int debugger_number) {
     return breakpoint;
 }
 
-std::optional<BreakpointSites::Hit> BreakpointSites::take_hit(int debugger_number, const MiValue& frame) {
+std::optional<BreakpointSites::Hit> BreakpointSites::take_hit(int debugger_number, const CodePlace& place) {
+    observe_modified();
     just_hit_.insert(debugger_number);
     std::set<int> seen;
     std::set<int> numbers;
     std::string detail;
     for (const int hit : std::exchange(just_hit_, {})) {
         Breakpoint* breakpoint = owner_of(hit);
-        if (breakpoint == nullptr || is_spurious(*breakpoint, frame) || !seen.insert(breakpoint->number).second)
+        if (breakpoint == nullptr || is_spurious(*breakpoint, place) || !seen.insert(breakpoint->number).second)
             continue;
-        if (is_wanted_hit(*breakpoint, site_for(*breakpoint, hit), frame, detail)) numbers.insert(breakpoint->number);
+        if (is_wanted_hit(*breakpoint, site_for(*breakpoint, hit), place, detail)) numbers.insert(breakpoint->number);
     }
     const Breakpoint* named = owner_of(debugger_number);
     if (numbers.empty()) return std::nullopt;
@@ -247,20 +278,21 @@ std::optional<BreakpointSites::Hit> BreakpointSites::take_hit(int debugger_numbe
         Breakpoint& breakpoint = breakpoints_.at(number);
         ++breakpoint.hits;
         const bool is_users_place = breakpoint.command.empty() && !breakpoint.catches_throws;
-        if (number == shown && is_users_place && !frame["fullname"].empty()) {
-            user_code_.claim(core::from_device_spelling(frame["fullname"].text));
-            note_move(breakpoint, frame);
+        if (number == shown && is_users_place && !place.file.empty()) {
+            user_code_.claim(core::from_device_spelling(place.file));
+            note_move(breakpoint, place.line);
         }
         if (breakpoint.temporary) breakpoints_.remove(number);
     }
     return Hit{shown, detail};
 }
 
-bool BreakpointSites::is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const MiValue& frame,
+bool BreakpointSites::is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const CodePlace& place,
                                     std::string& detail) {
-    if (site.tested_by_us.contains(frame["addr"].address())) {
+    if (site.tested_by_us.contains(place.address)) {
         const Conditions::Verdict verdict = conditions_.test(site.condition);
         site.is_ours = verdict.is_ours;
+        unsettled_.insert(breakpoint.number);
         if (!verdict.error.empty()) detail = "its condition could not be tested: " + verdict.error;
         if (!verdict.stops) return false;
     }
@@ -270,6 +302,7 @@ bool BreakpointSites::is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site
 }
 
 std::optional<int> BreakpointSites::pass_hit(int debugger_number) {
+    observe_modified();
     just_hit_.clear();
     const Breakpoint* breakpoint = owner_of(debugger_number);
     return breakpoint != nullptr ? std::optional(breakpoint->number) : std::nullopt;
@@ -279,6 +312,7 @@ void BreakpointSites::ignore(int number, int count) {
     Breakpoint& breakpoint = breakpoints_.at(number);
     breakpoint.ignores_hits = count > 0;
     breakpoint.hits_to_ignore = count;
+    if (breakpoint.command.empty() && bound_[number].empty()) insert_missing(breakpoint);
     for (BreakpointSite& site : bound_[number]) {
         // Where we test the condition, the debugger would count the false ones too.
         site.counts_ignored = breakpoint.location.condition.empty();
@@ -309,28 +343,44 @@ bool BreakpointSites::has_host_code() const {
     });
 }
 
-Breakpoint* BreakpointSites::owner_of(int debugger_number) {
-    for (const auto& [number, bound] : bound_) {
-        if (std::ranges::count(bound, debugger_number, &BreakpointSite::number) > 0 &&
-            breakpoints_.all().contains(number)) {
-            return &breakpoints_.at(number);
+bool BreakpointSites::can_be_made_again() const {
+    return std::ranges::none_of(breakpoints_.all(), [](const auto& entry) {
+        return entry.second.ignores_hits || !entry.second.command.empty();
+    });
+}
+
+std::set<core::Address> BreakpointSites::withdraw_from(const std::set<core::LibraryPointer>& libraries) {
+    std::set<core::Address> addresses;
+    for (auto& [number, bound] : bound_) {
+        bool has_any = false;
+        for (const BreakpointSite& site : bound) {
+            for (const core::Address address : site.addresses) {
+                if (!libraries.contains(libraries_.at(address))) continue;
+                addresses.insert(address);
+                has_any = true;
+            }
         }
+        if (has_any) remove(bound);
     }
-    return nullptr;
+    return addresses;
+}
+
+Breakpoint* BreakpointSites::owner_of(int debugger_number) {
+    const auto owner = owners_.find(debugger_number);
+    return owner != owners_.end() && breakpoints_.all().contains(owner->second) ? &breakpoints_.at(owner->second)
+                                                                                : nullptr;
 }
 
 BreakpointSites::BreakpointSite& BreakpointSites::site_for(const Breakpoint& owner, int debugger_number) {
     return *std::ranges::find(bound_.at(owner.number), debugger_number, &BreakpointSite::number);
 }
 
-bool BreakpointSites::is_spurious(const Breakpoint& breakpoint, const MiValue& place) const {
-    const core::Address address = place["addr"].address();
-    const auto library = libraries_.at(address);
+bool BreakpointSites::is_spurious(const Breakpoint& breakpoint, const CodePlace& place) const {
+    const auto library = libraries_.at(place.address);
     if (!library || !breakpoint.command.empty()) return false;
-    return is_import_stub(*library, address) ||
-           is_in_namesake(breakpoint.location, *library, address, place["fullname"].text) ||
-           is_host_stub_of_device_code(breakpoint.location, *library, address, place["fullname"].text,
-                                       place["line"].integer().value_or(0));
+    return is_import_stub(*library, place.address) ||
+           is_in_namesake(breakpoint.location, *library, place.address, place.file) ||
+           is_host_stub_of_device_code(breakpoint.location, *library, place.address, place.file, place.line);
 }
 
 // A bare name means the user's function, if they have one: not std::forward, nor libc's `read`.
@@ -352,10 +402,9 @@ bool BreakpointSites::is_users(const MiValue& place) const {
     return (!library || user_code_.owns(*library)) && (source.empty() || user_code_.owns_source_in_library(source));
 }
 
-void BreakpointSites::note_move(Breakpoint& breakpoint, const MiValue& place) {
-    const auto finding =
-        move_to_line(breakpoint, place["line"].integer().value_or(0),
-                     "if it should have, the library is optimised or older than its source: rebuild it with -O0");
+void BreakpointSites::note_move(Breakpoint& breakpoint, int line) {
+    const auto finding = move_to_line(
+        breakpoint, line, "if it should have, the library is optimised or older than its source: rebuild it with -O0");
     if (finding) report_(*finding);
 }
 

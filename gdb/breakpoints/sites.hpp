@@ -16,19 +16,22 @@ namespace pycudadbg::gdb {
 class BreakpointSites {
 public:
     BreakpointSites(MiClient& debugger, Breakpoints& breakpoints, const core::Libraries& libraries,
-                    core::UserCode& user_code, Conditions& conditions, core::FindingSink report)
+                    const Symbols& symbols, core::UserCode& user_code, Conditions& conditions, core::FindingSink report)
         : debugger_(debugger),
           breakpoints_(breakpoints),
           libraries_(libraries),
+          symbols_(symbols),
           user_code_(user_code),
           conditions_(conditions),
           report_(std::move(report)) {}
 
-    // Call it after a change to the breakpoints or to the symbols.
+    // Call it after a change to the breakpoints or to the symbols. It costs nothing if there was none.
     void sync();
 
-    // Takes in a description of one of the debugger's breakpoints.
-    void observe(const MiValue& description);
+    // For a change that neither of those shows, as when the GPU has loaded code.
+    void look_again() { synced_symbols_.reset(); }
+    // Takes in what the debugger has said of its breakpoints by itself.
+    void observe_modified();
 
     // Makes one that the debugger made at the user's command, such as a watchpoint, the job's.
     const Breakpoint& adopt(const MiValue& description, std::string_view command);
@@ -43,7 +46,7 @@ public:
 
     // Counts the stop as a hit, and gives the breakpoint. Nothing if only spurious locations were hit, or a condition
     // that is ours to test is false. The debugger must have the frame that stopped selected.
-    std::optional<Hit> take_hit(int debugger_number, const MiValue& frame);
+    std::optional<Hit> take_hit(int debugger_number, const CodePlace& place);
 
     // The same for a hit that does not count.
     std::optional<int> pass_hit(int debugger_number);
@@ -53,6 +56,11 @@ public:
     // For when the debugger is lost. Deletes what it alone knew of, and gives the hits that it had yet to skip.
     std::map<int, int> abandon();
 
+    // Whether the debugger has none that it alone knows how to make, or whose hits it counts.
+    [[nodiscard]] bool can_be_made_again() const;
+    // Deletes the sites that have code in these libraries, and gives the addresses of that. sync() makes the rest
+    // again.
+    std::set<core::Address> withdraw_from(const std::set<core::LibraryPointer>& libraries);
     [[nodiscard]] bool has_host_code() const;
 
 private:
@@ -68,6 +76,7 @@ private:
         bool counts_ignored = true;  // Otherwise we do.
         int ignored = 0;             // How many more hits the debugger will skip.
         bool has_places = false;
+        std::set<core::Address> addresses{};
         std::set<core::Address> host_places{};
         std::set<core::Address> tested_by_us{};        // At these the debugger takes the condition to be true.
         std::optional<bool> is_ours{};                 // Known once we have tested the condition.
@@ -77,29 +86,36 @@ private:
     using Places = std::vector<const MiValue*>;
     using Bound = std::vector<BreakpointSite>;  // One for each spelling of its file.
 
-    void insert_missing(Bound& bound, const Breakpoint& breakpoint, std::string_view language);
-    bool update(Bound& bound, Breakpoint& breakpoint);
+    void insert_missing(const Breakpoint& breakpoint, std::string_view language = {});
+    void settle_language(const Breakpoint& breakpoint);
+    void update(Breakpoint& breakpoint);
     bool update_condition(BreakpointSite& site, Breakpoint& breakpoint);
     void hand_over_ignore_count(const BreakpointSite& site, const Breakpoint& breakpoint);
-    bool is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const MiValue& frame, std::string& detail);
-    void remove(const Bound& bound);
-    void observe_all();
+    bool is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const CodePlace& place, std::string& detail);
+    void remove(Bound& bound);
+    void observe_table(std::string_view command);
+    void observe(const MiValue& description);
     BreakpointSite& site_for(const Breakpoint& owner, int debugger_number);
     [[nodiscard]] Breakpoint* owner_of(int debugger_number);
-    [[nodiscard]] bool is_spurious(const Breakpoint& breakpoint, const MiValue& place) const;
+    [[nodiscard]] bool is_spurious(const Breakpoint& breakpoint, const CodePlace& place) const;
     Places take_namesakes(const Breakpoint& breakpoint, Places& places);
     [[nodiscard]] bool is_users(const MiValue& place) const;
-    void note_move(Breakpoint& breakpoint, const MiValue& place);
+    void note_move(Breakpoint& breakpoint, int line);
     void note_bad_condition(Breakpoint& breakpoint);
 
     MiClient& debugger_;
     Breakpoints& breakpoints_;
     const core::Libraries& libraries_;
+    const Symbols& symbols_;
     core::UserCode& user_code_;
     Conditions& conditions_;
     core::FindingSink report_;
 
     std::map<int, Bound> bound_;
+    std::map<int, int> owners_;              // By the debugger's number.
+    std::set<int> unsettled_;                // Breakpoints whose sites may need a change.
+    std::optional<int> synced_breakpoints_;  // These two are versions.
+    std::optional<int> synced_symbols_;
     std::map<std::string, bool> is_users_function_;  // By bare name.
     std::set<int> just_hit_;                         // A stop names only one of the breakpoints at its address.
 };

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/util/text.hpp"
 #include "gdb/console/command_handlers.hpp"
@@ -12,7 +13,7 @@ std::string completed_location(CommandContext& context, std::string_view text) {
     const bool lacks_line = first_word.empty() || first_word == "if";
     const auto number = core::parse_number<int>(first_word.substr(first_word.starts_with('+') ? 1 : 0));
     if (!lacks_line && !number) return std::string(text);
-    const core::Frame& here = context.job.attachment().focus().frame();
+    const core::Frame here = context.view().frame();
     if (here.file.empty()) throw refusal("this frame has no source file", "write FILE:LINE");
     const bool is_from_here = lacks_line || first_word.find_first_of("+-") == 0;
     const std::int64_t line = std::int64_t{is_from_here ? here.line : 0} + number.value_or(0);
@@ -21,29 +22,25 @@ std::string completed_location(CommandContext& context, std::string_view text) {
 
 void add(CommandContext& context, std::string_view text, bool temporary) {
     // An address means something in this process alone, as a watchpoint does.
-    if (text.starts_with('*'))
-        return context.job.attachment().pass_through(fmt::format("{} {}", temporary ? "tbreak" : "break", text));
+    if (text.starts_with('*')) return context.pass_through(fmt::format("{} {}", temporary ? "tbreak" : "break", text));
     Location location = parse_location(completed_location(context, text), context.job.folder());
-    const Breakpoint& breakpoint =
-        context.job.add_breakpoint({.location = std::move(location), .temporary = temporary});
+    const Breakpoint breakpoint =
+        context.job.ask(request::AddBreakpoint{{.location = std::move(location), .temporary = temporary}});
     const bool is_pending =
         breakpoint.binding == Breakpoint::Binding::none && !is_python_file(breakpoint.location.file);
     context.show(Message{
         fmt::format("Set {}{}.\n", describe(breakpoint), is_pending ? ", to bind when its code is loaded" : "")});
 }
 
-// With no numbers, all of them. A wrong number changes nothing.
-void change_each(CommandContext& context, std::string_view text, const std::function<void(Breakpoints&, int)>& change) {
-    context.job.change_breakpoints([&](Breakpoints& breakpoints) {
-        std::set<int> numbers;
-        for (const auto word : core::split(text, ' ')) {
-            if (!word.empty()) numbers.insert(breakpoints.at(number_argument(word, 1)).number);
-        }
-        if (numbers.empty()) {
-            for (const auto& entry : breakpoints.all()) numbers.insert(entry.first);
-        }
-        for (const int number : numbers) change(breakpoints, number);
-    });
+// With no numbers, all of them.
+std::set<int> numbers_in(const CommandContext& context, std::string_view text) {
+    std::set<int> numbers;
+    for (const auto word : core::split(text, ' ')) {
+        if (!word.empty()) numbers.insert(number_argument(word, 1));
+    }
+    if (!numbers.empty()) return numbers;
+    for (const auto& entry : context.job.breakpoints().all()) numbers.insert(entry.first);
+    return numbers;
 }
 
 std::string summary(const Breakpoint& breakpoint) {
@@ -67,52 +64,47 @@ void set_breakpoint(CommandContext& context, std::string_view arguments) { add(c
 void set_temporary_breakpoint(CommandContext& context, std::string_view arguments) { add(context, arguments, true); }
 
 void delete_breakpoints(CommandContext& context, std::string_view arguments) {
-    change_each(context, arguments, &Breakpoints::remove);
+    context.job.ask(request::DeleteBreakpoints{numbers_in(context, arguments)});
 }
 
 void enable_breakpoints(CommandContext& context, std::string_view arguments) {
-    change_each(context, arguments, [](Breakpoints& all, int number) { all.at(number).enabled = true; });
+    context.job.ask(request::EditBreakpoints{.numbers = numbers_in(context, arguments), .enabled = true});
 }
 
 void disable_breakpoints(CommandContext& context, std::string_view arguments) {
-    change_each(context, arguments, [](Breakpoints& all, int number) { all.at(number).enabled = false; });
+    context.job.ask(request::EditBreakpoints{.numbers = numbers_in(context, arguments), .enabled = false});
 }
 
 void set_condition(CommandContext& context, std::string_view arguments) {
-    const auto words = core::split_word(arguments);
-    context.job.change_breakpoints([&](Breakpoints& all) {
-        Breakpoint& breakpoint = all.at(number_argument(words.first, 1));
-        breakpoint.location.condition = words.second;
-        breakpoint.has_bad_condition = false;
-    });
+    const auto [number, text] = core::split_word(arguments);
+    context.job.ask(request::EditBreakpoints{.numbers = {number_argument(number, 1)}, .condition = std::string(text)});
 }
 
 void set_hit_condition(CommandContext& context, std::string_view arguments) {
-    const auto words = core::split_word(arguments);
-    context.job.change_breakpoints([&](Breakpoints& all) {
-        all.at(number_argument(words.first, 1)).hit_condition = parse_hit_condition(words.second);
-    });
+    const auto [number, text] = core::split_word(arguments);
+    context.job.ask(
+        request::EditBreakpoints{.numbers = {number_argument(number, 1)}, .hit_condition = parse_hit_condition(text)});
 }
 
 void set_log_message(CommandContext& context, std::string_view arguments) {
-    const auto words = core::split_word(arguments);
-    context.job.change_breakpoints(
-        [&](Breakpoints& all) { all.at(number_argument(words.first, 1)).log_message = words.second; });
+    const auto [number, text] = core::split_word(arguments);
+    context.job.ask(
+        request::EditBreakpoints{.numbers = {number_argument(number, 1)}, .log_message = std::string(text)});
 }
 
 void catch_raise(CommandContext& context, std::string_view arguments) {
     if (!arguments.empty() && arguments != "off") throw refusal("write `catch raise`, or `catch raise off`");
-    if (!context.job.controls_python()) throw python_is_not_controlled("cannot stop at exceptions");
+    if (!context.job.controls_python(context.focus.process()))
+        throw python_is_not_controlled("cannot stop at exceptions");
     ExceptionFilters filters = context.job.breakpoints().filters();
     filters.raised_in_python = arguments.empty();
-    context.job.change_breakpoints([&](Breakpoints& all) { all.set_filters(filters); });
+    context.job.ask(request::SetFilters{filters});
 }
 
 void ignore_hits(CommandContext& context, std::string_view arguments) {
-    const auto words = core::split_word(arguments);
-    const int count = number_argument(words.second, 0);
-    change_each(context, words.first,
-                [&](Breakpoints& /*all*/, int number) { context.job.attachment().ignore_breakpoint(number, count); });
+    const auto [number, text] = core::split_word(arguments);
+    const int count = number_argument(text, 0);
+    context.job.ask(request::IgnoreHits{context.focus.process(), numbers_in(context, number), count});
 }
 
 void list_breakpoints(CommandContext& context, std::string_view /*arguments*/) {

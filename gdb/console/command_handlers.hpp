@@ -3,9 +3,24 @@
 
 #include <string_view>
 
-#include "gdb/console/commands.hpp"
+#include "gdb/api/console.hpp"
 
 namespace pycudadbg::gdb::handlers {
+
+// What a command's handler works with.
+struct CommandContext {
+    Job& job;
+    Focus& focus;
+    const Listener& show;
+    ListPosition& listing;
+
+    [[nodiscard]] View view() const { return job.ask(request::ReadStack{focus.frame()}); }
+    void pass_through(std::string command) const {
+        job.ask(request::DebuggerCommand{focus.frame(), std::move(command)});
+    }
+    // Moves the focus there, and shows that.
+    void move_to(const View& view, bool is_new_thread = false) const;
+};
 
 using Handler = void(CommandContext& context, std::string_view arguments);
 
@@ -17,6 +32,12 @@ Handler set_breakpoint, set_temporary_breakpoint, delete_breakpoints, enable_bre
 Handler backtrace, up, down, frame, thread, apply_to_threads, cuda, list_threads, list_libraries, print, list_locals,
     list_arguments, list_source, stats, save;
 
+// debugger_commands.cpp
+Handler call, set_variable, set, examine, output, print_formatted, watch, watch_reads, watch_accesses, python, shell,
+    refuse_block, refuse_automatic_output, refuse_library_catch, refuse_memory_regions, refuse_screen;
+// run_commands.cpp
+Handler resume, step, next, finish, until, advance, step_instruction, next_instruction, resume_with_signal, jump,
+    return_from_frame, restart, quit, detach, refuse_target_change;
 // process_commands.cpp
 Handler list_processes, process;
 

@@ -1,9 +1,12 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 #include <regex.h>
 
 #include <algorithm>
 
+#include "core/array/whole_array.hpp"
 #include "core/stack/printer.hpp"
+#include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 #include "gdb/console/command_handlers.hpp"
 
@@ -12,21 +15,35 @@ namespace {
 
 constexpr int lines_listed = 10;
 
-Focus& focus_of(CommandContext& context) { return context.job.attachment().focus(); }
-
-void show_focus(CommandContext& context, bool is_new_thread = false) {
-    static_cast<void>(focus_of(context).frame());  // Refuses if there is none.
-    context.show(FocusMoved{focus_of(context).view(), is_new_thread});
+// Outwards if positive. Glue is skipped while there is a frame of the user's beyond it.
+void move_by_frames(CommandContext& context, int frames) {
+    View view = context.view();
+    const auto& all = view.stack.frames;
+    const std::ptrdiff_t direction = frames > 0 ? 1 : -1;
+    const bool skips_glue = view.frame().user || std::ranges::any_of(all, &core::Frame::user);
+    const std::size_t start = view.selected;
+    int remaining = std::abs(frames);
+    for (auto at = static_cast<std::ptrdiff_t>(start) + direction; remaining > 0 && at >= 0 && at < std::ssize(all);
+         at += direction) {
+        if (skips_glue && at != 0 && !all[static_cast<std::size_t>(at)].user) continue;
+        view.selected = static_cast<std::size_t>(at);
+        --remaining;
+    }
+    if (view.selected != start) return context.move_to(view);
+    if (frames < 0) throw refusal("this is the innermost frame");
+    throw refusal("there is no frame of yours above this one", "`bt all` lists the glue, and `frame N` selects it");
 }
 
 void list_variables(CommandContext& context, bool with_locals) {
-    const auto values = context.job.attachment().values().variables(with_locals);
+    using Scope = request::ListVariables::Scope;
+    const auto values =
+        context.job.ask(request::ListVariables{context.focus.frame(), with_locals ? Scope::locals : Scope::arguments});
     if (values.empty()) context.show(Message{with_locals ? "No locals.\n" : "No arguments.\n"});
     for (const Value& value : values) context.show(value);
 }
 
-core::Path find_source(CommandContext& context, const core::Path& tail) {
-    const auto& frames = focus_of(context).view().stack.frames;
+core::Path find_source(CommandContext& context, const View& view, const core::Path& tail) {
+    const auto& frames = view.stack.frames;
     const auto is_it = [&](const core::Path& file) { return core::has_tail(file, tail); };
     if (const auto frame = std::ranges::find_if(frames, is_it, &core::Frame::file); frame != frames.end()) {
         return frame->file;
@@ -36,7 +53,7 @@ core::Path find_source(CommandContext& context, const core::Path& tail) {
     return source != sources.end() ? *source : context.job.folder() / tail;
 }
 
-void show_stack(CommandContext& context, std::string_view arguments) {
+void show_stack(CommandContext& context, View view, std::string_view arguments) {
     const auto [first_word, rest] = core::split_word(arguments);
     const bool with_glue = first_word == "all";
     const std::string_view count_text = with_glue ? rest : arguments;
@@ -44,8 +61,7 @@ void show_stack(CommandContext& context, std::string_view arguments) {
     if (!count_text.empty() && count.value_or(0) == 0)
         throw refusal(fmt::format("`bt` does not take `{}`", arguments),
                       "write `bt`, `bt COUNT`, or `bt all` for the glue too");
-    static_cast<void>(focus_of(context).frame());
-    View view = focus_of(context).view();
+    static_cast<void>(view.frame());
     if (count && *count < view.stack.frames.size()) {
         const std::size_t left_out = view.stack.frames.size() - *count;
         view.stack.frames.resize(*count);
@@ -66,7 +82,7 @@ bool is_chosen_by(int thread, std::string_view choice) {
 
 }  // namespace
 
-void backtrace(CommandContext& context, std::string_view arguments) { show_stack(context, arguments); }
+void backtrace(CommandContext& context, std::string_view arguments) { show_stack(context, context.view(), arguments); }
 
 // The debugger's own `bt` would know nothing of Python, or of the libraries whose symbols it has not read.
 void apply_to_threads(CommandContext& context, std::string_view arguments) {
@@ -78,22 +94,19 @@ void apply_to_threads(CommandContext& context, std::string_view arguments) {
     }
     const auto stack_arguments = arguments_if(backtrace, command);
     if (!stack_arguments || choices.empty() || core::contains(*stack_arguments, "full"))
-        return context.job.attachment().pass_through(fmt::format("thread apply {}", arguments));
+        return context.pass_through(fmt::format("thread apply {}", arguments));
 
-    Focus& focus = focus_of(context);
-    const View before = focus.view();
     bool has_any = false;
-    for (const ThreadSummary& thread : context.job.attachment().list_threads()) {
+    for (const ThreadSummary& thread : context.job.ask(request::ListThreads{context.focus.process(), true})) {
         if (std::ranges::none_of(choices, std::bind_front(is_chosen_by, core::number(thread.number)))) continue;
         has_any = true;
-        focus.select_thread(thread.number);
+
         context.show(Message{fmt::format("Thread {} (tid {}, {})\n", core::number(thread.number),
-                                         core::number(thread.identity.id), thread.identity.name)});
-        show_stack(context, *stack_arguments);
+                                         core::number(thread.id), thread.name)});
+        show_stack(context, context.job.ask(request::ReadStack{{{context.focus.process(), thread.number}}}),
+                   *stack_arguments);
     }
     if (!has_any) throw refusal("there is no such thread", "`info threads` lists them");
-    before.gpu ? focus.switch_gpu_thread("") : focus.select_thread(before.thread);
-    if (before.selected < focus.view().stack.frames.size()) focus.select_frame(before.selected);
 }
 
 // As the debugger would, had it loaded them by itself.
@@ -103,11 +116,11 @@ void list_libraries(CommandContext& context, std::string_view arguments) {
         throw refusal(fmt::format("`{}` is not a regular expression", arguments));
     const core::AtExit free_pattern([&] { regfree(&pattern); });
     std::string text;
-    for (const auto& [library, has_symbols_read] : context.job.attachment().list_libraries()) {
-        if (regexec(&pattern, library->path().c_str(), 0, nullptr, 0) != 0) continue;
-        text += fmt::format("{:#018x}  {:#018x}  {:<9}  {:<10}  {}\n", library->range().begin.value,
-                            library->range().end.value, has_symbols_read ? "Yes" : "On demand",
-                            library->debug_info() != nullptr ? "Yes" : "No", library->path().string());
+    for (const LibrarySummary& library : context.job.ask(request::ListLibraries{context.focus.process()})) {
+        if (regexec(&pattern, library.path.c_str(), 0, nullptr, 0) != 0) continue;
+        text += fmt::format("{:#018x}  {:#018x}  {:<9}  {:<10}  {}\n", library.range.begin.value,
+                            library.range.end.value, library.has_symbols_read ? "Yes" : "On demand",
+                            library.has_debug_info ? "Yes" : "No", library.path.string());
     }
     context.show(Message{text.empty()
                              ? "No library matches.\n"
@@ -115,43 +128,40 @@ void list_libraries(CommandContext& context, std::string_view arguments) {
 }
 
 void up(CommandContext& context, std::string_view arguments) {
-    focus_of(context).move(number_argument(arguments, 1, 1));
-    show_focus(context);
+    move_by_frames(context, number_argument(arguments, 1, 1));
 }
 
 void down(CommandContext& context, std::string_view arguments) {
-    focus_of(context).move(-number_argument(arguments, 1, 1));
-    show_focus(context);
+    move_by_frames(context, -number_argument(arguments, 1, 1));
 }
 
 void frame(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty()) focus_of(context).select_frame(static_cast<std::size_t>(number_argument(arguments, 0)));
-    show_focus(context);
+    View view = context.view();
+    if (!arguments.empty()) view.selected = view.index_of(view.frame_id(number_argument(arguments, 0)));
+    context.move_to(view);
 }
 
 void thread(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty() && !core::parse_number<int>(arguments)) {
-        return context.job.attachment().pass_through(fmt::format("thread {}", arguments));
-    }
-    if (!arguments.empty()) focus_of(context).select_thread(ThreadNumber{number_argument(arguments, 1)});
-    show_focus(context, true);
+    if (arguments.empty()) return context.move_to(context.view(), true);
+    if (!core::parse_number<int>(arguments)) return context.pass_through(fmt::format("thread {}", arguments));
+    const ThreadId chosen{context.focus.process(), ThreadNumber{number_argument(arguments, 1)}};
+    context.move_to(context.job.ask(request::ReadStack{{chosen}}), true);
 }
 
 void cuda(CommandContext& context, std::string_view arguments) {
     const bool is_question = arguments.find_first_of("0123456789") == std::string_view::npos;
-    if (is_question) return context.job.attachment().pass_through(fmt::format("cuda {}", arguments));
-    focus_of(context).switch_gpu_thread(arguments);
-    show_focus(context, true);
+    if (is_question) return context.pass_through(fmt::format("cuda {}", arguments));
+    const request::FindGpuThread find{context.focus.process(), context.focus.gpu_thread(), std::string(arguments)};
+    context.move_to(context.job.ask(find), true);
 }
 
 void list_threads(CommandContext& context, std::string_view /*arguments*/) {
-    const View& view = focus_of(context).view();
+    const View view = context.view();
     const core::TextStyle style{.folder = context.job.folder()};
     std::string text;
-    for (const ThreadSummary& thread : context.job.attachment().list_threads()) {
+    for (const ThreadSummary& thread : context.job.ask(request::ListThreads{context.focus.process(), true})) {
         text += fmt::format("{} {:<3} tid {:<7} {:<15} {}\n", thread.number == view.thread && !view.gpu ? '*' : ' ',
-                            core::number(thread.number), core::number(thread.identity.id),
-                            core::printable(thread.identity.name),
+                            core::number(thread.number), core::number(thread.id), core::printable(thread.name),
                             thread.frame ? core::describe(*thread.frame, style) : "");
     }
     if (view.gpu) text += fmt::format("* GPU {}\n", coordinates(*view.gpu));
@@ -162,12 +172,13 @@ void print(CommandContext& context, std::string_view arguments) {
     std::string_view format;
     if (arguments.starts_with('/')) std::tie(format, arguments) = core::split_word(arguments);
     if (arguments.empty()) throw refusal("`print` needs an expression");
-    context.show(context.job.attachment().values().evaluate(arguments, format));
+    context.show(
+        context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments), std::string(format)}));
 }
 
 void stats(CommandContext& context, std::string_view arguments) {
     if (arguments.empty()) throw refusal("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
-    context.show(context.job.attachment().values().summarize(arguments));
+    context.show(context.job.ask(request::Summarize{context.focus.frame(), std::string(arguments)}));
 }
 
 void save(CommandContext& context, std::string_view arguments) {
@@ -176,20 +187,24 @@ void save(CommandContext& context, std::string_view arguments) {
     if ((!is_quoted && !arguments.ends_with(".npy")) || start == std::string_view::npos || start == 0) {
         const auto kind = core::split_word(arguments).first;
         if (kind == "breakpoints" || kind == "gdb-index" || kind == "tracepoints")
-            return context.job.attachment().pass_through(fmt::format("save {}", arguments));
+            return context.pass_through(fmt::format("save {}", arguments));
         throw refusal("`save` needs an expression and a file",
                       "write `save EXPRESSION FILE.npy`, with quotes around a name that has spaces");
     }
     const std::string_view file = arguments.substr(start + 1, arguments.size() - start - (is_quoted ? 2 : 1));
-    context.show(Message{context.job.attachment().values().save(core::trim(arguments.substr(0, start)), file)});
+    const std::string expression(core::trim(arguments.substr(0, start)));
+    const auto [array, type] = context.job.ask(request::SaveArray{context.focus.frame(), expression, file});
+    context.show(Message{fmt::format("Wrote {}: shape [{}], {}{}{}.\n", file, core::join(array.shape, ", "), type,
+                                     type == array.element.name ? "" : ", as NumPy has no " + array.element.name,
+                                     core::note_on_whole(array))});
 }
 
 void list_locals(CommandContext& context, std::string_view /*arguments*/) { list_variables(context, true); }
 void list_arguments(CommandContext& context, std::string_view /*arguments*/) { list_variables(context, false); }
 
 void list_source(CommandContext& context, std::string_view arguments) {
-    const View& view = focus_of(context).view();
-    const core::Frame here = view.stack.frames.empty() ? core::Frame{} : focus_of(context).frame();
+    const View view = context.view();
+    const core::Frame here = view.stack.frames.empty() ? core::Frame{} : view.frame();
     ListPosition& position = context.listing;
     const auto around = [](int line) { return std::max(1, line - lines_listed / 2); };
     if (position.file.empty()) position = {here.file, around(here.line)};
@@ -200,7 +215,7 @@ void list_source(CommandContext& context, std::string_view arguments) {
         const Location location = parse_location(arguments, context.job.folder());
         if (location.line == 0)
             throw refusal("`list` does not take a function", "write `list LINE` or `list FILE:LINE`");
-        position = {find_source(context, location.file), around(location.line)};
+        position = {find_source(context, view, location.file), around(location.line)};
     }
     if (position.file.empty()) throw refusal("there is no source file here", "write `list FILE:LINE`");
     const int first = std::min(position.next_line, std::numeric_limits<int>::max() - lines_listed);

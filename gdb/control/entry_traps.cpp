@@ -2,26 +2,24 @@
 
 #include <algorithm>
 
-#include "runtime/arch/processor.hpp"
-
 namespace pycudadbg::gdb {
 
 void EntryTraps::lay(core::Address pc) {
     if (!thread_) return;
     departure_ = pc;
-    ledger_.sync();
+    ledger_.find_entry_traps();
     // If the debugger found a trap under a breakpoint of its own, it would later skip an instruction there.
     std::vector<core::Address> special = debugger_.breakpoint_addresses();
     special.push_back(pc);
     for (const core::Address address : special) {
-        if (ledger_.is_trap(address)) hand_to_debugger(address);
+        if (ledger_.is_entry_trap(address)) hand_to_debugger(address);
     }
-    ledger_.write_traps_except(spared_);
+    ledger_.write_entry_traps_except(spared_);
     are_laid_ = true;
 }
 
 void EntryTraps::lift() {
-    if (std::exchange(are_laid_, false)) ledger_.restore();
+    if (std::exchange(are_laid_, false)) ledger_.remove_entry_traps();
 }
 
 void EntryTraps::disarm() {
@@ -29,11 +27,6 @@ void EntryTraps::disarm() {
     thread_.reset();
     spared_.clear();
     for (const int number : std::exchange(breakpoints_, {})) debugger_.delete_breakpoint(number);
-}
-
-std::optional<core::Address> EntryTraps::hit_before(core::Address pc) const {
-    const core::Address trap{pc.value - sizeof processor::breakpoint_instruction};
-    return ledger_.is_trap(trap) ? std::optional(trap) : std::nullopt;
 }
 
 void EntryTraps::hand_to_debugger(core::Address trap) {

@@ -25,12 +25,9 @@ public:
     void lay(core::Address pc);
     void lift();
 
-    // The trap that a thread at `pc` has just run into, if any.
-    [[nodiscard]] std::optional<core::Address> hit_before(core::Address pc) const;
-
     // Whether the thread that is stepped has come to a trap since they were laid.
     [[nodiscard]] bool has_reached(core::Address pc) const {
-        return is_armed() && pc != departure_ && ledger_.is_trap(pc);
+        return is_armed() && pc != departure_ && ledger_.is_entry_trap(pc);
     }
 
     // For the rest of the step there is no trap here, or only one that the debugger lets other threads pass.

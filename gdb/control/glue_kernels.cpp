@@ -13,10 +13,12 @@ bool GlueKernels::are_launched_from(core::Address code) {
     return verdict->second;
 }
 
-bool GlueKernels::must_block(bool is_stepping) const {
-    return is_stepping || std::ranges::any_of(breakpoints_.all(), [](const auto& entry) {
-               return entry.second.enabled && !is_python_file(entry.second.location.file);
-           });
+void GlueKernels::choose_launches_to_block(bool is_stepping) const {
+    if (!call_log_) return;
+    call_log_->raw().blocks_glue_kernels =
+        is_stepping || std::ranges::any_of(breakpoints_.all(), [](const auto& entry) {
+            return entry.second.enabled && !is_python_file(entry.second.location.file);
+        });
 }
 
 }  // namespace pycudadbg::gdb

@@ -1,63 +1,115 @@
 #include "gdb/control/patch_ledger.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "core/process/memory.hpp"
 #include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::gdb {
+namespace {
 
-std::vector<PatchLedger::Patch> PatchLedger::patches_for(const core::Library& library) const {
-    std::vector<Patch> patches;
-    if (library.debug_info() == nullptr || !user_code_.owns(library)) return patches;
+// Lets `change` have the byte of each trap. Those that are close together are read and written in one go.
+void rewrite(core::ProcessId pid, auto& traps, const auto& change) {
+    const core::ProcessMemory memory(pid);
+    const auto are_apart = [](const auto& one, const auto& next) {
+        return next.address - one.address > processor::page_size;
+    };
+    for (auto first = traps.begin(); first != traps.end();) {
+        const auto last = std::min(std::adjacent_find(first, traps.end(), are_apart), traps.end() - 1);
+        const core::Address start = first->address;
+        const std::span close(std::exchange(first, last + 1), last + 1);
+        const auto before = core::load_bytes(memory, start, last->address - start + 1);
+        if (!before) continue;
+        std::string code = *before;
+        for (auto& trap : close) change(trap, code[trap.address - start]);
+        if (code != before) core::write_memory(pid, start, std::as_bytes(std::span(code)));
+    }
+}
+
+}  // namespace
+
+void PatchLedger::find_entry_traps() {
+    std::erase_if(entry_traps_, [this](const auto& entry) { return !is_loaded(entry.first); });
     const auto is_users = [this](const core::Path& file) { return user_code_.owns_source_in_library(file); };
-    for (const std::uint64_t body : library.debug_info()->function_bodies(is_users)) {
-        const core::Address trap{library.load_bias() + body};
-        if (patches.empty() || trap - patches.back().traps.back() > processor::page_size) patches.emplace_back();
-        patches.back().traps.push_back(trap);
-    }
-    const core::ProcessMemory memory(pid_);
-    for (Patch& patch : patches) {
-        const core::Address start = patch.traps.front();
-        patch.original = core::load_bytes(memory, start, patch.traps.back() - start + 1).value_or("");
-    }
-    std::erase_if(patches, [](const Patch& patch) { return patch.original.empty(); });
-    return patches;
-}
-
-void PatchLedger::sync() {
-    std::erase_if(patches_,
-                  [this](const auto& entry) { return libraries_.at(entry.first->range().begin) != entry.first; });
     for (const auto& library : libraries_.loaded()) {
-        if (!patches_.contains(library)) patches_[library] = patches_for(*library);
+        const auto [entry, is_new] = entry_traps_.try_emplace(library);
+        if (!is_new || library->debug_info() == nullptr || !user_code_.owns(*library)) continue;
+        for (const std::uint64_t body : library->debug_info()->function_bodies(is_users))
+            entry->second.push_back({{library->load_bias() + body}});
     }
 }
 
-bool PatchLedger::is_trap(core::Address address) const {
-    const auto found = patches_.find(libraries_.at(address));
-    return found != patches_.end() && std::ranges::any_of(found->second, [&](const Patch& patch) {
-               return std::ranges::binary_search(patch.traps, address);
-           });
+bool PatchLedger::is_entry_trap(core::Address address) const { return find(entry_traps_, address) != nullptr; }
+
+void PatchLedger::write_entry_traps_except(const std::set<core::Address>& spared) {
+    for (auto& [library, traps] : entry_traps_)
+        write(traps, [&](core::Address address) { return !spared.contains(address); });
 }
 
-void PatchLedger::write_traps_except(const std::set<core::Address>& spared) const {
-    for (const auto& [library, patches] : patches_) {
-        for (const Patch& patch : patches) {
-            std::string code = patch.original;
-            for (const core::Address trap : patch.traps) {
-                if (!spared.contains(trap)) code[trap - patch.traps.front()] = processor::breakpoint_instruction;
-            }
-            core::write_memory(pid_, patch.traps.front(), std::as_bytes(std::span(code)));
+void PatchLedger::remove_entry_traps() {
+    for (auto& [library, traps] : entry_traps_) remove(library, traps);
+}
+
+void PatchLedger::park(const std::set<core::Address>& addresses) {
+    std::set<core::LibraryPointer> libraries;
+    for (const core::Address address : addresses) {
+        Traps& traps = parked_traps_[*libraries.insert(libraries_.at(address)).first];
+        const auto place = std::ranges::lower_bound(traps, address, {}, &Trap::address);
+        if (place == traps.end() || place->address != address) traps.insert(place, {address});
+    }
+    for (const auto& library : libraries)
+        write(parked_traps_[library], [&](core::Address address) { return addresses.contains(address); });
+}
+
+void PatchLedger::unpark(const core::Library& library) {
+    const auto found = parked_traps_.find(libraries_.at(library.range().begin));
+    if (found != parked_traps_.end()) remove(found->first, found->second);
+}
+
+bool PatchLedger::is_parked_trap(core::Address address) const {
+    const Trap* trap = find(parked_traps_, address);
+    return trap != nullptr && trap->is_in;
+}
+
+void PatchLedger::remove_all() {
+    remove_entry_traps();
+    for (auto& [library, traps] : parked_traps_) remove(library, traps);
+}
+
+void PatchLedger::remove_from_fork(core::ProcessId fork) const {
+    for (const TrapsByLibrary* all : {&entry_traps_, &parked_traps_}) {
+        for (const auto& [library, traps] : *all) {
+            if (is_loaded(library))
+                rewrite(fork, traps, [](const Trap& trap, char& byte) { byte = trap.original.value_or(byte); });
         }
     }
 }
 
-void PatchLedger::restore(core::ProcessId pid) const {
-    for (const auto& [library, patches] : patches_) {
-        if (libraries_.at(library->range().begin) != library) continue;
-        for (const Patch& patch : patches)
-            core::write_memory(pid, patch.traps.front(), std::as_bytes(std::span(patch.original)));
-    }
+const PatchLedger::Trap* PatchLedger::find(const TrapsByLibrary& all, core::Address address) const {
+    const auto traps = all.find(libraries_.at(address));
+    if (traps == all.end()) return nullptr;
+    const auto trap = std::ranges::lower_bound(traps->second, address, {}, &Trap::address);
+    return trap != traps->second.end() && trap->address == address ? &*trap : nullptr;
+}
+
+bool PatchLedger::is_loaded(const core::LibraryPointer& library) const {
+    return libraries_.at(library->range().begin) == library;
+}
+
+void PatchLedger::write(Traps& traps, const std::function<bool(core::Address)>& is_wanted) const {
+    rewrite(pid_, traps, [&](Trap& trap, char& byte) {
+        if (byte == processor::breakpoint_instruction || !is_wanted(trap.address)) return;
+        trap.original = std::exchange(byte, processor::breakpoint_instruction);
+        trap.is_in = true;
+    });
+}
+
+void PatchLedger::remove(const core::LibraryPointer& library, Traps& traps) const {
+    if (!is_loaded(library) || std::ranges::none_of(traps, &Trap::is_in)) return;
+    rewrite(pid_, traps, [](Trap& trap, char& byte) {
+        if (std::exchange(trap.is_in, false)) byte = trap.original.value();
+    });
 }
 
 }  // namespace pycudadbg::gdb

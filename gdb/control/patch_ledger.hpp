@@ -2,42 +2,54 @@
 
 #include <map>
 #include <set>
-#include <string>
 #include <vector>
 
 #include "core/stack/user_code.hpp"
 
 namespace pycudadbg::gdb {
 
-// Where a step's traps go in one process, and the code that they replace. It outlives the process's debuggers.
+// The traps that we write into one process behind its debugger's back, and the code that they replace. It outlives the
+// process's debuggers. A byte that already is a trap, as under a breakpoint of the debugger's, is left alone.
 class PatchLedger {
 public:
     PatchLedger(const core::Libraries& libraries, const core::UserCode& user_code, core::ProcessId pid)
         : libraries_(libraries), user_code_(user_code), pid_(pid) {}
 
-    // Takes in the libraries that have come and gone. No breakpoint may be in the program meanwhile.
-    void sync();
+    // Entry traps are at the start of each of the user's functions. This takes in the libraries that have come and
+    // gone.
+    void find_entry_traps();
+    [[nodiscard]] bool is_entry_trap(core::Address address) const;
+    void write_entry_traps_except(const std::set<core::Address>& spared);
+    void remove_entry_traps();
 
-    [[nodiscard]] bool is_trap(core::Address address) const;
-    void write_traps_except(const std::set<core::Address>& spared) const;
+    // Parked traps stand for breakpoints in a library that the debugger does not hold.
+    void park(const std::set<core::Address>& addresses);
+    void unpark(const core::Library& library);
+    [[nodiscard]] bool is_parked_trap(core::Address address) const;
 
-    // In the process, or in the copy of its memory that a fork has.
-    void restore(core::ProcessId pid) const;
-    void restore() const { restore(pid_); }
+    void remove_all();
+    // It has a copy of those that were in when it was made, whichever they were.
+    void remove_from_fork(core::ProcessId fork) const;
 
 private:
-    // Traps that are close enough to be written in one go, and the code that they lie in.
-    struct Patch {
-        std::vector<core::Address> traps;
-        std::string original;
+    struct Trap {
+        core::Address address;
+        std::optional<char> original{};  // Known once it has been in.
+        bool is_in = false;
     };
+    using Traps = std::vector<Trap>;  // In order.
+    using TrapsByLibrary = std::map<core::LibraryPointer, Traps>;
 
-    [[nodiscard]] std::vector<Patch> patches_for(const core::Library& library) const;
+    [[nodiscard]] const Trap* find(const TrapsByLibrary& all, core::Address address) const;
+    [[nodiscard]] bool is_loaded(const core::LibraryPointer& library) const;
+    void write(Traps& traps, const std::function<bool(core::Address)>& is_wanted) const;
+    void remove(const core::LibraryPointer& library, Traps& traps) const;
 
     const core::Libraries& libraries_;
     const core::UserCode& user_code_;
     core::ProcessId pid_;
-    std::map<core::LibraryPointer, std::vector<Patch>> patches_;
+    TrapsByLibrary entry_traps_;
+    TrapsByLibrary parked_traps_;
 };
 
 }  // namespace pycudadbg::gdb

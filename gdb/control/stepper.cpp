@@ -55,11 +55,19 @@ bool is_launching(const Frame& frame) {
     return core::is_launch_stub(frame.function) || (frame.library && frame.library->is_kernel_launcher_at(frame.pc));
 }
 
+core::Address pc_of(const View& view) {
+    return view.stack.frames.empty() ? core::Address{} : view.stack.frames.front().pc;
+}
+
+Motion move_from(std::string_view command, const Frame& frame, const View& view) {
+    return {.command = std::string(command), .gpu = view.gpu, .frame = frame, .departure = pc_of(view)};
+}
+
 std::string_view command_for(StepKind kind) { return kind == StepKind::step ? "-exec-step" : "-exec-next"; }
 
 }  // namespace
 
-void Stepper::plan(StepKind kind, int count, const View& view) {
+void Stepper::begin(StepKind kind, int count, const View& view) {
     const auto& frames = view.stack.frames;
     const std::size_t index = kind == StepKind::finish ? view.selected : frame_to_step(view);
     if (frames.empty() || (kind != StepKind::finish && frames[index].line == 0))
@@ -78,20 +86,20 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
     }
 
     cancel();
-    plan_ = {.kind = kind, .remaining = count, .origin = origin, .has_way_out = has_way_out};
+    step_ = {.kind = kind, .remaining = count, .origin = origin, .has_way_out = has_way_out};
     if (origin.language == Language::cuda) {
-        plan_->gpu = view.gpu;
-        plan_->is_waiting = kind == StepKind::finish && is_kernel(view, index);
+        step_->gpu = view.gpu;
+        step_->is_waiting = kind == StepKind::finish && is_kernel(view, index);
         if (has_way_out) expect_return_to(view, *launcher);
         return;
     }
     const ThreadNumber thread{origin.debugger_thread};
-    plan_->thread = thread;
+    step_->thread = thread;
     hold_others_at_step_overs(true);
     // The tracer does not know of the traps, so an attached program would die of them if we were killed.
     if (kind == StepKind::step && agent_.is_allowed()) traps_.arm(thread);
     if (origin.language == Language::python) {
-        plan_->is_waiting = true;
+        step_->is_waiting = true;
         return expect_python(view, index, kind == StepKind::finish ? Goal::end : Goal::line);
     }
     expect_catch(origin.debugger_thread);
@@ -102,7 +110,7 @@ void Stepper::plan(StepKind kind, int count, const View& view) {
 void Stepper::follow(std::string_view command, const View& view) {
     if (view.stack.frames.empty() || view.stack.frames[view.selected].language != Language::native) return;
     const Frame& origin = view.stack.frames[view.selected];
-    plan_ = {.kind = StepKind::next,
+    step_ = {.kind = StepKind::next,
              .remaining = 1,
              .origin = origin,
              .thread = ThreadNumber{origin.debugger_thread},
@@ -111,42 +119,42 @@ void Stepper::follow(std::string_view command, const View& view) {
 
 void Stepper::cancel() {
     stop_waiting();
-    plan_.reset();
+    step_.reset();
     agent_.set_step(std::nullopt);
     traps_.disarm();
     hold_others_at_step_overs(false);
     if (const auto number = std::exchange(catch_breakpoint_, std::nullopt)) debugger_.delete_breakpoint(*number);
 }
 
-bool Stepper::set_off(const View& view) {
-    if (!plan_) return false;
-    if (plan_->is_waiting) return keep_waiting(view);
-    const auto origin = find_frame(view, 0, [&](const Frame& frame) { return is_same_call(frame, plan_->origin); });
+Stepper::Move Stepper::set_off(const View& view) {
+    if (!step_) return std::nullopt;
+    if (step_->is_waiting) return keep_waiting(view);
+    const auto origin = find_frame(view, 0, [&](const Frame& frame) { return is_same_call(frame, step_->origin); });
     if (!origin) return carry_on(view);
-    if (plan_->kind == StepKind::finish) return run("-exec-finish", view.stack.frames[*origin], view);
-    plan_->is_mid_line = true;
+    if (step_->kind == StepKind::finish) return move_from("-exec-finish", view.stack.frames[*origin], view);
+    step_->is_mid_line = true;
     return advance(view, origin);
 }
 
-bool Stepper::carry_on(const View& view) {
-    if (!plan_ || view.stack.frames.empty()) return false;
+Stepper::Move Stepper::carry_on(const View& view) {
+    if (!step_ || view.stack.frames.empty()) return std::nullopt;
     // When a GPU thread ends, cuda-gdb stops in another.
-    if (plan_->gpu && view.gpu != plan_->gpu) return plan_->has_way_out && wait(view);
-    if (plan_->kind == StepKind::step && is_launching(view.stack.frames.front())) return enter_kernel(view);
-    return advance(view, plan_->origin.user ? nearest_user_frame(view) : std::nullopt);
+    if (step_->gpu && view.gpu != step_->gpu) return step_->has_way_out ? wait(view) : std::nullopt;
+    if (step_->kind == StepKind::step && is_launching(view.stack.frames.front())) return enter_kernel(view);
+    return advance(view, step_->origin.user ? nearest_user_frame(view) : std::nullopt);
 }
 
-bool Stepper::on_arrival(const View& view) {
-    if (!plan_) return false;
+Stepper::Move Stepper::on_arrival(const View& view) {
+    if (!step_) return std::nullopt;
     if (std::exchange(breaks_on_launch_, false)) debugger_.console("set cuda break_on_launch none");
     // A kernel with no debug info.
     if (view.gpu && view.stack.frames.at(frame_to_step(view)).language != Language::cuda) return wait(view);
-    if (plan_->remaining == 1 || plan_->kind == StepKind::finish) return false;
-    plan(plan_->kind, plan_->remaining - 1, view);
+    if (step_->remaining == 1 || step_->kind == StepKind::finish) return std::nullopt;
+    begin(step_->kind, step_->remaining - 1, view);
     return set_off(view);
 }
 
-bool Stepper::on_trap(const View& view) {
+Stepper::Move Stepper::on_trap(const View& view) {
     const Frame& here = view.stack.frames.at(0);
     if (is_launching(here)) return enter_kernel(view);
     if (nearest_user_frame(view) == 0) return on_arrival(view);
@@ -154,21 +162,21 @@ bool Stepper::on_trap(const View& view) {
     return set_off(view);
 }
 
-bool Stepper::on_return(const View& view) {
+Stepper::Move Stepper::on_return(const View& view) {
     // In a recursion, an inner call returns to the same address first.
-    if (!is_same_call(view.stack.frames.at(0), *plan_->awaited_caller)) return wait(view);
-    const bool is_back_in_origin = is_same_call(view.stack.frames.front(), plan_->origin);
+    if (!is_same_call(view.stack.frames.at(0), *step_->awaited_caller)) return wait(view);
+    const bool is_back_in_origin = is_same_call(view.stack.frames.front(), step_->origin);
     stop_waiting();
-    plan_->is_mid_line = true;
+    step_->is_mid_line = true;
     return is_back_in_origin ? advance(view, 0) : on_arrival(view);
 }
 
 // The thread may have got to where it is awaited just as another stopped. Resumed from there, it would go past.
-bool Stepper::on_delay(const View& view) {
-    if (!plan_ || view.stack.frames.empty()) return set_off(view);
+Stepper::Move Stepper::on_delay(const View& view) {
+    if (!step_ || view.stack.frames.empty()) return set_off(view);
     const core::Address pc = view.stack.frames.front().pc;
     if (traps_.has_reached(pc)) return on_trap(view);
-    const bool has_returned = return_breakpoint_ && plan_->awaited_caller && plan_->awaited_caller->pc == pc;
+    const bool has_returned = return_breakpoint_ && step_->awaited_caller && step_->awaited_caller->pc == pc;
     return has_returned ? on_return(view) : set_off(view);
 }
 
@@ -177,41 +185,40 @@ bool Stepper::is_followed_into(const View& view) const {
            find_frame(view, 0, [this](const Frame& frame) { return ThreadNumber{frame.debugger_thread} == thread(); });
 }
 
-bool Stepper::advance(const View& view, std::optional<std::size_t> goal) {
-    Plan& plan = *plan_;
+Stepper::Move Stepper::advance(const View& view, std::optional<std::size_t> goal) {
+    Step& step = *step_;
     if (goal.value_or(0) > 0) return leave_glue(view, *goal);
-    if (plan.kind == StepKind::finish) return false;
+    if (step.kind == StepKind::finish) return std::nullopt;
     const Frame& here = view.stack.frames.front();
-    if (!plan.command.empty()) {
-        if (!std::exchange(plan.is_mid_line, false) || !is_same_call(here, plan.origin)) return false;
-        threads_.select(here, view.gpu);
-        debugger_.console(plan.command);
-        return true;
+    if (!step.command.empty()) {
+        if (!std::exchange(step.is_mid_line, false) || !is_same_call(here, step.origin)) return std::nullopt;
+        return move_from(step.command, here, view);
     }
 
     const bool has_arrived =
-        !std::exchange(plan.is_mid_line, false) || !is_same_call(here, plan.origin) || here.line != plan.origin.line;
-    if (has_arrived && (--plan.remaining == 0 || !goal)) return false;
-    plan.origin = here;
-    return run(command_for(plan.kind), here, view);
+        !std::exchange(step.is_mid_line, false) || !is_same_call(here, step.origin) || here.line != step.origin.line;
+    if (has_arrived && (--step.remaining == 0 || !goal)) return std::nullopt;
+    step.origin = here;
+    return move_from(command_for(step.kind), here, view);
 }
 
-bool Stepper::leave_glue(const View& view, std::size_t goal) {
+Stepper::Move Stepper::leave_glue(const View& view, std::size_t goal) {
     const auto& frames = view.stack.frames;
-    plan_->is_mid_line = true;
+    step_->is_mid_line = true;
     // Most of a kernel's glue is inlined, and cuda-gdb leaves that reliably only line by line.
-    if (frames.front().language == Language::cuda) return run("-exec-next", frames.front(), view);
+    if (frames.front().language == Language::cuda) return move_from("-exec-next", frames.front(), view);
     const bool is_this_thread = frames[goal].debugger_thread == frames.front().debugger_thread;
-    if (frames[goal].language == Language::native && is_this_thread) return run("-exec-finish", frames[goal - 1], view);
-    if (frames[goal].language == Language::python && !agent_.injected_call()) return false;
+    if (frames[goal].language == Language::native && is_this_thread)
+        return move_from("-exec-finish", frames[goal - 1], view);
+    if (frames[goal].language == Language::python && !agent_.injected_call()) return std::nullopt;
     expect_return_to(view, goal);
     return wait(view);
 }
 
 // Only now, as cuda-gdb would otherwise stop in each kernel of PyTorch's too.
-bool Stepper::enter_kernel(const View& view) {
+Stepper::Move Stepper::enter_kernel(const View& view) {
     const auto launcher = nearest_user_frame(view, 1);
-    if (!launcher) return false;
+    if (!launcher) return std::nullopt;
     traps_.disarm();
     expect_return_to(view, *launcher);
     breaks_on_launch_ =
@@ -219,14 +226,14 @@ bool Stepper::enter_kernel(const View& view) {
     return wait(view);
 }
 
-bool Stepper::keep_waiting(const View& view) {
-    const std::optional<Frame> caller = plan_->awaited_caller;
+Stepper::Move Stepper::keep_waiting(const View& view) {
+    const std::optional<Frame> caller = step_->awaited_caller;
     const auto is_caller = [&](const Frame& frame) { return is_same_call(frame, *caller) && frame.pc == caller->pc; };
     if (!caller || find_frame(view, 0, is_caller)) return wait(view);
     // A C++ exception has gone past the return.
     stop_waiting();
-    plan_->origin = *caller;
-    plan_->is_mid_line = true;
+    step_->origin = *caller;
+    step_->is_mid_line = true;
     return advance(view, nearest_user_frame(view));
 }
 
@@ -237,7 +244,7 @@ void Stepper::expect_python(const View& view, std::size_t index, Goal goal) {
     const auto height = std::ranges::count_if(std::span(frames).subspan(index), [&](const Frame& frame) {
         return frame.language == Language::python && frame.debugger_thread == thread;
     });
-    agent_.set_step({{goal, plan_->kind == StepKind::step, ThreadNumber{thread}, threads_.pthread(ThreadNumber{thread}),
+    agent_.set_step({{goal, step_->kind == StepKind::step, ThreadNumber{thread}, threads_.pthread(ThreadNumber{thread}),
                       static_cast<std::size_t>(height)}});
     const auto caller = find_frame(view, index, [&](const Frame& frame) {
         return frame.language == Language::native && frame.user && frame.line > 0 && frame.debugger_thread == thread;
@@ -248,12 +255,12 @@ void Stepper::expect_python(const View& view, std::size_t index, Goal goal) {
 void Stepper::expect_return_to(const View& view, std::size_t index) {
     const Frame& caller = view.stack.frames[index];
     const ThreadNumber thread{caller.debugger_thread};
-    if (!plan_->gpu) plan_->thread = thread;
+    if (!step_->gpu) step_->thread = thread;
     if (caller.language == Language::python) return expect_python(view, index, Goal::instruction);
     if (return_breakpoint_) debugger_.delete_breakpoint(*return_breakpoint_);
     return_breakpoint_ = debugger_.insert_breakpoint(caller.pc, thread);
-    plan_->awaited_caller = caller;
-    if (!plan_->gpu) expect_catch(caller.debugger_thread);
+    step_->awaited_caller = caller;
+    if (!step_->gpu) expect_catch(caller.debugger_thread);
 }
 
 // A throw skips the return that is waited for, and Debian's libgcc does not tell the debugger where it lands.
@@ -273,29 +280,14 @@ void Stepper::hold_others_at_step_overs(bool holds) {
 void Stepper::stop_waiting() {
     if (const auto number = std::exchange(return_breakpoint_, std::nullopt)) debugger_.delete_breakpoint(*number);
     if (std::exchange(breaks_on_launch_, false)) debugger_.try_console("set cuda break_on_launch none");
-    if (!plan_) return;
-    plan_->is_waiting = false;
-    plan_->awaited_caller.reset();
+    if (!step_) return;
+    step_->is_waiting = false;
+    step_->awaited_caller.reset();
 }
 
-bool Stepper::wait(const View& view) {
-    plan_->is_waiting = true;
-    prepare_to_run(view);
-    if (view.gpu) threads_.select(*view.gpu);  // Or cuda-gdb would not get off a kernel's breakpoint.
-    debugger_.resume();
-    return true;
-}
-
-bool Stepper::run(std::string_view command, const Frame& frame, const View& view) {
-    prepare_to_run(view);
-    threads_.select(frame, view.gpu);
-    debugger_.resume(command);
-    return true;
-}
-
-void Stepper::prepare_to_run(const View& view) {
-    safe_points_.arm_if_due();
-    traps_.lay(view.stack.frames.empty() ? core::Address{} : view.stack.frames.front().pc);
+Stepper::Move Stepper::wait(const View& view) {
+    step_->is_waiting = true;
+    return Motion{.gpu = view.gpu, .departure = pc_of(view)};
 }
 
 }  // namespace pycudadbg::gdb

@@ -4,27 +4,18 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/doctor/debuggers.hpp"
-#include "core/process/child.hpp"
-#include "core/process/cleanup_process.hpp"
-#include "core/process/event_loop.hpp"
-#include "core/ptrace/tracer.hpp"
-#include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/exchange_log.hpp"
+#include "gdb/api/errors.hpp"
+#include "gdb/api/ids.hpp"
+#include "gdb/mi/stop.hpp"
 #include "gdb/mi/syntax.hpp"
 #include "gdb/mi/watchdog.hpp"
 
 namespace pycudadbg::gdb {
-
-struct DebuggerSettings {
-    core::DebuggerProgram program;
-    std::chrono::seconds patience{};
-    bool must_detach = false;                       // The process is not ours, and must outlive us.
-    const core::CleanupProcess* cleanup = nullptr;  // It ends a debugger that has outlived us and does not go.
-};
 
 // The debugger has died or hung. That ends the request, and its process then gets another.
 struct DebuggerLost : core::RequestError {
@@ -38,25 +29,20 @@ struct Reply {
     std::optional<std::string> error;
 };
 
-// One gdb or cuda-gdb, attached to one process or reading its core files. It takes a command at a time, and runs the
-// event loop until that is answered. If the debugger dies or hangs, whatever is called next throws DebuggerLost.
+// One MI command that runs a command of the debugger's prompt.
+std::string in_console(std::string_view command);
+
+// Our side of the talk with one gdb or cuda-gdb: a command at a time, each waited for. If the debugger dies or hangs,
+// whatever is called next throws DebuggerLost. DebuggerProcess carries the talk, and in tests a recording does.
 class MiClient {
 public:
-    // Unless the target is no process, it attaches to that, after `first_commands`.
-    MiClient(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
-             const std::vector<std::string>& first_commands, std::shared_ptr<core::Tracer> tracer);
+    MiClient() = default;
     MiClient(const MiClient&) = delete;
     MiClient& operator=(const MiClient&) = delete;
-    ~MiClient();
+    virtual ~MiClient() = default;
 
-    // For one that has no target yet. cuda-gdb crashes on this, even with no GPU.
-    void attach(core::ProcessId target);
-
-    [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
-    [[nodiscard]] core::ProcessId pid() const { return child_.pid(); }
-
-    [[nodiscard]] const std::shared_ptr<core::Tracer>& tracer() const { return tracer_; }
-
+    [[nodiscard]] virtual const core::DebuggerProgram& program() const = 0;
+    [[nodiscard]] virtual core::ProcessId pid() const = 0;
     // The end of its complaints as it attached.
     [[nodiscard]] const std::string& words_at_attach() const { return words_at_attach_; }
 
@@ -84,67 +70,59 @@ public:
     void delete_breakpoint(int number);  // It may be gone, with its thread or its variable.
     std::vector<core::Address> breakpoint_addresses();
 
-    // Executes a command that lets the program run. But if a stop was deferred, that comes instead.
-    void resume(std::string_view command = "-exec-continue");
-
     // For a stop that came while another was being shown. Its thread must not run until it has been taken.
-    void defer(MiRecord stop) { deferred_stop_ = std::move(stop); }
+    void defer(Stop stop) { deferred_stop_ = std::move(stop); }
     [[nodiscard]] bool has_deferred_stop() const { return deferred_stop_.has_value(); }
-    std::optional<MiRecord> take_deferred_stop() { return std::exchange(deferred_stop_, std::nullopt); }
+    std::optional<Stop> take_deferred_stop() { return std::exchange(deferred_stop_, std::nullopt); }
 
-    // True from a command that resumes the program until its stop has been taken with next_record().
+    // True from a command that resumes the program until its stop has been taken with next_news().
     [[nodiscard]] bool is_running() const { return is_running_; }
-
-    // What came unasked: stops, and notifications and warnings while the program ran.
-    std::optional<MiRecord> next_record();
-    void put_back(MiRecord stop);
-    [[nodiscard]] bool has_news() const { return !unasked_.empty() || is_lost(); }
-
+    // What came unasked: a stop, or a warning while the program ran.
+    using News = std::variant<Stop, std::string>;
+    std::optional<News> next_news();
+    void put_back(Stop stop);
+    // The descriptions of breakpoints that it has changed by itself, oldest first.
+    std::vector<MiValue> take_modified_breakpoints() { return std::exchange(modified_breakpoints_, {}); }
+    [[nodiscard]] bool has_news() const { return !news_.empty() || !modified_breakpoints_.empty() || is_lost(); }
     // Whether it has died or hung.
-    [[nodiscard]] bool is_lost() const { return !reading_ || is_hung_; }
+    [[nodiscard]] virtual bool is_lost() const = 0;
 
     // These may be called from the event loop's callbacks.
     [[nodiscard]] bool is_serving_user() const { return reply_ && awaited_ == Watchdog::Awaited::program; }
-    void cancel_command() const;
+    virtual void cancel_command() const = 0;
     void expect_stop(bool is_due) { is_stop_due_ = is_due; }
 
+protected:
+    virtual void send(std::string_view command) = 0;
+    // Returns when anything has happened, having given receive() what the debugger has said.
+    virtual void wait() = 0;
+    virtual void require_alive() = 0;
+
+    void receive(std::string_view bytes);
+    // False if it has no thread. It reads no command until it has attached, or failed to.
+    bool await_attach();
+    [[nodiscard]] bool is_answering() const { return reply_.has_value(); }
+    [[nodiscard]] Watchdog::Awaited awaited() const;
+    std::string& last_words() { return last_words_; }
+
 private:
-    void note_attach();
-    void await_attach();
     Reply exchange(std::string_view command, Watchdog::Awaited awaited);
-    void read_output();
     void take(MiRecord record);
-    void watch_for_hang();
-    void require_alive();
+    void take_stop(Stop stop);
+    void take_unasked(MiRecord record);
+    void take_result(MiRecord record);
 
-    core::EventLoop& loop_;
-    const DebuggerSettings& settings_;
-    ExchangeLog& log_;
-    core::ProcessId target_;
-    std::shared_ptr<core::Tracer> tracer_;
-    core::Pipe commands_;
-    core::Pipe output_;
-    core::Child child_;
-    core::AtExit adoption_;
     MiParser parser_;
-    Watchdog watchdog_;
-
     std::optional<Reply> reply_;  // Being collected.
     std::optional<Reply> answer_;
-    std::deque<MiRecord> unasked_;
-    std::optional<MiRecord> deferred_stop_;
+    std::deque<News> news_;
+    std::vector<MiValue> modified_breakpoints_;
+    std::optional<Stop> deferred_stop_;
     std::string last_words_;
     std::string words_at_attach_;
     Watchdog::Awaited awaited_ = Watchdog::Awaited::nothing;
     bool is_running_ = false;
     bool is_stop_due_ = false;
-    bool is_hung_ = false;
-
-    core::EventLoop::Watch reading_;
-    core::EventLoop::Watch ticking_;
 };
-
-// A request that cannot be met as the program stands.
-core::RequestError refusal(std::string cause, std::string remedy = {});
 
 }  // namespace pycudadbg::gdb

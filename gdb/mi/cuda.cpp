@@ -15,25 +15,10 @@ std::optional<GpuThread> gpu_thread_in(const MiValue& results) {
                      core::parse_gpu_index(focus["threadIdx"].text)};
 }
 
-std::string coordinates(const GpuThread& thread) {
-    return fmt::format("kernel {} block {} thread {}", thread.kernel, core::join(thread.block, ","),
-                       core::join(thread.thread, ","));
-}
-
-bool is_gpu_fault(const MiValue& stop) { return stop["signal-name"].text.starts_with("CUDA_EXCEPTION"); }
-
-std::optional<core::Frame> faulting_frame(const MiValue& stop, std::string_view line_info) {
-    const auto line = stop["line"].integer();
-    if (!line) return std::nullopt;
-    // The stop has only the file's name: `Line 14 of "/p/scale.cu" starts at ...` has its path.
+core::Path device_source_in(std::string_view line_info) {
     const auto open = line_info.find('"');
     const auto close = line_info.rfind('"');
-    return core::Frame{
-        .language = core::Language::cuda,
-        .function = core::short_function_name(stop["function"].text),
-        .file = open < close ? core::from_device_spelling(line_info.substr(open + 1, close - open - 1)) : "",
-        .line = *line,
-        .pc = stop["pc"].address()};
+    return open < close ? core::from_device_spelling(line_info.substr(open + 1, close - open - 1)) : "";
 }
 
 std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info) {

@@ -9,29 +9,16 @@
 #include "core/cuda/attribution.hpp"
 #include "core/stack/stack.hpp"
 #include "core/stack/user_code.hpp"
+#include "gdb/api/ids.hpp"
 #include "gdb/mi/syntax.hpp"
 
 namespace pycudadbg::gdb {
 
-struct GpuThread {
-    int kernel = 0;
-    core::GpuIndex block{};
-    core::GpuIndex thread{};
-
-    bool operator==(const GpuThread&) const = default;
-};
-
 // From a stop, or the reply to a change of focus. Nothing if the focus is on the host.
 std::optional<GpuThread> gpu_thread_in(const MiValue& results);
 
-// As the `cuda` command takes it.
-std::string coordinates(const GpuThread& thread);
-
-bool is_gpu_fault(const MiValue& stop);
-
-// Where a fault really was, from its stop and what `info line` says of that address.
-std::optional<core::Frame> faulting_frame(const MiValue& stop, std::string_view line_info);
-
+// From what `info line` says: `Line 14 of "/p/scale.cu" starts at ...`. A fault's stop has only the file's name.
+core::Path device_source_in(std::string_view line_info);
 // From the reply to -cuda-info-kernels, and what `info symbol` says of the kernel's outermost frame.
 std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info);
 

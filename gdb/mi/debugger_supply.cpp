@@ -17,7 +17,7 @@ void DebuggerSupply::choose(const std::string& choice, const core::Environment& 
 std::unique_ptr<MiClient> DebuggerSupply::start_for(core::ProcessId target,
                                                     const std::vector<std::string>& first_commands,
                                                     std::shared_ptr<core::Tracer>& tracer) {
-    std::unique_ptr<MiClient> spare = std::move(spare_);
+    auto spare = std::move(spare_);
     // cuda-gdb crashes on -target-attach.
     const bool needs_own_start = !first_commands.empty() || (program().is_cuda && target != core::no_process);
     if (spare && !needs_own_start && !tracer) {
@@ -26,7 +26,7 @@ std::unique_ptr<MiClient> DebuggerSupply::start_for(core::ProcessId target,
         return spare;
     }
     if (!tracer || tracer->has_died()) tracer = std::make_shared<core::Tracer>(folder_);
-    return std::make_unique<MiClient>(loop_, settings_, target, log_, first_commands, tracer);
+    return std::make_unique<DebuggerProcess>(loop_, settings_, target, log_, first_commands, tracer);
 }
 
 core::Answer DebuggerSupply::start_spare(const core::Path& path, const core::Environment& environment) {
@@ -34,8 +34,8 @@ core::Answer DebuggerSupply::start_spare(const core::Path& path, const core::Env
     if (path.filename() == "cuda-gdb") return core::ask_for_version(path, environment);
     settings_.program = {.path = path, .version = {}, .environment = environment};
     try {
-        spare_ = std::make_unique<MiClient>(loop_, settings_, core::no_process, log_, std::vector<std::string>{},
-                                            std::make_shared<core::Tracer>(folder_));
+        spare_ = std::make_unique<DebuggerProcess>(loop_, settings_, core::no_process, log_, std::vector<std::string>{},
+                                                   std::make_shared<core::Tracer>(folder_));
         return {true, spare_->try_execute("-gdb-version").output};
     } catch (const std::exception&) {
         spare_.reset();

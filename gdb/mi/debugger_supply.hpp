@@ -2,12 +2,23 @@
 
 #include <memory>
 
-#include "gdb/mi/client.hpp"
+#include "gdb/mi/debugger_process.hpp"
 
 namespace pycudadbg::gdb {
 
+// Where a process gets a debugger.
+class DebuggerSource {
+public:
+    virtual ~DebuggerSource() = default;
+    [[nodiscard]] virtual const core::DebuggerProgram& program() const = 0;
+    // Unless the target is no process, it returns once that is stopped, or fails with the reason why it could not be
+    // attached. `first_commands` are run before it attaches. `tracer` is the process's, and is set if it has none.
+    virtual std::unique_ptr<MiClient> start_for(core::ProcessId target, const std::vector<std::string>& first_commands,
+                                                std::shared_ptr<core::Tracer>& tracer) = 0;
+};
+
 // Chooses a job's debugger, and starts one for each attachment.
-class DebuggerSupply {
+class DebuggerSupply final : public DebuggerSource {
 public:
     // Fails if PYCUDADBG_DEBUGGER_TIMEOUT is not valid.
     DebuggerSupply(core::EventLoop& loop, ExchangeLog& log, const core::CleanupProcess& cleanup,
@@ -17,13 +28,9 @@ public:
     void choose(const std::string& choice, const core::Environment& program_environment,
                 const core::FindingSink& report);
 
-    [[nodiscard]] const core::DebuggerProgram& program() const { return settings_.program; }
-
-    // Unless the target is no process, it returns once that is stopped, or fails with the reason why it could not be
-    // attached. `first_commands` are run before it attaches. `tracer` is the process's, and is set if it has none.
+    [[nodiscard]] const core::DebuggerProgram& program() const override { return settings_.program; }
     std::unique_ptr<MiClient> start_for(core::ProcessId target, const std::vector<std::string>& first_commands,
-                                        std::shared_ptr<core::Tracer>& tracer);
-
+                                        std::shared_ptr<core::Tracer>& tracer) override;
     // For when there will be no attachment.
     void dismiss_spare() { spare_.reset(); }
 
@@ -34,7 +41,7 @@ private:
     ExchangeLog& log_;
     core::PrivateFolder& folder_;
     DebuggerSettings settings_;
-    std::unique_ptr<MiClient> spare_;  // The one that showed that it starts, which saves starting another.
+    std::unique_ptr<DebuggerProcess> spare_;  // The one that showed that it starts, which saves starting another.
 };
 
 }  // namespace pycudadbg::gdb

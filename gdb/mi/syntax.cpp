@@ -116,14 +116,6 @@ std::span<const MiValue> places_of(const MiValue& breakpoint) {
     return {&breakpoint, 1};
 }
 
-std::optional<int> breakpoint_of(const MiValue& stop) {
-    for (const MiValue* number : {&stop["bkptno"], &stop["wpt"]["number"], &stop["hw-rwpt"]["number"],
-                                  &stop["hw-awpt"]["number"], &stop["wpnum"]}) {
-        if (!number->empty()) return number->integer();
-    }
-    return std::nullopt;
-}
-
 std::string mi_quote(std::string_view text) {
     std::string quoted = "\"";
     for (const char letter : text) {

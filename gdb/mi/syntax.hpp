@@ -11,9 +11,6 @@
 
 namespace pycudadbg::gdb {
 
-// The debugger's own number for a host thread.
-enum class ThreadNumber : int {};
-
 // A string, a tuple or a list. Whatever is missing reads as empty, so lookups can be chained.
 struct MiValue {
     std::string name{};  // Empty in a list of bare values.
@@ -29,9 +26,6 @@ struct MiValue {
 
 // MI lists a breakpoint's places apart only when there are several, or one that is special.
 std::span<const MiValue> places_of(const MiValue& breakpoint);
-
-// The breakpoint or watchpoint that a stop is at.
-std::optional<int> breakpoint_of(const MiValue& stop);
 
 struct MiRecord {
     enum class Kind {

@@ -3,50 +3,43 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/process/proc.hpp"
-#include "core/python/layout.hpp"
-#include "core/stack/merge.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
 
-using Fields = Agent::Fields;
+using agent_asks::Turn;
+using Reason = agent_asks::Stop::Reason;
 
-std::string flag(bool value) { return value ? "1" : "0"; }
-
-const std::string& field(const Fields& fields, std::size_t index) {
-    static const std::string missing;
-    return index < fields.size() ? fields[index] : missing;
-}
-
-int integer(const Fields& fields, std::size_t index) {
-    return core::parse_number<int>(field(fields, index)).value_or(0);
+agent_asks::Question question_in(const core::RuntimeReport& report) {
+    const auto* asks = report.as<protocol::AgentAsks>();
+    return asks != nullptr ? agent_asks::decode(report.fields_of(asks->question)) : agent_asks::Question{};
 }
 
 }  // namespace
 
 void Agent::on_report(const core::RuntimeReport& report) {
     if (!is_allowed_) return;
-    if (report.topic == protocol::Topic::agent_offered) {
-        injected_call_ = {report.address};
+    if (const auto* offer = report.as<protocol::AgentOffered>()) {
+        injected_call_ = {offer->injected_call};
         return report.answer(protocol::Answer::proceed);
     }
-    const Fields question = report.question();
-    if (field(question, 0) != "turn") {
-        report.answer(must_wait(report.thread, field(question, 0)) ? Fields{"wait"} : answer(report.thread, question));
-    } else if (must_wait(report.thread, field(question, 1))) {
-        waiting_threads_.emplace_back(fcntl(report.connection.get(), F_DUPFD_CLOEXEC, 0));
-        has_thread_waiting_to_stop_ = has_thread_waiting_to_stop_ || field(question, 1) != "config";
-    }
+    agent_asks::Question question = question_in(report);
+    const auto* turn = std::get_if<Turn>(&question);
+    if (turn == nullptr) return report.answer(answer(report.thread, std::move(question)));
+    if (!must_wait(report.thread, turn->question)) return;
+    waiting_threads_.emplace_back(fcntl(report.connection.get(), F_DUPFD_CLOEXEC, 0));
+    has_thread_waiting_to_stop_ = has_thread_waiting_to_stop_ || turn->question != Turn::For::config;
 }
 
-bool Agent::must_wait(core::OsThreadId thread, std::string_view topic) const {
+bool Agent::must_wait(core::OsThreadId thread, Turn::For question) const {
     if (hold_ == Hold::nowhere || thread == asked_thread_) return false;
-    return topic == "stop" || (topic == "request" && stops_.contains(thread)) ||
-           (topic == "config" && hold_ == Hold::at_any_event);
+    if (question == Turn::For::config) return hold_ == Hold::at_any_event;
+    return question == Turn::For::stop || stops_.contains(thread);
 }
 
 void Agent::inherit(const Agent& parent) {
@@ -62,37 +55,45 @@ void Agent::inherit(const Agent& parent) {
 }
 
 bool Agent::would_stop_for(const core::RuntimeReport& report) const {
-    const Fields question = report.question();
-    return is_allowed_ && field(question, 0) == "stop" && is_still_wanted({question.begin() + 1, question.end()});
+    const agent_asks::Question question = question_in(report);
+    const auto* stop = std::get_if<agent_asks::Stop>(&question);
+    return is_allowed_ && stop != nullptr && is_still_wanted(*stop);
 }
 
-Fields Agent::answer(core::OsThreadId thread, const Fields& question) {
-    const std::string& topic = field(question, 0);
-    if (topic == "config") return config();
-    if (topic == "is-users") return {flag(user_code_.owns_python(path_of(field(question, 1)), libraries_))};
-    if (topic == "stop") return {flag(wants_stop(thread, {question.begin() + 1, question.end()}))};
-    if (topic == "bound") note_binding(integer(question, 1), integer(question, 2));
-    if (topic == "returned" && integer(question, 1) == step_version_)
-        returned_ = {core::parse_number<std::uint64_t>(field(question, 2)).value_or(0)};
-    if (topic == "request") return next_request(thread);
-    if (topic == "no-tool-id") {
+Fields Agent::answer(core::OsThreadId thread, agent_asks::Question question) {
+    using namespace agent_asks;
+    const Fields wait = {"wait"};
+    if (std::holds_alternative<Config>(question)) return must_wait(thread, Turn::For::config) ? wait : config();
+    if (std::holds_alternative<Request>(question))
+        return must_wait(thread, Turn::For::request) ? wait : next_request(thread);
+    if (auto* stop = std::get_if<agent_asks::Stop>(&question))
+        return must_wait(thread, Turn::For::stop) ? wait : yes_or_no(wants_stop(thread, std::move(*stop)));
+    if (const auto* asked = std::get_if<IsUsers>(&question))
+        return yes_or_no(user_code_.owns_python(path_of(asked->file), libraries_));
+    if (const auto* asked = std::get_if<BreakpointsIn>(&question)) return breakpoints_in(path_of(asked->file));
+    if (auto* result = std::get_if<Result>(&question); result != nullptr && thread == asked_thread_) {
+        result_ = std::move(result->fields);
+        return yes_or_no(true);
+    }
+    if (const auto* bound = std::get_if<agent_asks::Bound>(&question)) note_binding(*bound);
+    if (const auto* returned = std::get_if<Returned>(&question);
+        returned != nullptr && returned->step_version == step_version_)
+        returned_ = returned->object;
+    if (std::holds_alternative<NoToolId>(question)) {
         report_(core::warning("python.not-controlled",
                               "the program has taken all six tool ids of sys.monitoring, so no Python breakpoint or "
                               "step can stop it until it frees one",
                               "run it with one tool fewer; C++ and kernels can still be debugged"));
     }
-    if (topic == "result" && thread == asked_thread_) {
-        result_.emplace(question.begin() + 1, question.end());
-        return {flag(true)};
-    }
+    return {};
+}
+
+Fields Agent::breakpoints_in(const core::Path& file) const {
     Fields numbers;
-    if (topic == "breakpoints-in") {
-        const core::Path file = path_of(field(question, 1));
-        for (const auto& [number, breakpoint] : breakpoints_.all()) {
-            const bool is_meant = core::has_tail(file, breakpoint.location.file) &&
-                                  (!breakpoint.is_for_users_files || user_code_.owns_python(file, libraries_));
-            if (is_meant) numbers.push_back(std::to_string(number));
-        }
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        const bool is_meant = core::has_tail(file, breakpoint.location.file) &&
+                              (!breakpoint.is_for_users_files || user_code_.owns_python(file, libraries_));
+        if (is_meant) numbers.push_back(std::to_string(number));
     }
     return numbers;
 }
@@ -107,19 +108,9 @@ Fields Agent::next_request(core::OsThreadId thread) {
 }
 
 Fields Agent::config() {
-    static constexpr auto goals = std::to_array<const char*>({"start", "line", "end", "instruction"});
     heard_ = version_;
-    const PythonStep step = step_.value_or(PythonStep{});
-    Fields fields = {std::to_string(version_),
-                     std::to_string(breakpoints_version_),
-                     flag(stops_at_raise_),
-                     std::to_string(step_ ? step_version_ : 0),
-                     goals.at(static_cast<std::size_t>(step.goal)),
-                     std::to_string(step.pthread.value),
-                     std::to_string(step.height),
-                     flag(step.enters)};
-    fields.insert(fields.end(), breakpoint_fields_.begin(), breakpoint_fields_.end());
-    return fields;
+    return encode({version_, breakpoints_version_, stops_at_raise_, step_ ? step_version_ : 0,
+                   step_.value_or(PythonStep{}), breakpoint_fields_});
 }
 
 core::Path Agent::path_of(const std::string& file) const {
@@ -128,12 +119,11 @@ core::Path Agent::path_of(const std::string& file) const {
 }
 
 void Agent::sync() {
+    if (std::exchange(synced_breakpoints_, breakpoints_.version()) == breakpoints_.version()) return;
     Fields fields;
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
-        const Location& location = breakpoint.location;
-        if (!breakpoint.enabled || breakpoint.catches_throws || !may_be_python(location)) continue;
-        fields.insert(fields.end(), {std::to_string(number), location.file.filename(), std::to_string(location.line),
-                                     location.function, location.condition});
+        if (breakpoint.enabled && !breakpoint.catches_throws && may_be_python(breakpoint.location))
+            append_breakpoint(fields, breakpoint);
     }
     if (fields == breakpoint_fields_ && stops_at_raise_ == breakpoints_.filters().raised_in_python) return;
     if (core::join(fields, " ").size() > protocol::longest_answer - 1'000) {
@@ -155,80 +145,74 @@ void Agent::set_step(std::optional<PythonStep> step) {
     returned_ = {};
 }
 
-void Agent::note_binding(int number, int line) {
-    Breakpoint* breakpoint = enabled_breakpoint(std::to_string(number));
+void Agent::note_binding(const agent_asks::Bound& bound) {
+    Breakpoint* breakpoint = enabled_breakpoint(bound.breakpoint);
     if (breakpoint == nullptr) return;
     breakpoint->binding = std::max(breakpoint->binding, Breakpoint::Binding::python);
-    if (const auto finding = move_to_line(*breakpoint, line, "")) report_(*finding);
+    if (const auto finding = move_to_line(*breakpoint, bound.line, "")) report_(*finding);
 }
 
-Breakpoint* Agent::enabled_breakpoint(const std::string& number) const {
-    const auto found = breakpoints_.all().find(core::parse_number<int>(number).value_or(0));
-    return found != breakpoints_.all().end() && found->second.enabled ? &breakpoints_.at(found->first) : nullptr;
+Breakpoint* Agent::enabled_breakpoint(int number) const {
+    return breakpoints_.all().contains(number) && breakpoints_.at(number).enabled ? &breakpoints_.at(number) : nullptr;
 }
 
-// A report is its reason, then its details. For breakpoints those are each one's number and what its condition raised.
-bool Agent::wants_stop(core::OsThreadId thread, Fields report) {
+bool Agent::wants_stop(core::OsThreadId thread, agent_asks::Stop stop) {
     if (asked_thread_) {
-        note_passed(report);
+        note_passed(stop);
         return false;
     }
-    for (std::size_t at = 1; field(report, 0) == "breakpoint" && at < report.size(); at += 2) {
-        Breakpoint* breakpoint = enabled_breakpoint(report[at]);
-        if (breakpoint == nullptr || breakpoint->hits_to_ignore == 0) continue;
+    std::erase_if(stop.hits, [this](const auto& hit) {
+        Breakpoint* breakpoint = enabled_breakpoint(hit.breakpoint);
+        if (breakpoint == nullptr || breakpoint->hits_to_ignore == 0) return false;
         --breakpoint->hits_to_ignore;
-        report[at].clear();
-    }
-    if (!is_still_wanted(report)) return false;
-    stops_[thread] = std::move(report);
+        return true;
+    });
+    if (!is_still_wanted(stop)) return false;
+    stops_[thread] = std::move(stop);
     return true;
 }
 
-void Agent::note_passed(const Fields& report) {
-    for (std::size_t at = 1; field(report, 0) == "breakpoint" && at < report.size(); at += 2) {
-        if (const Breakpoint* breakpoint = enabled_breakpoint(report[at])) passed_.insert(breakpoint->number);
+void Agent::note_passed(const agent_asks::Stop& stop) {
+    for (const auto& hit : stop.hits) {
+        if (enabled_breakpoint(hit.breakpoint) != nullptr) passed_.insert(hit.breakpoint);
     }
 }
 
-bool Agent::is_still_wanted(const Fields& report) const {
-    const std::string& reason = field(report, 0);
-    if (reason == "step") return step_ && integer(report, 1) == step_version_;
-    if (reason == "call") return !breakpoints_.were_dropped();
-    if (reason == "raised") return stops_at_raise_;
-    if (reason == "uncaught") return breakpoints_.filters().uncaught_in_python;
-    for (std::size_t at = 1; at < report.size(); at += 2) {
-        if (enabled_breakpoint(report[at]) != nullptr) return true;
+bool Agent::is_still_wanted(const agent_asks::Stop& stop) const {
+    switch (stop.reason) {
+        case Reason::step: return step_ && stop.step_version == step_version_;
+        case Reason::call: return !breakpoints_.were_dropped();
+        case Reason::raised: return stops_at_raise_;
+        case Reason::uncaught: return breakpoints_.filters().uncaught_in_python;
+        default:
+            return std::ranges::any_of(
+                stop.hits, [this](const auto& hit) { return enabled_breakpoint(hit.breakpoint) != nullptr; });
     }
-    return false;
 }
 
 std::optional<PythonStop> Agent::take_stop(core::OsThreadId thread) {
-    const auto entry = stops_.extract(thread);
+    auto entry = stops_.extract(thread);
     if (!entry || !is_still_wanted(entry.mapped())) return std::nullopt;
-    const Fields& report = entry.mapped();
-    const std::string& reason = field(report, 0);
-    if (reason == "step")
-        return PythonStop{step_->goal == PythonStep::Goal::start ? StopReason::entry : StopReason::step};
-    if (reason == "call") return PythonStop{.reason = StopReason::breakpoint, .detail = "a call of breakpoint()"};
-    if (reason == "breakpoint") return take_hits(report);
-    return PythonStop{
-        .reason = StopReason::exception,
-        .detail = field(report, 1),
-        .traceback = core::traceback_in(std::span(report).subspan(std::min<std::size_t>(2, report.size())))};
+    agent_asks::Stop& stop = entry.mapped();
+    switch (stop.reason) {
+        case Reason::step:
+            return PythonStop{step_->goal == PythonStep::Goal::start ? StopReason::entry : StopReason::step};
+        case Reason::call: return PythonStop{.reason = StopReason::breakpoint, .detail = "a call of breakpoint()"};
+        case Reason::breakpoint: return take_hits(stop);
+        default: return PythonStop{StopReason::exception, {}, std::move(stop.exception), std::move(stop.traceback)};
+    }
 }
 
-std::optional<PythonStop> Agent::take_hits(const Fields& report) {
-    std::optional<PythonStop> stop;
-    for (std::size_t at = 1; at < report.size(); at += 2) {
-        Breakpoint* breakpoint = enabled_breakpoint(report[at]);
+std::optional<PythonStop> Agent::take_hits(const agent_asks::Stop& stop) {
+    std::optional<PythonStop> first;
+    for (const auto& [number, raised] : stop.hits) {
+        Breakpoint* breakpoint = enabled_breakpoint(number);
         if (breakpoint == nullptr) continue;
-        const std::string& raised = field(report, at + 1);
-        if (!stop)
-            stop = {StopReason::breakpoint, breakpoint->number, raised.empty() ? "" : "its condition raised " + raised};
+        if (!first) first = {StopReason::breakpoint, number, raised.empty() ? "" : "its condition raised " + raised};
         ++breakpoint->hits;
-        if (breakpoint->temporary) breakpoints_.remove(breakpoint->number);
+        if (breakpoint->temporary) breakpoints_.remove(number);
     }
-    return stop;
+    return first;
 }
 
 void Agent::begin_request(core::OsThreadId thread, Fields request) {
@@ -254,14 +238,6 @@ std::set<int> Agent::end_request() {
 void Agent::on_debugger_lost() {
     end_request();
     if (step_ && step_->goal != PythonStep::Goal::start) set_step(std::nullopt);
-}
-
-core::RequestError python_is_not_controlled(std::string_view what) {
-    return core::RequestError(core::error(
-        "python.not-controlled",
-        fmt::format("{}, as Python can be stopped, stepped and evaluated only in CPython 3.{} to 3.{} under `run`",
-                    what, core::oldest_python_minor, core::newest_python_minor),
-        "start it with `pycudadbg run`; here C++ and kernels can still be debugged"));
 }
 
 }  // namespace pycudadbg::gdb

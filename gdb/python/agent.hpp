@@ -8,20 +8,11 @@
 #include "core/launch/runtime_link.hpp"
 #include "core/stack/user_code.hpp"
 #include "gdb/api/breakpoints.hpp"
+#include "gdb/api/errors.hpp"
 #include "gdb/api/events.hpp"
+#include "gdb/python/agent_messages.hpp"
 
 namespace pycudadbg::gdb {
-
-// What the agent is to do for a step. See runtime/agent/step.py.
-struct PythonStep {
-    enum class Goal { start, line, end, instruction };
-
-    Goal goal = Goal::line;
-    bool enters = false;
-    ThreadNumber thread{};
-    core::Address pthread{};
-    std::size_t height = 0;  // Of its frame, where the thread's outermost Python frame is 1. 0 for none.
-};
 
 struct PythonStop {
     StopReason reason = StopReason::step;
@@ -30,12 +21,10 @@ struct PythonStop {
     std::vector<core::Frame> traceback{};  // In place of the stack, which an uncaught exception has unwound.
 };
 
-// The launcher's side of the agent in runtime/agent. It holds our config until the agent asks for them,
+// The launcher's side of the agent in runtime/agent. It holds our config until the agent asks for it,
 // and the agent's news until its thread has trapped into the debugger.
 class Agent {
 public:
-    using Fields = std::vector<std::string>;
-
     Agent(core::ProcessId pid, Breakpoints& breakpoints, core::UserCode& user_code, const core::Libraries& libraries,
           core::FindingSink report)
         : pid_(pid),
@@ -54,6 +43,9 @@ public:
     // Where a thread can be sent to wake it. Null unless it has started.
     [[nodiscard]] core::Address injected_call() const { return injected_call_; }
 
+    static bool is_for_it(const core::RuntimeReport& report) {
+        return report.is<protocol::AgentOffered, protocol::AgentAsks>();
+    }
     // It may be called from the event loop's callbacks.
     void on_report(const core::RuntimeReport& report);
 
@@ -96,17 +88,18 @@ public:
     void forget_stops() { stops_.clear(); }
 
 private:
-    Fields answer(core::OsThreadId thread, const Fields& question);
+    Fields answer(core::OsThreadId thread, agent_asks::Question question);
     Fields config();
+    [[nodiscard]] Fields breakpoints_in(const core::Path& file) const;
     Fields next_request(core::OsThreadId thread);
-    [[nodiscard]] bool must_wait(core::OsThreadId thread, std::string_view topic) const;
-    void note_passed(const Fields& report);
+    [[nodiscard]] bool must_wait(core::OsThreadId thread, agent_asks::Turn::For question) const;
+    void note_passed(const agent_asks::Stop& stop);
     [[nodiscard]] core::Path path_of(const std::string& file) const;
-    void note_binding(int number, int line);
-    bool wants_stop(core::OsThreadId thread, Fields report);
-    [[nodiscard]] bool is_still_wanted(const Fields& report) const;
-    [[nodiscard]] Breakpoint* enabled_breakpoint(const std::string& number) const;
-    std::optional<PythonStop> take_hits(const Fields& report);
+    void note_binding(const agent_asks::Bound& bound);
+    bool wants_stop(core::OsThreadId thread, agent_asks::Stop stop);
+    [[nodiscard]] bool is_still_wanted(const agent_asks::Stop& stop) const;
+    [[nodiscard]] Breakpoint* enabled_breakpoint(int number) const;
+    std::optional<PythonStop> take_hits(const agent_asks::Stop& stop);
 
     core::ProcessId pid_;
     Breakpoints& breakpoints_;
@@ -120,13 +113,14 @@ private:
     bool stops_at_raise_ = false;
     std::optional<PythonStep> step_;
     core::Address returned_;
+    std::optional<int> synced_breakpoints_;  // Their version.
     int version_ = 1;
     int breakpoints_version_ = 0;
     int last_addition_ = 0;
     int step_version_ = 0;
     int heard_ = 0;
 
-    std::map<core::OsThreadId, Fields> stops_;
+    std::map<core::OsThreadId, agent_asks::Stop> stops_;
     std::optional<core::OsThreadId> asked_thread_;
     Fields request_;
     std::optional<Fields> result_;
@@ -135,8 +129,5 @@ private:
     bool has_thread_waiting_to_stop_ = false;
     std::vector<core::Descriptor> waiting_threads_;  // Each goes on when its connection is closed.
 };
-
-// Why Python cannot be stopped, stepped or run in a process with no agent.
-core::RequestError python_is_not_controlled(std::string_view what);
 
 }  // namespace pycudadbg::gdb

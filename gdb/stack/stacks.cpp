@@ -79,9 +79,7 @@ core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memor
 
 void Stacks::load_unwind_tables(const core::MachineStack& machine) {
     for (const auto& frame : machine.frames) {
-        if (!frame.library) continue;
-        symbols_.load_if_users(frame.library);
-        symbols_.load_unwind_table(frame.library);
+        if (frame.library) symbols_.load_for_stack(frame.library);
     }
 }
 

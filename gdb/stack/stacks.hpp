@@ -8,6 +8,7 @@
 #include "core/stack/frame_namer.hpp"
 #include "core/stack/merge.hpp"
 #include "core/stack/user_code.hpp"
+#include "gdb/api/options.hpp"
 #include "gdb/mi/threads.hpp"
 #include "gdb/symbols/symbols.hpp"
 
@@ -61,8 +62,6 @@ public:
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel(HostFrames frames);
 
-    // How to learn of launches that have returned.
-    using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;
     void consult(LaunchRecord record, const core::CallLogReader* live = nullptr) {
         launch_record_ = std::move(record);
         call_log_ = live;

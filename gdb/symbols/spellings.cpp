@@ -28,12 +28,11 @@ std::string plain_function_name(const Location& location) {
     return core::short_function_name(name.substr(name.starts_with("::") ? 2 : 0));
 }
 
-std::set<std::string> source_spellings(const Location& location, const core::Libraries& libraries, bool has_gpu_code) {
-    if (is_python_file(location.file)) return {};
+std::set<std::string> source_spellings(const Location& location, std::span<const core::LibraryPointer> libraries,
+                                       bool has_gpu_code) {
     std::set<std::string> spellings{location.file};
     if (has_gpu_code) spellings.insert(core::device_spelling(location.file));
-    if (std::ranges::any_of(libraries.loaded(),
-                            [&](const auto& library) { return needs_bare_name(location.file, *library); }))
+    if (std::ranges::any_of(libraries, [&](const auto& library) { return needs_bare_name(location.file, *library); }))
         spellings.insert(location.file.filename());
     return spellings;
 }

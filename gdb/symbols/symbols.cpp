@@ -12,8 +12,9 @@
 #include "core/doctor/gpu.hpp"
 #include "core/process/proc.hpp"
 #include "core/util/bytes.hpp"
+#include "core/util/expression.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/expression.hpp"
+#include "gdb/symbols/mentions.hpp"
 #include "gdb/symbols/spellings.hpp"
 #include "gdb/symbols/symbol_files.hpp"
 
@@ -23,6 +24,10 @@ using core::LibraryPointer;
 using protocol::Answer;
 
 namespace {
+
+constexpr std::size_t few_libraries = 16;
+// A library that is needed again and again stays, as reading it costs more than holding it.
+constexpr int most_readings = 3;
 
 // With -o, gdb would bind the breakpoints once at the file's own addresses and then move them, which
 // takes twice as long and can leave them in the wrong place.
@@ -80,7 +85,8 @@ bool is_known_name(MiClient& debugger, std::string_view text) {
 }
 
 bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code) {
-    if (library.is_runtime() || is_python_file(location.file)) return false;
+    // Only the user's own Python is likely to have been compiled, as by Cython.
+    if (library.is_runtime() || (is_python_file(location.file) && !user_code.owns(library))) return false;
     const core::DebugInfo* debug_info = library.debug_info();
     if (!location.file.empty()) return debug_info != nullptr && debug_info->has_source(location.file);
     if (location.function.empty()) return false;
@@ -98,53 +104,116 @@ bool may_hold(const core::Library& library, const Location& location, const core
 }
 
 void Symbols::adopt(const LibraryPointer& library) {
-    given_[library] = {.detail = Detail::full, .can_unwind = true, .symbols = {}, .unwind_copy = {}};
+    given_[library] = {.detail = Detail::full, .can_unwind = true};
+    has_gpu_driver_ = true;
 }
 
 Answer Symbols::library_opened(const LibraryPointer& library) {
     searched_names_.clear();
-    const auto needs_it = [&](const auto& entry) {
-        return !entry.second.was_dropped && may_hold(*library, entry.second.location, user_code_);
-    };
-    if (!is_needed_driver(*library) && std::ranges::none_of(breakpoints_.all(), needs_it)) return Answer::proceed;
+    synced_breakpoints_.reset();
+    bool is_wanted = is_needed_driver(*library);
+    for (const auto& [number, breakpoint] : breakpoints_.all()) {
+        if (breakpoint.was_dropped || !may_hold(*library, breakpoint.location, user_code_)) continue;
+        is_wanted = true;
+        if (const auto known = holders_.find(number); known != holders_.end()) known->second.insert(library);
+    }
+    if (!is_wanted) return Answer::proceed;
     wanted_.insert(library);
     return is_needed_driver(*library) ? Answer::stop_twice : Answer::stop;
 }
 
 Answer Symbols::library_closed(const LibraryPointer& library) {
     wanted_.erase(library);
+    for (auto& [number, holders] : holders_) holders.erase(library);
     if (!given_.contains(library)) return Answer::proceed;
     closed_.insert(library);
     return Answer::stop;
 }
 
 void Symbols::sync() {
-    for (const auto& library : std::exchange(closed_, {})) {
-        const Given given = given_.extract(library).mapped();
-        if (!given.symbols.empty()) remove_file_with(".text", *library);
-        if (!given.unwind_copy.empty()) remove_file_with(".eh_frame", *library);
+    for (const auto& library : std::exchange(closed_, {})) unload(library);
+    if (std::exchange(synced_breakpoints_, breakpoints_.version()) != breakpoints_.version()) {
+        for (const auto& [number, breakpoint] : breakpoints_.all()) prepare_for(number, breakpoint);
     }
-    for (const auto& [number, breakpoint] : breakpoints_.all()) {
-        if (is_python_file(breakpoint.location.file)) continue;
-        if (!breakpoint.location.condition.empty()) load_users_libraries();
-        if (core::contains(breakpoint.location.condition, "(")) load_runtime_libraries();  // It may call strcmp.
-        for (const std::string_view token : tokens_of(breakpoint.location.condition)) {
-            if (token.starts_with("Py") || token.starts_with("_Py")) load_exporter_of(token);
-        }
-        if (breakpoint.was_dropped || !searched_for_.insert(number).second) continue;
+    for (std::size_t count = 0; count < few_libraries && !wanted_.empty(); ++count)
+        load_in_full(wanted_.extract(wanted_.begin()).value());
+}
+
+void Symbols::prepare_for(int number, const Breakpoint& breakpoint) {
+    if (!breakpoint.was_dropped && holders_.try_emplace(number).second) {
         for (const auto& library : libraries_.loaded()) {
-            if (may_hold(*library, breakpoint.location, user_code_)) wanted_.insert(library);
+            if (may_hold(*library, breakpoint.location, user_code_)) holders_[number].insert(library);
         }
+        wanted_.insert(holders_[number].begin(), holders_[number].end());
     }
-    for (const auto& library : std::exchange(wanted_, {})) load_in_full(library);
+    const std::string& condition = breakpoint.location.condition;
+    if (condition.empty() || (is_python_file(breakpoint.location.file) && holders_[number].empty())) return;
+    load_users_libraries([&] { return words_in(condition); });
+    if (core::contains(condition, "(")) load_runtime_libraries();  // It may call strcmp.
+    for (const std::string_view token : core::tokens_of(condition)) {
+        if (token.starts_with("Py") || token.starts_with("_Py")) load_exporter_of(token);
+    }
 }
 
-void Symbols::load_users_libraries() {
-    for (const auto& library : libraries_.loaded()) load_if_users(library);
+void Symbols::load_for_stack(const LibraryPointer& library) {
+    on_stack_.insert(library);
+    if (is_users(library)) load_in_full(library);
+    load_unwind_table(library);
 }
 
-void Symbols::load_if_users(const LibraryPointer& library) {
-    if (judged_.insert(library).second && user_code_.owns(*library)) load_in_full(library);
+void Symbols::load_for_command(std::string_view command) {
+    reads_all_ = reads_all_ || may_search_all_symbols(command);
+    load_users_libraries([&] { return words_in(arguments_of(command)); });
+}
+
+void Symbols::load_for_expression(std::string_view expression) {
+    load_users_libraries([&] { return unknown_words_in(expression); });
+}
+
+void Symbols::load_users_libraries(const std::function<std::vector<std::string_view>()>& words) {
+    const auto libraries = libraries_.loaded();
+    std::size_t count = 0;
+    const bool loads_all = reads_all_ || std::ranges::none_of(libraries, [&](const LibraryPointer& library) {
+                               return is_users(library) && ++count > few_libraries;
+                           });
+    const auto wanted = loads_all ? std::vector<std::string_view>{} : words();
+    if (!loads_all && wanted.empty()) return;
+    for (const auto& library : libraries) {
+        if (!is_users(library) || !(loads_all || may_be_about(*library, wanted))) continue;
+        kept_.insert(library);
+        load_in_full(library);
+    }
+}
+
+std::set<LibraryPointer> Symbols::spare_libraries() const {
+    std::map<int, LibraryPointer> by_age;
+    for (const auto& [library, given] : given_) {
+        const bool is_needed = kept_.contains(library) || on_stack_.contains(library);
+        if (given.detail == Detail::full && !is_needed && is_users(library) &&
+            times_read_.at(library) < most_readings && !library->file().has_section(".nv_fatbin"))
+            by_age.emplace(given.version, library);
+    }
+    std::set<LibraryPointer> spare;
+    if (by_age.size() <= few_libraries) return spare;
+    while (by_age.size() > few_libraries / 2) spare.insert(by_age.extract(by_age.begin()).mapped());
+    return spare;
+}
+
+void Symbols::unload(const LibraryPointer& library) {
+    const auto entry = given_.extract(library);
+    if (!entry) return;
+    ++version_;
+    if (!entry.mapped().symbols.empty()) remove_file_with(".text", *library);
+    if (!entry.mapped().unwind_copy.empty()) remove_file_with(".eh_frame", *library);
+}
+
+std::vector<LibraryPointer> Symbols::holders_of(int breakpoint) const {
+    std::vector<LibraryPointer> read;
+    const auto holders = holders_.find(breakpoint);
+    if (holders == holders_.end()) return read;
+    std::ranges::copy_if(holders->second, std::back_inserter(read),
+                         [this](const auto& library) { return has_symbols_of(library); });
+    return read;
 }
 
 void Symbols::load_runtime_libraries() {
@@ -155,13 +224,16 @@ void Symbols::load_runtime_libraries() {
 }
 
 void Symbols::load_exporters_of(std::string_view expression) {
-    std::string_view previous;
-    for (const std::string_view token : tokens_of(expression)) {
-        const bool is_member = previous == "." || previous == "->";
-        if (is_name(token) && !is_member && !core::contains(token, "::") && !is_known_name(debugger_, token))
-            load_exporter_of(token);
-        if (token != " ") previous = token;
+    for (const std::string_view word : unknown_words_in(expression)) {
+        if (core::is_name(word) && !core::contains(word, "::")) load_exporter_of(word);
     }
+}
+
+std::vector<std::string_view> Symbols::unknown_words_in(std::string_view expression) {
+    auto words = words_in(expression);
+    std::erase_if(words,
+                  [this](std::string_view word) { return core::is_name(word) && is_known_name(debugger_, word); });
+    return words;
 }
 
 // The interpreter's debug info gives its functions their types. That of a library such as PyTorch's would take seconds.
@@ -204,8 +276,12 @@ LibraryPointer Symbols::library_given_as(const core::Path& path) const {
 void Symbols::load(const LibraryPointer& library, Detail detail) {
     Given& given = given_[library];
     if (given.detail >= detail) return;
+    before_reading_(*library);
     if (!given.symbols.empty()) remove_file_with(".text", *library);
     given.detail = detail;
+    given.version = ++version_;
+    ++times_read_[library];
+    has_gpu_driver_ = has_gpu_driver_ || is_needed_driver(*library);
 
     const core::DebugInfo* debug_info = detail == Detail::full ? library->debug_info() : nullptr;
     const core::ElfFile& file = debug_info != nullptr ? debug_info->file() : library->file();
@@ -224,6 +300,12 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
 void Symbols::remove_file_with(std::string_view section, const core::Library& library) {
     if (const auto found = library.file().section(section); !found.bytes.empty())
         debugger_.console(fmt::format("remove-symbol-file -a {:#x}", library.load_bias() + found.address));
+}
+
+bool Symbols::is_users(const LibraryPointer& library) const {
+    const auto [verdict, is_new] = is_users_.try_emplace(library);
+    if (is_new) verdict->second = user_code_.owns(*library);
+    return verdict->second;
 }
 
 bool Symbols::is_needed_driver(const core::Library& library) const {

@@ -28,43 +28,56 @@ std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& l
 // Whether it is one name, for which the debugger has debug info in the frame that it has selected.
 bool is_known_name(MiClient& debugger, std::string_view text);
 
-// Decides how much of each library the debugger reads, and gives it that. It reads nothing else.
+// Decides how much of each library the debugger reads, and gives it that. It reads nothing else, as every library that
+// it holds makes each of its commands and stops slower.
 class Symbols {
 public:
+    using LibraryHook = std::function<void(const core::Library&)>;
+
     Symbols(MiClient& debugger, core::Libraries& libraries, const Breakpoints& breakpoints,
-            const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu)
+            const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu, LibraryHook before_reading)
         : debugger_(debugger),
           libraries_(libraries),
           breakpoints_(breakpoints),
           user_code_(user_code),
           folder_(folder),
-          may_use_gpu_(may_use_gpu) {}
+          may_use_gpu_(may_use_gpu),
+          before_reading_(std::move(before_reading)) {}
 
-    // One that the debugger has found by itself.
+    // The GPU driver, which the debugger has found by itself.
     void adopt(const core::LibraryPointer& library);
-
     // These two only take note, and say whether the program must stop for sync().
     protocol::Answer library_opened(const core::LibraryPointer& library);
     protocol::Answer library_closed(const core::LibraryPointer& library);
-
-    // Loads what the breakpoints and cuda-gdb need, and forgets closed libraries.
+    // Forgets closed libraries, and loads what the breakpoints and cuda-gdb need. Of many, it loads a batch at a time.
     void sync();
+    [[nodiscard]] bool has_more_to_load() const { return !wanted_.empty(); }
 
-    void load_users_libraries();
-    void load_if_users(const core::LibraryPointer& library);
-
+    // For a frame at this stop: the whole library if it is the user's, and else its unwind table.
+    void load_for_stack(const core::LibraryPointer& library);
+    void load_in_full(const core::LibraryPointer& library);
+    void load_unwind_table(const core::LibraryPointer& library);
     // The C and C++ run-time libraries, by name only. gdb needs them to see a throw, and to call functions.
     void load_runtime_libraries();
-
+    // Each of these loads all of the user's libraries if there are few, and else those that the text may be about.
+    void load_for_command(std::string_view command);
+    void load_for_expression(std::string_view expression);
     // For each name in the expression that the debugger does not know, the library that exports it.
     void load_exporters_of(std::string_view expression);
 
-    void load_in_full(const core::LibraryPointer& library);
-    void load_unwind_table(const core::LibraryPointer& library);
+    // If the debugger holds too many of the user's libraries, those that it needs only for their breakpoints.
+    [[nodiscard]] std::set<core::LibraryPointer> spare_libraries() const;
+    void unload(const core::LibraryPointer& library);
+    void on_resume() { on_stack_.clear(); }
 
+    // It grows whenever the debugger gains or loses symbols.
+    [[nodiscard]] int version() const { return version_; }
+    // Of the libraries in which this breakpoint may have code, those that the debugger has read.
+    [[nodiscard]] std::vector<core::LibraryPointer> holders_of(int breakpoint) const;
+    // Whether the debugger can find code in the GPU's modules, of which we know nothing.
+    [[nodiscard]] bool has_gpu_driver() const { return has_gpu_driver_; }
     [[nodiscard]] bool has_symbols_of(const core::LibraryPointer& library) const;
     [[nodiscard]] bool has_debug_info_of(const core::LibraryPointer& library) const;
-
     // The library whose symbols the debugger knows by this path, or null.
     [[nodiscard]] core::LibraryPointer library_given_as(const core::Path& path) const;
 
@@ -74,13 +87,18 @@ private:
     struct Given {
         Detail detail = Detail::none;
         bool can_unwind = false;
-        core::Path symbols;
-        core::Path unwind_copy;
+        core::Path symbols{};
+        core::Path unwind_copy{};
+        int version = 0;  // When it was read.
     };
 
+    void prepare_for(int number, const Breakpoint& breakpoint);
+    void load_users_libraries(const std::function<std::vector<std::string_view>()>& words);
     void load(const core::LibraryPointer& library, Detail detail);
     void load_exporter_of(std::string_view name);
     void remove_file_with(std::string_view section, const core::Library& library);
+    std::vector<std::string_view> unknown_words_in(std::string_view expression);
+    [[nodiscard]] bool is_users(const core::LibraryPointer& library) const;
     [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
 
     MiClient& debugger_;
@@ -89,13 +107,20 @@ private:
     const core::UserCode& user_code_;
     core::PrivateFolder& folder_;
     bool may_use_gpu_;
-
+    LibraryHook before_reading_;
     std::map<core::LibraryPointer, Given> given_;
+    std::map<core::LibraryPointer, int> times_read_;
     std::set<core::LibraryPointer> wanted_;
     std::set<core::LibraryPointer> closed_;
-    std::set<core::LibraryPointer> judged_;  // Already asked whether they are the user's.
-    std::set<std::string> searched_names_;   // Since the last library was opened.
-    std::set<int> searched_for_;             // Breakpoints that the loaded libraries were searched for.
+    std::set<core::LibraryPointer> on_stack_;
+    std::set<core::LibraryPointer> kept_;                    // For an expression or a command.
+    std::map<int, std::set<core::LibraryPointer>> holders_;  // By breakpoint, once the loaded ones have been searched.
+    std::set<std::string> searched_names_;                   // Since the last library was opened.
+    mutable std::map<core::LibraryPointer, bool> is_users_;
+    std::optional<int> synced_breakpoints_;  // Their version, unless a library has been opened since.
+    int version_ = 0;
+    bool has_gpu_driver_ = false;
+    bool reads_all_ = false;
 };
 
 }  // namespace pycudadbg::gdb

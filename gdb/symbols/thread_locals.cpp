@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/binary/thread_locals.hpp"
+#include "core/util/expression.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/expression.hpp"
 #include "gdb/mi/threads.hpp"
 
 namespace pycudadbg::gdb {
@@ -21,9 +21,9 @@ std::string_view between(std::string_view text, std::string_view before, std::st
 
 std::string ThreadLocals::resolve(std::string_view expression) {
     std::string resolved;
-    for (const std::string_view token : tokens_of(expression)) {
+    for (const std::string_view token : core::tokens_of(expression)) {
         const bool is_member = core::trim(resolved).ends_with('.') || core::trim(resolved).ends_with("->");
-        resolved += is_name(token) && !is_member ? resolve_name(token) : std::string(token);
+        resolved += core::is_name(token) && !is_member ? resolve_name(token) : std::string(token);
     }
     return resolved;
 }

@@ -23,31 +23,32 @@ void require_opened(const Reply& reply, const core::Path& file, const MiClient& 
 
 }  // namespace
 
-void Attachment::open_core(Stacks::LaunchRecord record) {
+void Attachment::open_core(LaunchRecord record) {
     stacks_.consult(std::move(record));
-    if (const core::CoreFile* file = target_.host_core()) return open_host_core(*file);
-    open_gpu_core(target_.gpu_core());
+    if (const core::CoreFile* file = process_.target.host_core()) return open_host_core(*file);
+    open_gpu_core(process_.target.gpu_core());
 }
 
 void Attachment::open_host_core(const core::CoreFile& file) {
-    require_opened(debugger_.try_console("core-file " + context_.folder.plain_name_for(file.path()).string()),
-                   file.path(), debugger_);
-    for (const auto& library : file.libraries()) libraries_.insert(library.file, library.load_bias);
+    require_opened(debugger_->try_console("core-file " + context_.folder.plain_name_for(file.path()).string()),
+                   file.path(), *debugger_);
+    for (const auto& library : file.libraries()) process_.libraries.insert(library.file, library.load_bias);
     meet_libraries();
-    focus_.start_at(threads_.all().at(0), std::nullopt);
+    selection_.start_at(threads_.all().at(0), std::nullopt);
     if (file.signal() == 0) return announce({StopReason::interrupt, {}, {}, "the core file was taken as it ran"});
     announce({StopReason::signal, {}, core::signal_name(file.signal()), strsignal(file.signal())});
 }
 
 void Attachment::open_gpu_core(const core::Path& file) {
     const core::KernelFault fault = core::read_gpu_core(file);
-    require_opened(debugger_.try_console("target cudacore " + context_.folder.plain_name_for(file).string()), file,
-                   debugger_);
+    require_opened(debugger_->try_console("target cudacore " + context_.folder.plain_name_for(file).string()), file,
+                   *debugger_);
     meet_libraries();
-    const auto gpu = gpu_thread_in(debugger_.execute("-cuda-focus-query kernel block thread").results);
-    focus_.start_at(ThreadNumber{1}, gpu);
+    const auto gpu = gpu_thread_in(debugger_->execute("-cuda-focus-query kernel block thread").results);
+    selection_.start_at(ThreadNumber{1}, gpu);
     // An assert is where the thread is, in a function with no lines.
-    if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0) focus_.blame(fault.stack.frames.front());
+    if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0)
+        selection_.blame(fault.stack.frames.front());
     announce({fault.signal.empty() ? StopReason::interrupt : StopReason::cuda_fault, {}, fault.signal, fault.detail});
 }
 

@@ -10,26 +10,34 @@
 
 namespace pycudadbg::gdb {
 
-using protocol::Topic;
-
 namespace {
 
 // Otherwise a debugger that always dies as it attaches would hold the program for ever.
 constexpr int most_losses_in_a_row = 3;
+// And one that always dies just after it has taken over would be replaced for ever.
+constexpr int most_losses_between_stops = 20;
 
 }  // namespace
 
-std::string describe(const ProcessLabel& label, core::ProcessId pid) {
-    if (label.is_first && !label.rank) return {};
-    return fmt::format("process {} ({}pid {})", label.number, label.rank ? fmt::format("rank {}, ", *label.rank) : "",
-                       core::number(pid));
-}
-
-Process::Process(const AttachmentContext& shared, core::DebugTarget target, ProcessLabel label, Listener listener)
-    : listener_(std::move(listener)),
-      context_{shared.loop,      shared.debuggers,   shared.cleanup, shared.folder,   shared.debug_files,
-               shared.user_code, shared.breakpoints, listener_,      shared.blocking, label},
+Process::Process(const AttachmentContext& shared, DebuggerSource& debuggers, core::DebugTarget target,
+                 ProcessLabel label, Listener listener)
+    : listener_([this, listener = std::move(listener)](const Event& event) {
+          if (std::holds_alternative<Stopped>(event)) losses_since_stop_ = 0;
+          listener(event);
+      }),
+      debuggers_(debuggers),
+      context_{shared.loop,        shared.folder, shared.debug_files, shared.user_code,
+               shared.breakpoints, listener_,     shared.blocking,    label},
       parts_(context_, std::move(target)) {}
+
+std::vector<ThreadSummary> Process::list_threads() const {
+    std::vector<ThreadSummary> threads;
+    if (!attachment_) return threads;
+    for (const core::OsThreadId id : core::threads_of(pid()))
+        threads.push_back({id, core::status_field(core::ProcessId{core::number(id)}, "Name")});
+    if (is_stopped()) attachment_->give_python_names(threads);
+    return threads;
+}
 
 // Its debugger runs the event loop as it ends, and callbacks must find no attachment by then.
 void Process::drop_attachment() { std::exchange(attachment_, nullptr).reset(); }
@@ -53,7 +61,7 @@ void Process::follow(core::RuntimeReport start, bool stops_at_entry) {
 }
 
 void Process::follow_fork_of(const Process& parent, core::RuntimeReport fork, bool may_wait) {
-    parent.parts_.patches.restore(pid());
+    parent.parts_.patches.remove_from_fork(pid());
     parts_.libraries.inherit(parent.parts_.libraries);
     parts_.agent.inherit(parent.parts_.agent);
     // It has the descriptors, but CUDA does not survive a fork.
@@ -68,9 +76,8 @@ void Process::join(bool stays_stopped) {
     want_debugger();
 }
 
-void Process::open_core(Stacks::LaunchRecord record) {
-    attachment_ = std::make_unique<Attachment>(context_, parts_);
-    state_ = State::attached;
+void Process::open_core(LaunchRecord record) {
+    start_debugger();
     attachment_->open_core(std::move(record));
 }
 
@@ -86,31 +93,24 @@ void Process::want_debugger() {
 }
 
 bool Process::needs_debugger_for(const core::RuntimeReport& report) {
-    switch (report.topic) {
-        case Topic::python_started: return holds_breakpoint();
-        case Topic::forked:
-            return (holds_breakpoint() || parts_.agent.has_unheard_breakpoints()) && !is_drivers_helper();
-        case Topic::library_opened: {
-            const auto library = parts_.libraries.add(report.library, report.address);
-            return library && holds_breakpoint(*library);
-        }
-        case Topic::agent_asks: return parts_.agent.would_stop_for(report);
-        case Topic::crashed:
-        case Topic::sanitizer_error: return true;
-        // A GPU fault raises no signal.
-        case Topic::call_log_offered:
-            return (context_.debuggers.program().is_cuda && context_.may_use_gpu) ||
-                   context_.breakpoints.filters().cuda_errors;
-        default: return false;
+    if (report.is<protocol::PythonStarted>()) return holds_breakpoint();
+    if (report.is<protocol::Forked>())
+        return (holds_breakpoint() || parts_.agent.has_unheard_breakpoints()) && !is_drivers_helper();
+    if (const auto* opened = report.as<protocol::LibraryOpened>()) {
+        const auto library = parts_.libraries.add(report.library, opened->load_bias);
+        return library && holds_breakpoint(*library);
     }
+    // A GPU fault raises no signal.
+    if (report.is<protocol::CallLogOffered>())
+        return (debuggers_.program().is_cuda && context_.may_use_gpu) || context_.breakpoints.filters().cuda_errors;
+    return report.is<protocol::Crashed, protocol::SanitizerError>() || parts_.agent.would_stop_for(report);
 }
 
 void Process::answer_alone(const core::RuntimeReport& report) {
-    if (report.topic == Topic::agent_asks && parts_.agent.would_stop_for(report)) return report.answer({"0"});
-    if (report.topic == Topic::agent_offered || report.topic == Topic::agent_asks)
-        return parts_.agent.on_report(report);
-    if (report.topic == Topic::library_closed) parts_.libraries.remove(report.address);
-    if (report.topic != Topic::call_log_offered) report.answer(protocol::Answer::proceed);
+    if (parts_.agent.would_stop_for(report)) return report.answer(yes_or_no(false));
+    if (Agent::is_for_it(report)) return parts_.agent.on_report(report);
+    if (const auto* closed = report.as<protocol::LibraryClosed>()) parts_.libraries.remove(closed->load_bias);
+    if (!report.is<protocol::CallLogOffered>()) report.answer(protocol::Answer::proceed);
 }
 
 bool Process::holds_breakpoint(const core::Library& library) const {
@@ -171,14 +171,22 @@ void Process::advance() {
     }
 }
 
+void Process::start_debugger() {
+    const bool may_have_gpu = debuggers_.program().is_cuda && context_.may_use_gpu;
+    const auto driver =
+        (may_have_gpu ? driver_in_use(pid(), parts_.libraries, context_.folder) : std::nullopt).value_or(DriverInUse{});
+    attachment_ = std::make_unique<Attachment>(
+        context_, parts_, debuggers_.start_for(pid(), driver.first_commands, tracer_), driver.library);
+    state_ = State::attached;
+}
+
 void Process::attach() {
     // In a fork that has become another program, our runtime's addresses mean nothing.
     if (state_ == State::attaching && parts_.has_runtime && waiting_.empty() && !core::is_python(pid())) {
         state_ = State::free;
         return;
     }
-    attachment_ = std::make_unique<Attachment>(context_, parts_);
-    state_ = State::attached;
+    start_debugger();
     attachment_->take_over(waiting_, stop_due_);
     stop_due_.reset();
     losses_in_a_row_ = 0;
@@ -195,7 +203,10 @@ void Process::on_debugger_lost(const core::Error& loss) {
     }
     unseen_stop.reset();
     const bool has_died = core::has_died(pid());
-    const bool tries_again = ++losses_in_a_row_ < most_losses_in_a_row && !has_died;
+    ++losses_in_a_row_;
+    ++losses_since_stop_;
+    const bool tries_again =
+        losses_in_a_row_ < most_losses_in_a_row && losses_since_stop_ < most_losses_between_stops && !has_died;
     // Nothing is lost while the program has yet to start, or by leaving one that is not ours.
     const bool has_started = has_had_debugger_ || !label().is_first;
     if (!tries_again && !(has_started && parts_.has_runtime)) throw core::FatalError(loss.findings());
@@ -206,14 +217,14 @@ void Process::on_debugger_lost(const core::Error& loss) {
         listener_(news);
     }
     if (!tries_again) run_without_debugger();
-    listener_(Resuming{.is_by_itself = true});
+    listener_(Resuming{.has_lost_debugger = true});
 }
 
 void Process::run_without_debugger() {
     state_ = State::free;
     stop_due_.reset();
     parts_.agent.forget_stops();
-    parts_.tracer.reset();
+    tracer_.reset();
     for (const core::RuntimeReport& report : std::exchange(waiting_, {})) answer_alone(report);
 }
 

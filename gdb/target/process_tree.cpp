@@ -29,11 +29,12 @@ void add_to(RunHistory& history, const Process& process) {
 }  // namespace
 
 Process& ProcessTree::add(core::DebugTarget target, std::optional<int> rank) {
-    const ProcessLabel label{++last_number_, rank, processes_.empty()};
-    if (label.is_first) focus_ = label.number;
+    const ProcessLabel label{ProcessNumber{++last_number_}, rank, processes_.empty()};
+    if (label.is_first) in_view_ = label.number;
     const auto listener = [this, label](const Event& event) { on_event(*processes_.at(label.number), event); };
     if (!label.is_first) start_sweeping();
-    return *(processes_[label.number] = std::make_unique<Process>(context_, std::move(target), label, listener));
+    return *(processes_[label.number] =
+                 std::make_unique<Process>(context_, debuggers_, std::move(target), label, listener));
 }
 
 void ProcessTree::join(core::ProcessId pid, bool stays_stopped) {
@@ -43,7 +44,7 @@ void ProcessTree::join(core::ProcessId pid, bool stays_stopped) {
     while (process.attachment() == nullptr) process.advance();
 }
 
-void ProcessTree::open_core(core::DebugTarget target, Stacks::LaunchRecord record) {
+void ProcessTree::open_core(core::DebugTarget target, LaunchRecord record) {
     is_launched_ = false;
     add(std::move(target), std::nullopt).open_core(std::move(record));
 }
@@ -53,7 +54,10 @@ Process* ProcessTree::find(core::ProcessId pid) const {
     return found == processes_.end() ? nullptr : found->second.get();
 }
 
-Process* ProcessTree::focus() const { return processes_.contains(focus_) ? processes_.at(focus_).get() : nullptr; }
+Process* ProcessTree::find(ProcessNumber number) const {
+    const auto found = processes_.find(number);
+    return found == processes_.end() ? nullptr : found->second.get();
+}
 
 std::vector<Attachment*> ProcessTree::attachments() const {
     std::vector<Attachment*> all;
@@ -64,8 +68,6 @@ std::vector<Attachment*> ProcessTree::attachments() const {
 }
 
 bool ProcessTree::is_serving_user() const { return std::ranges::any_of(attachments(), &Attachment::is_serving_user); }
-bool ProcessTree::is_stopped() const { return focus() != nullptr && focus()->is_stopped() && !focus()->unseen_stop; }
-
 bool ProcessTree::has_unfinished_business() const {
     return has_news() || std::ranges::any_of(attachments(), [](const Attachment* attachment) {
                return attachment->state() == Attachment::State::stopped || core::has_died(attachment->pid());
@@ -74,7 +76,7 @@ bool ProcessTree::has_unfinished_business() const {
 
 // At a prompt, the rest must not cut into the line that is being typed.
 bool ProcessTree::has_news() const {
-    if (options_.shows_one_stop && is_stopped()) return focus()->has_news();
+    if (options_.shows_one_stop && is_stopped()) return in_view()->has_news();
     return !starting_.empty() || !leaving_.empty() ||
            std::ranges::any_of(processes_, [](const auto& entry) { return entry.second->has_news(); });
 }
@@ -82,15 +84,14 @@ bool ProcessTree::has_news() const {
 // A report that is dropped reads as "ignored". The user's expression may be waiting for its process, so then none
 // waits.
 void ProcessTree::on_report(core::RuntimeReport report) {
-    using protocol::Topic;
-    if (report.topic == Topic::crash_handler_offered) return report.answer(protocol::Answer::proceed);
-    if (report.topic == Topic::python_started) {
+    if (report.is<protocol::CrashHandlerOffered>()) return report.answer(protocol::Answer::proceed);
+    if (report.is<protocol::PythonStarted>()) {
         if (!is_serving_user()) return starting_.push_back(std::move(report));
         ++history_.other_pythons;
-    } else if (report.topic == Topic::forked) {
-        const Process* parent = find(core::ProcessId{static_cast<int>(report.address)});
+    } else if (const auto* fork = report.as<protocol::Forked>()) {
+        const Process* parent = find(core::ProcessId{static_cast<int>(fork->parent)});
         if (parent == nullptr || find(report.pid) != nullptr) return;
-        context_.cleanup.adopt(report.pid);
+        cleanup_.adopt(report.pid);
         Process& child = add(core::DebugTarget(report.pid), parent->label().rank);
         child.follow_fork_of(*parent, std::move(report), !is_serving_user());
     } else if (Process* process = find(report.pid)) {
@@ -105,7 +106,7 @@ void ProcessTree::on_start(core::RuntimeReport start) {
     const auto rank = found ? std::optional(found->number) : std::nullopt;
     // What it was given tells what its parent is.
     if (Process* parent = find(core::parent_of(start.pid)); parent != nullptr && found) update_rank(*parent);
-    context_.cleanup.adopt(start.pid);
+    cleanup_.adopt(start.pid);
     if (is_left_alone(rank)) return leave_alone(start.pid);
     if (rank) history_.ranks.insert(*rank);
     Process& process = add(core::DebugTarget(start.pid), rank);
@@ -122,7 +123,7 @@ void ProcessTree::update_rank(Process& process) {
     const auto found = ranks_.rank_of(process.pid());
     const auto rank = found ? std::optional(found->number) : std::nullopt;
     process.set_rank(rank);
-    if (process.attachment() != nullptr) process.attachment()->focus().set_rank(rank);
+    if (process.attachment() != nullptr) process.attachment()->selection().set_rank(rank);
     if (rank && !is_left_alone(rank)) history_.ranks.insert(*rank);
 }
 
@@ -133,19 +134,19 @@ void ProcessTree::leave_alone(core::ProcessId pid) {
 }
 
 void ProcessTree::leave_other_ranks() {
-    for (const int number : std::exchange(leaving_, {})) {
+    for (const ProcessNumber number : std::exchange(leaving_, {})) {
         if (!processes_.contains(number)) continue;
         Process& process = *processes_.at(number);
         const core::ProcessId pid = process.pid();
         process.attachment()->detach();
         forget(process);
-        context_.cleanup.adopt(pid);
+        cleanup_.adopt(pid);
         leave_alone(pid);
     }
 }
 
 void ProcessTree::advance() {
-    for (int number = 0; processes_.upper_bound(number) != processes_.end();) {
+    for (ProcessNumber number{}; processes_.upper_bound(number) != processes_.end();) {
         Process& process = *processes_.upper_bound(number)->second;
         number = process.label().number;
         attend_to(process);
@@ -184,7 +185,7 @@ void ProcessTree::start_sweeping() {
 void ProcessTree::forget_ended() {
     std::erase_if(unfollowed_, [&](core::ProcessId pid) {
         if (!core::has_died(pid)) return false;
-        context_.cleanup.release(pid);
+        cleanup_.release(pid);
         return true;
     });
     std::vector<Process*> ended;
@@ -201,13 +202,13 @@ void ProcessTree::forget(Process& process) {
     add_to(history_, process);
     process.drop_attachment();
     processes_.erase(label.number);
-    context_.cleanup.release(pid);
-    if (!label.is_first) context_.listener(ProcessEnded{label, pid, label.number == focus_ && !is_focus_free_});
-    if (label.number != focus_ || (!options_.shows_one_stop && !label.is_first)) return;
+    cleanup_.release(pid);
+    if (!label.is_first) context_.listener(ProcessEnded{label, pid, label.number == in_view_ && !is_view_free_});
+    if (label.number != in_view_) return;
 
     // The user's attention goes to another stop if there is one. Otherwise whatever started that Python goes on.
-    is_focus_free_ = true;
-    focus_ = processes_.empty() ? 0 : processes_.begin()->first;
+    is_view_free_ = true;
+    in_view_ = processes_.empty() || !options_.shows_one_stop ? ProcessNumber{} : processes_.begin()->first;
     for (const auto& entry : processes_) {
         if (options_.shows_one_stop && entry.second->is_stopped() && !entry.second->unseen_stop)
             entry.second->unseen_stop = {{StopReason::interrupt, {}, {}, "it is still stopped"}, false};
@@ -216,36 +217,38 @@ void ProcessTree::forget(Process& process) {
 }
 
 void ProcessTree::on_event(Process& process, const Event& event) {
-    const bool is_in_view = &process == focus() || !options_.shows_one_stop;
+    const bool is_in_view = &process == in_view() || !options_.shows_one_stop;
     if (const auto* stopped = std::get_if<Stopped>(&event)) {
         const StopCause& cause = stopped->cause;
         update_rank(process);
         if (is_left_alone(process.label().rank) && cause.reason == StopReason::breakpoint)
             return static_cast<void>(leaving_.insert(process.label().number));
-        if (is_in_view || is_focus_free_) return show_stop(process, cause);
+        if (is_in_view || is_view_free_) return show_stop(process, cause);
         process.unseen_stop = {cause, cause.breakpoint && context_.breakpoints.all().contains(*cause.breakpoint)};
     } else if (!std::holds_alternative<Resuming>(event)) {
         context_.listener(event);
     } else if (is_in_view) {
-        is_focus_free_ = is_focus_free_ || (std::get<Resuming>(event).is_by_itself && &process == focus());
+        is_view_free_ = is_view_free_ || (std::get<Resuming>(event).has_lost_debugger && &process == in_view());
         context_.listener(Resuming{process.label()});
-        if (!is_focus_free_ && options_.shows_one_stop && processes_.size() > 1)
+        if (!is_view_free_ && options_.shows_one_stop && processes_.size() > 1)
             reminding_ = context_.loop.every(std::chrono::seconds(2), [this] { remind_of_other_stops(); });
     }
 }
 
 void ProcessTree::show_stop(Process& process, const StopCause& cause) {
     reminding_.reset();
-    focus_ = process.label().number;
-    is_focus_free_ = false;
-    context_.listener(Stopped{process.attachment()->focus().view(), cause});
+    if (options_.shows_one_stop) in_view_ = process.label().number;
+    is_view_free_ = false;
+    const View& view = process.attachment()->selection().view();
+    process.shown_stop = {++stops_shown_, view.frame_id()};
+    context_.listener(Stopped{view, cause});
     if (process.label().rank && cause.reason != StopReason::entry && !std::exchange(has_told_of_timeouts_, true))
         context_.listener(Message{timeouts_advice});
 }
 
 void ProcessTree::show_next_stop() {
     for (const auto& [number, process] : processes_) {
-        if (!is_focus_free_) return;
+        if (!is_view_free_) return;
         const auto stop = std::exchange(process->unseen_stop, std::nullopt);
         if (!stop || !process->is_stopped()) continue;
         const StopCause& cause = stop->cause;
@@ -254,7 +257,7 @@ void ProcessTree::show_next_stop() {
                                       ? !all.contains(*cause.breakpoint) || !all.at(*cause.breakpoint).enabled
                                       : cause.reason == StopReason::breakpoint && context_.breakpoints.were_dropped();
         if (is_withdrawn) {
-            process->attachment()->resume_unless_killed();
+            process->attachment()->resume();
         } else {
             show_stop(*process, cause);
         }
@@ -262,11 +265,11 @@ void ProcessTree::show_next_stop() {
 }
 
 void ProcessTree::remind_of_other_stops() {
-    std::vector<int> stopped;
+    std::vector<ProcessNumber> stopped;
     for (const auto& [number, process] : processes_) {
-        if (number != focus_ && process->is_stopped()) stopped.push_back(number);
+        if (number != in_view_ && process->is_stopped()) stopped.push_back(number);
     }
-    if (stopped.empty() || is_focus_free_ || is_stopped()) return;
+    if (stopped.empty() || is_view_free_ || is_stopped()) return;
     context_.listener(Message{
         fmt::format("This step may be waiting for a process that is stopped: {}. Ctrl-C and `continue` go on to it.\n",
                     core::join(stopped, ", "))});
@@ -274,10 +277,10 @@ void ProcessTree::remind_of_other_stops() {
 }
 
 void ProcessTree::apply_breakpoints() {
-    // The one in focus first, as it may refuse.
-    if (focus() != nullptr) focus()->apply_breakpoints();
+    // The one in view first, as it may refuse.
+    if (in_view() != nullptr) in_view()->apply_breakpoints();
     for (const auto& entry : processes_) {
-        if (entry.first == focus_) continue;
+        if (entry.first == in_view_) continue;
         try {
             entry.second->apply_breakpoints();
         } catch (const core::RequestError&) {
@@ -286,36 +289,43 @@ void ProcessTree::apply_breakpoints() {
     }
 }
 
-void ProcessTree::resume() {
-    focus()->attachment()->resume_unless_killed();
+void ProcessTree::resume(ProcessNumber number) {
+    processes_.at(number)->attachment()->resume();
     if (!options_.shows_one_stop) return;
-    is_focus_free_ = true;
-    for (const auto& [number, process] : processes_) {
-        if (number != focus_ && process->is_stopped() && !process->unseen_stop)
-            process->attachment()->resume_unless_killed();
+    is_view_free_ = true;
+    for (const auto& [other, process] : processes_) {
+        if (other != number && process->is_at_shown_stop()) process->attachment()->resume();
     }
 }
 
-void ProcessTree::interrupt() {
-    if (focus() == nullptr) return;
-    if (!is_stopped()) is_focus_free_ = false;
-    focus()->interrupt();
+void ProcessTree::interrupt(ProcessNumber number) {
+    Process* process = find(number);
+    if (process == nullptr) return;
+    if (!process->is_at_shown_stop()) is_view_free_ = false;
+    process->interrupt();
 }
 
-void ProcessTree::select(std::optional<int> number) {
-    const bool has_first = !processes_.empty() && processes_.begin()->second->label().is_first;
-    focus_ = number.value_or(has_first ? processes_.begin()->first : 0);
-}
-
-void ProcessTree::switch_to(int number) {
+bool ProcessTree::bring_into_view(ProcessNumber number) {
     forget_ended();
-    if (!processes_.contains(number))
-        throw refusal(fmt::format("there is no process {}", number), "`info processes` lists them");
-    Process& process = *processes_.at(number);
-    focus_ = number;
-    if (!process.is_stopped()) return interrupt();
-    if (const auto stop = std::exchange(process.unseen_stop, std::nullopt)) return show_stop(process, stop->cause);
-    context_.listener(FocusMoved{process.attachment()->focus().view(), true});
+    Process* process = find(number);
+    if (process == nullptr)
+        throw refusal(fmt::format("there is no process {}", core::number(number)), "`info processes` lists them");
+    if (options_.shows_one_stop) in_view_ = number;
+    if (process->is_at_shown_stop()) return true;
+    if (!process->is_stopped()) {
+        interrupt(number);
+    } else if (const auto stop = std::exchange(process->unseen_stop, std::nullopt)) {
+        show_stop(*process, stop->cause);
+    }
+    return false;
+}
+
+std::size_t ProcessTree::most_libraries_at_a_stop() const {
+    std::size_t most = 0;
+    for (const auto& [number, process] : processes_) {
+        if (process->is_at_shown_stop()) most = std::max(most, process->libraries().ever_loaded().size());
+    }
+    return most;
 }
 
 std::vector<ProcessSummary> ProcessTree::list() {
@@ -324,14 +334,14 @@ std::vector<ProcessSummary> ProcessTree::list() {
     for (const auto& [number, process] : processes_) {
         update_rank(*process);
         Attachment* attachment = process->attachment();
-        const core::ProcessId pid = attachment != nullptr ? attachment->focus().view().pid : process->pid();
+        const core::ProcessId pid = attachment != nullptr ? attachment->selection().view().pid : process->pid();
         ProcessSummary& summary = summaries.emplace_back();
         summary.label = process->label();
         summary.pid = pid;
-        summary.is_in_focus = number == focus_;
+
         summary.has_debugger = attachment != nullptr;
         if (!process->is_stopped()) continue;
-        const core::Stack& stack = attachment->focus().view().stack;
+        const core::Stack& stack = attachment->selection().view().stack;
         summary.stopped_at =
             stack.frames.empty() ? core::Frame{.function = "its start"} : stack.frames[core::first_user_frame(stack)];
     }
@@ -354,7 +364,7 @@ void ProcessTree::let_go() {
         add_to(history_, process);
         process.drop_attachment();
         processes_.erase(processes_.begin());
-        context_.cleanup.release(pid);
+        cleanup_.release(pid);
     }
 }
 

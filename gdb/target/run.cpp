@@ -49,9 +49,9 @@ Run::Run(const Context& context, JobOptions options)
     } else {
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
-    processes_.emplace(AttachmentContext{job_.loop, debuggers_, cleanup_, folder_, debug_files_, job_.user_code,
-                                         job_.breakpoints, listener_, blocking_},
-                       options_.following, history_);
+    processes_.emplace(
+        AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_, blocking_},
+        debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }
 
@@ -124,6 +124,11 @@ std::optional<Exited> Run::advance() {
     return Exited{status.value_or(core::ExitStatus{}), !launch_};
 }
 
+core::Path Run::folder() const {
+    const auto* launch = std::get_if<core::LaunchOptions>(&options_.program);
+    return launch != nullptr ? launch->folder : core::resolved(".");
+}
+
 void Run::send_signal(int signal) const {
     if (launch_) launch_->signal(signal);
 }
@@ -131,7 +136,7 @@ void Run::send_signal(int signal) const {
 // On a terminal, Ctrl-C is made the suspend key: unlike SIGINT, that kills no worker.
 void Run::on_suspend_key() {
     is_group_suspended_ = true;
-    if (!processes_->is_empty()) return processes_->interrupt();
+    if (!processes_->is_empty()) return processes_->interrupt(processes_->number_in_view());
     // No Python is running, so the key means what it always does.
     killpg(core::number(cleanup_.group()), SIGINT);
     publish(Resuming{});

@@ -9,32 +9,6 @@
 
 namespace pycudadbg::gdb {
 
-struct PostMortem {
-    core::DebugTarget target;
-    core::Path project{};  // By default, that of the script that it ran.
-    Stacks::LaunchRecord launch_record{};
-};
-
-struct JobOptions {
-    // What to launch, the process to attach to, or what is left of one.
-    std::variant<core::LaunchOptions, core::ProcessId, PostMortem> program;
-    std::string debugger = "auto";
-    std::vector<std::string> user_code{};
-    std::vector<core::Path> symbol_files{};
-    core::Path log{};
-
-    FollowOptions following{};
-    ExceptionFilters filters{};
-    bool block_launches = true;
-    bool stop_at_start = false;
-    bool explains_unreached = true;  // At the end, also breakpoints that had code and were never hit.
-    // Without a group of its own, a launched program shares the launcher's place on a terminal.
-    bool own_process_group = true;
-    // Run in another process, in which only the descriptor given here is still open.
-    std::function<void()> if_launcher_dies = [] {};
-    int descriptor_if_launcher_dies = -1;
-};
-
 // One execution of a job's program, with its processes and their debuggers.
 class Run {
 public:
@@ -45,6 +19,7 @@ public:
         core::UserCode& user_code;
         Breakpoints& breakpoints;
         const Listener& front_end;
+        int& stops_shown;
     };
 
     // Builds the program if it is asked to, and checks that it can be debugged, or throws core::Error.
@@ -72,6 +47,8 @@ public:
         return is_attached() || !processes_->is_empty() || !history_.libraries.empty();
     }
     [[nodiscard]] core::ProcessId process_group() const { return cleanup_.group(); }
+    // What relative paths are taken from.
+    [[nodiscard]] core::Path folder() const;
     ProcessTree& processes() { return *processes_; }
     RunHistory& history() { return history_; }
 

@@ -6,9 +6,9 @@
 #include <array>
 
 #include "core/python/object_text.hpp"
+#include "core/util/expression.hpp"
 #include "core/util/hex.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/expression.hpp"
 #include "gdb/values/containers.hpp"
 #include "gdb/values/small_floats.hpp"
 #include "gdb/values/value_text.hpp"
@@ -42,7 +42,7 @@ bool is_python_pointer(std::string_view type) {
 constexpr std::string_view register_is_lost = "the thread is in a call that may have reused its register";
 
 // cuda-gdb cannot restore registers past a function that it knows nothing of, and shows what that has left in them.
-bool may_be_overwritten(MiClient& debugger, const Focus& focus, std::string_view variable) {
+bool may_be_overwritten(MiClient& debugger, const Selection& focus, std::string_view variable) {
     const auto is_unknown_callee = [&](const core::Frame& frame) {
         return frame.language == core::Language::cuda && frame.function == "??" &&
                frame.debugger_level < focus.frame().debugger_level;
@@ -78,7 +78,7 @@ Value NativeValues::evaluate_resolved(const std::string& text, std::string_view 
     if (!printed) return {"", "void"};
     Value value = format.empty() ? readable(printed->name, printed->text, readers)
                                  : Value{"", std::string(bare_value(printed->text))};
-    if (is_repeatable(text)) value.path = text;
+    if (core::is_repeatable(text)) value.path = text;
     return value;
 }
 
@@ -110,16 +110,16 @@ std::string NativeValues::resolved(std::string_view expression) {
     prepare();
     // The user's libraries that are not on the stack are read only if the expression may need them.
     if (!is_known_name(debugger_, expression)) {
-        symbols_.load_users_libraries();
-        focus_.activate();
+        symbols_.load_for_expression(expression);
+        selection_.activate();
         symbols_.load_exporters_of(expression);
-        focus_.activate();  // New symbols make the debugger forget which frame is selected.
+        selection_.activate();  // New symbols make the debugger forget which frame is selected.
     }
-    for (const std::string_view token : tokens_of(expression)) {
-        if (is_name(token) && may_be_overwritten(debugger_, focus_, token))
+    for (const std::string_view token : core::tokens_of(expression)) {
+        if (core::is_name(token) && may_be_overwritten(debugger_, selection_, token))
             throw refusal(fmt::format("{} is not known: {}", token, register_is_lost));
     }
-    const bool on_host = focus_.frame().language == core::Language::native;
+    const bool on_host = selection_.frame().language == core::Language::native;
     return on_host ? thread_locals_.resolve(expression) : std::string(expression);
 }
 
@@ -137,7 +137,7 @@ std::optional<NativeValues::Printed> NativeValues::print(std::string_view expres
 std::string NativeValues::print_span(const Span& span, std::string_view format, const Readers& readers) {
     const std::int64_t count = span.shape.front();
     const std::int64_t shown = std::min(count, most_elements_printed);
-    const auto placed = focus_.frame().language == core::Language::native ? place(span) : std::nullopt;
+    const auto placed = selection_.frame().language == core::Language::native ? place(span) : std::nullopt;
     const bool is_on_gpu = placed && !placed->gpu_space.empty();
 
     std::string text;
@@ -158,13 +158,14 @@ std::string NativeValues::print_span(const Span& span, std::string_view format, 
 }
 
 std::optional<PlacedSpan> NativeValues::place(const Span& span) {
-    return gdb::place(debugger_, focus_.target().live_pid(), span, focus_.frame().language == core::Language::cuda);
+    return gdb::place(debugger_, selection_.target().live_pid(), span,
+                      selection_.frame().language == core::Language::cuda);
 }
 
 std::vector<Value> NativeValues::variables(bool with_locals, const Readers& readers) {
     prepare();
-    if (focus_.frame().line == 0) {
-        throw refusal(fmt::format("{} has no debug info, so its variables are not known", focus_.frame().function),
+    if (selection_.frame().line == 0) {
+        throw refusal(fmt::format("{} has no debug info, so its variables are not known", selection_.frame().function),
                       "`up` goes to your own code; if this is yours, build it with -g");
     }
     std::vector<Value> values;
@@ -180,7 +181,7 @@ std::vector<Value> NativeValues::list_variables(bool with_locals, const Readers&
         std::ranges::stable_partition(variables, [](const MiValue& item) { return !item["arg"].empty(); });
     if (!with_locals) variables.erase(locals.begin(), locals.end());
 
-    const auto not_reached = with_locals ? declarations_.not_reached_in(focus_.frame()) : std::set<std::string>{};
+    const auto not_reached = with_locals ? declarations_.not_reached_in(selection_.frame()) : std::set<std::string>{};
     std::vector<Value> values;
     for (const MiValue& variable : variables) {
         const std::string& name = variable["name"].text;
@@ -190,11 +191,11 @@ std::vector<Value> NativeValues::list_variables(bool with_locals, const Readers&
         const std::string& shown = variable["value"].text;
         if (not_reached.contains(name)) {
             values.push_back({name, "<not declared yet>"});
-        } else if (may_be_overwritten(debugger_, focus_, name)) {
+        } else if (may_be_overwritten(debugger_, selection_, name)) {
             values.push_back({name, fmt::format("<{}>", register_is_lost)});
         } else if (is_hidden) {
             values.push_back({name, with_readable_handles(bare_value(shown), readers)});
-        } else if (focus_.frame().language == core::Language::native && thread_locals_.is_one(name)) {
+        } else if (selection_.frame().language == core::Language::native && thread_locals_.is_one(name)) {
             values.push_back(thread_local_variable(name, readers));
         } else {
             values.push_back(readable(name, shown, readers));
@@ -217,13 +218,13 @@ void NativeValues::load_pretty_printers() {
 }
 
 void NativeValues::with_fence(const std::function<void()>& work) {
-    if (focus_.frame().language == core::Language::cuda) return work();
+    if (selection_.frame().language == core::Language::cuda) return work();
     fence_.while_up(work);
 }
 
 void NativeValues::prepare() {
     load_pretty_printers();
-    focus_.activate();
+    selection_.activate();
 }
 
 Value NativeValues::thread_local_variable(const std::string& name, const Readers& readers) {

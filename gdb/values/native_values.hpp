@@ -6,7 +6,7 @@
 
 #include "core/stack/declarations.hpp"
 #include "gdb/api/events.hpp"
-#include "gdb/stack/focus.hpp"
+#include "gdb/stack/selection.hpp"
 #include "gdb/symbols/thread_locals.hpp"
 #include "gdb/values/gpu_fence.hpp"
 #include "gdb/values/handles.hpp"
@@ -17,15 +17,16 @@ namespace pycudadbg::gdb {
 // Throws core::RequestError if its device's memory is out of reach.
 const core::Memory& readable_memory(const core::Array& array, const Readers& readers);
 
-// The values of the C++ or kernel frame in focus.
+// The values of the C++ or kernel frame in selection.
 class NativeValues {
 public:
-    NativeValues(MiClient& debugger, Focus& focus, Symbols& symbols, const core::Libraries& libraries, GpuFence& fence)
+    NativeValues(MiClient& debugger, Selection& selection, Symbols& symbols, const core::Libraries& libraries,
+                 GpuFence& fence)
         : debugger_(debugger),
-          focus_(focus),
+          selection_(selection),
           symbols_(symbols),
           fence_(fence),
-          thread_locals_(debugger, symbols, libraries, focus.target()) {}
+          thread_locals_(debugger, symbols, libraries, selection.target()) {}
 
     Value evaluate(std::string_view expression, std::string_view format, const Readers& readers);
     std::vector<Value> variables(bool with_locals, const Readers& readers);
@@ -60,7 +61,7 @@ private:
     Value thread_local_variable(const std::string& name, const Readers& readers);
 
     MiClient& debugger_;
-    Focus& focus_;
+    Selection& selection_;
     Symbols& symbols_;
     GpuFence& fence_;
     core::Declarations declarations_;

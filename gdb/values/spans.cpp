@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/util/expression.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/expression.hpp"
 #include "gdb/values/gpu_memory.hpp"
 #include "gdb/values/value_text.hpp"
 
@@ -57,7 +57,7 @@ std::optional<Span> counted_span(MiClient& debugger, std::string_view expression
     // `*pointer@4` and `values[2]@4` start at an element, as in gdb.
     const std::string_view left = core::trim(expression.substr(0, mark));
     if (left.starts_with('*') || left.ends_with(']')) return Span{std::string(left), {*count}};
-    if (!is_repeatable(left)) {
+    if (!core::is_repeatable(left)) {
         const std::string named = debugger.console_for_user(fmt::format("print -- {}", left)).output;
         return Span{fmt::format("{}[0]", core::split_word(named).first), {*count}};
     }
@@ -67,7 +67,7 @@ std::optional<Span> counted_span(MiClient& debugger, std::string_view expression
 }
 
 std::optional<Span> container_span(MiClient& debugger, std::string_view expression) {
-    if (!is_repeatable(expression)) return std::nullopt;
+    if (!core::is_repeatable(expression)) return std::nullopt;
     Span span{fmt::format("({})", expression), {}};
     const std::string type = without_qualifiers(type_of(debugger, expression));
     if (type.starts_with("std::vector<") && !type.starts_with("std::vector<bool") && type.ends_with('>')) {

@@ -4,14 +4,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "gdb/api/requests.hpp"
 #include "gdb/values/native_values.hpp"
 
 namespace pycudadbg::gdb {
-
-struct PartCount {
-    bool has_named = false;
-    std::int64_t indexed = 0;  // These can be asked for a page at a time.
-};
 
 // Both work in the frame that the value came from, and run no code in the program.
 PartCount count_parts(const Value& value, NativeValues& native, const Readers& readers);

@@ -11,19 +11,11 @@
 #include "gdb/values/value_text.hpp"
 
 namespace pycudadbg::gdb {
-namespace {
-
-std::string note_on_whole(const core::Array& array) {
-    return array.whole ? fmt::format(" ({})", array.whole->relation) : "";
-}
-
-}  // namespace
-
 // The program's memory as it is now.
 class Values::Reading {
 public:
     explicit Reading(Values& values, const std::string& gpu_space = "global")
-        : host_(values.focus_.target().memory()), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
+        : host_(values.selection_.target().memory()), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
         if (values.debugger_.program().is_cuda) readers_.memories.gpu = &gpu_;
         if (const auto& runtime = values.stacks_.python()) readers_.python = &python_.emplace(runtime->layout, *host_);
     }
@@ -66,14 +58,14 @@ std::vector<Value> Values::variables(bool with_locals) {
 }
 
 std::vector<Value> Values::variables_as_they_lie() {
-    if (!focus_.frame().python_frame) return variables(true);
+    if (!selection_.frame().python_frame) return variables(true);
     const Reading reading(*this);
-    return reading.values(core::read_variables(reading.python(), focus_.frame().python_frame, true));
+    return reading.values(core::read_variables(reading.python(), selection_.frame().python_frame, true));
 }
 
 std::vector<Value> Values::globals() {
     const Reading reading(*this);
-    const core::Address frame = focus_.frame().python_frame;
+    const core::Address frame = selection_.frame().python_frame;
     return frame ? reading.values(core::read_globals(reading.python(), frame)) : std::vector<Value>{};
 }
 
@@ -81,8 +73,8 @@ bool Values::has_variable(std::string_view name) {
     const auto is_in = [&](const std::vector<Value>& values) {
         return std::ranges::count(values, name, &Value::expression) > 0;
     };
-    return focus_.frame().line > 0 &&
-           (is_in(variables_as_they_lie()) || (focus_.frame().python_frame && is_in(globals())));
+    return selection_.frame().line > 0 &&
+           (is_in(variables_as_they_lie()) || (selection_.frame().python_frame && is_in(globals())));
 }
 
 PartCount Values::count_parts(const Value& value) { return gdb::count_parts(value, native_, Reading(*this).readers()); }
@@ -116,20 +108,17 @@ std::string Values::interpolate(std::string_view text) {
 Value Values::summarize(std::string_view expression) {
     Value value{std::string(expression), ""};
     use_array(expression, [&](const core::Array& array, const core::Memory& memory) {
-        value.text = core::summarize(array, memory) + note_on_whole(array);
+        value.text = core::summarize(array, memory) + core::note_on_whole(array);
     });
     return value;
 }
 
-std::string Values::save(std::string_view expression, const core::Path& file) {
-    std::string done;
+SavedArray Values::save(std::string_view expression, const core::Path& file) {
+    SavedArray saved;
     use_array(expression, [&](const core::Array& array, const core::Memory& memory) {
-        const core::ElementType written = core::save_for_numpy(array, memory, file);
-        done = fmt::format(
-            "Wrote {}: shape [{}], {}{}{}.\n", file.string(), core::join(array.shape, ", "), written.name,
-            written.name == array.element.name ? "" : ", as NumPy has no " + array.element.name, note_on_whole(array));
+        saved = {array, core::save_for_numpy(array, memory, file).name};
     });
-    return done;
+    return saved;
 }
 
 std::string Values::describe_python(core::Address object) { return Reading(*this).value("", object).text; }
@@ -139,15 +128,15 @@ std::string Values::describe_native(const std::string& name, std::string_view sh
 }
 
 std::vector<Value> Values::ask_agent(std::string_view action, std::string_view text) {
-    const std::string level = std::to_string(*focus_.frame().debugger_level);
-    Agent::Fields fields;
+    const std::string level = std::to_string(*selection_.frame().debugger_level);
+    Fields fields;
     try {
-        fields = requests_.run({std::string(action), level, std::string(text)});
+        fields = call_agent_({std::string(action), level, std::string(text)});
     } catch (const core::RequestError&) {
-        if (!debugger_.is_running()) focus_.refresh();
+        if (!debugger_.is_running()) selection_.refresh();
         throw;
     }
-    focus_.refresh();
+    selection_.refresh();
 
     const Reading reading(*this);
     std::vector<Value> values;
@@ -180,7 +169,7 @@ std::optional<core::Array> Values::find_python_array(std::string_view expression
 }
 
 core::Address Values::python_frame() const {
-    if (const core::Address frame = focus_.frame().python_frame) return frame;
+    if (const core::Address frame = selection_.frame().python_frame) return frame;
     throw refusal("this frame was recorded at the launch, without its variables",
                   "under `run` with CUDA_LAUNCH_BLOCKING=1 it has them");
 }

@@ -4,23 +4,26 @@
 #include <string>
 #include <vector>
 
-#include "gdb/control/python_requests.hpp"
+#include "gdb/python/agent.hpp"
 #include "gdb/values/native_values.hpp"
 #include "gdb/values/value_parts.hpp"
 
 namespace pycudadbg::gdb {
 
-// The values of the frame in focus, in its language. Python's come from the agent if that holds the frame's thread,
+// The values of the frame in selection, in its language. Python's come from the agent if that holds the frame's thread,
 // and otherwise from memory.
 class Values {
 public:
-    Values(MiClient& debugger, Focus& focus, Stacks& stacks, Symbols& symbols, const core::Libraries& libraries,
-           PythonRequests& requests, GpuFence& fence, core::PrivateFolder& folder)
+    // Has the agent serve a request in the thread that it holds.
+    using AgentCall = std::function<Fields(Fields)>;
+
+    Values(MiClient& debugger, Selection& selection, Stacks& stacks, Symbols& symbols, const core::Libraries& libraries,
+           AgentCall call_agent, GpuFence& fence, core::PrivateFolder& folder)
         : debugger_(debugger),
-          focus_(focus),
+          selection_(selection),
           stacks_(stacks),
-          requests_(requests),
-          native_(debugger, focus, symbols, libraries, fence),
+          call_agent_(std::move(call_agent)),
+          native_(debugger, selection, symbols, libraries, fence),
           scratch_file_(folder.reserve("gpu-memory")) {}
 
     // `format` is empty, or as gdb's "/x".
@@ -44,7 +47,7 @@ public:
 
     // Of a tensor, an array or `pointer@count`.
     Value summarize(std::string_view expression);
-    std::string save(std::string_view expression, const core::Path& file);
+    SavedArray save(std::string_view expression, const core::Path& file);
 
     // What a function returned: an object, or gdb's text and its name for the value.
     std::string describe_python(core::Address object);
@@ -56,8 +59,10 @@ public:
 private:
     class Reading;
 
-    [[nodiscard]] bool is_python() const { return focus_.frame().language == core::Language::python; }
-    [[nodiscard]] bool agent_holds_frame() const { return is_python() && focus_.frame().debugger_level.has_value(); }
+    [[nodiscard]] bool is_python() const { return selection_.frame().language == core::Language::python; }
+    [[nodiscard]] bool agent_holds_frame() const {
+        return is_python() && selection_.frame().debugger_level.has_value();
+    }
     std::vector<Value> ask_agent(std::string_view action, std::string_view text);
     [[nodiscard]] core::Address python_frame() const;
     core::Address find_python_object(std::string_view expression);
@@ -66,9 +71,9 @@ private:
                    const std::function<void(const core::Array&, const core::Memory&)>& use);
 
     MiClient& debugger_;
-    Focus& focus_;
+    Selection& selection_;
     Stacks& stacks_;
-    PythonRequests& requests_;
+    AgentCall call_agent_;
     NativeValues native_;
     core::Path scratch_file_;
 };

@@ -36,7 +36,8 @@ PyObject* exchange(PyObject* /*module*/, PyObject* question) {
     if (PyBytes_AsStringAndSize(question, &text, &size) != 0) return nullptr;
     auto* answer = static_cast<char*>(PyMem_RawMalloc(protocol::longest_answer));
     if (answer == nullptr) return PyErr_NoMemory();
-    const std::size_t length = ask({text, static_cast<std::size_t>(size)}, {answer, protocol::longest_answer});
+    const std::size_t length =
+        ask(protocol::AgentAsks{text_at({text, static_cast<std::size_t>(size)})}, {answer, protocol::longest_answer});
     PyObject* result = PyBytes_FromStringAndSize(answer, static_cast<long>(length));
     PyMem_RawFree(answer);
     return result;
@@ -49,7 +50,7 @@ PyObject* wait_for_turn(PyObject* /*module*/, PyObject* question) {
     if (PyBytes_AsStringAndSize(question, &text, &size) != 0) return nullptr;
     std::array<char, 1> nothing{};
     PyThreadState* thread = PyEval_SaveThread();
-    ask({text, static_cast<std::size_t>(size)}, nothing);
+    ask(protocol::AgentAsks{text_at({text, static_cast<std::size_t>(size)})}, nothing);
     PyEval_RestoreThread(thread);
     return new_none();
 }
@@ -125,7 +126,7 @@ extern "C" void pycudadbg_on_injected_call(unsigned long interrupted_thread) {
 }
 
 bool start_agent() {
-    if (!report(protocol::Topic::agent_offered, reinterpret_cast<std::uint64_t>(&pycudadbg_injected_call))) return true;
+    if (!report(protocol::AgentOffered{reinterpret_cast<std::uint64_t>(&pycudadbg_injected_call)})) return true;
 
     const Reference texts(PyDict_New());
     const Reference native(PyDict_New());

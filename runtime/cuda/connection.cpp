@@ -56,7 +56,7 @@ call_log::CallLog* offer_call_log() {
         madvise(log, sizeof *log, MADV_DONTFORK);
         describe_process(*log);
     }
-    const bool is_wanted = report(protocol::Topic::call_log_offered, log == nullptr ? -1 : id);
+    const bool is_wanted = report(protocol::CallLogOffered{log == nullptr ? -1 : id});
     if (log == nullptr) return nullptr;
     if (log->settings.disarms_gpu_cores) disarm_gpu_cores();
     // Now, or the first turn of each ring would take a page fault every few calls.

@@ -116,8 +116,7 @@ void report_error(const EntryPoint& entry, int result, CallLog& log) {
                is_routine_result(entry.name(), result, entry.cuda_version != 0)) {
         return;
     }
-    report(
-        {.topic = protocol::Topic::cuda_error, .address = static_cast<std::uint64_t>(result), .size = entry.index()});
+    report(protocol::CudaError{result, entry.index()});
 }
 
 Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {

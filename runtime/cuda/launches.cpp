@@ -56,7 +56,7 @@ bool is_glue(InternId kernel, const Arguments& arguments) {
     const InternKey key = InternKey(InternKey::Of::kernel_origin).add(static_cast<std::uint64_t>(kernel));
     InternId verdict = find_interned(key);
     if (verdict == InternId{}) {
-        const protocol::Answer answer = offer(protocol::Topic::kernel_met, caller_beyond_runtime(arguments));
+        const protocol::Answer answer = offer(protocol::KernelMet{caller_beyond_runtime(arguments)});
         verdict = intern_text(answer == protocol::Answer::glue_kernel ? "glue" : "the user's");
         remember_interned(key, verdict);
     }

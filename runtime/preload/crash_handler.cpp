@@ -54,9 +54,7 @@ void on_fatal_signal(int signal, siginfo_t* information, void* context) {
     const protocol::Crash crash{reinterpret_cast<std::uintptr_t>(information),
                                 reinterpret_cast<std::uintptr_t>(context), pthread_self()};
     if ((signal != SIGTERM || getpid() == watched_rank) && !has_told_of_death)
-        report({.topic = protocol::Topic::crashed,
-                .address = reinterpret_cast<std::uintptr_t>(&crash),
-                .size = static_cast<std::uint64_t>(signal)});
+        report(protocol::Crashed{signal, reinterpret_cast<std::uintptr_t>(&crash)});
     // It arrives again as the handler returns, so that a core dump shows what it would have without us.
     const Action default_action{};
     set_action(signal, &default_action, nullptr);
@@ -74,7 +72,7 @@ void on_sanitizer_error() {
         .context = reinterpret_cast<std::uintptr_t>(&context),
         .pthread = pthread_self(),
         .description = is_asans ? reinterpret_cast<std::uintptr_t>(__asan_get_report_description()) : 0};
-    report({.topic = protocol::Topic::sanitizer_error, .address = reinterpret_cast<std::uintptr_t>(&crash)});
+    report(protocol::SanitizerError{reinterpret_cast<std::uintptr_t>(&crash)});
     has_told_of_death = true;
 }
 
@@ -127,13 +125,13 @@ int report_uncaught(std::string_view event, PyObject* arguments) {
     long size = 0;
     std::array<char, 1> answer{};
     if (words.get() != nullptr && PyBytes_AsStringAndSize(words.get(), &text, &size) == 0 && size > 0)
-        ask({text, static_cast<std::size_t>(size)}, answer, protocol::Topic::uncaught_exception);
+        ask(protocol::UncaughtException{text_at({text, static_cast<std::size_t>(size)})}, answer);
     return 0;
 }
 
 [[gnu::constructor]] void watch_for_crashes(int /*argc*/, char** /*argv*/, char** environment) {
     if (&Py_IsInitialized == nullptr || !find_launcher(environment)) return;
-    const protocol::Answer answer = offer(protocol::Topic::crash_handler_offered);
+    const protocol::Answer answer = offer(protocol::CrashHandlerOffered{});
     is_watching =
         answer != protocol::Answer::ignored && pthread_key_create(&signal_stack_key, remove_signal_stack) == 0;
     if (!is_watching) return;

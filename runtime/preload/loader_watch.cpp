@@ -9,7 +9,8 @@
 namespace {
 
 using namespace pycudadbg::runtime;
-using pycudadbg::protocol::Topic;
+using pycudadbg::protocol::LibraryClosed;
+using pycudadbg::protocol::LibraryOpened;
 
 // The launcher reads the libraries that a program starts with from /proc.
 enum class Phase { starting, reporting, silent };
@@ -19,8 +20,9 @@ Phase phase = Phase::starting;
     if (!find_launcher(environment)) phase = Phase::silent;
 }
 
-void report_library(Topic topic, const link_map& library) {
-    if (phase == Phase::reporting && !report(topic, library.l_addr, library.l_name)) {
+template <class Message>
+void report_library(const link_map& library) {
+    if (phase == Phase::reporting && !report(Message{library.l_addr}, library.l_name)) {
         phase = Phase::silent;
     }
 }
@@ -42,7 +44,7 @@ extern "C" {
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* library, Lmid_t space, uintptr_t* /*cookie*/) {
     make_room_for_tls(*library, space);
-    report_library(Topic::library_opened, *library);
+    report_library<LibraryOpened>(*library);
     return 0;  // No symbol bindings are audited, so calls cost nothing.
 }
 
@@ -50,7 +52,7 @@ extern "C" {
     const link_map& library = library_of(cookie);
     // At exit the main program is closed first, and nothing is unmapped.
     if (is_program(library)) phase = Phase::silent;
-    report_library(Topic::library_closed, library);
+    report_library<LibraryClosed>(library);
     return 0;
 }
 }

@@ -30,9 +30,7 @@ int on_audit_event(std::string_view event, PyObject* arguments) {
 }
 
 // It may have code with a breakpoint, and a step may have had traps in the parent's.
-void announce_fork() {
-    is_debugged = is_debugged && report(protocol::Topic::forked, std::exchange(own_id, call(SYS_getpid)));
-}
+void announce_fork() { is_debugged = is_debugged && report(protocol::Forked{std::exchange(own_id, call(SYS_getpid))}); }
 
 // See static_tls.hpp.
 [[gnu::constructor]] void restore_auditors(int /*argc*/, char** /*argv*/, char** environment) {
@@ -46,7 +44,7 @@ void announce_fork() {
     if (&Py_IsInitialized == nullptr) return;
     own_id = call(SYS_getpid);
     redirects_imports = !variable(environment, protocol::modules_variable).empty();
-    is_debugged = find_launcher(environment) && report(protocol::Topic::python_started);
+    is_debugged = find_launcher(environment) && report(protocol::PythonStarted{});
     if (is_debugged && &__register_atfork != nullptr) __register_atfork(nullptr, nullptr, announce_fork, nullptr);
     if (redirects_imports || is_debugged) add_audit_hook(on_audit_event);
 }

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
+#include <variant>
 
 namespace pycudadbg::protocol {
 
@@ -13,24 +14,61 @@ inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 // Comes before LD_AUDIT's name in a process that could not start with an audit library.
 inline constexpr const char* set_aside_prefix = "PYCUDADBG_SET_ASIDE_";
-inline constexpr std::uint32_t version = 2;
+inline constexpr std::uint32_t version = 3;
 
-enum class Topic : std::uint32_t {
-    python_started,
-    library_opened,
-    library_closed,
-    open_to_debuggers,
-    forked,         // By the child. The address is the parent's id.
-    agent_offered,  // The address is where calls are injected.
-    agent_asks,  // The question is at the address, and the answer is not an Answer: both are texts with NULs between.
-    call_log_offered,  // The address is the id of the shared memory that holds the process's record.
-    cuda_error,        // The address is the result, and the size the entry point's index in the record.
-    crash_handler_offered,
-    uncaught_exception,  // As with agent_asks: its text, then the function, file and line of each frame.
-    crashed,             // The address is that of a Crash, and the size is the signal.
-    kernel_met,          // The address is in the code that launches it.
-    sanitizer_error,     // As with crashed, but with no signal: a sanitizer is about to end the process.
+// A message is one of these. Addresses are the program's.
+struct PythonStarted {};
+struct OpenToDebuggers {};
+struct CrashHandlerOffered {};
+// By the child.
+struct Forked {
+    std::int64_t parent = 0;
 };
+// The library's name follows the report, as the loader spells it.
+struct LibraryOpened {
+    std::uint64_t load_bias = 0;
+};
+struct LibraryClosed {
+    std::uint64_t load_bias = 0;
+};
+struct AgentOffered {
+    std::uint64_t injected_call = 0;  // Where a thread can be sent to wake the agent.
+};
+// Fields with NULs between them.
+struct Text {
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+};
+// Its answer is not an Answer, but such fields too. See gdb/python/agent_messages.hpp.
+struct AgentAsks {
+    Text question;
+};
+// Its text, then the function, file and line of each frame.
+struct UncaughtException {
+    Text description;
+};
+struct CallLogOffered {
+    int shared_memory = -1;  // Its System V id, unless it could not be made.
+};
+struct KernelMet {
+    std::uint64_t launcher = 0;  // In the code that launches it.
+};
+struct CudaError {
+    int result = 0;
+    std::size_t entry_point = 0;  // Its index in the call log.
+};
+struct Crashed {
+    int signal = 0;
+    std::uint64_t crash = 0;  // The address of a Crash.
+};
+// A sanitizer is about to end the process.
+struct SanitizerError {
+    std::uint64_t crash = 0;
+};
+
+using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
+                             AgentOffered, AgentAsks, UncaughtException, CallLogOffered, KernelMet, CudaError, Crashed,
+                             SanitizerError>;
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
 inline constexpr int cancel_signal = 63;                                   // It ends an expression in the main thread.
@@ -38,14 +76,12 @@ inline constexpr std::size_t longest_answer = 100'000;
 
 inline constexpr std::size_t longest_library_name = 4096;
 
-// The library's name follows in the same message, as the loader spells it.
 struct Report {
     std::uint32_t version = protocol::version;
-    Topic topic = Topic::python_started;
-    std::uint64_t address = 0;  // For a library, its load bias.
-    std::uint64_t size = 0;
+    Message message;
     std::int64_t thread = 0;
 };
+static_assert(std::is_trivially_copyable_v<Report>, "it is sent as it lies in memory");
 
 inline constexpr std::array crash_signals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 

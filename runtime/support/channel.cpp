@@ -32,7 +32,7 @@ long new_socket() {
 }
 
 // Gives the length of the answer.
-std::size_t converse(long connection, protocol::Report report, const char* library, std::span<std::byte> answer) {
+std::size_t converse(long connection, protocol::Message what, const char* library, std::span<std::byte> answer) {
     ucred launcher{};
     socklen_t size = sizeof launcher;
     if (call(SYS_connect, connection, word(&launcher_address), sizeof launcher_address) != 0 ||
@@ -41,11 +41,10 @@ std::size_t converse(long connection, protocol::Report report, const char* libra
         return 0;
     }
     // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
-    using enum protocol::Topic;
-    if (report.topic == python_started || report.topic == forked || report.topic == crashed ||
-        report.topic == sanitizer_error)
+    if (std::holds_alternative<protocol::PythonStarted>(what) || std::holds_alternative<protocol::Forked>(what) ||
+        std::holds_alternative<protocol::Crashed>(what) || std::holds_alternative<protocol::SanitizerError>(what))
         call(SYS_prctl, PR_SET_PTRACER, launcher.pid);
-    report.thread = call(SYS_gettid);
+    protocol::Report report{.message = what, .thread = call(SYS_gettid)};
 
     const std::size_t length = std::string_view(library).size();
     // NOLINTNEXTLINE(*-const-cast): sendmsg only reads it
@@ -56,11 +55,11 @@ std::size_t converse(long connection, protocol::Report report, const char* libra
     return received > 0 ? received : 0;
 }
 
-Answer send_report(protocol::Report report, const char* library) {
+Answer send_report(protocol::Message message, const char* library) {
     const long connection = new_socket();
     if (connection < 0) return Answer::proceed;  // The program is out of descriptors, perhaps only for now.
     Answer answer = Answer::ignored;
-    converse(connection, report, library, std::as_writable_bytes(std::span(&answer, 1)));
+    converse(connection, message, library, std::as_writable_bytes(std::span(&answer, 1)));
     call(SYS_close, connection);
     return answer;
 }
@@ -75,31 +74,23 @@ bool find_launcher(const char* const* environment) {
     return true;
 }
 
-bool report(protocol::Topic topic, std::uint64_t address, const char* library) {
-    return report({.topic = topic, .address = address}, library);
-}
+Answer offer(protocol::Message message) { return send_report(message, ""); }
 
-Answer offer(protocol::Topic topic, std::uint64_t address) {
-    return send_report({.topic = topic, .address = address}, "");
-}
-
-bool report(protocol::Report message, const char* library) {
+bool report(protocol::Message message, const char* library) {
     const Answer answer = send_report(message, library);
     if (answer == Answer::admit_anyone) {
         call(SYS_prctl, PR_SET_PTRACER, static_cast<long>(PR_SET_PTRACER_ANY));
-        return report(protocol::Topic::open_to_debuggers);
+        return report(protocol::OpenToDebuggers{});
     }
     if (answer == Answer::stop || answer == Answer::stop_twice) processor::trap();
     if (answer == Answer::stop_twice) processor::trap();
     return answer != Answer::ignored;
 }
 
-std::size_t ask(std::string_view question, std::span<char> answer, protocol::Topic topic) {
+std::size_t ask(protocol::Message message, std::span<char> answer) {
     const long connection = new_socket();
     if (connection < 0) return 0;
-    const protocol::Report report{
-        .topic = topic, .address = reinterpret_cast<std::uint64_t>(question.data()), .size = question.size()};
-    const std::size_t length = converse(connection, report, "", std::as_writable_bytes(answer));
+    const std::size_t length = converse(connection, message, "", std::as_writable_bytes(answer));
     call(SYS_close, connection);
     return length;
 }

@@ -14,13 +14,16 @@ bool find_launcher(const char* const* environment);
 
 // Sends the report, waits for the answer and obeys it. False if this process is not debugged or the
 // launcher is gone.
-bool report(protocol::Topic topic, std::uint64_t address = 0, const char* library = "");
-bool report(protocol::Report message, const char* library = "");
+bool report(protocol::Message message, const char* library = "");
 
 // The same, but the answer is the caller's to obey.
-protocol::Answer offer(protocol::Topic topic, std::uint64_t address = 0);
+protocol::Answer offer(protocol::Message message);
 
-// The agent's question. Gives the length of the answer, which is 0 if there is none.
-std::size_t ask(std::string_view question, std::span<char> answer, protocol::Topic topic = protocol::Topic::agent_asks);
+// For a message whose answer is a text. Gives the length of the answer, which is 0 if there is none.
+std::size_t ask(protocol::Message message, std::span<char> answer);
+
+inline protocol::Text text_at(std::string_view text) {
+    return {reinterpret_cast<std::uint64_t>(text.data()), text.size()};
+}
 
 }  // namespace pycudadbg::runtime

@@ -98,13 +98,13 @@ def test_an_address(project):
     assert (result.values, result.of("message")[-1]["text"], result.codes) == ([("left", "2")], "No breakpoints.\n", [])
 
 
-def test_an_address_that_has_no_memory_holds_the_program_until_it_is_deleted(project):
+def test_an_address_that_has_no_memory_is_refused_and_leaves_nothing_behind(project):
     project.debugger = tools.program("gdb")  # cuda-gdb goes on without it.
-    script = commands("delete", "break *0x123456789000", "c", "p left", "delete", "c")
+    script = commands("break *0x123456789000", "c", "p left", "info breakpoints")
     result = project.run("-b", at("add"), *script, "-c", f"{ADDS}\nprint('ended')")
-    assert "Cannot access memory at address 0x123456789000" in result.stderr
-    assert "could not let the program go on" in result.finding("command.failed")
-    assert (result.values, result.stdout, result.status) == ([("left", "0")], "ended\n", 0)
+    assert "Cannot access memory at address 0x123456789000" in result.finding("command.failed")
+    assert [record["text"] for record in result.of("message")] == [f"  1  {at('add')}, hit 2 times\n"]
+    assert (result.values, result.stdout, result.status) == ([("left", "1")], "ended\n", 0)
 
 
 def test_the_debuggers_clear_deletes_ours(project):

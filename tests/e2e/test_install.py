@@ -146,6 +146,12 @@ def test_missing_libraries_are_named_in_one_line_that_installs_them(tmp_path):
     ("file", "header", "is_allowed"),
     [
         ("cli/prompt/a.cpp", '"gdb/api/job.hpp"', True),
+        ("cli/prompt/a.cpp", '"gdb/target/attachment.hpp"', False),
+        ("vscode/dap/a.cpp", '"gdb/mi/client.hpp"', False),
+        ("gdb/console/a.cpp", '"gdb/stack/selection.hpp"', False),
+        ("gdb/api/a.hpp", '"gdb/mi/syntax.hpp"', False),
+        ("gdb/target/a.cpp", '"gdb/control/plan.hpp"', True),
+        ("gdb/control/a.cpp", '"gdb/target/process.hpp"', False),
         ("cli/main.cpp", '"cli/commands/commands.hpp"', True),
         ("gdb/mi/a.hpp", '"vscode/config/jsonc.hpp"', False),
         ("gdb/a.hpp", '"gdb/api/job.hpp"', False),

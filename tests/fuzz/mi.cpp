@@ -1,6 +1,6 @@
 // What the debugger writes.
 #include "gdb/mi/cuda.hpp"
-#include "gdb/mi/syntax.hpp"
+#include "gdb/mi/stop.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void pycudadbg::fuzz::try_input(std::string_view input) {
@@ -14,7 +14,8 @@ void pycudadbg::fuzz::try_input(std::string_view input) {
         gdb::places_of(record.results["bkpt"]);
         gdb::gpu_thread_in(record.results);
         gdb::kernel_frames(record.results);
-        gdb::faulting_frame(record.results, records.back().text);
+        gdb::decode_stop(record.results);
+        gdb::device_source_in(record.text);
         gdb::kernel_in_focus(record.results, records.back().text);
     }
 

@@ -5,7 +5,7 @@
 
 #include "core/array/dispatch_keys.hpp"
 #include "core/array/whole_array.hpp"
-#include "gdb/mi/expression.hpp"
+#include "core/util/expression.hpp"
 #include "gdb/values/value_text.hpp"
 
 namespace pycudadbg::core {
@@ -111,9 +111,9 @@ TEST(ValueText, BracesInQuotesAreText) {
 
 TEST(ValueText, OnlyPlainExpressionsAreEvaluatedTwice) {
     for (const char* plain : {"*(values + 1)", "a.b->c[2]", "((float*)raw)[1]"})
-        EXPECT_TRUE(gdb::is_repeatable(plain)) << plain;
+        EXPECT_TRUE(core::is_repeatable(plain)) << plain;
     for (const char* other : {"*p++", "a[i = 1]", "next ()", "t.data_ptr<float>()"})
-        EXPECT_FALSE(gdb::is_repeatable(other)) << other;
+        EXPECT_FALSE(core::is_repeatable(other)) << other;
 }
 
 }  // namespace

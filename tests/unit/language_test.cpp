@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "gdb/console/commands.hpp"
+#include "gdb/api/console.hpp"
 #include "gdb/values/containers.hpp"
 #include "gdb/values/value_text.hpp"
 
@@ -33,12 +33,12 @@ TEST(Location, MistakesAreRefused) {
     }
 }
 
-TEST(Commands, AnEmptyLineRepeatsOnlyWhatMoves) {
-    EXPECT_EQ(Commands::repetition("n 2"), "n 2");
-    EXPECT_EQ(Commands::repetition("l a.cpp:3"), "list");
-    EXPECT_EQ(Commands::repetition("print i++"), "");
-    EXPECT_EQ(Commands::repetition("nexti"), "nexti");
-    EXPECT_EQ(Commands::repetition("info frame"), "");
+TEST(Console, AnEmptyLineRepeatsOnlyWhatMoves) {
+    EXPECT_EQ(Console::repetition("n 2"), "n 2");
+    EXPECT_EQ(Console::repetition("l a.cpp:3"), "list");
+    EXPECT_EQ(Console::repetition("print i++"), "");
+    EXPECT_EQ(Console::repetition("nexti"), "nexti");
+    EXPECT_EQ(Console::repetition("info frame"), "");
 }
 
 TEST(Values, TheTypeAndAddressBeforeOneAreDropped) {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "gdb/mi/cuda.hpp"
-#include "gdb/mi/syntax.hpp"
+#include "gdb/mi/stop.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -76,13 +76,14 @@ TEST(MiQuote, AnyBytesStayOneArgumentOnOneLine) {
 }
 
 TEST(CudaDialect, AFaultIsBlamedOnItsOwnLineNotOnFrameZeros) {
-    const MiValue stop = first_with("exception_name");
-    EXPECT_TRUE(is_gpu_fault(stop));
-    EXPECT_EQ(gpu_thread_in(stop), (GpuThread{0, {1, 0, 0}, {0, 0, 0}}));
-    EXPECT_EQ(stop["frame"]["line"].text, "18");
+    const Stop stop = decode_stop(first_with("exception_name"));
+    EXPECT_EQ(stop.kind, Stop::Kind::gpu_fault);
+    EXPECT_EQ(stop.gpu, (GpuThread{0, {1, 0, 0}, {0, 0, 0}}));
+    EXPECT_EQ(stop.place.line, 18);
 
-    const auto frame = faulting_frame(stop, R"(Line 14 of "/p/\346\240/270.cu" starts at)").value_or(core::Frame{});
-    EXPECT_EQ(std::tie(frame.function, frame.file, frame.line), std::tuple("scale_kernel", "/p/核.cu", 14));
+    const auto frame = stop.culprit.value_or(core::Frame{});
+    EXPECT_EQ(std::tie(frame.function, frame.line), std::tuple("scale_kernel", 14));
+    EXPECT_EQ(device_source_in(R"(Line 14 of "/p/\346\240/270.cu" starts at)"), "/p/核.cu");
 }
 
 TEST(CudaDialect, KernelFramesGetTheirRealPaths) {

@@ -1,6 +1,7 @@
 #include "vscode/dap/adapter.hpp"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 
@@ -38,7 +39,7 @@ core::RequestError out_of_order(std::string why) {
 
 }  // namespace
 
-Adapter::Adapter(Adapter& parent, DapConnection& editor, int process)
+Adapter::Adapter(Adapter& parent, DapConnection& editor, gdb::ProcessNumber process)
     : loop_(parent.loop_),
       editor_(editor),
       render_(parent.render_),
@@ -48,14 +49,8 @@ Adapter::Adapter(Adapter& parent, DapConnection& editor, int process)
       attributes_(parent.attributes_),
       breakpoints_(editor) {}
 
-void Adapter::take_focus() const {
-    if (job() != nullptr && abilities_->child_sessions) job()->processes().select(process_);
-}
-
 void Adapter::show_stop(const gdb::StopCause& cause) {
-    take_focus();
-    if (job() != nullptr && job()->state() == gdb::Job::State::stopped)
-        on_stop({job()->attachment().focus().view(), cause});
+    if (is_stopped()) on_stop({ask(gdb::request::ReadStack{console().focus().frame()}), cause});
 }
 
 void Adapter::initialize(const Abilities& abilities) {
@@ -81,7 +76,7 @@ void Adapter::restart(std::optional<Attributes> attributes) {
     if (is_child()) throw gdb::refusal("one process cannot be restarted", "restart the session that started it");
     if (attributes) attributes_->job = std::move(attributes->job);
     if (job_ && has_started_ && job_->can_restart_with(attributes_->job)) {
-        return prepare_run([this](gdb::JobOptions options) { job_->restart(std::move(options)); });
+        return prepare_run([this](gdb::JobOptions options) { job_->ask(gdb::request::Restart{std::move(options)}); });
     }
     drop_job();
     try {
@@ -119,8 +114,8 @@ void Adapter::create_job() {
             std::make_unique<gdb::Job>(loop_, std::move(options), [this](const gdb::Event& event) { on_event(event); });
     });
     has_started_ = false;
-    if (attributes_->ignores_breakpoints) return job_->change_breakpoints(&gdb::Breakpoints::drop_all);
-    breakpoints_.serve(job_.get());
+    if (!attributes_->ignores_breakpoints) return breakpoints_.serve(job_.get());
+    job_->ask(gdb::request::DropBreakpoints{});
 }
 
 void Adapter::advance() {
@@ -135,9 +130,8 @@ void Adapter::forget_process() {
     if (!std::exchange(has_ended_, true)) editor_.send_event("terminated");
 }
 
-void Adapter::let_go(int process) const {
-    job()->processes().select(process);
-    if (job()->state() == gdb::Job::State::stopped) job()->resume();
+void Adapter::let_go(gdb::ProcessNumber process) const {
+    if (job()->stop_of(process)) job()->ask(gdb::request::Continue{process});
 }
 
 void Adapter::end() {
@@ -161,46 +155,40 @@ void Adapter::fail(const core::Error& failure) {
 void Adapter::drop_job() {
     if (divert_) divert_(gdb::Exited{});
     breakpoints_.serve(nullptr);
+    console_.reset();
     std::exchange(job_, nullptr).reset();  // Its end runs the event loop.
     if (streams_) streams_->flush();
     on_resuming();
 }
 
 void Adapter::require_stop() const {
-    if (job() == nullptr || job()->state() != gdb::Job::State::stopped)
-        throw core::RequestError(core::error("dap.not-stopped", "the program is not stopped", ""));
+    if (!is_stopped()) throw core::RequestError(core::error("dap.not-stopped", "the program is not stopped", ""));
 }
 
-gdb::Attachment& Adapter::session() const {
+gdb::Console& Adapter::console() {
     require_stop();
-    return job()->attachment();
+    return console_ ? *console_ : console_.emplace(*job(), process_);
 }
 
 std::string Adapter::execute(std::string_view line) {
-    const auto place = [this] { return std::pair(session().focus().view().pid, session().focus().gpu_thread()); };
+    const auto place = [this] { return std::pair(process(), console().focus().gpu_thread()); };
     const auto before = place();
     std::string shown;
-    gdb::Commands(*job(), [&](const gdb::Event& event) {
+    console().execute(line, [&](const gdb::Event& event) {
         if (const auto* finding = std::get_if<core::Finding>(&event)) throw core::RequestError(*finding);
         shown += render_(event);
-    }).execute(line);
-    take_focus();
-    if (job()->state() == gdb::Job::State::stopped && before != place()) show_focus_again();
+    });
+    if (is_stopped() && before != place()) show_focus_again();
     return shown;
 }
 
-std::vector<std::string> Adapter::complete(std::string_view line) const {
-    require_stop();
-    return gdb::Commands(*job(), [](const gdb::Event& /*event*/) {}).complete(line);
-}
-
-FramePlace Adapter::console_frame(const FramePlace& selected) {
-    if (console_move_ && console_move_->selected != selected) console_move_.reset();
-    return console_move_ ? console_move_->place : selected;
+void Adapter::follow_selection(const gdb::FrameId& selected) {
+    if (std::exchange(selected_, selected) != selected) console().focus().move_to(selected);
 }
 
 void Adapter::show_focus_again() {
-    announce_stop(session().focus().view(), {{"reason", "goto"}, {"description", "Paused"}});
+    announce_stop(ask(gdb::request::ReadStack{console().focus().frame()}),
+                  {{"reason", "goto"}, {"description", "Paused"}});
 }
 
 void Adapter::on_event(const gdb::Event& event) {
@@ -246,10 +234,9 @@ void Adapter::on_resuming() {
 }
 
 void Adapter::leave_stop() {
-    ++stop_number_;
     frames_.clear();
     containers_.clear();
-    console_move_.reset();
+    selected_.reset();
     if (const auto thread = std::exchange(stopped_thread_, std::nullopt))
         editor_.send_event("continued", {{"threadId", *thread}, {"allThreadsContinued", true}});
 }

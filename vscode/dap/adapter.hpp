@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "gdb/console/commands.hpp"
+#include "gdb/api/console.hpp"
 #include "vscode/dap/attributes.hpp"
 #include "vscode/dap/breakpoint_list.hpp"
 #include "vscode/dap/handles.hpp"
@@ -30,7 +30,7 @@ public:
         : loop_(loop), editor_(editor), render_(std::move(render)), breakpoints_(editor) {}
 
     // For a child session, which shows one process of the parent's job.
-    Adapter(Adapter& parent, DapConnection& editor, int process);
+    Adapter(Adapter& parent, DapConnection& editor, gdb::ProcessNumber process);
 
     // `divert` is offered each event first, and says whether it has taken it.
     void share_events_with(std::function<bool(const gdb::Event&)> divert) { divert_ = std::move(divert); }
@@ -40,10 +40,7 @@ public:
     void forget_process();
 
     // Resumes one of the job's processes, if it is stopped.
-    void let_go(int process) const;
-
-    // Before each request.
-    void take_focus() const;
+    void let_go(gdb::ProcessNumber process) const;
 
     [[nodiscard]] bool is_child() const { return parent_ != nullptr; }
     [[nodiscard]] bool is_configured() const { return is_configured_; }
@@ -72,27 +69,30 @@ public:
 
     [[nodiscard]] bool folds_glue() const { return attributes_ && attributes_->folds_glue; }
 
-    // These throw core::RequestError unless the program is stopped.
+    [[nodiscard]] gdb::ProcessNumber process() const { return process_.value_or(job()->process_in_view()); }
+    [[nodiscard]] bool is_stopped() const { return job() != nullptr && job()->stop_of(process()); }
+
+    // These throw core::RequestError unless its process is stopped.
     void require_stop() const;
-    [[nodiscard]] gdb::Attachment& session() const;
+    gdb::Console& console();
+    template <class Request>
+    typename Request::Result ask(const Request& request) const {
+        require_stop();
+        return job()->ask(request);
+    }
 
     // Runs a command of the prompt's, and gives what that would show.
     std::string execute(std::string_view line);
-    [[nodiscard]] std::vector<std::string> complete(std::string_view line) const;
 
     // The protocol cannot move the editor's selection without a stop. So the console stays where `thread` or `up` has
     // taken it, until the editor selects another frame.
-    [[nodiscard]] FramePlace console_frame(const FramePlace& selected);
-    void move_console(const FramePlace& selected, const FramePlace& place) { console_move_ = {selected, place}; }
+    void follow_selection(const gdb::FrameId& selected);
 
     // After a move to another process or GPU thread, which changes what the editor's threads are.
     void show_focus_again();
 
-    // It changes when the frames that the editor was given no longer hold.
-    [[nodiscard]] int stop_number() const { return stop_number_; }
-
     BreakpointList& breakpoints() { return is_child() ? parent_->breakpoints_ : breakpoints_; }
-    Handles<FramePlace>& frames() { return frames_; }
+    Handles<gdb::FrameId>& frames() { return frames_; }
     Handles<Container>& containers() { return containers_; }
 
     // The last stop's, if that was for an exception or a fault.
@@ -112,24 +112,20 @@ private:
     DapConnection& editor_;
     Renderer render_;
     Adapter* parent_ = nullptr;
-    std::optional<int> process_;
+    std::optional<gdb::ProcessNumber> process_;
     std::function<bool(const gdb::Event&)> divert_;
     std::optional<Abilities> abilities_;
     std::optional<Attributes> attributes_;
     BreakpointList breakpoints_;
     std::unique_ptr<ProgramStreams> streams_;
     std::unique_ptr<gdb::Job> job_;
-    Handles<FramePlace> frames_;
+    std::optional<gdb::Console> console_;
+    Handles<gdb::FrameId> frames_;
     Handles<Container> containers_;
     Json exception_;
     std::optional<ThreadId> stopped_thread_;
-    int stop_number_ = 0;
-    struct ConsoleMove {
-        FramePlace selected;
-        FramePlace place;
-    };
-    std::optional<ConsoleMove> console_move_;
 
+    std::optional<gdb::FrameId> selected_;  // By the editor, when it last used the console.
     bool is_configured_ = false;
     bool has_started_ = false;
     bool has_ended_ = false;  // Of a child.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/process/proc.hpp"
 #include "core/process/ranks.hpp"
 #include "core/util/text.hpp"

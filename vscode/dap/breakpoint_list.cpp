@@ -32,11 +32,11 @@ Json BreakpointList::replace(const core::Path& file, const Json& wanted) {
         if (same != old.end()) old.erase(same);
     }
     if (job_ != nullptr) {
-        job_->change_breakpoints([&](gdb::Breakpoints& all) {
-            for (const Entry& entry : old) {
-                if (all.all().contains(entry.number)) all.remove(entry.number);
-            }
-        });
+        std::set<int> gone;
+        for (const Entry& entry : old) {
+            if (job_->breakpoints().all().contains(entry.number)) gone.insert(entry.number);
+        }
+        job_->ask(gdb::request::DeleteBreakpoints{gone});
     }
     Json states = Json::array();
     for (Entry& entry : entries) {
@@ -48,7 +48,7 @@ Json BreakpointList::replace(const core::Path& file, const Json& wanted) {
 
 void BreakpointList::set_filters(const gdb::ExceptionFilters& filters) {
     filters_ = filters;
-    if (job_ != nullptr) job_->change_breakpoints([&](gdb::Breakpoints& all) { all.set_filters(filters); });
+    if (job_ != nullptr) job_->ask(gdb::request::SetFilters{filters});
 }
 
 void BreakpointList::serve(gdb::Job* job) {
@@ -63,7 +63,8 @@ void BreakpointList::serve(gdb::Job* job) {
 void BreakpointList::add_to_job(const core::Path& file, Entry& entry) {
     entry.number = 0;
     try {
-        entry.number = job_->add_breakpoint(breakpoint_for(file, entry.wanted, job_->folder())).number;
+        entry.number =
+            job_->ask(gdb::request::AddBreakpoint{breakpoint_for(file, entry.wanted, job_->folder())}).number;
         entry.refusal.clear();
     } catch (const core::RequestError& refusal) {
         entry.refusal = spell_out(refusal.finding());
@@ -83,7 +84,7 @@ Json BreakpointList::state_of(const Entry& entry) const {
         return state;
     }
     const gdb::Breakpoint& breakpoint = job_->breakpoints().all().at(entry.number);
-    if (const auto why = job_->why_unbound(breakpoint)) {
+    if (const auto why = job_->ask(gdb::request::ExplainUnbound{entry.number})) {
         state["message"] = *why;
         state["reason"] = breakpoint.has_bad_condition ? "failed" : "pending";
     } else {

@@ -28,11 +28,11 @@ bool ChildSessions::take(const gdb::Event& event) {
 
 void ChildSessions::on_stop(const gdb::Stopped& stopped) {
     const gdb::View& view = stopped.view;
-    const int number = view.process.number;
+    const gdb::ProcessNumber number = view.process.number;
     if (!children_.contains({runs_, number})) {
         auto loan = std::make_unique<core::TerminalLoan>(loop_, [](int /*signal*/) {});
         const std::string name = fmt::format("{} {} (pid {})", view.process.rank ? "Rank" : "Process",
-                                             view.process.rank.value_or(number), core::number(view.pid));
+                                             view.process.rank.value_or(core::number(number)), core::number(view.pid));
         const auto request = editor_.ask("startDebugging", {{"request", "attach"},
                                                             {"configuration",
                                                              {{"name", name},
@@ -43,7 +43,7 @@ void ChildSessions::on_stop(const gdb::Stopped& stopped) {
     children_.at({runs_, number}).untold_stop = stopped.cause;
 }
 
-void ChildSessions::connect(int process, Child& child) {
+void ChildSessions::connect(gdb::ProcessNumber process, Child& child) {
     const auto streams = child.loan->streams();
     const auto copy = [&](int stream) {
         return core::Descriptor(core::checked(fcntl(streams.at(stream), F_DUPFD_CLOEXEC, 0), "dup"));
@@ -63,7 +63,7 @@ bool ChildSessions::is_refused(const Child& child) const {
 }
 
 // With no session, nobody could ever continue it.
-void ChildSessions::let_go_unseen(int process, Child& child) {
+void ChildSessions::let_go_unseen(gdb::ProcessNumber process, Child& child) {
     child.untold_stop.reset();
     if (!std::exchange(child.has_missed_a_stop, true)) {
         parent_.on_event(core::warning(

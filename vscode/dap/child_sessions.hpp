@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "core/doctor/debuggers.hpp"
 #include "core/process/terminal_loan.hpp"
 #include "vscode/dap/adapter.hpp"
 
@@ -40,15 +41,16 @@ private:
     };
 
     void on_stop(const gdb::Stopped& stopped);
-    void connect(int process, Child& child);
+    void connect(gdb::ProcessNumber process, Child& child);
     [[nodiscard]] bool is_refused(const Child& child) const;
-    void let_go_unseen(int process, Child& child);
+    void let_go_unseen(gdb::ProcessNumber process, Child& child);
 
     core::EventLoop& loop_;
     DapConnection& editor_;
     Adapter& parent_;
     std::function<void(DapConnection&, const Request&)> on_arrival_;
-    std::map<std::pair<int, int>, Child> children_;  // By run and process, as a restart counts processes afresh.
+    std::map<std::pair<int, gdb::ProcessNumber>, Child>
+        children_;  // By run and process, as a restart counts processes afresh.
     int runs_ = 0;
 };
 

@@ -4,16 +4,10 @@ namespace pycudadbg::vscode::dap {
 
 ThreadId thread_in(const gdb::View& view) { return view.gpu ? ThreadId::gpu : ThreadId{core::number(view.os_thread)}; }
 
-void select_thread(gdb::Attachment& session, ThreadId thread) {
-    gdb::Focus& focus = session.focus();
-    if (thread_in(focus.view()) == thread) return;
-    if (thread == ThreadId::gpu) return focus.switch_gpu_thread("");
-    focus.select_thread(core::OsThreadId{core::number(thread)});
-}
-
-void select_frame(gdb::Attachment& session, const FramePlace& frame) {
-    select_thread(session, frame.thread);
-    session.focus().select_frame(frame.index);
+gdb::ThreadId thread_named(ThreadId thread, gdb::Focus& focus) {
+    if (thread != ThreadId::gpu) return {focus.process(), core::OsThreadId{core::number(thread)}};
+    if (const auto gpu = focus.gpu_thread()) return {focus.process(), *gpu};
+    throw gdb::refusal("no kernel is running under this debugger", "stop in a kernel first");
 }
 
 }  // namespace pycudadbg::vscode::dap

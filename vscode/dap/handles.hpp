@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "gdb/target/attachment.hpp"
+#include "gdb/api/focus.hpp"
 
 namespace pycudadbg::vscode::dap {
 
@@ -13,23 +13,12 @@ enum class ThreadId : int { gpu = 1 << 23 };
 
 ThreadId thread_in(const gdb::View& view);
 
-// These move the focus, unless it is there.
-void select_thread(gdb::Attachment& session, ThreadId thread);
+gdb::ThreadId thread_named(ThreadId thread, gdb::Focus& focus);
 
-struct FramePlace {
-    ThreadId thread{};
-    std::size_t index = 0;
-
-    bool operator==(const FramePlace&) const = default;
-};
-
-void select_frame(gdb::Attachment& session, const FramePlace& frame);
-
+// A scope's variables, or else the parts of a value.
 struct Container {
-    enum class Kind { locals, globals, value };
-
-    FramePlace frame;
-    Kind kind = Kind::value;
+    gdb::FrameId frame;
+    std::optional<gdb::request::ListVariables::Scope> scope;
     gdb::Value value{};
     std::vector<gdb::Value> shown{};  // Those of its parts that the editor has been given, and may set.
 };

@@ -88,7 +88,6 @@ private:
             serve(editor, adapter, *current_);
         }
         current_.reset();
-        cancelling_.reset();
         return true;
     }
 
@@ -134,7 +133,6 @@ private:
         if (request.is_cancelled) throw gdb::refusal("it was cancelled");
         if (!adapter.abilities() && request.command != "initialize" && request.command != "disconnect")
             throw core::RequestError(core::error("dap.out-of-order", "`initialize` must come first", ""));
-        adapter.take_focus();
         return route->handler(adapter, request.arguments);
     }
 
@@ -151,13 +149,8 @@ private:
         cancel_current(ends_session);
     }
 
-    // Asked again, it leaves the expression without waiting for that to end.
     void cancel_current(bool is_urgent) {
-        const auto cancel = [this] {
-            if (adapter_.job() != nullptr) adapter_.job()->cancel_command();
-        };
-        cancel();
-        if (is_urgent) cancelling_ = loop_.every(std::chrono::milliseconds(50), cancel);
+        if (adapter_.job() != nullptr) adapter_.job()->cancel_request(is_urgent);
     }
 
     core::EventLoop loop_;
@@ -171,7 +164,6 @@ private:
                            }};
     std::optional<Request> current_;
     DapConnection* current_editor_ = nullptr;
-    core::EventLoop::Watch cancelling_;
     bool is_leaving_ = false;
 };
 

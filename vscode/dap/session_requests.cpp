@@ -21,12 +21,8 @@ constexpr auto filters = std::to_array<Filter>({
 });
 
 Json step(Adapter& adapter, const Json& arguments, gdb::StepKind kind) {
-    gdb::Attachment& session = adapter.session();
-    select_thread(session, arguments.at("threadId"));
-    // The frame in focus is only the last that the editor asked about.
-    const core::Stack& stack = session.focus().view().stack;
-    if (!stack.frames.empty()) session.focus().select_frame(core::first_user_frame(stack));
-    session.step(kind, 1);
+    const gdb::FrameId frame{thread_named(arguments.at("threadId"), adapter.console().focus())};
+    adapter.ask(gdb::request::Step{frame, kind});
     return nullptr;
 }
 
@@ -100,13 +96,13 @@ Json set_exception_breakpoints(Adapter& adapter, const Json& arguments) {
 
 Json resume(Adapter& adapter, const Json& /*arguments*/) {
     adapter.require_stop();
-    adapter.job()->resume();
+    adapter.ask(gdb::request::Continue{adapter.process()});
     return {{"allThreadsContinued", true}};
 }
 
 Json pause(Adapter& adapter, const Json& /*arguments*/) {
     if (adapter.job() == nullptr) throw gdb::refusal("no program is running");
-    adapter.job()->pause();
+    adapter.job()->ask(gdb::request::Pause{adapter.process()});
     return nullptr;
 }
 

@@ -59,38 +59,27 @@ Json frame_entry(const core::Frame& frame, int id, const gdb::View& view, int fi
 
 Json threads(Adapter& adapter, const Json& /*arguments*/) {
     Json list = Json::array();
-    gdb::Job* job = adapter.job();
-    if (job == nullptr || !job->debugged_process()) return {{"threads", list}};
-    if (const auto gpu =
-            job->state() == gdb::Job::State::stopped ? job->attachment().focus().gpu_thread() : std::nullopt) {
+    if (adapter.job() == nullptr) return {{"threads", list}};
+    if (const auto gpu = adapter.is_stopped() ? adapter.console().focus().gpu_thread() : std::nullopt) {
         list.push_back({{"id", ThreadId::gpu},
                         {"name", fmt::format("GPU block ({}) thread ({})", core::join(gpu->block, ","),
                                              core::join(gpu->thread, ","))}});
     }
-    std::map<core::OsThreadId, std::string> names;
-    if (job->state() == gdb::Job::State::stopped) names = job->attachment().python_thread_names();
-    for (const core::OsThreadId thread : core::threads_of(*job->debugged_process())) {
-        const int id = core::number(thread);
-        const std::string name =
-            names.contains(thread) ? names[thread] : core::status_field(core::ProcessId{id}, "Name");
-        list.push_back({{"id", id}, {"name", fmt::format("{} {}", name, id)}});
-    }
+    for (const gdb::ThreadSummary& thread : adapter.job()->ask(gdb::request::ListThreads{adapter.process()}))
+        list.push_back({{"id", thread.id}, {"name", fmt::format("{} {}", thread.name, core::number(thread.id))}});
     return {{"threads", list}};
 }
 
 Json stack_trace(Adapter& adapter, const Json& arguments) {
-    gdb::Attachment& session = adapter.session();
-    const ThreadId thread = arguments.at("threadId");
-    select_thread(session, thread);
-    const gdb::View& view = session.focus().view();
-
+    const gdb::ThreadId thread = thread_named(arguments.at("threadId"), adapter.console().focus());
+    const gdb::View view = adapter.ask(gdb::request::ReadStack{{thread}});
     const std::vector<Row> rows = rows_of(view.stack, adapter.folds_glue());
     const std::size_t first = std::min<std::size_t>(arguments.value("startFrame", 0U), rows.size());
     const std::size_t levels = arguments.value("levels", 0U);
     Json entries = Json::array();
     for (const Row& row :
          std::span(rows).subspan(first, levels == 0 ? std::dynamic_extent : std::min(levels, rows.size() - first))) {
-        const int id = adapter.frames().add({thread, row.frame});
+        const int id = adapter.frames().add(view.frame_id(row.frame));
         const Json label = {{"id", id}, {"name", row.label}, {"line", 0}, {"column", 0}, {"presentationHint", "label"}};
         entries.push_back(row.label.empty()
                               ? frame_entry(view.stack.frames[row.frame], id, view, adapter.abilities()->first_column)
@@ -106,7 +95,9 @@ Json exception_info(Adapter& adapter, const Json& /*arguments*/) {
 }
 
 Json set_gpu_focus(Adapter& adapter, const Json& arguments) {
-    adapter.session().focus().switch_gpu_thread(arguments.at("focus").get<std::string>());
+    gdb::Focus& focus = adapter.console().focus();
+    focus.move_to(adapter.ask(gdb::request::FindGpuThread{focus.process(), focus.gpu_thread(), arguments.at("focus")})
+                      .frame_id());
     adapter.show_focus_again();
     return nullptr;
 }

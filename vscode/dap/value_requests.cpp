@@ -3,59 +3,47 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/util/expression.hpp"
 #include "core/util/text.hpp"
-#include "gdb/mi/expression.hpp"
 #include "vscode/dap/requests.hpp"
 
 namespace pycudadbg::vscode::dap::requests {
 namespace {
 
-using Kind = Container::Kind;
+namespace request = gdb::request;
+using Scope = request::ListVariables::Scope;
 
 constexpr std::int64_t largest_page = 10'000;
 
 // Variables and evaluations differ in what they call the text.
-Json value_entry(Adapter& adapter, const FramePlace& frame, const gdb::Value& value, const char* text_key) {
-    const gdb::PartCount parts = adapter.session().values().count_parts(value);
+Json value_entry(Adapter& adapter, const gdb::FrameId& frame, const gdb::Value& value, const char* text_key) {
+    const gdb::PartCount parts = adapter.ask(request::CountParts{frame, value});
     const bool has_parts = parts.has_named || parts.indexed > 0;
     Json entry = {{text_key, value.text},
-                  {"variablesReference", has_parts ? adapter.containers().add({frame, Kind::value, value}) : 0}};
+                  {"variablesReference", has_parts ? adapter.containers().add({frame, std::nullopt, value}) : 0}};
     if (parts.indexed > 0)
         entry["indexedVariables"] = std::min<std::int64_t>(parts.indexed, std::numeric_limits<int>::max());
     return entry;
 }
 
-std::vector<gdb::Value> contents_of(gdb::Values& values, const Container& container, const Json& arguments) {
-    if (container.kind == Kind::locals) return values.variables_as_they_lie();
-    if (container.kind == Kind::globals) return values.globals();
-    const bool is_indexed = values.count_parts(container.value).indexed > 0;
+std::vector<gdb::Value> contents_of(Adapter& adapter, const Container& container, const Json& arguments) {
+    if (container.scope) return adapter.ask(request::ListVariables{container.frame, *container.scope});
+    const bool is_indexed = adapter.ask(request::CountParts{container.frame, container.value}).indexed > 0;
     if (arguments.value("filter", "") == (is_indexed ? "named" : "indexed")) return {};
     const std::int64_t count = arguments.value("count", 0U);
-    return values.parts(container.value, arguments.value("start", 0U),
-                        count == 0 ? largest_page : std::min(count, largest_page));
+    return adapter.ask(request::ListParts{container.frame, container.value, arguments.value("start", 0U),
+                                          count == 0 ? largest_page : std::min(count, largest_page)});
 }
 
-FramePlace frame_in_focus(const Adapter& adapter) {
-    const gdb::View& view = adapter.session().focus().view();
-    return {thread_in(view), view.selected};
+// With none given, that of the console.
+gdb::FrameId frame_in(Adapter& adapter, const Json& arguments) {
+    gdb::Focus& focus = adapter.console().focus();
+    return arguments.contains("frameId") ? adapter.frames().at(arguments["frameId"]) : focus.frame();
 }
 
-// With no frame, the focus stays.
-FramePlace selected_frame(Adapter& adapter, const Json& arguments) {
-    adapter.require_stop();
-    return arguments.contains("frameId") ? adapter.frames().at(arguments["frameId"]) : frame_in_focus(adapter);
-}
-
-FramePlace enter(const Adapter& adapter, const FramePlace& frame) {
-    if (frame != frame_in_focus(adapter)) select_frame(adapter.session(), frame);
-    return frame;
-}
-
-std::string run_in_console(Adapter& adapter, std::string_view command, const FramePlace& selected) {
-    const int stop = adapter.stop_number();
-    std::string shown = adapter.execute(command);
-    if (adapter.stop_number() == stop) adapter.move_console(selected, frame_in_focus(adapter));
-    return shown;
+gdb::FrameId console_frame(Adapter& adapter, const Json& arguments) {
+    if (arguments.contains("frameId")) adapter.follow_selection(frame_in(adapter, arguments));
+    return adapter.console().focus().frame();
 }
 
 // The protocol counts UTF-16's code units.
@@ -76,33 +64,33 @@ std::string_view utf16_prefix(std::string_view text, std::int64_t length) {
 }
 
 // A variable called `step` or `list` comes before the command. A backtick forces one.
-std::optional<std::string_view> command_in(Adapter& adapter, std::string_view line) {
+std::optional<std::string_view> command_in(Adapter& adapter, const gdb::FrameId& frame, std::string_view line) {
     if (line.starts_with('`')) return line.substr(1);
-    if (!gdb::Commands::is_spelled_out(line)) return std::nullopt;
-    return adapter.session().values().has_variable(core::split_word(line).first) ? std::nullopt : std::optional(line);
+    if (!gdb::Console::is_spelled_out(line)) return std::nullopt;
+    const std::string word(core::split_word(line).first);
+    return adapter.ask(request::HasVariable{frame, word}) ? std::nullopt : std::optional(line);
 }
 
 }  // namespace
 
 Json scopes(Adapter& adapter, const Json& arguments) {
-    const FramePlace place = enter(adapter, selected_frame(adapter, {{"frameId", arguments.at("frameId")}}));
-    const core::Frame& frame = adapter.session().focus().frame();
+    const gdb::FrameId place = frame_in(adapter, {{"frameId", arguments.at("frameId")}});
+    const core::Frame frame = adapter.ask(request::ReadStack{place}).frame();
     Json list = Json::array();
-    const auto add = [&](const char* name, Kind kind) {
+    const auto add = [&](const char* name, Scope scope) {
         list.push_back(
-            {{"name", name}, {"variablesReference", adapter.containers().add({place, kind})}, {"expensive", false}});
+            {{"name", name}, {"variablesReference", adapter.containers().add({place, scope})}, {"expensive", false}});
     };
-    if (frame.line > 0) add("Locals", Kind::locals);
-    if (frame.python_frame && frame.function != "<module>") add("Globals", Kind::globals);
+    if (frame.line > 0) add("Locals", Scope::locals_as_they_lie);
+    if (frame.python_frame && frame.function != "<module>") add("Globals", Scope::globals);
     return {{"scopes", list}};
 }
 
 Json variables(Adapter& adapter, const Json& arguments) {
-    gdb::Attachment& session = adapter.session();
+    adapter.require_stop();
     Container& container = adapter.containers().at(arguments.at("variablesReference"));
-    select_frame(session, container.frame);
     Json list = Json::array();
-    for (const gdb::Value& value : contents_of(session.values(), container, arguments)) {
+    for (const gdb::Value& value : contents_of(adapter, container, arguments)) {
         Json entry = value_entry(adapter, container.frame, value, "value");
         entry["name"] = value.expression;
         if (!value.path.empty()) entry["evaluateName"] = value.path;
@@ -113,30 +101,28 @@ Json variables(Adapter& adapter, const Json& arguments) {
 }
 
 Json set_variable(Adapter& adapter, const Json& arguments) {
-    gdb::Attachment& session = adapter.session();
+    adapter.require_stop();
     const Container& container = adapter.containers().at(arguments.at("variablesReference"));
     const auto found =
         std::ranges::find(container.shown, arguments.at("name").get<std::string>(), &gdb::Value::expression);
     if (found == container.shown.end() || found->path.empty()) throw gdb::refusal("this cannot be assigned to");
-    select_frame(session, container.frame);
     return value_entry(adapter, container.frame,
-                       session.values().assign(found->path, arguments.at("value").get<std::string>()), "value");
+                       adapter.ask(request::Assign{container.frame, found->path, arguments.at("value")}), "value");
 }
 
 Json evaluate(Adapter& adapter, const Json& arguments) {
     const std::string text(core::trim(arguments.at("expression").get<std::string>()));
     const std::string context = arguments.value("context", "");
-    const FramePlace selected = selected_frame(adapter, arguments);
-    const FramePlace frame = enter(adapter, context == "repl" ? adapter.console_frame(selected) : selected);
-    if (const auto command = context == "repl" ? command_in(adapter, text) : std::nullopt)
-        return {{"result", run_in_console(adapter, *command, selected)}, {"variablesReference", 0}};
-    if (text.empty() || (context == "hover" && !gdb::is_repeatable(text)))
+    const gdb::FrameId frame = context == "repl" ? console_frame(adapter, arguments) : frame_in(adapter, arguments);
+    if (const auto command = context == "repl" ? command_in(adapter, frame, text) : std::nullopt)
+        return {{"result", adapter.execute(*command)}, {"variablesReference", 0}};
+    if (text.empty() || (context == "hover" && !core::is_repeatable(text)))
         throw gdb::refusal("there is nothing to show");
-    return value_entry(adapter, frame, adapter.session().values().evaluate(text, ""), "result");
+    return value_entry(adapter, frame, adapter.ask(request::Evaluate{frame, text}), "result");
 }
 
 Json completions(Adapter& adapter, const Json& arguments) {
-    enter(adapter, adapter.console_frame(selected_frame(adapter, arguments)));
+    console_frame(adapter, arguments);
     const std::string text = arguments.at("text");
     const auto lines = core::split(text, '\n');
     const std::size_t line = arguments.value("line", 1U) - 1;
@@ -150,7 +136,7 @@ Json completions(Adapter& adapter, const Json& arguments) {
 
     // Each only adds to what is typed, as editors disagree with the protocol on where a replacement starts.
     Json targets = Json::array();
-    for (const std::string& whole : adapter.complete(typed)) {
+    for (const std::string& whole : adapter.console().complete(typed)) {
         if (whole.starts_with(typed) && whole != typed)
             targets.push_back(
                 {{"label", whole}, {"text", whole.substr(typed.size())}, {"start", cursor}, {"length", 0}});

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pycudadbg::gdb {
+namespace pycudadbg::core {
 
 // Each is a quoted text, a qualified name, a number, an operator or a space. Together they are the expression.
 std::vector<std::string_view> tokens_of(std::string_view expression);
@@ -19,4 +19,4 @@ std::vector<std::string_view> tokens_that_may_be_assigned(std::string_view expre
 
 bool may_follow_pointer(std::string_view expression);
 
-}  // namespace pycudadbg::gdb
+}  // namespace pycudadbg::core

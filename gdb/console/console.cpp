@@ -1,4 +1,4 @@
-#include "gdb/console/commands.hpp"
+#include "gdb/api/console.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,6 @@
 
 #include "core/util/text.hpp"
 #include "gdb/console/command_handlers.hpp"
-#include "gdb/mi/expression.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -18,147 +17,15 @@ int handlers::number_argument(std::string_view text, int least, std::optional<in
     return *number;
 }
 
+void handlers::CommandContext::move_to(const View& view, bool is_new_thread) const {
+    static_cast<void>(view.frame());  // Refuses if there is none.
+    focus.move_to(view.frame_id());
+    show(FocusMoved{view, is_new_thread});
+}
+
 namespace {
 
 using namespace handlers;
-
-void resume(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty()) throw refusal("`continue` takes no count", "`ignore N COUNT` skips hits of a breakpoint");
-    context.job.resume();
-}
-
-template <StepKind kind>
-void step(CommandContext& context, std::string_view arguments) {
-    context.job.attachment().step(kind, number_argument(arguments, 1, 1));
-}
-
-void until(CommandContext& context, std::string_view arguments) {
-    context.job.attachment().run_until(fmt::format("until {}", arguments));
-}
-
-void advance(CommandContext& context, std::string_view arguments) {
-    context.job.attachment().run_until(fmt::format("advance {}", arguments));
-}
-
-void step_instruction(CommandContext& context, std::string_view arguments) {
-    context.job.attachment().step_instructions(fmt::format("stepi {}", number_argument(arguments, 1, 1)));
-}
-
-void next_instruction(CommandContext& context, std::string_view arguments) {
-    context.job.attachment().step_instructions(fmt::format("nexti {}", number_argument(arguments, 1, 1)));
-}
-
-void resume_with_signal(CommandContext& context, std::string_view arguments) {
-    context.job.attachment().resume_with_signal(arguments);
-}
-
-void jump(CommandContext& context, std::string_view arguments) { context.job.attachment().jump(arguments); }
-
-bool is_in_python(CommandContext& context) {
-    const Focus& focus = context.job.attachment().focus();
-    return !focus.view().stack.frames.empty() && focus.frame().language == core::Language::python;
-}
-
-// As in pdb in a Python frame, and as in gdb in any other.
-void return_from_frame(CommandContext& context, std::string_view arguments) {
-    if (!is_in_python(context)) return context.job.attachment().pop_frame(arguments);
-    if (!arguments.empty())
-        throw refusal("a Python function cannot be made to return a value", "`return` alone runs it to its end");
-    context.job.attachment().step(StepKind::finish, 1);
-}
-
-void call(CommandContext& context, std::string_view arguments) {
-    context.job.attachment().pass_expressions("call", arguments);
-}
-
-void set_variable(CommandContext& context, std::string_view arguments) {
-    const auto tokens = tokens_of(arguments);
-    if (is_in_python(context) && !tokens.empty() && context.job.attachment().values().has_variable(tokens.front()))
-        return print(context, arguments);
-    context.job.attachment().pass_expressions("set var", arguments);
-}
-
-void set(CommandContext& context, std::string_view arguments) {
-    // A setting is a word, followed by another or by nothing. The rest are assignments.
-    const auto tokens = tokens_of(arguments);
-    const bool is_assignment = std::ranges::count(tokens, "=") > 0 &&
-                               !core::contains(core::trim(arguments.substr(0, arguments.find_first_of("=[(+*/"))), " ");
-    if (is_assignment) return set_variable(context, arguments);
-    context.job.attachment().pass_through(fmt::format("set {}", arguments));
-}
-
-// Such as `x/4f pointer`, whose format goes with the command.
-void pass_expressions(CommandContext& context, std::string_view command, std::string_view arguments) {
-    std::string_view format;
-    if (arguments.starts_with('/') || arguments.starts_with("-l"))
-        std::tie(format, arguments) = core::split_word(arguments);
-    context.job.attachment().pass_expressions(core::trim(fmt::format("{} {}", command, format)), arguments);
-}
-
-void examine(CommandContext& context, std::string_view arguments) { pass_expressions(context, "x", arguments); }
-void output(CommandContext& context, std::string_view arguments) { pass_expressions(context, "output", arguments); }
-void print_formatted(CommandContext& context, std::string_view arguments) {
-    pass_expressions(context, "printf", arguments);
-}
-void watch(CommandContext& context, std::string_view arguments) { pass_expressions(context, "watch", arguments); }
-void watch_reads(CommandContext& context, std::string_view arguments) {
-    pass_expressions(context, "rwatch", arguments);
-}
-void watch_accesses(CommandContext& context, std::string_view arguments) {
-    pass_expressions(context, "awatch", arguments);
-}
-
-void restart(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty())
-        throw refusal("the program starts again with the arguments that it had", "write `restart` alone");
-    context.job.restart();
-}
-
-void quit(CommandContext& context, std::string_view /*arguments*/) { context.job.quit(); }
-
-// These would take the process from under the attachment.
-void refuse_target_change(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the program is already started, and pycudadbg keeps to it",
-                  "`continue` runs it, `restart` starts it again and `quit` leaves");
-}
-
-void detach(CommandContext& context, std::string_view arguments) {
-    if (!context.job.is_attached()) refuse_target_change(context, arguments);
-    context.job.quit();
-}
-
-// These would read our next commands as their own lines.
-void refuse_block(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("commands of several lines cannot be typed here", "put them in a file, and `source` it");
-}
-
-// What the debugger prints while the program runs is its own account of each stop, and is not shown.
-void refuse_automatic_output(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the debugger cannot print by itself here", "set a breakpoint, and use `print`");
-}
-
-void refuse_library_catch(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the debugger does not see libraries load", "set a breakpoint in the library, or on dlopen");
-}
-
-void refuse_memory_regions(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("pycudadbg sets the debugger's memory regions itself");
-}
-
-void refuse_screen(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the debugger has no terminal of its own", "`list` shows the source");
-}
-
-void python(CommandContext& context, std::string_view arguments) {
-    if (arguments.empty()) refuse_block(context, arguments);
-    context.job.attachment().pass_through(fmt::format("python {}", arguments));
-}
-
-// The debugger's input is our commands to it.
-void shell(CommandContext& context, std::string_view arguments) {
-    if (arguments.empty()) throw refusal("the debugger has no terminal for a shell", "write `shell COMMAND`");
-    context.job.attachment().pass_through(fmt::format("shell exec </dev/null; {}", arguments));
-}
 
 Handler help;
 
@@ -185,10 +52,9 @@ constexpr auto commands = std::to_array<Command>({
     {"i|nfo b|reakpoints", list_breakpoints, "info breakpoints", "List the breakpoints"},
     {"c|ontinue", resume, "continue", "Run to the next stop; Ctrl-C interrupts", true},
     {"resta|rt", restart, "restart", "Start the program again, after rebuilding it if --build was given"},
-    {"s|tep", step<StepKind::step>, "step [COUNT]", "Run one line, into your functions and kernels in any language",
-     true},
-    {"n|ext", step<StepKind::next>, "next [COUNT]", "Run one line, over calls", true},
-    {"fin|ish", step<StepKind::finish>, "finish", "Run until the selected frame returns", true},
+    {"s|tep", step, "step [COUNT]", "Run one line, into your functions and kernels in any language", true},
+    {"n|ext", next, "next [COUNT]", "Run one line, over calls", true},
+    {"fin|ish", finish, "finish", "Run until the selected frame returns", true},
     {"bt", backtrace, "bt [all] [N]", "Show the stack, or its innermost N frames; with `all`, the glue too"},
     {"up", up, "up [COUNT]", "Select your next frame outwards", true},
     {"dow|n", down, "down [COUNT]", "Select your next frame inwards", true},
@@ -291,7 +157,7 @@ const Command* find_command(std::string_view line) {
 void help(CommandContext& context, std::string_view arguments) {
     const Command* asked = find_command(arguments);
     if (!arguments.empty() && (asked == nullptr || asked->usage.empty())) {
-        return context.job.attachment().pass_through(fmt::format("help {}", arguments));
+        return context.pass_through(fmt::format("help {}", arguments));
     }
     std::string text;
     for (const Command& command : commands) {
@@ -311,31 +177,32 @@ std::optional<std::string_view> handlers::arguments_if(Handler* handler, std::st
     return command != nullptr && command->handler == handler ? arguments_for(*command, line) : std::nullopt;
 }
 
-void Commands::execute(std::string_view line) {
+void Console::execute(std::string_view line, const Listener& show) {
+    CommandContext context{job_, focus_, show, listing_};
     line = core::trim(line);
     if (line.empty() || line.starts_with('#')) return;
     const Command* command = find_command(line);
     if (command == nullptr || command->handler != list_source) listing_ = {};
     try {
         if (command != nullptr) {
-            command->handler(context_, arguments_for(*command, line).value_or(""));
+            command->handler(context, arguments_for(*command, line).value_or(""));
         } else if (line.starts_with('!')) {
-            shell(context_, core::trim(line.substr(1)));
+            shell(context, core::trim(line.substr(1)));
         } else {
-            context_.job.attachment().pass_through(line);
+            context.pass_through(std::string(line));
         }
     } catch (const core::RequestError& refused) {
-        show_(refused.finding());
+        show(refused.finding());
     }
 }
 
-std::string Commands::repetition(std::string_view line) {
+std::string Console::repetition(std::string_view line) {
     const Command* command = find_command(line);
     if (command == nullptr || !command->repeats) return {};
     return command->handler == list_source ? "list" : std::string(line);
 }
 
-bool Commands::is_spelled_out(std::string_view line) {
+bool Console::is_spelled_out(std::string_view line) {
     const auto words = core::split_word(line);
     const bool is_operand = words.second.find_first_of("=+-*/%<>&|^!") == 0 && words.first != "print";
     return !is_operand && std::ranges::any_of(commands, [&](const Command& command) {
@@ -343,7 +210,7 @@ bool Commands::is_spelled_out(std::string_view line) {
     });
 }
 
-std::vector<std::string> Commands::complete(std::string_view line) {
+std::vector<std::string> Console::complete(std::string_view line) {
     std::vector<std::string> lines;
     for (const Command& command : commands) {
         std::string name = full_name(command.name);
@@ -355,14 +222,14 @@ std::vector<std::string> Commands::complete(std::string_view line) {
     const auto takes_file = std::array{set_breakpoint, set_temporary_breakpoint, list_source};
     if (command != nullptr && std::ranges::count(takes_file, command->handler) > 0) {
         const std::string_view typed = arguments_for(*command, line).value_or("");
-        for (const core::Path& source : context_.job.sources()) {
+        for (const core::Path& source : job_.sources()) {
             const std::string name = source.filename();
             if (name.starts_with(typed)) lines.push_back(fmt::format("{}{}:", line, name.substr(typed.size())));
         }
     }
     if (!lines.empty()) return lines;
     try {
-        return context_.job.attachment().complete(line);
+        return job_.ask(request::Complete{focus_.frame(), std::string(line)});
     } catch (const core::RequestError&) {
         return {};
     }

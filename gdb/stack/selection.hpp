@@ -8,11 +8,11 @@
 
 namespace pycudadbg::gdb {
 
-// What the user is looking at during a stop: a host or GPU thread, its stack, and a frame of that.
-class Focus {
+// The frame that the engine is working in: that of a stop, and then that of each request. Its thread's stack is kept.
+class Selection {
 public:
-    Focus(const core::DebugTarget& target, const ProcessLabel& label, Threads& threads, Stacks& stacks,
-          Symbols& symbols)
+    Selection(const core::DebugTarget& target, const ProcessLabel& label, Threads& threads, Stacks& stacks,
+              Symbols& symbols)
         : target_(target), threads_(threads), stacks_(stacks), symbols_(symbols) {
         view_.process = label;
         view_.pid = target.shown_pid();
@@ -24,7 +24,7 @@ public:
     [[nodiscard]] const View& view() const { return view_; }
 
     // Throws core::RequestError before the program has a stack.
-    [[nodiscard]] const core::Frame& frame() const;
+    [[nodiscard]] const core::Frame& frame() const { return view_.frame(); }
 
     // At each stop. With `gpu`, the debugger's focus must be there.
     void start_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
@@ -34,14 +34,11 @@ public:
 
     void set_rank(std::optional<int> rank) { view_.process.rank = rank; }
 
-    void select_frame(std::size_t index);
-    // Outwards if positive. Glue is skipped while there is a frame of the user's beyond it.
-    void move(int frames);
-    void select_thread(ThreadNumber thread);
-    void select_thread(core::OsThreadId thread);
-    // With no request, back to the one that was last in focus at this stop.
-    void switch_gpu_thread(std::string_view request);
-    [[nodiscard]] const std::optional<GpuThread>& gpu_thread() const { return last_gpu_thread_; }
+    void select(const FrameId& frame);
+    void select_frame(std::size_t index) { view_.selected = index; }
+    // See request::FindGpuThread.
+    void select_gpu_thread(std::optional<GpuThread> from, std::string_view coordinates);
+    std::vector<View> of_each_kernel();
 
     // Reads the stack again, after something that may have changed it.
     void refresh();
@@ -52,10 +49,13 @@ public:
     // Selects the frame in the debugger, with its library's debug info loaded.
     void activate();
 
-    // cuda-gdb gets off a kernel's breakpoint only if the focus is on the GPU.
-    void restore_for_resume();
+    // For the debugger, a Python frame is the eval loop that runs it.
+    [[nodiscard]] std::optional<core::Frame> debuggers_frame() const;
+    // The last that was selected at this stop.
+    [[nodiscard]] const std::optional<GpuThread>& gpu_thread() const { return last_gpu_thread_; }
 
 private:
+    void select_thread(const ThreadId& thread);
     void show(ThreadNumber thread, const std::optional<GpuThread>& gpu);
     void read_again();
     void show_fault(core::Frame faulting_frame);

@@ -1,10 +1,10 @@
-#include "gdb/mi/expression.hpp"
+#include "core/util/expression.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 
-namespace pycudadbg::gdb {
+namespace pycudadbg::core {
 namespace {
 
 // Any other = is a token by itself, and so part of an assignment.
@@ -77,4 +77,4 @@ bool may_follow_pointer(std::string_view expression) {
     return false;
 }
 
-}  // namespace pycudadbg::gdb
+}  // namespace pycudadbg::core

@@ -1,0 +1,21 @@
+#include "gdb/api/errors.hpp"
+
+#include <fmt/format.h>
+
+#include "core/python/layout.hpp"
+
+namespace pycudadbg::gdb {
+
+core::RequestError refusal(std::string cause, std::string remedy) {
+    return core::RequestError(core::error("command.failed", std::move(cause), std::move(remedy)));
+}
+
+core::RequestError python_is_not_controlled(std::string_view what) {
+    return core::RequestError(core::error(
+        "python.not-controlled",
+        fmt::format("{}, as Python can be stopped, stepped and evaluated only in CPython 3.{} to 3.{} under `run`",
+                    what, core::oldest_python_minor, core::newest_python_minor),
+        "start it with `pycudadbg run`; here C++ and kernels can still be debugged"));
+}
+
+}  // namespace pycudadbg::gdb

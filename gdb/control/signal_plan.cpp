@@ -1,0 +1,88 @@
+#include "gdb/control/signal_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/crash/crash_causes.hpp"
+#include "core/cuda/gpu_signals.hpp"
+
+namespace pycudadbg::gdb {
+
+std::optional<Verdict> SignalPlan::explain(const Stop& stop) {
+    using Kind = Stop::Kind;
+    if (stop.is_in_call && (stop.kind == Kind::interrupt || stop.kind == Kind::signal)) {
+        // The debugger has unwound the function that `print` called.
+        if (stop.kind == Kind::interrupt) parts_.interrupter.take_signal();
+        parts_.interrupter.settle();
+        return Stay{};
+    }
+    switch (stop.kind) {
+        case Kind::interrupt: return on_interrupt(stop);
+        case Kind::signal: return on_signal(stop);
+        case Kind::gpu_fault: return on_gpu_fault(stop);
+        case Kind::cuda_api_error:
+            parts_.selection.start_at(stop.thread, std::nullopt);
+            return StopCause{StopReason::cuda_error, {}, {}, stop.detail};
+        default: return std::nullopt;
+    }
+}
+
+// Which thread took the signal is chance.
+StopCause SignalPlan::interruption(const std::optional<GpuThread>& gpu, std::string detail) {
+    const ThreadNumber thread = parts_.stepper.thread().value_or(parts_.threads.all().at(0));
+    parts_.selection.start_at(thread, gpu ? gpu : parts_.threads.select_running_kernel());
+    return {StopReason::interrupt, {}, {}, std::move(detail)};
+}
+
+Verdict SignalPlan::on_interrupt(const Stop& stop) {
+    if (parts_.interrupter.take_signal()) return interruption(stop.gpu);
+    parts_.resolvers.sync();
+    return GoOn{};
+}
+
+Verdict SignalPlan::on_signal(const Stop& stop) {
+    if (std::exchange(expects_repeat_, false)) return pass_to_program();
+    parts_.selection.start_at(stop.thread, stop.gpu);
+    // faulthandler and PyTorch's workers handle a fault by raising it again.
+    const auto& frames = parts_.selection.view().stack.frames;
+    const bool was_sent = parts_.debugger.evaluate_as<int>("$_siginfo.si_code").value_or(1) <= 0;
+    if (was_sent && last_crash_ && last_crash_->signal == stop.signal &&
+        std::ranges::count(frames, last_crash_->pc, &core::Frame::pc) > 0)
+        return pass_to_program();
+    if (stop.signal != "SIGTRAP") last_crash_ = {stop.signal, stop.place.address};
+    return StopCause{StopReason::signal, {}, stop.signal, meaning_of(stop)};
+}
+
+Verdict SignalPlan::on_gpu_fault(const Stop& stop) {
+    // cuda-gdb would let the program go on as if the assert had held.
+    if (call_log_ && stop.signal == core::assert_signal) call_log_->raw().true_fault_result = call_log::cuda_assert;
+    if (!parts_.breakpoints.filters().gpu_faults) {
+        parts_.listener(Message{fmt::format("GPU fault: {}\n", stop.detail)});
+        return pass_to_program();
+    }
+    auto culprit = stop.culprit;
+    if (culprit)
+        culprit->file =
+            device_source_in(parts_.debugger.try_console(fmt::format("info line *{:#x}", culprit->pc.value)).output);
+    parts_.selection.start_at(stop.thread, stop.gpu);
+    if (culprit) parts_.selection.blame(std::move(*culprit));
+    return StopCause{StopReason::cuda_fault, {}, stop.signal, stop.detail};
+}
+
+Verdict SignalPlan::pass_to_program() {
+    parts_.stepper.cancel();
+    return GoOn{};
+}
+
+std::string SignalPlan::meaning_of(const Stop& stop) {
+    const auto& frames = parts_.selection.view().stack.frames;
+    const auto native = std::ranges::find(frames, core::Language::native, &core::Frame::language);
+    if (stop.signal != "SIGSEGV" || native == frames.end()) return stop.detail;
+    const auto address =
+        parts_.debugger.evaluate_as<std::uint64_t>("(unsigned long)$_siginfo._sifields._sigfault.si_addr");
+    const bool is_overflow = core::is_stack_overflow(parts_.pid, {address.value_or(0)}, native->extent);
+    return is_overflow ? stop.detail + std::string(core::stack_overflow_note) : stop.detail;
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,75 @@
+#include "gdb/control/step_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/process/proc.hpp"
+
+namespace pycudadbg::gdb {
+
+std::optional<Verdict> StepPlan::explain(const Stop& stop) {
+    const bool is_breakpoint = stop.kind == Stop::Kind::breakpoint;
+    if (stop.kind == Stop::Kind::step_ended) return on_step(stop);
+    if (stop.kind == Stop::Kind::entry_trap || (is_breakpoint && parts_.traps.owns(stop.breakpoint)))
+        return on_entry_trap(stop);
+    if (!is_breakpoint || !parts_.stepper.owns(stop.breakpoint)) return std::nullopt;
+    parts_.selection.start_at(stop.thread, std::nullopt);
+    return unless_over(parts_.stepper.on_return(parts_.selection.view()));
+}
+
+std::optional<Verdict> StepPlan::carry_on() {
+    const auto thread = parts_.stepper.thread();
+    if (!thread) return std::nullopt;
+    if (has_ended(*thread)) {
+        parts_.listener(Message{fmt::format("Thread {} has ended, and its step with it.\n", core::number(*thread))});
+        cancel();
+        return std::nullopt;
+    }
+    parts_.selection.start_at(*thread, std::nullopt);
+    return unless_over(parts_.stepper.on_delay(parts_.selection.view()));
+}
+
+void StepPlan::cancel() {
+    parts_.stepper.cancel();
+    returned_value_.clear();
+}
+
+Verdict StepPlan::on_step(const Stop& stop) {
+    if (stop.returned && parts_.stepper.is_finishing_origin())
+        returned_value_ = parts_.values.describe_native(stop.returned->name, stop.returned->text);
+    parts_.selection.start_at(stop.thread, stop.gpu);
+    if (!stop.gpu || !parts_.stepper.awaits_kernel())
+        return unless_over(parts_.stepper.carry_on(parts_.selection.view()));
+    parts_.sites.look_again();  // The GPU may have loaded it only now.
+    return on_arrival();
+}
+
+Verdict StepPlan::on_entry_trap(const Stop& stop) {
+    if (parts_.traps.is_armed()) parts_.selection.start_at(stop.thread, std::nullopt);
+    const View& view = parts_.selection.view();
+    if (parts_.stepper.is_followed_into(view)) return unless_over(parts_.stepper.on_trap(view));
+    parts_.traps.hand_to_debugger(stop.place.address);
+    return GoOn{};
+}
+
+Verdict StepPlan::unless_over(Stepper::Move move) {
+    if (move) return std::move(*move);
+    if (const core::Address object = parts_.agent.take_returned())
+        returned_value_ = parts_.values.describe_python(object);
+    const View& view = parts_.selection.view();
+    if (!parts_.agent.injected_call() && view.is_in_python() && !view.stack.frames.front().user)
+        parts_.listener(
+            core::as_warning(python_is_not_controlled("the step has ended short of the Python line").finding()));
+    return StopCause{StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_};
+}
+
+// cuda-gdb can still list a thread that has ended, and if that is selected it fails every later command.
+bool StepPlan::has_ended(ThreadNumber thread) {
+    const View& view = parts_.selection.view();
+    const bool is_gone = view.thread == thread &&
+                         !core::status_field(core::ProcessId{core::number(view.os_thread)}, "State").starts_with('t');
+    return is_gone || std::ranges::count(parts_.threads.all(), thread) == 0;
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,149 @@
+// Takes each of gdb/api/requests.hpp to the part that does it.
+
+#include "core/process/proc.hpp"
+#include "gdb/target/job_parts.hpp"
+
+namespace pycudadbg::gdb {
+namespace {
+
+using namespace request;
+
+class Server {
+public:
+    explicit Server(JobParts& job) : job_(job) {}
+
+    void serve(const Restart& request) { job_.restart(request.options); }
+
+    void serve(const Quit& request) {
+        run().leave();
+        const int signal = run().is_launched() ? request.signal : 0;
+        job_.conclude({.status = {signal == 0 ? 0 : 128 + signal, signal}, .was_quit = true});
+    }
+
+    void serve(const RunToEnd& /*request*/) {
+        if (!run().is_launched()) return serve(Quit{});
+        try {
+            job_.table.drop_all(run());
+            serve(Continue{processes().number_in_view()});
+        } catch (const core::RequestError&) {
+            if (!processes().has_news()) throw;  // Otherwise it has been killed, which advance() will find.
+        }
+    }
+
+    auto serve(const ListProcesses& /*request*/) { return processes().list(); }
+    bool serve(const ViewProcess& request) { return processes().bring_into_view(request.process); }
+
+    Breakpoint serve(const AddBreakpoint& request) { return job_.table.add(request.breakpoint, run()); }
+    void serve(const EditBreakpoints& request) { job_.table.edit(request, run()); }
+    void serve(const DeleteBreakpoints& request) { job_.table.remove(request.numbers, run()); }
+    void serve(const DropBreakpoints& /*request*/) { job_.table.drop_all(run()); }
+    void serve(const SetFilters& request) { job_.table.set_filters(request.filters, run()); }
+
+    auto serve(const ExplainUnbound& request) {
+        return job_.table.why_unbound(job_.table.breakpoints().at(request.number), run());
+    }
+
+    void serve(const IgnoreHits& request) {
+        job_.table.breakpoints().require(request.numbers);
+        for (const int number : request.numbers) stopped(request.process).ignore_breakpoint(number, request.count);
+    }
+
+    void serve(const Pause& request) {
+        if (processes().is_empty()) processes().stop_at_start();
+        processes().interrupt(request.process);
+    }
+
+    auto serve(const ListThreads& request) {
+        if (request.with_places) return stopped(request.process).list_threads();
+        const Process* process = processes().find(request.process);
+        return process == nullptr ? std::vector<ThreadSummary>{} : process->list_threads();
+    }
+
+    void serve(const Continue& request) {
+        stopped(request.process);
+        processes().resume(request.process);
+    }
+
+    void serve(const Step& request) { at(request.frame).step(request.kind, request.count); }
+    void serve(const Move& request) { at(request.frame).move(request.kind, request.argument); }
+
+    View serve(const ReadStack& request) { return at(request.frame).selection().view(); }
+
+    View serve(const FindGpuThread& request) {
+        Selection& selection = stopped(request.process).selection();
+        selection.select_gpu_thread(request.from, request.coordinates);
+        return selection.view();
+    }
+
+    auto serve(const ListKernels& request) { return stopped(request.process).selection().of_each_kernel(); }
+    auto serve(const ListLibraries& request) { return stopped(request.process).list_libraries(); }
+
+    View serve(const PopFrame& request) {
+        Attachment& attachment = at(request.frame);
+        attachment.commands().pop_frame(request.value);
+        return attachment.selection().view();
+    }
+
+    void serve(const DebuggerCommand& request) {
+        DebuggerCommands& commands = at(request.frame).commands();
+        request.expressions ? commands.pass_expressions(request.command, *request.expressions)
+                            : commands.pass_through(request.command);
+    }
+
+    auto serve(const Complete& request) { return at(request.frame).commands().complete(request.line); }
+
+    Value serve(const Evaluate& request) { return values(request.frame).evaluate(request.expression, request.format); }
+
+    auto serve(const ListVariables& request) {
+        using Scope = ListVariables::Scope;
+        Values& in_frame = values(request.frame);
+        if (request.scope == Scope::globals) return in_frame.globals();
+        if (request.scope == Scope::locals_as_they_lie) return in_frame.variables_as_they_lie();
+        return in_frame.variables(request.scope == Scope::locals);
+    }
+
+    bool serve(const HasVariable& request) { return values(request.frame).has_variable(request.name); }
+    auto serve(const CountParts& request) { return values(request.frame).count_parts(request.value); }
+    auto serve(const ListParts& request) {
+        return values(request.frame).parts(request.value, request.first, request.count);
+    }
+    Value serve(const Assign& request) { return values(request.frame).assign(request.path, request.expression); }
+    Value serve(const Summarize& request) { return values(request.frame).summarize(request.expression); }
+    auto serve(const SaveArray& request) { return values(request.frame).save(request.expression, request.file); }
+
+private:
+    Run& run() { return *job_.run; }
+    ProcessTree& processes() { return run().processes(); }
+    Values& values(const FrameId& frame) { return at(frame).values(); }
+
+    Attachment& stopped(ProcessNumber number) {
+        const Process* process = processes().find(number);
+        if (process == nullptr || !process->is_at_shown_stop()) throw refusal("the program is not stopped");
+        return *process->attachment();
+    }
+
+    // With that frame selected.
+    Attachment& at(const FrameId& frame) {
+        Attachment& attachment = stopped(frame.thread.process);
+        attachment.selection().select(frame);
+        return attachment;
+    }
+
+    JobParts& job_;
+};
+
+}  // namespace
+
+std::any Job::serve(const request::Any& request) {
+    const auto serve_one = [this]<class Request>(const Request& one) -> std::any {
+        if constexpr (std::is_same_v<typename Request::Result, Done>) {
+            Server(*parts_).serve(one);
+            return Done{};
+        } else {
+            return typename Request::Result(Server(*parts_).serve(one));
+        }
+    };
+    return std::visit(serve_one, request);
+}
+
+}  // namespace pycudadbg::gdb
