@@ -25,7 +25,7 @@ public:
     // Those that were named, and those in the project's build folder.
     Files known_files();
 
-    [[nodiscard]] bool was_named_by_user(const ElfFile& twin) const;
+    [[nodiscard]] bool was_named_by_user(const ElfFile& debug_file) const;
 
     // Reports the named files that no library has turned out to need.
     void report_unused() const;
@@ -40,7 +40,7 @@ private:
     FindingSink report_;
     std::shared_ptr<SourceFinder> source_finder_;
     std::optional<Files> built_;
-    std::set<Path> accounted_for_;  // DebugFileLocator that were used or refused.
+    std::set<Path> accounted_for_;  // Debug files that were used or refused.
 };
 
 }  // namespace pycudadbg::core

@@ -14,7 +14,7 @@ inline constexpr std::string_view stack_overflow_note = ": stack overflow";
 // of it.
 bool is_stack_overflow(ProcessId pid, Address fault, AddressRange frame);
 
-// From the protocol::Crash of a report with the topic sanitizer_error.
+// From the protocol::Crash of a protocol::SanitizerError.
 std::string describe_sanitizer_error(const Memory& memory, Address crash);
 
 }  // namespace pycudadbg::core

@@ -82,7 +82,10 @@ std::chrono::seconds debugger_patience() {
 }
 
 Answer ask_for_version(const Path& path, const Environment& environment) {
-    return ask({path, {"--version"}, environment}, debugger_patience());
+    const PrivateFolder scratch;  // Even for this, cuda-gdb makes a folder and leaves it.
+    Command command{path, {"--version"}, environment};
+    command.environment.set("TMPDIR", scratch.path());
+    return ask(command, debugger_patience());
 }
 
 std::variant<DebuggerProgram, Finding> find_debugger(const std::string& name, const Environment& program_environment,

@@ -85,7 +85,7 @@ std::map<ProcessId, Path> keep_watch(int line) {
     for (const auto& [pid, scratch] : adopted) {
         if (scratch.empty()) continue;
         wait_while([owner = pid] { return !has_died(owner); }, std::chrono::seconds(1));  // Or it might yet add a file.
-        remove_quietly(scratch);
+        duties.tidy_after(pid, scratch);
     }
     kill(0, SIGKILL);
     _exit(EXIT_FAILURE);

@@ -19,6 +19,8 @@ public:
         int descriptor_for_clean_up = -1;  // The cleanup process closes all others.
         // Run there before the adopted processes are killed.
         std::function<void()> first = [] {};
+        // Run there for each that was adopted with a scratch folder, once it has died.
+        std::function<void(ProcessId, const Path&)> tidy_after{};
         // Run here when the group gets SIGTSTP.
         std::function<void()> on_suspend_key;
     };
@@ -31,7 +33,7 @@ public:
     [[nodiscard]] ProcessId group() const { return pid_; }
 
     // A process that is not in the group, or may have left it, ends with the launcher until released.
-    // Its `scratch` folder, which it would have removed itself, then goes too.
+    // What it leaves in its `scratch` folder is for Duties::tidy_after.
     void adopt(ProcessId pid, const Path& scratch = {}) const;
     void release(ProcessId pid) const;
 

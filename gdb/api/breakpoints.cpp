@@ -1,7 +1,6 @@
 #include "gdb/api/breakpoints.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "gdb/api/errors.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "core/python/layout.hpp"
 

@@ -1,6 +1,6 @@
 #include "gdb/api/events.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

@@ -91,15 +91,15 @@ void BreakpointSites::insert_missing(const Breakpoint& breakpoint, std::string_v
         if (std::ranges::count(bound, file, &BreakpointSite::file) > 0) continue;
         const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
         const int ignored = bound.empty() ? 0 : bound.front().ignored;
-        const Reply reply = debugger_.execute(
-            fmt::format("-break-insert --language {} -f -i {}{} {}", language, ignored, source, place));
-        const int debugger_number = reply.results["bkpt"]["number"].integer().value_or(0);
+        const MiValue made =
+            debugger_.insert_breakpoint(fmt::format("--language {} -f -i {}{} {}", language, ignored, source, place));
+        const int debugger_number = made["number"].integer().value_or(0);
         bound.push_back({.number = debugger_number,
                          .file = file,
                          .language = language,
                          .counts_ignored = location.condition.empty()});
         owners_[debugger_number] = breakpoint.number;
-        observe(reply.results["bkpt"]);
+        observe(made);
     }
 }
 

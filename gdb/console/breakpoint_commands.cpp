@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include "core/util/text.hpp"
 #include "gdb/console/command_handlers.hpp"

@@ -1,5 +1,5 @@
 // The debugger's own commands that need our care, or that cannot work here.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The commands that run, restart or leave the program.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "gdb/console/command_handlers.hpp"
 

@@ -7,7 +7,12 @@ void LoaderPlan::watch() {
     const auto hook = libraries_.find_export("_dl_debug_state");
     if (!hook) return;
     symbols_.load_unwind_table(libraries_.at(*hook));
-    breakpoint_ = parts_.debugger.insert_breakpoint(*hook);
+    try {
+        breakpoint_ = parts_.debugger.insert_breakpoint(*hook);
+    } catch (const core::RequestError&) {
+        // Another user's process can be looked at though it cannot be written to, and then has no breakpoints at all.
+        if (parts_.debugger.is_lost()) throw;
+    }
 }
 
 std::optional<Verdict> LoaderPlan::explain(const Stop& stop) {

@@ -1,6 +1,6 @@
 #include "gdb/control/resolvers.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 namespace pycudadbg::gdb {
 
@@ -20,7 +20,7 @@ std::optional<Verdict> Resolvers::explain(const Stop& stop) {
     sync();
     // `continue` would take the thread past the breakpoint. This one makes sure of a stop, after which a step goes on.
     const std::string place = fmt::format("*{:#x}", stop.place.address.value);
-    parts_.debugger.execute(fmt::format("-break-insert -t -p {} {}", core::number(stop.thread), place));
+    parts_.debugger.insert_breakpoint(fmt::format("-t -p {} {}", core::number(stop.thread), place));
     return Motion{.command = "-exec-jump " + place, .thread = stop.thread, .is_aside = true};
 }
 

@@ -1,6 +1,6 @@
 #include "gdb/control/step_plan.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

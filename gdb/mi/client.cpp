@@ -42,12 +42,16 @@ std::optional<std::string> MiClient::evaluate(std::string_view expression) {
     return reply.results["value"].text;
 }
 
+MiValue MiClient::insert_breakpoint(std::string_view arguments) {
+    const Reply reply = try_execute(fmt::format("-break-insert {}", arguments));
+    // The debugger keeps one that it has failed to put in, and would then never let the program run.
+    if (core::contains(reply.error.value_or(""), "Cannot insert")) delete_breakpoint(last_breakpoint());
+    return successful(reply).results["bkpt"];
+}
+
 int MiClient::insert_breakpoint(core::Address address, std::optional<ThreadNumber> thread) {
     const std::string only = thread ? fmt::format("-p {} ", core::number(*thread)) : "";
-    return execute(fmt::format("-break-insert {}*{:#x}", only, address.value))
-        .results["bkpt"]["number"]
-        .integer()
-        .value_or(0);
+    return insert_breakpoint(fmt::format("{}*{:#x}", only, address.value))["number"].integer().value_or(0);
 }
 
 void MiClient::delete_breakpoint(int number) { try_execute(fmt::format("-break-delete {}", number)); }
@@ -58,6 +62,7 @@ std::vector<core::Address> MiClient::breakpoint_addresses() {
     for (const MiValue& breakpoint : table.results["BreakpointTable"]["body"].items) {
         for (const MiValue& place : places_of(breakpoint)) addresses.push_back(place["addr"].address());
     }
+    std::erase(addresses, core::Address{});  // Those that are pending.
     return addresses;
 }
 

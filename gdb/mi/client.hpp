@@ -65,8 +65,11 @@ public:
         return core::parse_number<Integer>(evaluate(expression).value_or(""));
     }
 
+    // Gives its description.
+    MiValue insert_breakpoint(std::string_view arguments);
     // Breakpoints of our own. With a thread, others pass.
     int insert_breakpoint(core::Address address, std::optional<ThreadNumber> thread = std::nullopt);
+    int last_breakpoint() { return evaluate_as<int>("$bpnum").value_or(0); }
     void delete_breakpoint(int number);  // It may be gone, with its thread or its variable.
     std::vector<core::Address> breakpoint_addresses();
 

@@ -1,9 +1,10 @@
 #include "gdb/mi/debugger_process.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include "core/ptrace/diagnosis.hpp"
+#include "gdb/mi/leftovers.hpp"
 #include "gdb/mi/release.hpp"
 
 namespace pycudadbg::gdb {
@@ -45,11 +46,8 @@ core::Child::Setup setup_for(const DebuggerSettings& settings, const core::Pipe&
     return setup;
 }
 
-// Where cuda-gdb keeps copies of the GPU's code; it removes them only if it exits by itself. They cannot go in our
-// private folder, as its TMPDIR must be the program's. Which debugger this is may not be known yet.
-core::Path scratch_folder(const core::DebuggerProgram& program, core::ProcessId debugger) {
-    const std::string parent = program.environment.has("TMPDIR") ? program.environment.get("TMPDIR") : "/tmp";
-    return fmt::format("{}/cuda-dbg/{}", parent, core::number(debugger));
+core::Path temporary_folder_of(const core::DebuggerProgram& program) {
+    return program.environment.has("TMPDIR") ? program.environment.get("TMPDIR") : "/tmp";
 }
 
 }  // namespace
@@ -68,13 +66,13 @@ DebuggerProcess::DebuggerProcess(core::EventLoop& loop, const DebuggerSettings& 
           // gdb tries ptrace on a child of its own, which stays stopped if gdb is killed just then.
           killpg(core::number(child_.pid()), SIGKILL);
           child_.kill_and_wait();
-          core::remove_quietly(scratch_folder(settings_.program, child_.pid()));
+          remove_leftovers(child_.pid(), temporary_folder_of(settings_.program));
           settings_.cleanup->release(child_.pid());
       }),
       watchdog_(child_.pid(), target_, settings.patience),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
-    settings_.cleanup->adopt(child_.pid(), scratch_folder(program(), child_.pid()));
+    settings_.cleanup->adopt(child_.pid(), temporary_folder_of(settings_.program));
     commands_.reader = {};
     output_.writer = {};
     if (target_ == core::no_process) return;

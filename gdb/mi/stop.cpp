@@ -1,6 +1,6 @@
 #include "gdb/mi/stop.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "core/binary/function_name.hpp"
 #include "core/process/child.hpp"

@@ -23,6 +23,10 @@ void Selection::blame(Frame faulting_frame) {
 void Selection::show_fault(Frame faulting_frame) {
     auto& frames = view_.stack.frames;
     if (frames.empty()) return;
+    // The debugger gives its file as the compiler was given it, and a frame's in full.
+    const auto is_in_file = [&](const Frame& frame) { return core::has_tail(frame.file, faulting_frame.file); };
+    if (const auto found = std::ranges::find_if(frames, is_in_file); found != frames.end())
+        faulting_frame.file = found->file;
     const auto same = std::ranges::find_if(frames, [&](const Frame& frame) {
         return frame.language == Language::cuda && frame.function == faulting_frame.function;
     });

@@ -1,6 +1,6 @@
 #include "gdb/target/breakpoint_table.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

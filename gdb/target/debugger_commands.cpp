@@ -53,14 +53,15 @@ void DebuggerCommands::prepare_for(std::string_view command) {
 void DebuggerCommands::pass(std::string_view command, const std::function<Reply()>& ask) {
     Reply reply;
     const auto guarded = [&] { guard_.while_on([&] { reply = ask(); }); };
-    const auto last_breakpoint = [this] { return parts_.debugger.evaluate_as<int>("$bpnum").value_or(0); };
-    const int before = last_breakpoint();
+
+    const int before = parts_.debugger.last_breakpoint();
     try {
         const bool is_in_kernel = !view().stack.frames.empty() && view().frame().language == core::Language::cuda;
         is_in_kernel ? guarded() : fence_.while_up(guarded);
     } catch (const core::RequestError&) {
         // The debugger keeps a breakpoint that it has failed to put in, and would then never let the program run.
-        for (int number = last_breakpoint(); number > before; --number) parts_.debugger.delete_breakpoint(number);
+        for (int number = parts_.debugger.last_breakpoint(); number > before; --number)
+            parts_.debugger.delete_breakpoint(number);
         throw;
     }
     std::string changes;

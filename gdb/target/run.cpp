@@ -8,6 +8,7 @@
 #include "core/process/proc.hpp"
 #include "core/ptrace/diagnosis.hpp"
 #include "core/util/text.hpp"
+#include "gdb/mi/leftovers.hpp"
 #include "gdb/mi/release.hpp"
 
 namespace pycudadbg::gdb {
@@ -40,6 +41,7 @@ Run::Run(const Context& context, JobOptions options)
                                    release_from_orphaned_debugger(std::get<core::ProcessId>(options_.program),
                                                                   core::debugger_patience());
                                },
+                           .tidy_after = remove_leftovers,
                            .on_suspend_key = [this] { on_suspend_key(); }}),
       debuggers_(job_.loop, job_.log, cleanup_, folder_, is_attached()) {
     if (is_attached()) {

@@ -1,6 +1,6 @@
 #include "gdb/target/runtime_reports.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "core/crash/crash_causes.hpp"
 #include "core/cuda/cuda_names.hpp"

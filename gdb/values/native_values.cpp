@@ -105,6 +105,10 @@ std::optional<Span> NativeValues::span_of(std::string_view expression) {
     return container_span(debugger_, resolved(expression));
 }
 
+std::optional<std::vector<Member>> NativeValues::members_of(std::string_view expression) {
+    return members_of_struct(debugger_, resolved(expression));
+}
+
 std::string NativeValues::resolved(std::string_view expression) {
     symbols_.load_runtime_libraries();
     prepare();

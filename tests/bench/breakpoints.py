@@ -72,7 +72,10 @@ def main():
     for name in options.only:
         work, count = WORKS[name]
         small, large = (measure(work, size, options.runs) for size in (count, 10 * count))
-        print(f"{work.__name__}: {count} in {small:.2f} s, {10 * count} in {large:.2f} s: {large / small:.1f}x", flush=True)
+        print(
+            f"{work.__name__}: {count} in {small:.2f} s, {10 * count} in {large:.2f} s: {large / small:.1f}x",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

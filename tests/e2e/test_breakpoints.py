@@ -260,3 +260,12 @@ class TestKernelLinesUnderGdb:
         project.add(builds.kernels())
         result = project.run("-b", at("host_function"), "-x", "print value", "-c", self.CODE)
         assert (result.values, result.codes) == ([("value", "-1")], [])
+
+
+def test_a_python_files_line_stops_in_code_that_was_compiled_from_it(project):
+    model = project.write("model.py", "def double(x):\n    return 2 * x\n")
+    project.compile("model.c", f'extern "C" int twice(int x) {{\n#line 2 "{model}"\n    return 2 * x;\n}}\n', "-xc++")
+    code = "import ctypes, model; model.double(1); ctypes.CDLL('./libmodel.so').twice(4)"
+    result = project.run("-b", "model.py:2", *commands("p x", "c", "p x"), "-c", code)
+    assert [user_frames(stop)[0] for stop in result.stops] == [("python", "double"), ("native", "twice")]
+    assert result.values == [("x", "1"), ("x", "4")]

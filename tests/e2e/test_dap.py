@@ -325,3 +325,35 @@ def test_a_kernel_its_variables_and_a_change_of_focus(project):
     assert where(editor.go("stepOut")[0]) == line("after_launch")
     assert where(editor.go("continue")[0]) == line("fault")
     assert editor.request("exceptionInfo", threadId=editor.thread)["description"] == "Warp Illegal Address"
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_a_struct_has_the_members_of_its_bases_and_anonymous_parts(project):
+    source = """
+        struct First { int id = 1; };
+        template <class T> struct Second { T id = 2; int only = 3; };
+        struct Both : First, Second<long> {
+            int id = 4;
+            union { int whole = 5; char letter; };
+          private:
+            int hidden = 6;
+        };
+        extern "C" int look() {
+            Both both;
+            return both.id;
+        }
+    """
+    project.compile("bases.cpp", source)
+    project.write("main.py", "import ctypes; ctypes.CDLL('./libbases.so').look()")
+    editor = Editor(project)
+    editor.launch({project.folder / "bases.cpp": [11]})
+    variables = editor.parts(editor.scope(editor.wait_for_stop()[0]))
+    assert texts(editor.parts(variables["both"])) == {
+        "First::id": "1",
+        "Second<long>::id": "2",
+        "only": "3",
+        "id": "4",
+        "whole": "5",
+        "letter": "5 '\\005'",
+        "hidden": "6",
+    }

@@ -121,6 +121,14 @@ def test_a_fault_stops_at_its_true_line(project):
     assert result.status != 0
 
 
+def test_cuda_gdb_leaves_nothing_in_the_temporary_folder(project):
+    scratch = project.root / "scratch"
+    scratch.mkdir()
+    project.environment["TMPDIR"] = str(scratch)
+    assert len(project.run("-b", at("fault"), "main.py", "0").stops) == 1
+    assert set(scratch.rglob("*")) <= {scratch / "cuda-dbg"}  # All cuda-gdbs share that.
+
+
 def test_a_fault_keeps_its_line_while_the_host_is_looked_at(project):
     result = project.run(*commands("up", "print count", "output count", "bt"), "main.py", "1")
     assert (result.values, own_frames(result.of("stack")[0])) == ([("count", "256")], own_frames(result.stops[0]))

@@ -12,7 +12,7 @@ namespace {
 using Kind = MiRecord::Kind;
 
 // Records from cuda-gdb 13.0 on an H100.
-std::string gpu_session() { return core::read_file(TEST_DATA "/cuda-gdb-13.0.mi").value_or(""); }
+std::string gpu_session() { return core::read_file(TRANSCRIPTS "/cuda-gdb-13.0.mi").value_or(""); }
 
 MiValue first_with(std::string_view key) {
     for (const MiRecord& record : MiParser().feed(gpu_session())) {

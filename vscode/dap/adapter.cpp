@@ -1,7 +1,6 @@
 #include "vscode/dap/adapter.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <csignal>
 
