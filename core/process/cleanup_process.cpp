@@ -1,5 +1,6 @@
 #include "core/process/cleanup_process.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -38,6 +39,8 @@ void close_all_but(int line, int kept) {
         const int descriptor = parse_number<int>(entry.filename().native()).value_or(kept);
         if (descriptor != line && descriptor != kept) close(descriptor);
     }
+    // A duty may start a program, whose pipes must not get the standard streams' numbers.
+    for (int stream = 0; stream <= STDERR_FILENO; ++stream) open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
 // Returns the adopted processes and their scratch folders, once the launcher's end of the line has closed.

@@ -29,8 +29,11 @@ const core::Frame& View::frame() const {
 ThreadId View::thread_id() const { return gpu ? ThreadId{process.number, *gpu} : ThreadId{process.number, os_thread}; }
 
 FrameId View::frame_id(std::size_t index) const {
-    if (index >= stack.frames.size()) return {thread_id(), index, stack.frames.size()};
-    return {thread_id(), index, stack.frames.size(), stack.frames[index].extent, stack.frames[index].python_frame};
+    const auto& frames = stack.frames;
+    if (index >= frames.size()) return {thread_id(), index, frames.size()};
+    FrameId id{thread_id(), index, frames.size(), frames[index].extent, frames[index].python_frame};
+    while (id.extent.end && ++index < frames.size() && frames[index].extent == id.extent) ++id.inlining;
+    return id;
 }
 
 std::size_t View::index_of(const FrameId& frame) const {
@@ -41,10 +44,12 @@ std::size_t View::index_of(const FrameId& frame) const {
         if (frame.index < frames.size()) return *frame.index;
         throw refusal(fmt::format("there is no frame {}", *frame.index), "`bt all` lists them");
     }
-    const auto same = std::ranges::find_if(frames, [&](const core::Frame& each) {
-        return each.extent == frame.extent && each.python_frame == frame.python_frame;
-    });
-    return same == frames.end() ? core::first_user_frame(stack) : static_cast<std::size_t>(same - frames.begin());
+    std::vector<std::size_t> same;
+    for (std::size_t index = frames.size(); index-- > 0;) {
+        if (frames[index].extent == frame.extent && frames[index].python_frame == frame.python_frame)
+            same.push_back(index);
+    }
+    return same.empty() ? core::first_user_frame(stack) : same[std::min(frame.inlining, same.size() - 1)];
 }
 
 }  // namespace pycudadbg::gdb

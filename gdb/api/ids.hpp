@@ -38,6 +38,7 @@ struct FrameId {
     std::size_t depth = 0;
     core::AddressRange extent{};
     core::Address python_frame{};
+    std::size_t inlining = 0;  // How many frames further out have the same extent.
     bool operator==(const FrameId&) const = default;
 };
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/util/text.hpp"
+#include "gdb/breakpoints/project_search.hpp"
 #include "gdb/breakpoints/spurious_locations.hpp"
-#include "gdb/breakpoints/users_functions.hpp"
 #include "gdb/mi/cuda.hpp"
 #include "gdb/symbols/spellings.hpp"
 
@@ -340,12 +340,6 @@ bool BreakpointSites::has_host_code() const {
     return std::ranges::any_of(bound_, [](const auto& entry) {
         return std::ranges::any_of(entry.second,
                                    [](const BreakpointSite& site) { return site.enabled && site.has_places; });
-    });
-}
-
-bool BreakpointSites::can_be_made_again() const {
-    return std::ranges::none_of(breakpoints_.all(), [](const auto& entry) {
-        return entry.second.ignores_hits || !entry.second.command.empty();
     });
 }
 

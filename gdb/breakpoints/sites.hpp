@@ -56,8 +56,6 @@ public:
     // For when the debugger is lost. Deletes what it alone knew of, and gives the hits that it had yet to skip.
     std::map<int, int> abandon();
 
-    // Whether the debugger has none that it alone knows how to make, or whose hits it counts.
-    [[nodiscard]] bool can_be_made_again() const;
     // Deletes the sites that have code in these libraries, and gives the addresses of that. sync() makes the rest
     // again.
     std::set<core::Address> withdraw_from(const std::set<core::LibraryPointer>& libraries);

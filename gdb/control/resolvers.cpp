@@ -28,9 +28,9 @@ void Resolvers::park_spare_libraries() {
     // The tracer does not know of our traps, so an attached program would die of them if we were killed.
     if (!parts_.agent.is_allowed() || parts_.stepper.is_stepping() || parts_.debugger.has_deferred_stop()) return;
     const auto spare = parts_.symbols.spare_libraries();
-    if (spare.empty() || !parts_.sites.can_be_made_again()) return;
+    if (spare.empty()) return;
     parts_.patches.park(parts_.sites.withdraw_from(spare));
-    for (const auto& library : spare) parts_.symbols.unload(library);
+    for (const auto& library : spare) parts_.symbols.park(library);
     parts_.sites.sync();
 }
 

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 
+#include "core/process/child.hpp"
 #include "core/process/proc.hpp"
 
 namespace pycudadbg::gdb {
@@ -24,6 +25,16 @@ void release_from_orphaned_debugger(core::ProcessId pid, std::chrono::seconds pa
     // If the process was stopped, the debugger leaves at once, and signals would only upset its shell.
     if (!is_released_within(std::chrono::milliseconds(300)))
         make_debugger_let_go(pid, [&] { is_released_within(patience); });
+}
+
+void release_gpu(core::ProcessId pid, const std::string& debugger, std::chrono::seconds patience) {
+    if (!core::uses_gpu(pid)) return;
+    // Long enough for it to replace a debugger that hangs as it attaches.
+    core::ask({core::link_target("/proc/self/exe"),
+               {"attach", "--batch", "--debugger", debugger, std::to_string(core::number(pid))},
+               core::Environment::current(),
+               "."},
+              4 * patience);
 }
 
 }  // namespace pycudadbg::gdb

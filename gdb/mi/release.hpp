@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <string>
 
 #include "core/util/ids.hpp"
 
@@ -14,5 +15,9 @@ void make_debugger_let_go(core::ProcessId pid, const std::function<void()>& wait
 
 // The same, from the cleanup process of a launcher that was killed.
 void release_from_orphaned_debugger(core::ProcessId pid, std::chrono::seconds patience);
+
+// For when cuda-gdb was killed too. It may have left the GPU suspended or with breakpoints, which only another can
+// mend.
+void release_gpu(core::ProcessId pid, const std::string& debugger, std::chrono::seconds patience);
 
 }  // namespace pycudadbg::gdb

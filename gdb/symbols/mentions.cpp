@@ -10,8 +10,8 @@
 namespace pycudadbg::gdb {
 namespace {
 
-constexpr auto sweeping_commands =
-    std::to_array<std::string_view>({"alias", "eval", "maintenance", "mt", "python", "rbreak", "source"});
+constexpr auto sweeping_commands = std::to_array<std::string_view>(
+    {"alias", "eval", "maintenance", "mt", "ptype", "python", "rbreak", "source", "whatis"});
 constexpr auto sweeping_topics =
     std::to_array<std::string_view>({"files", "functions", "sources", "symbol", "target", "types", "variables"});
 // Short names are in .debug_info itself, and those of split debug info are in the last two.

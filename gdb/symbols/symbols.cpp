@@ -124,6 +124,7 @@ Answer Symbols::library_opened(const LibraryPointer& library) {
 
 Answer Symbols::library_closed(const LibraryPointer& library) {
     wanted_.erase(library);
+    parked_.erase(library);
     for (auto& [number, holders] : holders_) holders.erase(library);
     if (!given_.contains(library)) return Answer::proceed;
     closed_.insert(library);
@@ -148,7 +149,8 @@ void Symbols::prepare_for(int number, const Breakpoint& breakpoint) {
     }
     const std::string& condition = breakpoint.location.condition;
     if (condition.empty() || (is_python_file(breakpoint.location.file) && holders_[number].empty())) return;
-    load_users_libraries([&] { return words_in(condition); });
+    stop_parking();
+    load_users_libraries();
     if (core::contains(condition, "(")) load_runtime_libraries();  // It may call strcmp.
     for (const std::string_view token : core::tokens_of(condition)) {
         if (token.starts_with("Py") || token.starts_with("_Py")) load_exporter_of(token);
@@ -161,28 +163,40 @@ void Symbols::load_for_stack(const LibraryPointer& library) {
     load_unwind_table(library);
 }
 
+void Symbols::load_users_libraries() {
+    for (const auto& library : libraries_.loaded()) {
+        if (is_users(library)) keep(library);
+    }
+}
+
 void Symbols::load_for_command(std::string_view command) {
+    if (!core::is_repeatable(command)) stop_parking();
     reads_all_ = reads_all_ || may_search_all_symbols(command);
-    load_users_libraries([&] { return words_in(arguments_of(command)); });
-}
-
-void Symbols::load_for_expression(std::string_view expression) {
-    load_users_libraries([&] { return unknown_words_in(expression); });
-}
-
-void Symbols::load_users_libraries(const std::function<std::vector<std::string_view>()>& words) {
     const auto libraries = libraries_.loaded();
     std::size_t count = 0;
-    const bool loads_all = reads_all_ || std::ranges::none_of(libraries, [&](const LibraryPointer& library) {
-                               return is_users(library) && ++count > few_libraries;
-                           });
-    const auto wanted = loads_all ? std::vector<std::string_view>{} : words();
-    if (!loads_all && wanted.empty()) return;
+    const auto is_one_too_many = [&](const LibraryPointer& library) {
+        return is_users(library) && ++count > few_libraries;
+    };
+    if (reads_all_ || std::ranges::none_of(libraries, is_one_too_many)) return load_users_libraries();
+    const auto words = words_in(arguments_of(command));
     for (const auto& library : libraries) {
-        if (!is_users(library) || !(loads_all || may_be_about(*library, wanted))) continue;
-        kept_.insert(library);
-        load_in_full(library);
+        if (!words.empty() && is_users(library) && may_be_about(*library, words)) keep(library);
     }
+}
+
+void Symbols::keep(const LibraryPointer& library) {
+    kept_.insert(library);
+    load_in_full(library);
+}
+
+void Symbols::park(const LibraryPointer& library) {
+    unload(library);
+    parked_.insert(library);
+}
+
+void Symbols::stop_parking() {
+    may_park_ = false;
+    while (!parked_.empty()) load_in_full(LibraryPointer(*parked_.begin()));
 }
 
 std::set<LibraryPointer> Symbols::spare_libraries() const {
@@ -194,7 +208,7 @@ std::set<LibraryPointer> Symbols::spare_libraries() const {
             by_age.emplace(given.version, library);
     }
     std::set<LibraryPointer> spare;
-    if (by_age.size() <= few_libraries) return spare;
+    if (!may_park_ || by_age.size() <= few_libraries) return spare;
     while (by_age.size() > few_libraries / 2) spare.insert(by_age.extract(by_age.begin()).mapped());
     return spare;
 }
@@ -224,16 +238,10 @@ void Symbols::load_runtime_libraries() {
 }
 
 void Symbols::load_exporters_of(std::string_view expression) {
-    for (const std::string_view word : unknown_words_in(expression)) {
-        if (core::is_name(word) && !core::contains(word, "::")) load_exporter_of(word);
+    for (const std::string_view word : words_in(expression)) {
+        if (core::is_name(word) && !core::contains(word, "::") && !is_known_name(debugger_, word))
+            load_exporter_of(word);
     }
-}
-
-std::vector<std::string_view> Symbols::unknown_words_in(std::string_view expression) {
-    auto words = words_in(expression);
-    std::erase_if(words,
-                  [this](std::string_view word) { return core::is_name(word) && is_known_name(debugger_, word); });
-    return words;
 }
 
 // The interpreter's debug info gives its functions their types. That of a library such as PyTorch's would take seconds.
@@ -274,9 +282,13 @@ LibraryPointer Symbols::library_given_as(const core::Path& path) const {
 }
 
 void Symbols::load(const LibraryPointer& library, Detail detail) {
+    const bool was_parked = parked_.erase(library) > 0;
+    if (was_parked) {
+        detail = Detail::full;
+        unparking_.before(*library);
+    }
     Given& given = given_[library];
     if (given.detail >= detail) return;
-    before_reading_(*library);
     if (!given.symbols.empty()) remove_file_with(".text", *library);
     given.detail = detail;
     given.version = ++version_;
@@ -294,6 +306,7 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     // -readnever skips the unwind table too, and a debug file from `objcopy --only-keep-debug` has none.
     given.can_unwind = !given.unwind_copy.empty() || (!has_names_only && file.has_section(".eh_frame"));
     load_unwind_table(library);
+    if (was_parked) unparking_.after();
 }
 
 // Not by name, as gdb knows a file by where its links lead. An unwind copy's .text is empty, and so never matches.

@@ -32,17 +32,21 @@ bool is_known_name(MiClient& debugger, std::string_view text);
 // it holds makes each of its commands and stops slower.
 class Symbols {
 public:
-    using LibraryHook = std::function<void(const core::Library&)>;
+    // Around reading a library that was parked: see Resolvers.
+    struct Unparking {
+        std::function<void(const core::Library&)> before;
+        std::function<void()> after;
+    };
 
     Symbols(MiClient& debugger, core::Libraries& libraries, const Breakpoints& breakpoints,
-            const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu, LibraryHook before_reading)
+            const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu, Unparking unparking)
         : debugger_(debugger),
           libraries_(libraries),
           breakpoints_(breakpoints),
           user_code_(user_code),
           folder_(folder),
           may_use_gpu_(may_use_gpu),
-          before_reading_(std::move(before_reading)) {}
+          unparking_(std::move(unparking)) {}
 
     // The GPU driver, which the debugger has found by itself.
     void adopt(const core::LibraryPointer& library);
@@ -59,15 +63,17 @@ public:
     void load_unwind_table(const core::LibraryPointer& library);
     // The C and C++ run-time libraries, by name only. gdb needs them to see a throw, and to call functions.
     void load_runtime_libraries();
-    // Each of these loads all of the user's libraries if there are few, and else those that the text may be about.
+    void load_users_libraries();
+    // The same if there are few, and else those that it may be about.
     void load_for_command(std::string_view command);
-    void load_for_expression(std::string_view expression);
     // For each name in the expression that the debugger does not know, the library that exports it.
     void load_exporters_of(std::string_view expression);
 
     // If the debugger holds too many of the user's libraries, those that it needs only for their breakpoints.
     [[nodiscard]] std::set<core::LibraryPointer> spare_libraries() const;
-    void unload(const core::LibraryPointer& library);
+    void park(const core::LibraryPointer& library);
+    // For good. Call it before the debugger counts hits or runs the program by itself, as it does not know our traps.
+    void stop_parking();
     void on_resume() { on_stack_.clear(); }
 
     // It grows whenever the debugger gains or loses symbols.
@@ -93,11 +99,12 @@ private:
     };
 
     void prepare_for(int number, const Breakpoint& breakpoint);
-    void load_users_libraries(const std::function<std::vector<std::string_view>()>& words);
+    void keep(const core::LibraryPointer& library);
+    void unload(const core::LibraryPointer& library);
     void load(const core::LibraryPointer& library, Detail detail);
     void load_exporter_of(std::string_view name);
     void remove_file_with(std::string_view section, const core::Library& library);
-    std::vector<std::string_view> unknown_words_in(std::string_view expression);
+
     [[nodiscard]] bool is_users(const core::LibraryPointer& library) const;
     [[nodiscard]] bool is_needed_driver(const core::Library& library) const;
 
@@ -107,11 +114,12 @@ private:
     const core::UserCode& user_code_;
     core::PrivateFolder& folder_;
     bool may_use_gpu_;
-    LibraryHook before_reading_;
+    Unparking unparking_;
     std::map<core::LibraryPointer, Given> given_;
     std::map<core::LibraryPointer, int> times_read_;
     std::set<core::LibraryPointer> wanted_;
     std::set<core::LibraryPointer> closed_;
+    std::set<core::LibraryPointer> parked_;
     std::set<core::LibraryPointer> on_stack_;
     std::set<core::LibraryPointer> kept_;                    // For an expression or a command.
     std::map<int, std::set<core::LibraryPointer>> holders_;  // By breakpoint, once the loaded ones have been searched.
@@ -120,7 +128,8 @@ private:
     std::optional<int> synced_breakpoints_;  // Their version, unless a library has been opened since.
     int version_ = 0;
     bool has_gpu_driver_ = false;
-    bool reads_all_ = false;
+    bool may_park_ = true;
+    bool reads_all_ = false;  // The user may have defined commands.
 };
 
 }  // namespace pycudadbg::gdb

@@ -56,7 +56,8 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
       debugger_(std::move(debugger)),
       driver_(std::move(driver)),
       symbols_(*debugger_, process.libraries, context.breakpoints, context.user_code, context.folder,
-               context.may_use_gpu, [this](const core::Library& library) { process_.patches.unpark(library); }),
+               context.may_use_gpu,
+               {[this](const core::Library& library) { process_.patches.unpark(library); }, [this] { sites_.sync(); }}),
       warnings_(debugger_->program().path.filename(), context.listener),
       fence_(*debugger_, process.libraries, pid(), context.folder.reserve("gpu-page")),
       conditions_(*debugger_, symbols_, process.libraries, process.target, fence_, warnings_),
@@ -124,7 +125,7 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
     // Without the audit library, nothing else would tell us of libraries.
     if (!process_.has_runtime || !core::environment_of(pid()).has("LD_AUDIT")) loader_plan_.watch();
     for (const auto& [number, count] : process_.hits_to_ignore) {
-        if (context_.breakpoints.all().contains(number)) sites_.ignore(number, count);
+        if (context_.breakpoints.all().contains(number)) ignore_breakpoint(number, count);
     }
     process_.hits_to_ignore.clear();
     for (const core::RuntimeReport& report : std::exchange(reports, {})) on_report(report);
@@ -242,6 +243,11 @@ void Attachment::move(request::Move::Kind kind, std::string_view argument) {
     context_.listener(Resuming{});
     state_ = State::running;
     if (kind == Kind::until || kind == Kind::advance) stepper_.follow(motion.command, selection_.view());
+}
+
+void Attachment::ignore_breakpoint(int number, int count) {
+    symbols_.stop_parking();
+    sites_.ignore(number, count);
 }
 
 Fields Attachment::call_agent(Fields request) {

@@ -50,7 +50,7 @@ public:
     void move(request::Move::Kind kind, std::string_view argument);
 
     void apply_breakpoints() { resolvers_.sync(); }
-    void ignore_breakpoint(int number, int count) { sites_.ignore(number, count); }
+    void ignore_breakpoint(int number, int count);
     Selection& selection() { return selection_; }
     Values& values() { return values_; }
     DebuggerCommands& commands() { return commands_; }

@@ -73,6 +73,7 @@ void DebuggerCommands::pass(std::string_view command, const std::function<Reply(
             if (deleted) changes += fmt::format("Deleted {}.\n", describe(*deleted));
         }
     }
+    if (!changes.empty()) symbols_.stop_parking();
     // The debugger's own words would give breakpoints its numbers, which are not ours.
     if (!changes.empty() || !reply.output.empty()) parts_.listener(Message{changes.empty() ? reply.output : changes});
     parts_.selection.refresh();
@@ -108,6 +109,7 @@ Motion DebuggerCommands::motion_for(request::Move::Kind kind, std::string_view a
     if (kind == Kind::signal && view().gpu)
         throw refusal("a GPU thread takes no signal", "select a host thread with `thread N`");
     const std::string command = fmt::format("{} {}", name, argument);
+    symbols_.stop_parking();
     prepare_for(command);
     if (kind == Kind::jump) require_line_of_innermost_function(argument);
     if (parts_.debugger.has_deferred_stop())

@@ -27,22 +27,7 @@ Run::Run(const Context& context, JobOptions options)
     : job_(context),
       options_(std::move(options)),
       debug_files_(options_.symbol_files, job_.user_code.project(), listener_, root_for(options_)),
-      cleanup_(job_.loop, {.clean_up =
-                               [this] {
-                                   if (!is_attached()) options_.if_launcher_dies();
-
-                                   folder_.remove();
-                               },
-                           .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
-                           .first =
-                               [this] {
-                                   if (!is_attached()) return;
-                                   options_.if_launcher_dies();
-                                   release_from_orphaned_debugger(std::get<core::ProcessId>(options_.program),
-                                                                  core::debugger_patience());
-                               },
-                           .tidy_after = remove_leftovers,
-                           .on_suspend_key = [this] { on_suspend_key(); }}),
+      cleanup_(job_.loop, duties_if_killed()),
       debuggers_(job_.loop, job_.log, cleanup_, folder_, is_attached()) {
     if (is_attached()) {
         prepare_attach(std::get<core::ProcessId>(options_.program));
@@ -59,6 +44,32 @@ Run::Run(const Context& context, JobOptions options)
 
 Run::~Run() {
     if (!has_ended_) leave();
+}
+
+core::CleanupProcess::Duties Run::duties_if_killed() {
+    const auto* attached = std::get_if<core::ProcessId>(&options_.program);
+    const auto let_go = [this, attached] {
+        if (attached == nullptr) return;
+        was_running_free_ = core::is_file(free_run_marker_);
+        options_.if_launcher_dies();
+        release_from_orphaned_debugger(*attached, core::debugger_patience());
+    };
+    const auto clean_up = [this, attached] {
+        if (attached == nullptr) options_.if_launcher_dies();
+        folder_.remove();
+    };
+    const auto tidy_after = [this, attached](core::ProcessId debugger, const core::Path& temporary_folder) {
+        // Attaching after such a death can crash the driver, so it is not done without need.
+        const bool may_hold_gpu =
+            attached != nullptr && !was_running_free_ && was_killed_cuda_gdb(debugger, temporary_folder);
+        remove_leftovers(debugger, temporary_folder);
+        if (may_hold_gpu) release_gpu(*attached, options_.debugger, core::debugger_patience());
+    };
+    return {.clean_up = clean_up,
+            .descriptor_for_clean_up = options_.descriptor_if_launcher_dies,
+            .first = let_go,
+            .tidy_after = tidy_after,
+            .on_suspend_key = [this] { on_suspend_key(); }};
 }
 
 void Run::prepare_launch(const core::LaunchOptions& options) {
@@ -146,6 +157,9 @@ void Run::on_suspend_key() {
 
 void Run::publish(const Event& event) {
     job_.front_end(event);
+    if (is_attached() && std::holds_alternative<Stopped>(event)) core::remove_quietly(free_run_marker_);
+    if (is_attached() && std::holds_alternative<Resuming>(event) && job_.breakpoints.all().empty())
+        core::write_file(free_run_marker_, {});
     const bool lets_go = std::holds_alternative<Resuming>(event) || std::holds_alternative<Exited>(event);
     if (lets_go && std::exchange(is_group_suspended_, false)) killpg(core::number(cleanup_.group()), SIGCONT);
 }

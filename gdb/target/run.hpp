@@ -56,6 +56,7 @@ public:
     void publish(const Event& event);
 
 private:
+    core::CleanupProcess::Duties duties_if_killed();
     void prepare_launch(const core::LaunchOptions& options);
     void prepare_attach(core::ProcessId pid);
     void prepare_post_mortem(const core::DebugTarget& target);
@@ -66,6 +67,9 @@ private:
     Listener listener_ = [this](const Event& event) { publish(event); };
     core::DebugFileLocator debug_files_;
     core::PrivateFolder folder_;
+    // It exists while an attached program runs with no breakpoint. Our cleanup process cannot see our memory change.
+    core::Path free_run_marker_ = folder_.reserve("runs-free");
+    bool was_running_free_ = false;  // In the cleanup process, when we died.
     core::CleanupProcess cleanup_;
     DebuggerSupply debuggers_;
     std::optional<core::Launch> launch_;

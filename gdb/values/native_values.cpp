@@ -105,8 +105,8 @@ std::optional<Span> NativeValues::span_of(std::string_view expression) {
     return container_span(debugger_, resolved(expression));
 }
 
-std::optional<std::vector<Member>> NativeValues::members_of(std::string_view expression) {
-    return members_of_struct(debugger_, resolved(expression));
+std::optional<std::vector<std::string>> NativeValues::fields_of(std::string_view expression) {
+    return field_names(debugger_, resolved(expression));
 }
 
 std::string NativeValues::resolved(std::string_view expression) {
@@ -114,7 +114,7 @@ std::string NativeValues::resolved(std::string_view expression) {
     prepare();
     // The user's libraries that are not on the stack are read only if the expression may need them.
     if (!is_known_name(debugger_, expression)) {
-        symbols_.load_for_expression(expression);
+        symbols_.load_users_libraries();
         selection_.activate();
         symbols_.load_exporters_of(expression);
         selection_.activate();  // New symbols make the debugger forget which frame is selected.

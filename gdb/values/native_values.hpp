@@ -8,9 +8,9 @@
 #include "gdb/api/events.hpp"
 #include "gdb/stack/selection.hpp"
 #include "gdb/symbols/thread_locals.hpp"
+#include "gdb/values/fields.hpp"
 #include "gdb/values/gpu_fence.hpp"
 #include "gdb/values/handles.hpp"
-#include "gdb/values/members.hpp"
 #include "gdb/values/spans.hpp"
 
 namespace pycudadbg::gdb {
@@ -34,7 +34,7 @@ public:
     std::optional<PlacedSpan> find_array(std::string_view expression, const Readers& readers);
 
     std::optional<Span> span_of(std::string_view expression);
-    std::optional<std::vector<Member>> members_of(std::string_view expression);
+    std::optional<std::vector<std::string>> fields_of(std::string_view expression);
 
     // gdb's text for the value of `expression`, which must have no side effects, as we show it.
     Value readable(const std::string& expression, std::string_view shown, const Readers& readers);

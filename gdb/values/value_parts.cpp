@@ -103,26 +103,36 @@ std::optional<Span> span_of(const Value& value, NativeValues& native) {
     return may_be_one && !value.path.empty() ? native.span_of(value.path) : std::nullopt;
 }
 
-Value native_part(std::string name, const std::string& path, NativeValues& native, const Readers& readers) {
+Value native_part(std::string name, const std::string& path, std::string_view text, NativeValues& native,
+                  const Readers& readers) {
+    Value part{"", with_readable_handles(text, readers)};
+    part.debuggers_text = text;
     try {
-        Value part = native.evaluate(path, "", readers);
-        part.expression = std::move(name);
-        return part;
+        if (!path.empty()) part = native.evaluate(path, "", readers);
     } catch (const core::RequestError& problem) {
-        return {std::move(name), fmt::format("<{}>", problem.what())};
+        if (text.empty()) part.text = fmt::format("<{}>", problem.what());
     }
+    part.expression = std::move(name);
+    return part;
 }
 
-// For what has no expression, as the entries of a map and the result of a call have not.
-void add_printed_members(std::vector<Value>& parts, std::string_view group, const Readers& readers) {
+// Where the debugger's list of fields will not do, as for a map's entries or the result of a call.
+void add_printed_members(std::vector<Value>& parts, const Value& value, std::string_view group, NativeValues& native,
+                         const Readers& readers) {
     for (const auto member : members_of(group)) {
         const auto [name, text] = split_member(member);
         if (name.starts_with('<') && !group_in(text).empty()) {
-            add_printed_members(parts, text, readers);
+            // With no path, as a name may mean another's field.
+            const std::size_t first = parts.size();
+            add_printed_members(parts, {}, text, native, readers);
+            for (Value& part : std::span(parts).subspan(first))
+                part.expression.insert(0, fmt::format("{}::", name.substr(1, name.size() - 2)));
         } else if (!text.empty() && text != "<No data fields>" && !name.starts_with("_vptr")) {
-            Value& part = parts.emplace_back(Value{name.empty() ? fmt::format("[{}]", parts.size()) : std::string(name),
-                                                   with_readable_handles(text, readers)});
-            part.debuggers_text = text;
+            const bool is_field =
+                !name.empty() && name.find_first_of("[<") == std::string_view::npos && !value.path.empty();
+            parts.push_back(native_part(name.empty() ? fmt::format("[{}]", parts.size()) : std::string(name),
+                                        is_field ? fmt::format("({}).{}", value.path, name) : "", text, native,
+                                        readers));
         }
     }
 }
@@ -135,17 +145,18 @@ std::vector<Value> native_parts(const Value& value, std::int64_t first, std::int
             span->first.substr(0, span->first.size() - span->shape.size() * std::string("[0]").size());
         for (std::int64_t index = first; index < std::min(first + count, span->shape.front()); ++index) {
             const std::string name = fmt::format("[{}]", index);
-            parts.push_back(native_part(name, elements + name, native, readers));
+            parts.push_back(native_part(name, elements + name, "", native, readers));
         }
     } else if (is_followable_pointer(value)) {
-        Value target = native_part('*' + value.expression, fmt::format("*({})", value.path), native, readers);
+        Value target = native_part('*' + value.expression, fmt::format("*({})", value.path), "", native, readers);
         if (!target.debuggers_text.starts_with('{') || !count_parts(target, native, readers).has_named)
             return {std::move(target)};
         return parts_of(target, first, count, native, readers);
-    } else if (const auto members = value.path.empty() ? std::nullopt : native.members_of(value.path)) {
-        for (const auto& [name, path] : *members) parts.push_back(native_part(name, path, native, readers));
+    } else if (const auto fields = value.path.empty() ? std::nullopt : native.fields_of(value.path)) {
+        for (const std::string& name : *fields)
+            parts.push_back(native_part(name, fmt::format("({}).{}", value.path, name), "", native, readers));
     } else if (const auto group = group_in(value.debuggers_text); !group.empty()) {
-        add_printed_members(parts, group, readers);
+        add_printed_members(parts, value, group, native, readers);
     }
     return parts;
 }

@@ -330,30 +330,29 @@ def test_a_kernel_its_variables_and_a_change_of_focus(project):
 @pytest.mark.usefixtures("each_debugger")
 def test_a_struct_has_the_members_of_its_bases_and_anonymous_parts(project):
     source = """
-        struct First { int id = 1; };
-        template <class T> struct Second { T id = 2; int only = 3; };
-        struct Both : First, Second<long> {
-            int id = 4;
-            union { int whole = 5; char letter; };
-          private:
-            int hidden = 6;
+        #include <memory>
+        struct V { int shared = 7; };
+        struct First : virtual V { int id = 1; };
+        template <class T> class Second : public virtual V {
+            T id = 2;
+          public:
+            int only = 3;
+            union { int whole = 5; int same; };
         };
+        struct Both : First, Second<long> { int id = 4; };
         extern "C" int look() {
             Both both;
+            std::pair<int, V*> pair(1, &both);
+            Second<long> alone;
             return both.id;
         }
     """
     project.compile("bases.cpp", source)
     project.write("main.py", "import ctypes; ctypes.CDLL('./libbases.so').look()")
     editor = Editor(project)
-    editor.launch({project.folder / "bases.cpp": [11]})
+    editor.launch({project.folder / "bases.cpp": [15]})
     variables = editor.parts(editor.scope(editor.wait_for_stop()[0]))
-    assert texts(editor.parts(variables["both"])) == {
-        "First::id": "1",
-        "Second<long>::id": "2",
-        "only": "3",
-        "id": "4",
-        "whole": "5",
-        "letter": "5 '\\005'",
-        "hidden": "6",
-    }
+    both = texts(editor.parts(variables["both"]))
+    assert [both[name] for name in ("First::V::shared", "First::id", "Second<long>::id", "id")] == ["7", "1", "2", "4"]
+    assert texts(editor.parts(variables["alone"])) == {"shared": "7", "id": "2", "only": "3", "whole": "5", "same": "5"}
+    assert editor.parts(editor.parts(variables["pair"])["second"])["shared"]["value"] == "7"

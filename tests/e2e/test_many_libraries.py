@@ -90,14 +90,44 @@ def test_a_lost_debugger_leaves_no_trap_behind(project):
     terminal.expect(SUM.strip())
 
 
+@pytest.fixture
+def caller(project):
+    """It stops at line 2, and then calls into the first library through a pointer."""
+    source = 'extern "C" int call(int (*f)(int)) {\n    int sum = 0;\n    sum += f(1);\n    return sum;\n}\n'
+    project.compile("caller.cpp", source)
+    project.write("main.py", f"{LOAD}print(ctypes.CDLL('./libcaller.so').call(libraries[0].triple))\n")
+    return lambda *script: project.run("-b", "caller.cpp:2", "-b", "same.cpp:2", *commands(*script), "main.py")
+
+
+@pytest.mark.parametrize(
+    ("script", "functions"),
+    [
+        (["stepi 40"], ["triple"]),
+        (["disable 2", "next", "nexti 4"], ["call", "call"]),
+        (["disable 2", "break caller.cpp:3 if f(0) == 99", "c"], []),
+        (["disable 2", "set can-use-hw-watchpoints 0", "next", "watch sum", "c"], ["call", "call"]),
+    ],
+)
+def test_the_debugger_may_run_the_program_by_itself(caller, script, functions):
+    result = caller(*script)
+    assert [stop["frames"][0]["function"] for stop in result.stops[1:]] == functions
+    assert (result.stdout, result.status) == ("3\n", 0)
+
+
+def test_a_call_passes_a_deleted_breakpoint(caller):
+    assert caller("delete 2", "p f(5)").values == [("f(5)", "15")]
+
+
+def test_hits_are_ignored(project):
+    project.write("main.py", f"{LOAD}pass\n{CALL_ALL}")
+    result = project.run("-b", "same.cpp:2", "-b", "main.py:3", *commands("ignore 1 5", "c", "p x"), "main.py")
+    assert result.values == [("x", "5")]
+
+
 def test_a_command_reads_only_the_libraries_that_it_may_be_about(project):
-    project.compile("other.cpp", 'int rare_count = 41;\nextern "C" int rare() { return rare_count; }\n')
-    project.write("main.py", f"{LOAD}ctypes.CDLL('./libother.so')\nimport sample\nsample.add(1, 2)\n")
-    script = commands("info registers rip", "info line rare", "p rare_count + 1")
-    result = project.run("-b", "arithmetic::add", *script, "main.py")
-    assert result.values == [("rare_count + 1", "42")]
-    assert 'other.cpp" starts at address' in result.stderr
-    result = project.run("-b", "main.py:5", "-x", "info line rare", "main.py")
+    project.compile("other.cpp", 'extern "C" int rare() { return 41; }\n')
+    project.write("main.py", f"{LOAD}ctypes.CDLL('./libother.so')\npass\n")
+    result = project.run("-b", "main.py:4", "-x", "info line rare", "main.py")
     assert 'other.cpp" starts at address' in result.stderr
     assert libraries_read(project) < COUNT // 2
 

@@ -103,6 +103,8 @@ TEST_F(Steps, WhatCannotBeSteppedIsRefused) {
 TEST(FrameIds, AFrameIsFoundAgainWhenInlinedCallsHaveComeBeforeIt) {
     const FrameId caller = at({glue("inner", 5), users("work", 1, 10)}).frame_id(1);
     EXPECT_EQ(at({glue("inlined", 5), glue("inner", 5), users("work", 1, 10)}).index_of(caller), 2U);
+    const FrameId outer = at({glue("inner", 5), users("work", 1, 10)}).frame_id(0);
+    EXPECT_EQ(at({glue("inlined", 5), glue("inner", 5), users("work", 1, 10)}).index_of(outer), 1U);
     const View view = at({glue("inner", 5), users("work", 1, 10)});
     EXPECT_EQ(view.index_of({view.thread_id()}), 1U);
     EXPECT_THROW(static_cast<void>(view.index_of(view.frame_id(2))), core::RequestError);

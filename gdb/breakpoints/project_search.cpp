@@ -1,4 +1,4 @@
-#include "gdb/breakpoints/users_functions.hpp"
+#include "gdb/breakpoints/project_search.hpp"
 
 #include <algorithm>
 
