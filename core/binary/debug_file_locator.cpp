@@ -103,8 +103,8 @@ DebugFileLocator::Files DebugFileLocator::known_files() {
     return files;
 }
 
-bool DebugFileLocator::was_named_by_user(const ElfFile& twin) const {
-    return std::ranges::any_of(named_, [&](const auto& file) { return file.get() == &twin; });
+bool DebugFileLocator::was_named_by_user(const ElfFile& debug_file) const {
+    return std::ranges::any_of(named_, [&](const auto& file) { return file.get() == &debug_file; });
 }
 
 void DebugFileLocator::report_unused() const {

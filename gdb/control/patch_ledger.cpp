@@ -108,7 +108,7 @@ void PatchLedger::write(Traps& traps, const std::function<bool(core::Address)>& 
 void PatchLedger::remove(const core::LibraryPointer& library, Traps& traps) const {
     if (!is_loaded(library) || std::ranges::none_of(traps, &Trap::is_in)) return;
     rewrite(pid_, traps, [](Trap& trap, char& byte) {
-        if (std::exchange(trap.is_in, false)) byte = trap.original.value();
+        if (std::exchange(trap.is_in, false)) byte = trap.original.value_or(byte);
     });
 }
 

@@ -9,8 +9,8 @@ bool PlanStack::advance() {
     if (!news) return false;
     if (auto* stop = std::get_if<Stop>(&*news)) {
         on_stop(std::move(*stop));
-    } else {
-        parts_.warn(std::get<std::string>(*news));
+    } else if (const auto* words = std::get_if<std::string>(&*news)) {
+        parts_.warn(*words);
     }
     return true;
 }

@@ -11,11 +11,12 @@ namespace pycudadbg::gdb {
 namespace {
 
 using Awaited = Watchdog::Awaited;
-using Kind = MiRecord::Kind;
 
 constexpr std::size_t last_words_kept = 600;
 
-bool is_complaint(const MiRecord& record) { return record.kind == Kind::log || record.kind == Kind::stray; }
+bool is_complaint(const MiRecord& record) {
+    return record.kind == MiRecord::Kind::log || record.kind == MiRecord::Kind::stray;
+}
 
 Reply successful(Reply reply) {
     if (reply.error) throw refusal(core::replace_all(*reply.error, "\n", " "));
@@ -112,15 +113,15 @@ void MiClient::take(MiRecord record) {
         last_words_ += record.text;
         last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), last_words_kept));
     }
-    if (record.kind == Kind::execution) {
+    if (record.kind == MiRecord::Kind::execution) {
         if (record.text == "stopped") take_stop(decode_stop(record.results));
-    } else if (record.kind == Kind::notification && record.text == "breakpoint-modified") {
+    } else if (record.kind == MiRecord::Kind::notification && record.text == "breakpoint-modified") {
         modified_breakpoints_.push_back(record.results["bkpt"]);
     } else if (!reply_) {
         take_unasked(std::move(record));
-    } else if (record.kind == Kind::notification) {
+    } else if (record.kind == MiRecord::Kind::notification) {
         reply_->notifications.push_back(std::move(record));
-    } else if (record.kind != Kind::result) {
+    } else if (record.kind != MiRecord::Kind::result) {
         reply_->output += record.text;
     } else if (record.has_token) {
         take_result(std::move(record));
@@ -135,10 +136,10 @@ void MiClient::take_stop(Stop stop) {
 
 void MiClient::take_unasked(MiRecord record) {
     // From gdb 15, these words are the only sign that the program has stopped.
-    if (record.kind == Kind::console && record.text.starts_with("Command aborted, thread exited"))
+    if (record.kind == MiRecord::Kind::console && record.text.starts_with("Command aborted, thread exited"))
         return take_stop({.kind = Stop::Kind::thread_exited});
     // gdb says "running" before it has put its breakpoints in, and if that fails it answers again, with no stop.
-    if (awaited_ == Awaited::program && record.kind == Kind::result && record.text == "error")
+    if (awaited_ == Awaited::program && record.kind == MiRecord::Kind::result && record.text == "error")
         return take_stop({.kind = Stop::Kind::not_resumed, .detail = record.results["msg"].text});
     if (is_complaint(record)) news_.emplace_back(std::move(record.text));
 }

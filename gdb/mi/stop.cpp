@@ -10,8 +10,6 @@
 namespace pycudadbg::gdb {
 namespace {
 
-using Kind = Stop::Kind;
-
 std::optional<int> breakpoint_of(const MiValue& stop) {
     for (const MiValue* number : {&stop["bkptno"], &stop["wpt"]["number"], &stop["hw-rwpt"]["number"],
                                   &stop["hw-awpt"]["number"], &stop["wpnum"]}) {
@@ -27,21 +25,21 @@ std::string watched_change(const MiValue& stop) {
     return fmt::format("{} became {}", value["old"].text, value["new"].text);
 }
 
-Kind kind_of(const MiValue& stop) {
+Stop::Kind kind_of(const MiValue& stop) {
     const std::string& reason = stop["reason"].text;
     const std::string& signal = stop["signal-name"].text;
-    if (reason.starts_with("exited")) return Kind::exited;
-    if (reason == "exec") return Kind::exec;
-    if (signal.starts_with("CUDA_EXCEPTION")) return Kind::gpu_fault;
-    if (signal == "CUDA API ERROR") return Kind::cuda_api_error;
-    if (reason == "signal-received") return signal == "SIGSTOP" ? Kind::interrupt : Kind::signal;
-    return breakpoint_of(stop) ? Kind::breakpoint : Kind::step_ended;
+    if (reason.starts_with("exited")) return Stop::Kind::exited;
+    if (reason == "exec") return Stop::Kind::exec;
+    if (signal.starts_with("CUDA_EXCEPTION")) return Stop::Kind::gpu_fault;
+    if (signal == "CUDA API ERROR") return Stop::Kind::cuda_api_error;
+    if (reason == "signal-received") return signal == "SIGSTOP" ? Stop::Kind::interrupt : Stop::Kind::signal;
+    return breakpoint_of(stop) ? Stop::Kind::breakpoint : Stop::Kind::step_ended;
 }
 
-std::string detail_of(Kind kind, const MiValue& stop) {
-    if (kind == Kind::breakpoint) return watched_change(stop);
-    if (kind == Kind::exec) return "has become another program, and runs on";
-    if (kind != Kind::exited) return stop["signal-meaning"].text;
+std::string detail_of(Stop::Kind kind, const MiValue& stop) {
+    if (kind == Stop::Kind::breakpoint) return watched_change(stop);
+    if (kind == Stop::Kind::exec) return "has become another program, and runs on";
+    if (kind != Stop::Kind::exited) return stop["signal-meaning"].text;
     if (!stop["signal-name"].empty()) return "was killed by " + stop["signal-name"].text;
     return core::describe(core::ExitStatus{core::parse_number<int>(stop["exit-code"].text, 8).value_or(0)});
 }
@@ -53,7 +51,7 @@ CodePlace place_in(const MiValue& description) {
 }
 
 Stop decode_stop(const MiValue& results) {
-    const Kind kind = kind_of(results);
+    const Stop::Kind kind = kind_of(results);
     Stop stop{.kind = kind,
               .thread = ThreadNumber{results["thread-id"].integer().value_or(1)},
               .gpu = gpu_thread_in(results),

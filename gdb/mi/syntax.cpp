@@ -9,8 +9,6 @@
 namespace pycudadbg::gdb {
 namespace {
 
-using Kind = MiRecord::Kind;
-
 constexpr int deepest_nesting = 100;
 
 class LineParser {
@@ -24,13 +22,13 @@ public:
         const char mark = take_until(1).front();
 
         if (mark == '~' || mark == '@' || mark == '&') {
-            record.kind = mark == '&' ? Kind::log : Kind::console;
+            record.kind = mark == '&' ? MiRecord::Kind::log : MiRecord::Kind::console;
             return string(record.text) && rest_.empty() ? std::optional(record) : std::nullopt;
         }
         if (mark != '^' && mark != '*' && mark != '=' && mark != '+') return std::nullopt;
-        record.kind = Kind::notification;
-        if (mark == '^') record.kind = Kind::result;
-        if (mark == '*') record.kind = Kind::execution;
+        record.kind = MiRecord::Kind::notification;
+        if (mark == '^') record.kind = MiRecord::Kind::result;
+        if (mark == '*') record.kind = MiRecord::Kind::execution;
         record.text = take_until(rest_.find_first_not_of("abcdefghijklmnopqrstuvwxyz-"));
         while (take(',')) {
             if (!item(record.results.items.emplace_back(), 0)) return std::nullopt;

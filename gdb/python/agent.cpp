@@ -13,7 +13,6 @@ namespace pycudadbg::gdb {
 namespace {
 
 using agent_asks::Turn;
-using Reason = agent_asks::Stop::Reason;
 
 agent_asks::Question question_in(const core::RuntimeReport& report) {
     const auto* asks = report.as<protocol::AgentAsks>();
@@ -179,6 +178,7 @@ void Agent::note_passed(const agent_asks::Stop& stop) {
 }
 
 bool Agent::is_still_wanted(const agent_asks::Stop& stop) const {
+    using Reason = agent_asks::Stop::Reason;
     switch (stop.reason) {
         case Reason::step: return step_ && stop.step_version == step_version_;
         case Reason::call: return !breakpoints_.were_dropped();
@@ -194,6 +194,7 @@ std::optional<PythonStop> Agent::take_stop(core::OsThreadId thread) {
     auto entry = stops_.extract(thread);
     if (!entry || !is_still_wanted(entry.mapped())) return std::nullopt;
     agent_asks::Stop& stop = entry.mapped();
+    using Reason = agent_asks::Stop::Reason;
     switch (stop.reason) {
         case Reason::step:
             return PythonStop{step_->goal == PythonStep::Goal::start ? StopReason::entry : StopReason::step};

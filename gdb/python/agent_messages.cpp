@@ -9,8 +9,6 @@
 namespace pycudadbg::gdb {
 namespace {
 
-using namespace agent_asks;
-
 std::string flag(bool value) { return value ? "1" : "0"; }
 
 const std::string& field(const Fields& fields, std::size_t index) {
@@ -22,7 +20,8 @@ int integer(const Fields& fields, std::size_t index) {
     return core::parse_number<int>(field(fields, index)).value_or(0);
 }
 
-Stop stop_in(const Fields& fields) {
+agent_asks::Stop stop_in(const Fields& fields) {
+    using agent_asks::Stop;
     const std::string& reason = field(fields, 1);
     if (reason == "step") return {.reason = Stop::Reason::step, .step_version = integer(fields, 2)};
     if (reason == "call") return {Stop::Reason::call};
@@ -39,7 +38,7 @@ Stop stop_in(const Fields& fields) {
 
 }  // namespace
 
-Question agent_asks::decode(const Fields& fields) {
+agent_asks::Question agent_asks::decode(const Fields& fields) {
     const std::string& topic = field(fields, 0);
     const std::string& first = field(fields, 1);
     if (topic == "config") return Config{};

@@ -4,9 +4,8 @@
 #include "gdb/target/job_parts.hpp"
 
 namespace pycudadbg::gdb {
+namespace request {
 namespace {
-
-using namespace request;
 
 class Server {
 public:
@@ -112,8 +111,8 @@ public:
     auto serve(const SaveArray& request) { return values(request.frame).save(request.expression, request.file); }
 
 private:
-    Run& run() { return *job_.run; }
-    ProcessTree& processes() { return run().processes(); }
+    [[nodiscard]] Run& run() const { return *job_.run; }
+    [[nodiscard]] ProcessTree& processes() const { return run().processes(); }
     Values& values(const FrameId& frame) { return at(frame).values(); }
 
     Attachment& stopped(ProcessNumber number) {
@@ -133,14 +132,15 @@ private:
 };
 
 }  // namespace
+}  // namespace request
 
 std::any Job::serve(const request::Any& request) {
     const auto serve_one = [this]<class Request>(const Request& one) -> std::any {
-        if constexpr (std::is_same_v<typename Request::Result, Done>) {
-            Server(*parts_).serve(one);
-            return Done{};
+        if constexpr (std::is_same_v<typename Request::Result, request::Done>) {
+            request::Server(*parts_).serve(one);
+            return request::Done{};
         } else {
-            return typename Request::Result(Server(*parts_).serve(one));
+            return typename Request::Result(request::Server(*parts_).serve(one));
         }
     };
     return std::visit(serve_one, request);

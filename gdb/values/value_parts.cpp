@@ -121,7 +121,7 @@ void add_printed_members(std::vector<Value>& parts, const Value& value, std::str
                          const Readers& readers) {
     for (const auto member : members_of(group)) {
         const auto [name, text] = split_member(member);
-        if (name.starts_with('<') && !group_in(text).empty()) {
+        if (name.starts_with('<') && text.starts_with('{')) {
             // With no path, as a name may mean another's field.
             const std::size_t first = parts.size();
             add_printed_members(parts, {}, text, native, readers);
