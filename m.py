@@ -1,0 +1,2 @@
+import scales
+while True: scales.net(1)
