@@ -172,6 +172,7 @@ void note_breakpoint(int memory, off_t at) {
 [[gnu::visibility("default")]] int open_file(const char* path, int flags, mode_t mode) asm("open");
 [[gnu::visibility("default"), gnu::alias("open")]] int open_large_file(const char*, int, mode_t) asm("open64");
 [[gnu::visibility("default")]] ssize_t write_at(int file, const char* bytes, size_t size, off_t at) asm("pwrite64");
+[[gnu::visibility("default")]] int send_signal(pid_t pid, int signal) asm("kill");
 
 long trace(__ptrace_request operation, pid_t thread, void* address, void* data) {
     const long result = trace_anywhere(operation, thread, address, data);
@@ -197,6 +198,12 @@ int open_file(const char* path, int flags, mode_t mode) {
     const std::string_view name(path);
     if (!name.starts_with("/proc/") || !name.ends_with("/mem")) return file;
     return static_cast<int>(ask({Call::open_memory, flags}, path, name.size()).result);
+}
+
+// We cancel a command with SIGINT. If a call in the program has begun just then, gdb would pass that on to the program.
+int send_signal(pid_t pid, int signal) {
+    if (signal == SIGINT && tracer >= 0 && pid != getpid()) return 0;
+    return static_cast<int>(syscall(SYS_kill, pid, signal));
 }
 
 // Hardened kernels let only the tracer write to code.

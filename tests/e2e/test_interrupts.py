@@ -124,3 +124,20 @@ def test_a_stop_signal_from_elsewhere_is_shown(project):
     terminal.expect("Interrupted")
     terminal.enter("continue")
     check_answers(server)
+
+
+def test_cancelling_a_command_just_as_it_calls_the_program_sends_that_no_signal(project):
+    source = """
+        #include <signal.h>
+        #include <unistd.h>
+        extern "C" int cancel_in(int debugger) { return kill(debugger, SIGINT) + usleep(200000); }
+        extern "C" int here() { return 0; }
+    """
+    project.compile("cancel.cpp", source)
+    terminal = project.on_terminal(
+        "-b", "here", "-c", "import ctypes; ctypes.CDLL('./libcancel.so').here(); print(6 * 7)"
+    )
+    terminal.expect("Breakpoint 1")
+    terminal.enter(f"print cancel_in({child_named(terminal.pid, 'gdb')})")
+    terminal.enter("continue")
+    assert terminal.expect(r"KeyboardInterrupt|\b42\r").group() == "42\r"
