@@ -1,2 +1,0 @@
-import scales
-while True: scales.net(1)
