@@ -113,9 +113,10 @@ void Job::cancel_request(bool is_urgent) {
                 attachment->interrupter().interrupt();
         }
     };
-    cancel();
-    // Again and again, as the debugger can miss it between two calls in the program.
-    if (is_urgent) parts_->cancelling = parts_->context.loop.every(std::chrono::milliseconds(50), cancel);
+    if (!is_urgent) return cancel();
+    // Again and again, as the debugger can miss it between two calls in the program. Not at once, as a call that is
+    // just being set up is cancelled safely only once it runs.
+    parts_->cancelling = parts_->context.loop.every(std::chrono::milliseconds(50), cancel);
 }
 
 void Job::freeze() {
