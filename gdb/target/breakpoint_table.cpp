@@ -24,7 +24,7 @@ const Breakpoint& BreakpointTable::add(Breakpoint wanted, Run& run) {
     if (run.has_begun()) run.history().intermittent.insert(breakpoint.number);
     if (run.is_launched()) anchors_.add(breakpoint, run.folder());
     try {
-        run.processes().apply_breakpoints();
+        run.apply_breakpoints();
     } catch (const core::RequestError&) {
         breakpoints_.remove(breakpoint.number);
         throw;
@@ -34,9 +34,10 @@ const Breakpoint& BreakpointTable::add(Breakpoint wanted, Run& run) {
 
 void BreakpointTable::edit(const request::EditBreakpoints& change, Run& run) {
     breakpoints_.require(change.numbers);
+    std::vector<Breakpoint> originals;
     for (const int number : change.numbers) {
         Breakpoint& breakpoint = breakpoints_.edit(number);
-        const bool has_new_condition = change.condition && change.condition != breakpoint.location.condition;
+        originals.push_back(breakpoint);
         if (change.enabled) breakpoint.enabled = *change.enabled;
         if (change.hit_condition) breakpoint.hit_condition = *change.hit_condition;
         if (change.log_message) breakpoint.log_message = *change.log_message;
@@ -44,26 +45,36 @@ void BreakpointTable::edit(const request::EditBreakpoints& change, Run& run) {
             breakpoint.location.condition = *change.condition;
             breakpoint.has_bad_condition = false;
         }
-        if (!breakpoint.enabled || (has_new_condition && run.has_begun())) run.history().intermittent.insert(number);
     }
-    run.processes().apply_breakpoints();
+    try {
+        run.apply_breakpoints();
+    } catch (const core::RequestError&) {
+        for (const Breakpoint& original : originals) breakpoints_.edit(original.number) = original;
+        run.apply_breakpoints();  // The debugger may have taken a part of it.
+        throw;
+    }
+    for (const Breakpoint& original : originals) {
+        const bool has_new_condition = change.condition && change.condition != original.location.condition;
+        if (!change.enabled.value_or(original.enabled) || (has_new_condition && run.has_begun()))
+            run.history().intermittent.insert(original.number);
+    }
 }
 
 void BreakpointTable::remove(const std::set<int>& numbers, Run& run) {
     breakpoints_.require(numbers);
     for (const int number : numbers) breakpoints_.remove(number);
-    run.processes().apply_breakpoints();
+    run.apply_breakpoints();
 }
 
 void BreakpointTable::drop_all(Run& run) {
     breakpoints_.drop_all();
     for (const auto& entry : breakpoints_.all()) run.history().intermittent.insert(entry.first);
-    run.processes().apply_breakpoints();
+    run.apply_breakpoints();
 }
 
 void BreakpointTable::set_filters(const ExceptionFilters& filters, Run& run) {
     breakpoints_.set_filters(filters);
-    run.processes().apply_breakpoints();
+    run.apply_breakpoints();
 }
 
 // A library that is older than its source still has the old lines.

@@ -142,6 +142,11 @@ core::Path Run::folder() const {
     return launch != nullptr ? launch->folder : core::resolved(".");
 }
 
+void Run::apply_breakpoints() {
+    if (is_attached() && !job_.breakpoints.all().empty()) core::remove_quietly(free_run_marker_);
+    processes_->apply_breakpoints();
+}
+
 void Run::send_signal(int signal) const {
     if (launch_) launch_->signal(signal);
 }

@@ -52,6 +52,9 @@ public:
     ProcessTree& processes() { return *processes_; }
     RunHistory& history() { return history_; }
 
+    // After a change to the job's breakpoints.
+    void apply_breakpoints();
+
     void send_signal(int signal) const;
     void publish(const Event& event);
 

@@ -88,3 +88,12 @@ def test_gpu_memory_is_never_read_as_zeros(project, reserved):
 def test_a_condition_that_cannot_read_the_gpu_stops_and_says_so(project, reserved, condition):
     (stop,) = project.run("-b", f"reserved.cpp:6 if {condition}", *commands("delete 1", "continue"), reserved).stops
     assert "could not be tested: Cannot access memory" in stop["detail"]
+
+
+def test_a_change_that_is_refused_leaves_the_breakpoint_as_it_was(project):
+    project.write("main.py", "for i in range(8):\n    pass\n")
+    too_long = "i == 3" + " or False" * 12_000
+    script = commands(f"condition 1 {too_long}", "info breakpoints", "tbreak main.py:2 if i == 2", *["c", "p i"] * 2)
+    result = project.run("-b", "main.py:2 if i % 5 == 0", *script, "main.py")
+    assert (result.codes, result.values) == (["breakpoint.invalid"], [("i", "2"), ("i", "5")])
+    assert "main.py:2 if i % 5 == 0, hit 1 time" in result.stderr

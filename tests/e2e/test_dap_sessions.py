@@ -6,12 +6,14 @@ import pty
 import random
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import builds
 import pytest
 import tools
 from dap_client import Client, Editor, texts, where
-from harness import DEADLINE, Reader, ending
+from harness import DEADLINE, Reader, ending, wait_until
 
 SELF_PORTRAIT = """
 import json, os, sys
@@ -163,6 +165,25 @@ def test_an_attached_program_runs_on(project, how):
     program.expect("42")
     program.say(1)
     program.expect("2")
+
+
+def test_a_breakpoint_that_is_set_as_an_attached_program_runs_is_known_to_the_cleanup_process(project):
+    """It frees the GPU of a killed cuda-gdb's breakpoints, unless this marker says that there were none."""
+    scratch = Path(project.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+    project.environment["TMPDIR"] = str(scratch)
+    program = project.bystander("-c", "import sample\nprint('ready')\nwhile True: sample.add(int(input()), 1)")
+    program.expect("ready")
+    editor = Editor(project)
+    editor.request("attach", processId=str(program.pid), debugger=project.debugger)
+    editor.configure({builds.PROGRAMS / "sample.cpp": [builds.line("add")[1]]})
+    editor.event("breakpoint")
+    program.say(1)
+    editor.wait_for_stop()
+    editor.set_breakpoints(builds.PROGRAMS / "sample.cpp")
+    editor.request("continue", threadId=program.pid)
+    wait_until(lambda: any(scratch.rglob("runs-free")))
+    editor.set_breakpoints(builds.PROGRAMS / "sample.cpp", builds.line("add")[1])
+    assert not any(scratch.rglob("runs-free"))
 
 
 def test_requests_out_of_order_are_refused(project):
