@@ -15,8 +15,8 @@
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
 #include "gdb/symbols/mentions.hpp"
+#include "gdb/symbols/readable_files.hpp"
 #include "gdb/symbols/spellings.hpp"
-#include "gdb/symbols/symbol_files.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -39,6 +39,13 @@ std::string adding(const core::Path& path, const core::ElfFile& file, const core
             command += fmt::format(" -s {} {:#x}", name, library.load_bias() + address);
     }
     return command;
+}
+
+core::Finding unreadable(const core::Library& library, std::string_view debuggers_words) {
+    return core::warning("module.unreadable",
+                         fmt::format("the debugger cannot read {}, so it has no breakpoints or variables there: {}",
+                                     library.path().filename().string(), core::trim(debuggers_words)),
+                         "build or install it again, or try another debugger with --debugger");
 }
 
 bool has_dwarf_5_package(const core::Library& library) {
@@ -200,6 +207,7 @@ void Symbols::stop_parking() {
 }
 
 std::set<LibraryPointer> Symbols::spare_libraries() const {
+    if (!may_park_) return {};
     std::map<int, LibraryPointer> by_age;
     for (const auto& [library, given] : given_) {
         const bool is_needed = kept_.contains(library) || on_stack_.contains(library);
@@ -208,7 +216,7 @@ std::set<LibraryPointer> Symbols::spare_libraries() const {
             by_age.emplace(given.version, library);
     }
     std::set<LibraryPointer> spare;
-    if (!may_park_ || by_age.size() <= few_libraries) return spare;
+    if (by_age.size() <= few_libraries) return spare;
     while (by_age.size() > few_libraries / 2) spare.insert(by_age.extract(by_age.begin()).mapped());
     return spare;
 }
@@ -288,7 +296,7 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
         unparking_.before(*library);
     }
     Given& given = given_[library];
-    if (given.detail >= detail) return;
+    if (given.detail >= detail || given.was_rejected) return;
     if (!given.symbols.empty()) remove_file_with(".text", *library);
     given.detail = detail;
     given.version = ++version_;
@@ -301,10 +309,15 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
         detail == Detail::names || (debug_info != nullptr && !is_fit_for(debugger_.program(), *library));
     given.symbols =
         debug_info != nullptr ? debug_info_for_debugger(*library, folder_) : path_for_debugger(file, folder_);
-    debugger_.console(adding(given.symbols, file, *library, has_names_only ? " -readnever" : ""));
+    const Reply reply =
+        debugger_.try_console(adding(given.symbols, file, *library, has_names_only ? " -readnever" : ""));
+    if (reply.error) {
+        given = {.was_rejected = true, .unwind_copy = given.unwind_copy};
+        report_(unreadable(*library, *reply.error));
+    }
 
     // -readnever skips the unwind table too, and a debug file from `objcopy --only-keep-debug` has none.
-    given.can_unwind = !given.unwind_copy.empty() || (!has_names_only && file.has_section(".eh_frame"));
+    given.can_unwind = !given.unwind_copy.empty() || (!reply.error && !has_names_only && file.has_section(".eh_frame"));
     load_unwind_table(library);
     if (was_parked) unparking_.after();
 }

@@ -39,14 +39,16 @@ public:
     };
 
     Symbols(MiClient& debugger, core::Libraries& libraries, const Breakpoints& breakpoints,
-            const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu, Unparking unparking)
+            const core::UserCode& user_code, core::PrivateFolder& folder, bool may_use_gpu, Unparking unparking,
+            core::FindingSink report)
         : debugger_(debugger),
           libraries_(libraries),
           breakpoints_(breakpoints),
           user_code_(user_code),
           folder_(folder),
           may_use_gpu_(may_use_gpu),
-          unparking_(std::move(unparking)) {}
+          unparking_(std::move(unparking)),
+          report_(std::move(report)) {}
 
     // The GPU driver, which the debugger has found by itself.
     void adopt(const core::LibraryPointer& library);
@@ -93,6 +95,7 @@ private:
     struct Given {
         Detail detail = Detail::none;
         bool can_unwind = false;
+        bool was_rejected = false;
         core::Path symbols{};
         core::Path unwind_copy{};
         int version = 0;  // When it was read.
@@ -115,6 +118,7 @@ private:
     core::PrivateFolder& folder_;
     bool may_use_gpu_;
     Unparking unparking_;
+    core::FindingSink report_;
     std::map<core::LibraryPointer, Given> given_;
     std::map<core::LibraryPointer, int> times_read_;
     std::set<core::LibraryPointer> wanted_;

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import subprocess
 
 import builds
@@ -205,3 +206,32 @@ def test_a_step_enters_a_library_that_has_not_been_read(project):
     tools.output(tools.COMPILER, *library, "-o", project.folder / "caller.so")
     result = project.run("-b", "caller.cpp:3", "-x", "step", "-c", "import ctypes; ctypes.CDLL('./caller.so').call()")
     assert user_place(result.stops[1]) == line("triple_entry")
+
+
+def spoil_symbol_table(library):
+    """The loader never looks at the size of its entries, but gdb does."""
+    image = bytearray(library.read_bytes())
+    table, count = struct.unpack_from("<Q12xH", image, 40)
+    for header in range(table, table + 64 * count, 64):
+        if struct.unpack_from("<I", image, header + 4) == (2,):  # SHT_SYMTAB
+            struct.pack_into("<Q", image, header + 56, 7)
+    library.write_bytes(image)
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_a_library_that_the_debugger_rejects_costs_no_breakpoint(project):
+    spoil_symbol_table(project.compile("odd.cpp", 'extern "C" int odd() { return 1; }'))
+    project.write("main.py", "import ctypes; ctypes.CDLL('./libodd.so')\nimport sample\nsample.add(1, 2)\n")
+    result = project.run("-b", f"{at('add')} if left == 1", "-b", at("add_return"), *commands("c", "c"), "main.py")
+    assert [user_place(stop) for stop in result.stops] == [line("add"), line("add_return")]
+    assert (result.codes, result.status) == (["module.unreadable"], 0)
+    assert "libodd.so" in result.finding("module.unreadable")
+
+
+def test_a_stack_goes_through_a_library_that_the_debugger_rejects(project):
+    spoil_symbol_table(project.compile("odd.cpp", 'extern "C" int odd(int (*back)()) { return back() + 1; }'))
+    call = "ctypes.CDLL('./libodd.so').odd(ctypes.CFUNCTYPE(ctypes.c_int)(back))"
+    project.write("main.py", f"import ctypes, sample\ndef back(): return sample.add(1, 2)\nprint({call})\n")
+    result = project.run("-b", at("add"), *commands("print left"), "main.py")
+    assert user_frames(result.stops[0])[-2:] == [("native", "odd"), ("python", "<module>")]
+    assert (result.values, result.stdout, result.codes) == ([("left", "1")], "4\n", ["module.unreadable"])

@@ -1,4 +1,4 @@
-#include "gdb/symbols/symbol_files.hpp"
+#include "gdb/symbols/readable_files.hpp"
 
 #include "core/binary/split_dwarf.hpp"
 
