@@ -82,6 +82,8 @@ public:
     [[nodiscard]] std::vector<LibraryPointer> loaded() const;
     [[nodiscard]] std::vector<LibraryPointer> ever_loaded() const { return ever_loaded_; }
 
+    [[nodiscard]] std::size_t count_ever_loaded() const { return ever_loaded_.size(); }
+
 private:
     ProcessId pid_;
     DebugFileLocator& debug_files_;

@@ -63,8 +63,7 @@ public:
 
 private:
     void on_report(RuntimeReport report) {
-        if (report.is<protocol::Crashed>() || report.is<protocol::SanitizerError>())
-            return crashes_.push_back(std::move(report));
+        if (report.is<protocol::Crashed, protocol::SanitizerError>()) return crashes_.push_back(std::move(report));
         if (report.is<protocol::CrashHandlerOffered>()) return on_python_started(report);
         if (report.is<protocol::UncaughtException>()) return on_uncaught_exception(report);
         if (report.is<protocol::CallLogOffered>()) return gpu_.on_call_log_offered(report);

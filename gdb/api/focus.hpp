@@ -13,7 +13,6 @@ public:
     Focus(const Job& job, std::optional<ProcessNumber> process) : job_(job), process_(process) {}
 
     [[nodiscard]] ProcessNumber process() const { return process_.value_or(job_.process_in_view()); }
-    [[nodiscard]] bool is_stopped() const { return job_.stop_of(process()).has_value(); }
 
     // The rest throw core::RequestError unless it is stopped.
     FrameId frame() { return place().frame; }

@@ -55,8 +55,8 @@ public:
     [[nodiscard]] core::ProcessId process_group() const;
     // What relative paths are taken from.
     [[nodiscard]] core::Path folder() const;
-    // The user's source files, as far as they are known.
-    [[nodiscard]] std::vector<core::Path> sources() const;
+    // The user's source files that end in `tail`, or all of them, as far as they are known.
+    [[nodiscard]] std::vector<core::Path> sources(const core::Path& tail = {}) const;
 
     // The rest may be called from the event loop's callbacks, and so during a request.
 

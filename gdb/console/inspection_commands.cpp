@@ -47,9 +47,8 @@ core::Path find_source(CommandContext& context, const View& view, const core::Pa
     if (const auto frame = std::ranges::find_if(frames, is_it, &core::Frame::file); frame != frames.end()) {
         return frame->file;
     }
-    const auto sources = context.job.sources();
-    const auto source = std::ranges::find_if(sources, is_it);
-    return source != sources.end() ? *source : context.job.folder() / tail;
+    const auto sources = context.job.sources(tail);
+    return sources.empty() ? context.job.folder() / tail : sources.front();
 }
 
 void show_stack(CommandContext& context, View view, std::string_view arguments) {

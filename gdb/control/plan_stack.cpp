@@ -65,8 +65,9 @@ void PlanStack::identify_trap(Stop& stop) {
     const core::Address trap{stop.place.address.value - sizeof processor::breakpoint_instruction};
     if (library && library->is_runtime()) {
         stop.kind = Stop::Kind::runtime_trap;
-    } else if (parts_.patches.is_parked_trap(trap) || parts_.patches.is_entry_trap(trap)) {
-        stop.kind = parts_.patches.is_parked_trap(trap) ? Stop::Kind::parked_trap : Stop::Kind::entry_trap;
+    } else if (const bool is_parked = parts_.patches.is_parked_trap(trap);
+               is_parked || parts_.patches.is_entry_trap(trap)) {
+        stop.kind = is_parked ? Stop::Kind::parked_trap : Stop::Kind::entry_trap;
         stop.place.address = trap;
         parts_.threads.jump(stop.thread, trap);
     }

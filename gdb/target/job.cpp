@@ -101,7 +101,7 @@ core::ProcessId Job::process_group() const { return parts_->run->process_group()
 
 core::Path Job::folder() const { return parts_->run->folder(); }
 
-std::vector<core::Path> Job::sources() const { return parts_->user_code.sources(); }
+std::vector<core::Path> Job::sources(const core::Path& tail) const { return parts_->user_code.sources(tail); }
 
 void Job::interrupt() { parts_->run->processes().interrupt(process_in_view()); }
 

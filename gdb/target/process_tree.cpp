@@ -323,7 +323,7 @@ bool ProcessTree::bring_into_view(ProcessNumber number) {
 std::size_t ProcessTree::most_libraries_at_a_stop() const {
     std::size_t most = 0;
     for (const auto& [number, process] : processes_) {
-        if (process->is_at_shown_stop()) most = std::max(most, process->libraries().ever_loaded().size());
+        if (process->is_at_shown_stop()) most = std::max(most, process->libraries().count_ever_loaded());
     }
     return most;
 }

@@ -18,7 +18,7 @@ namespace pycudadbg::gdb {
 // Throws core::RequestError if its device's memory is out of reach.
 const core::Memory& readable_memory(const core::Array& array, const Readers& readers);
 
-// The values of the C++ or kernel frame in selection.
+// The values of the selected C++ or kernel frame.
 class NativeValues {
 public:
     NativeValues(MiClient& debugger, Selection& selection, Symbols& symbols, const core::Libraries& libraries,

@@ -10,7 +10,7 @@
 
 namespace pycudadbg::gdb {
 
-// The values of the frame in selection, in its language. Python's come from the agent if that holds the frame's thread,
+// The values of the selected frame, in its language. Python's come from the agent if that holds the frame's thread,
 // and otherwise from memory.
 class Values {
 public:

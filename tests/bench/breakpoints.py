@@ -13,11 +13,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import builds
 import tools
+from sizes import source_of_functions
 
 
 def build(folder, name, functions):
     source = folder / f"{name}.cpp"
-    source.write_text("".join(f'extern "C" int f{n}(int x) {{\n    return x + {n};\n}}\n' for n in range(functions)))
+    source.write_text(source_of_functions(functions))
     tools.output("g++", "-shared", "-fPIC", *builds.DEBUG, source, "-o", folder / f"{name}.so")
 
 

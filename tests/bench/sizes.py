@@ -18,10 +18,14 @@ from first_stop import debugger_memory
 from harness import PROMPT, Project
 
 
+def source_of_functions(count):
+    return "".join(f'extern "C" int f{n}(int x) {{\n    return x + {n};\n}}\n' for n in range(count))
+
+
 def functions(project, count):
     source = tools.TOOLS / f"built/functions{count}.cpp"
     source.parent.mkdir(parents=True, exist_ok=True)
-    source.write_text("".join(f'extern "C" int f{n}(int x) {{\n    return x + {n};\n}}\n' for n in range(count)))
+    source.write_text(source_of_functions(count))
     project.add(builds.cached("libmany.so", ["g++", "-shared", "-fPIC", *builds.DEBUG, source], source.parent))
     program = f"import ctypes\nlast = ctypes.CDLL('./libmany.so').f{count - 1}\nlast(1)  # here\nlast(2)"
     return program, [
