@@ -19,6 +19,9 @@ if(PYCUDADBG_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+  # Most of the time would go on instrumenting the same templates again for each file.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
 endif()
 
 # The program finds its files relative to itself, so the build tree is laid out as an installation is.

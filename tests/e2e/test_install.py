@@ -118,7 +118,8 @@ def test_the_wheel_works_on_glibc_2_28(project, monkeypatch, wheel):
 
 
 def test_pip_installs_from_a_git_url(package_project, monkeypatch):
-    # With paths that are the same each time, so that the compiler cache has every object after the first.
+    # With the paths, flags and compiler's name of build/, so that the compiler cache already has every object.
+    monkeypatch.setenv("CXX", "c++")
     defines = ["CMAKE_CXX_COMPILER_LAUNCHER=ccache", "PYCUDADBG_WERROR=ON"] if shutil.which("ccache") else []
     settings = [f"--config-settings={each}" for each in ["build-dir=build", *(f"cmake.define.{d}" for d in defines)]]
     root = str(package_project.root)
