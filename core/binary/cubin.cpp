@@ -10,7 +10,6 @@ namespace {
 
 using Places = std::vector<DebugInfo::Place>;
 
-constexpr unsigned kernel_mark = 0x10;  // In st_other.
 constexpr std::size_t deepest_inlining = 64;
 
 Dwarf_Line* row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {

@@ -4,6 +4,8 @@
 
 namespace pycudadbg::core {
 
+inline constexpr unsigned kernel_mark = 0x10;  // In a symbol's st_other.
+
 // A GPU's ELF file, as the driver has relocated it.
 class Cubin {
 public:

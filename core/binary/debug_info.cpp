@@ -245,21 +245,25 @@ const Path& DebugInfo::source_named(const Path& name, std::uint64_t address) con
     return entry->second;
 }
 
-bool DebugInfo::has_code_from(const Path& tail, int line) const {
+std::optional<int> DebugInfo::first_line_from(const Path& tail, int line) const {
     const auto sources = sources_ending_in(tail);
-    for (Dwarf_Die& unit : compile_units(dwarf())) {
+    std::optional<int> first;
+    for (Dwarf_Die& unit : sources.empty() ? std::vector<Dwarf_Die>{} : compile_units(dwarf())) {
         Dwarf_Lines* rows = nullptr;
         std::size_t count = 0;
         if (dwarf_getsrclines(&unit, &rows, &count) != 0) continue;
-        std::set<const char*> seen;
+        std::map<const char*, bool> is_wanted;
         for (std::size_t i = 0; i < count; ++i) {
             Dwarf_Line* row = dwarf_onesrcline(rows, i);
             const char* name = dwarf_linesrc(row, nullptr, nullptr);
-            if (name == nullptr || position_of(row).first < line || !seen.insert(name).second) continue;
-            if (std::ranges::count(sources, recorded_path(unit, name), &Source::recorded) > 0) return true;
+            const int found = position_of(row).first;
+            if (name == nullptr || found < line) continue;
+            const auto [verdict, is_new] = is_wanted.try_emplace(name);
+            if (is_new) verdict->second = std::ranges::count(sources, recorded_path(unit, name), &Source::recorded) > 0;
+            if (verdict->second) first = std::min(found, first.value_or(found));
         }
     }
-    return false;
+    return first;
 }
 
 bool DebugInfo::was_built_here() const {

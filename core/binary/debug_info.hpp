@@ -61,8 +61,8 @@ public:
     // The source of the code at this address that a debugger calls `name`. Empty if it is not certain.
     [[nodiscard]] const Path& source_named(const Path& name, std::uint64_t address) const;
 
-    // Whether it has code for this line of such a source, or for a later one, to which a breakpoint would move.
-    [[nodiscard]] bool has_code_from(const Path& tail, int line) const;
+    // This line of such a source if it has code, or the next that has, to which a breakpoint would move.
+    [[nodiscard]] std::optional<int> first_line_from(const Path& tail, int line) const;
 
     // Whether its sources are still where it was compiled from.
     [[nodiscard]] bool was_built_here() const;

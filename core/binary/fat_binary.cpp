@@ -56,20 +56,14 @@ std::optional<Record> take_record(std::string_view& bytes, std::size_t header_si
     return record;
 }
 
-// The entries of each container, which is one compiled file for all its architectures.
-std::vector<std::vector<Record>> containers_in(std::string_view section) {
-    std::vector<std::vector<Record>> containers;
-    while (field<std::uint32_t>(section, 0) == container_magic) {
-        const auto container = take_record(section, field<std::uint16_t>(section, container_header_size_at));
-        if (!container) break;
-        auto& entries = containers.emplace_back();
-        for (auto rest = container->body;
-             const auto entry = take_record(rest, field<std::uint32_t>(rest, entry_header_size_at));) {
-            entries.push_back(*entry);
-        }
-        section.remove_prefix(std::min(section.find_first_not_of('\0'), section.size()));  // Alignment.
+std::vector<Record> entries_in(std::string_view container) {
+    std::vector<Record> entries;
+    const auto whole = take_record(container, field<std::uint16_t>(container, container_header_size_at));
+    for (auto rest = whole ? whole->body : "";
+         const auto entry = take_record(rest, field<std::uint32_t>(rest, entry_header_size_at));) {
+        entries.push_back(*entry);
     }
-    return containers;
+    return entries;
 }
 
 bool has_flag(const Record& entry, std::uint64_t flag) {
@@ -118,10 +112,46 @@ bool DeviceTarget::runs_on(int gpu) const {
     return architecture / 10 == gpu / 10 && !stands_alone(architecture) && !stands_alone(gpu);
 }
 
+std::string DeviceTarget::suffix() const {
+    constexpr std::array letters{"", "f", "a"};
+    return fmt::format("{}{}", architecture, letters.at(static_cast<std::size_t>(features)));
+}
+
+std::uint64_t container_size(std::string_view start) {
+    const std::uint64_t header_size = field<std::uint16_t>(start, container_header_size_at);
+    const auto body_size = field<std::uint64_t>(start, body_size_at);
+    const bool is_container = field<std::uint32_t>(start, 0) == container_magic && header_size > 0;
+    return is_container && header_size + body_size >= header_size ? header_size + body_size : 0;
+}
+
+std::vector<std::string_view> split_fat_binary(std::string_view section) {
+    std::vector<std::string_view> containers;
+    for (std::uint64_t size = 0; (size = container_size(section)) > 0 && size <= section.size();) {
+        containers.push_back(section.substr(0, size));
+        section.remove_prefix(std::min(section.find_first_not_of('\0', size), section.size()));  // Alignment.
+    }
+    return containers;
+}
+
+DeviceImage image_in(std::string_view container, int gpu) {
+    auto entries = entries_in(container);
+    std::erase_if(entries, [](const Record& entry) { return !can_be_loaded(entry); });
+    // The driver prefers machine code to PTX, and then the newest.
+    std::ranges::stable_sort(entries, std::greater{}, [](const Record& entry) {
+        return std::pair(!is_ptx(entry), target_of(entry).architecture);
+    });
+    const auto run =
+        std::ranges::find_if(entries, [&](const Record& entry) { return gpu == 0 || target_of(entry).runs_on(gpu); });
+    if (run == entries.end()) return {};
+    const DeviceTarget target = target_of(*run);
+    return {target, content_of(*std::ranges::find(entries, target.architecture,
+                                                  [](const Record& entry) { return target_of(entry).architecture; }))};
+}
+
 DeviceCode classify_fat_binary(std::string_view section) {
     auto code = DeviceCode::none;
-    for (const auto& entries : containers_in(section)) {
-        for (const Record& entry : entries) {
+    for (const std::string_view container : split_fat_binary(section)) {
+        for (const Record& entry : entries_in(container)) {
             code = std::max(code, has_flag(entry, device_debug_flag) ? DeviceCode::debuggable : DeviceCode::optimized);
         }
     }
@@ -131,7 +161,8 @@ DeviceCode classify_fat_binary(std::string_view section) {
 DeviceSummary summarize_fat_binary(std::string_view section) {
     using namespace std::string_view_literals;
     DeviceSummary summary;
-    for (auto& entries : containers_in(section)) {
+    for (const std::string_view container : split_fat_binary(section)) {
+        auto entries = entries_in(container);
         std::erase_if(entries, [](const Record& entry) { return !can_be_loaded(entry); });
         if (entries.empty()) continue;
         // -lineinfo has no flag. A file with no kernel, as the device link adds, says nothing of the rest.
@@ -156,14 +187,12 @@ DeviceSummary summarize_fat_binary(std::string_view section) {
 }
 
 std::vector<std::string> architecture_names(const DeviceSummary& device) {
-    constexpr std::array suffixes{"", "f", "a"};
     std::set<DeviceTarget> all;
     for (const auto& targets : device.targets) all.insert(targets.begin(), targets.end());
     std::vector<std::string> names;
     names.reserve(all.size());
     for (const DeviceTarget& target : all) {
-        names.push_back(fmt::format("{}_{}{}", target.is_ptx ? "compute" : "sm", target.architecture,
-                                    suffixes.at(static_cast<std::size_t>(target.features))));
+        names.push_back((target.is_ptx ? "compute_" : "sm_") + target.suffix());
     }
     return names;
 }

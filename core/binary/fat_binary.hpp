@@ -1,6 +1,7 @@
 // What a .nv_fatbin section holds.
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <string>
 #include <string_view>
@@ -22,8 +23,23 @@ struct DeviceTarget {
     Features features = Features::baseline;
 
     [[nodiscard]] bool runs_on(int gpu) const;
+    [[nodiscard]] std::string suffix() const;               // "90a"
     auto operator<=>(const DeviceTarget&) const = default;  // NOLINT(*-bool-conversion): of the bool member
 };
+
+// Each is one compiled file, for all its architectures.
+std::vector<std::string_view> split_fat_binary(std::string_view section);
+
+// Of the container that starts with these bytes. 0 if none does.
+std::uint64_t container_size(std::string_view start);
+
+struct DeviceImage {
+    DeviceTarget target{};  // Of the entry that the GPU runs.
+    std::string content{};  // Machine code of that architecture if there is any, and else PTX. Empty if none fits.
+};
+
+// With no GPU, the newest.
+DeviceImage image_in(std::string_view container, int gpu);
 
 struct DeviceSummary {
     // Compiled files that have device code.

@@ -3,12 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <set>
 
+#include "core/binary/device_module.hpp"
+#include "core/binary/device_names.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/binary/symbol_table.hpp"
 #include "core/process/memory.hpp"
 #include "core/process/proc.hpp"
+#include "core/util/text.hpp"
 #include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::core {
@@ -78,6 +82,21 @@ const std::string& Library::function_at(Address address) const {
 bool Library::is_kernel_launcher_at(Address address) const {
     return file_->has_section(".nv_fatbin") &&
            is_kernel_launcher(symbol_file(), function_symbol_at(symbol_file(), address.value - load_bias_));
+}
+
+bool Library::is_device_line(const Path& tail, int line) const {
+    if (!file_->has_section(".nv_fatbin") || line == 0) return false;
+    const auto [verdict, is_new] = device_lines_.try_emplace({tail, line});
+    if (!is_new) return verdict->second;
+    const int on_host = debug_info_ ? debug_info_->first_line_from(tail, line).value_or(INT_MAX) : INT_MAX;
+    if (on_host == line) return false;
+    const std::string name = Path(device_spelling(tail)).filename();
+    return verdict->second = std::ranges::any_of(device_containers(), [&](std::string_view container) {
+               std::string image = image_in(container, 0).content;
+               return contains(image, name) &&
+                      std::ranges::any_of(DeviceModule(std::move(image)).find_line(tail, line),
+                                          [&](const SourceLine& place) { return place.line < on_host; });
+           });
 }
 
 LibraryPointer Libraries::add(const Path& path, std::uint64_t load_bias) {

@@ -34,6 +34,14 @@ public:
 
     [[nodiscard]] DeviceCode device_code() const { return classify_fat_binary(file_->section(".nv_fatbin").bytes); }
 
+    // Its compiled files of device code.
+    [[nodiscard]] std::vector<std::string_view> device_containers() const {
+        return split_fat_binary(file_->section(".nv_fatbin").bytes);
+    }
+
+    // Whether a breakpoint on this line of such a source has code for the GPU, and none for the host.
+    [[nodiscard]] bool is_device_line(const Path& tail, int line) const;
+
     // The file with the most symbols.
     [[nodiscard]] const ElfFile& symbol_file() const { return debug_info_ ? debug_info_->file() : *file_; }
 
@@ -50,6 +58,7 @@ private:
     std::optional<DebugInfo> debug_info_;
     bool has_named_symbols_ = false;
     mutable std::map<Address, std::string> names_;
+    mutable std::map<std::pair<Path, int>, bool> device_lines_;
 };
 
 using LibraryPointer = std::shared_ptr<const Library>;

@@ -7,9 +7,13 @@
 
 namespace pycudadbg::core {
 
+std::string quoted_for_compiler(const Path& file) {
+    const std::string escaped = replace_all(replace_all(file, "\\", "\\\\"), "\"", "\\\"");
+    return '"' + replace_all(escaped, "\n", "\\n") + '"';
+}
+
 std::string with_line_mark(const Path& original, std::string_view content) {
-    const std::string escaped = replace_all(replace_all(original, "\\", "\\\\"), "\"", "\\\"");
-    return fmt::format("#line 1 \"{}\"\n{}", replace_all(escaped, "\n", "\\n"), without_byte_order_mark(content));
+    return fmt::format("#line 1 {}\n{}", quoted_for_compiler(original), without_byte_order_mark(content));
 }
 
 bool stands_for(const Path& copy, const Path& original) {

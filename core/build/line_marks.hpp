@@ -9,6 +9,8 @@
 
 namespace pycudadbg::core {
 
+std::string quoted_for_compiler(const Path& file);
+
 std::string with_line_mark(const Path& original, std::string_view content);
 
 // Whether it is a source that has the lines of its original, marked or not. One that the build has patched or made anew

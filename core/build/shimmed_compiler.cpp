@@ -10,6 +10,7 @@
 
 #include "core/build/failure_report.hpp"
 #include "core/build/journal.hpp"
+#include "core/build/kernel_recipe.hpp"
 #include "core/build/line_marks.hpp"
 #include "core/build/object_record.hpp"
 #include "core/process/child.hpp"
@@ -50,15 +51,17 @@ void list_system_headers_too(Words& words) {
     }
 }
 
+Environment settings_of_compilers(const Environment& environment) {
+    return environment.only({"CPATH", "*_INCLUDE_PATH", "GCC_*", "COMPILER_PATH", "SOURCE_DATE_EPOCH", "CCC_*",
+                             "CLANG_*", "NVCC_*", "CUDA_HOME", "CUDA_PATH", "INCLUDES", "SYSTEM_INCLUDES",
+                             "CUDAFE_FLAGS", "NVVM_FLAGS", "PTXAS_FLAGS", "OCG_FLAGS", "CCACHE_COMPILER",
+                             "CCACHE_PREFIX"});
+}
+
 // What decides an object besides the command's words and the files that it reads.
 Words surroundings_of(const CompilerCommand& command) {
     const Environment environment = Environment::current();
-    Words facts =
-        environment
-            .only({"CPATH", "*_INCLUDE_PATH", "GCC_*", "COMPILER_PATH", "SOURCE_DATE_EPOCH", "CCC_*", "CLANG_*",
-                   "NVCC_*", "CUDA_HOME", "CUDA_PATH", "INCLUDES", "SYSTEM_INCLUDES", "CUDAFE_FLAGS", "NVVM_FLAGS",
-                   "PTXAS_FLAGS", "OCG_FLAGS", "CCACHE_COMPILER", "CCACHE_PREFIX"})
-            .assignments();
+    Words facts = settings_of_compilers(environment).assignments();
     facts.push_back(command.program.native() + stamp_of(command.program));
     // ccache looks for its compiler on PATH, gcc for its assembler, and nvcc for its host compiler.
     const Path named =
@@ -112,6 +115,7 @@ public:
         }
         write_all(STDERR_FILENO, attempt.messages);
         if (attempt.status.code == 0) {
+            if (refusal.empty()) leave_recipe();
             record_success(refusal);
         } else {
             journal_.add({Kind::failed, source_, output_, attempt.messages});
@@ -202,6 +206,16 @@ private:
         const ExitStatus status = run_in_foreground({command_.program, std::move(arguments), environment, "."},
                                                     {{STDERR_FILENO, messages.get()}});
         return {status, read_file(fmt::format("/proc/self/fd/{}", messages.get())).value_or("")};
+    }
+
+    void leave_recipe() const {
+        if (command_.dialect != Dialect::nvcc || !wants_debug_ || source_.empty() || output_.empty()) return;
+        Command nvcc{command_.launcher_words.empty() ? command_.program : Path(command_.launcher_words.back()),
+                     without_harmful_flags(Dialect::nvcc, words_, Treatment::debug),
+                     settings_of_compilers(debug_environment_), here_};
+        append(nvcc.arguments, debug_flags(Dialect::nvcc));
+        for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) nvcc.environment.set(name, debug_environment_.get(name));
+        embed_recipe({std::move(nvcc), start_, settings_.project, settings_.source_copy}, output_);
     }
 
     void record_success(const std::string& refusal) const {

@@ -130,8 +130,8 @@ public:
             }
             if (position->second == candidates.size()) continue;
             Candidate& candidate = candidates[position->second];
-            const bool is_in_launch = ++candidate.launches == 1 && launch.returned_at == call_log::Launch::not_returned;
-            candidate.thread_in_launch = is_in_launch ? std::optional(OsThreadId{launch.thread}) : std::nullopt;
+            candidate.is_in_launch = ++candidate.launches == 1 && launch.returned_at == call_log::Launch::not_returned;
+            candidate.thread = OsThreadId{launch.thread};
         }
         return attribution;
     }

@@ -20,7 +20,8 @@ struct Candidate {
     std::string what;  // "scale_kernel<<<(4,1,1), (256,1,1)>>>"
     std::size_t launches = 0;
     Stack stack;
-    std::optional<OsThreadId> thread_in_launch{};  // If there is one launch, and it has not returned.
+    OsThreadId thread{};        // That of the last.
+    bool is_in_launch = false;  // There is one launch, and it has not returned.
 };
 
 struct Attribution {

@@ -45,6 +45,10 @@ Reply Tracee::trace(const tracer_protocol::Request& request, std::span<std::byte
     if (writes_registers(request)) thread.before_register_write();
     if (operation == PTRACE_CONT || operation == PTRACE_SINGLESTEP || operation == PTRACE_SYSCALL)
         thread.before_resume(operation == PTRACE_SINGLESTEP);
+    if (operation == PTRACE_DETACH && process_of(ProcessId{request.thread}) == pid_ && !gates().empty()) {
+        thread.keep_for_next_debugger(static_cast<int>(request.data));
+        return {};
+    }
     // As gdb leaves, it lets a new fork go with its copy of the breakpoints.
     if (const ProcessId pid{request.thread}; operation == PTRACE_DETACH && process_of(pid) != pid_)
         undo_breakpoints(pid);
@@ -76,7 +80,23 @@ Reply Tracee::attach(OsThreadId id) {
     return reply;
 }
 
+std::vector<Address> Tracee::gates() const {
+    const off_t size = lseek(handover_.get(), 0, SEEK_END);
+    return size <= 0 ? std::vector<Address>{} : items_of<Address>(read_range(handover_, 0, size));
+}
+
+// A thread at a gate traps again and again, so that it takes the debugger's SIGSTOP as any thread does.
 Reply Tracee::wait(pid_t pid, int options) {
+    for (std::size_t turn = 0; turn <= threads_.size(); ++turn) {
+        const Reply reply = wait_once(pid, options);
+        const auto thread = threads_.find(OsThreadId{static_cast<int>(reply.result)});
+        if (thread == threads_.end() || !thread->second.has_trapped() || !thread->second.retry_if_at(gates()))
+            return reply;
+    }
+    return {};
+}
+
+Reply Tracee::wait_once(pid_t pid, int options) {
     int status = 0;
     Reply reply = outcome(waitpid(pid, &status, options | WNOHANG));
     if (reply.result <= 0) return reply;
@@ -159,11 +179,12 @@ void Tracee::detach() {
 void Tracee::undo_breakpoints(ProcessId pid) const {
     if (ledger_.empty()) return;
     const ProcessMemory memory(pid);
+    const auto spared = pid == pid_ ? gates() : std::vector<Address>{};
     for (const Mapping& mapping : read_mappings(pid)) {
         if (!mapping.executable) continue;
         for (const auto& [at, original] : std::map<Address, char>(ledger_.lower_bound(mapping.range.begin),
                                                                   ledger_.lower_bound(mapping.range.end))) {
-            if (load<char>(memory, at) == processor::breakpoint_instruction)
+            if (load<char>(memory, at) == processor::breakpoint_instruction && std::ranges::count(spared, at) == 0)
                 write_memory(pid, at, std::as_bytes(std::span(&original, 1)));
         }
     }

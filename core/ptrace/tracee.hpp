@@ -17,6 +17,9 @@ class Tracee {
 public:
     using Reply = tracer_protocol::Reply;
 
+    // See Tracer::begin_handover.
+    explicit Tracee(Descriptor handover) : handover_(std::move(handover)) {}
+
     // The debugger's calls. `payload` holds what ptrace reads, or is cut down to what it writes.
     Reply trace(const tracer_protocol::Request& request, std::span<std::byte>& payload);
     Reply wait(pid_t pid, int options);
@@ -31,11 +34,15 @@ public:
 
 private:
     Reply attach(OsThreadId id);
+    Reply wait_once(pid_t pid, int options);
+    // Empty unless a handover is under way.
+    [[nodiscard]] std::vector<Address> gates() const;
     void note_poke(OsThreadId id, Address at, std::uint64_t word);
     void undo_breakpoints(ProcessId pid) const;
     void take_spare_signals(OsThreadId id);
     [[nodiscard]] bool is_any_running(const std::function<bool(const TraceeThread&)>& counts) const;
 
+    Descriptor handover_;
     ProcessId pid_ = no_process;
     std::map<OsThreadId, TraceeThread> threads_;
     std::set<OsThreadId> held_;

@@ -94,6 +94,23 @@ void TraceeThread::finish(const DisplacedStep& step) {
     has_trapped_ = false;
 }
 
+bool TraceeThread::retry_if_at(const std::vector<Address>& gates) {
+    if (gates.empty()) return false;
+    user_regs_struct rewound = registers();
+    pc_in(rewound) -= sizeof processor::breakpoint_instruction;
+    if (std::ranges::count(gates, Address{pc_in(rewound)}) == 0) return false;
+    ptrace(PTRACE_SETREGS, number(id_), nullptr, &rewound);
+    has_trapped_ = false;
+    resume();
+    return true;
+}
+
+void TraceeThread::keep_for_next_debugger(int signal) {
+    checkpoint_.reset();
+    is_in_call_ = has_trapped_ = false;
+    signal_ = signal;
+}
+
 void TraceeThread::repair() {
     user_regs_struct fit = checkpoint_ ? checkpoint_->registers : registers();
     // One that is still there is the program's own, or the runtime's.

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/util/ids.hpp"
 
@@ -22,7 +23,13 @@ public:
     void before_resume(bool is_single_step);
 
     [[nodiscard]] bool is_stopped() const { return is_stopped_; }
+    [[nodiscard]] bool has_trapped() const { return has_trapped_ && !is_in_call_; }
     [[nodiscard]] bool is_in_call() const { return is_in_call_; }
+
+    // If its trap was at one of these, it is set to run that instruction again.
+    bool retry_if_at(const std::vector<Address>& gates);
+    // In place of a detach. The debugger has left it fit to run, with this signal.
+    void keep_for_next_debugger(int signal);
 
     // Once the debugger has gone and its breakpoints are out: makes a stopped thread fit to run.
     void repair();

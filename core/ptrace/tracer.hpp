@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "core/process/child.hpp"
 #include "core/process/private_folder.hpp"
 
@@ -23,12 +25,18 @@ public:
     // Makes a debugger with this environment attach through it.
     void inject_into(Environment& environment) const;
 
+    // From here to end_handover(), the program stays held when its debugger detaches, for the next one. A thread that
+    // runs into the trap at a gate is kept there, and no debugger hears of it.
+    void begin_handover(const std::set<Address>& gates);
+    void end_handover();
+
     [[nodiscard]] bool has_died() { return child_.try_wait().has_value(); }
 
 private:
     Path socket_;
     Path proxy_library_;
     Pipe lifeline_;
+    Descriptor handover_;  // The gates and a null, or nothing.
     Child child_;
 };
 

@@ -1,5 +1,5 @@
-// The tracer's own program: see tracer.hpp. Its stdin is a pipe from the launcher, and its stdout the socket to which
-// debuggers connect.
+// The tracer's own program: see tracer.hpp. Its stdin is a pipe from the launcher, its stdout the socket to which
+// debuggers connect, and its stderr the file that tells of a handover.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -105,7 +105,7 @@ void trace_for_debuggers() {
     std::signal(SIGCHLD, wake_debugger);
 
     const Descriptor listener(STDOUT_FILENO);
-    Tracee tracee;
+    Tracee tracee(Descriptor{STDERR_FILENO});
     for (bool has_program = false;; has_program = true) {
         const auto peer = await_debugger(tracee, listener, has_program);
         tracee.hold();

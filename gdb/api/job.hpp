@@ -64,7 +64,7 @@ public:
     void interrupt();
     // If it is urgent, expressions are left without waiting for them to end, until the next advance() is over.
     void cancel_request(bool is_urgent);
-    // Holds every process that has a debugger until the next advance().
+    // Holds the first process, and every other that has a debugger, until the next advance().
     void freeze();
     void send_signal(int signal) const;
 

@@ -11,6 +11,7 @@
 namespace pycudadbg::gdb {
 
 Conditions::Verdict Conditions::test(const std::string& condition) {
+    if (core::contains(condition, "(@")) debugger_.use_gpu();
     Verdict verdict;
     // gdb can crash if another thread stops during a call.
     const bool holds_others =

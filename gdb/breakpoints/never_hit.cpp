@@ -308,7 +308,7 @@ private:
                     "check its name and signature"};
         }
         const auto has_line = [&](const Library& each) {
-            return has_code(each) && each.debug_info()->has_code_from(location_.file, location_.line);
+            return has_code(each) && each.debug_info()->first_line_from(location_.file, location_.line).has_value();
         };
         if (const Library* holder = find_library(has_line)) {
             return {fmt::format("{} has code there, but the debugger did not find it", holder->path().string()),

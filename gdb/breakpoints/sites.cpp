@@ -58,13 +58,16 @@ void BreakpointSites::sync() {
         std::exchange(synced_breakpoints_, breakpoints_.version()) != breakpoints_.version();
     if (has_new_symbols || has_new_breakpoints) {
         for (auto& [number, bound] : bound_) {
-            if (!breakpoints_.all().contains(number)) remove(bound);
+            const bool is_gone = !breakpoints_.all().contains(number);
+            if (is_gone ||
+                (compiled_.spares_debugger(breakpoints_.at(number)) && !needs_sites(breakpoints_.at(number))))
+                remove(bound);
         }
         std::erase_if(bound_, [&](const auto& entry) { return !breakpoints_.all().contains(entry.first); });
-        if (has_new_symbols && !owners_.empty()) observe_table("-break-list");
+        if ((has_new_symbols || symbols_.has_gpu_driver()) && !owners_.empty()) observe_table("-break-list");
         for (const auto& [number, breakpoint] : breakpoints_.all()) {
             // What the debugger made at a command is for its own process.
-            if (breakpoint.command.empty() && !breakpoint.was_dropped && (has_new_symbols || !bound_.contains(number)))
+            if (breakpoint.command.empty() && !breakpoint.was_dropped && (has_new_symbols || bound_[number].empty()))
                 insert_missing(breakpoint);
         }
         for (const auto& [debugger_number, number] : owners_) unsettled_.insert(number);
@@ -77,13 +80,19 @@ void BreakpointSites::sync() {
 }
 
 // The debugger looks for each of its breakpoints again whenever it gets symbols, so it has none that it could not find.
+bool BreakpointSites::needs_sites(const Breakpoint& breakpoint) const {
+    const Location& location = breakpoint.location;
+    if (!symbols_.holders_of(breakpoint.number).empty()) return true;
+    if (compiled_.spares_debugger(breakpoint)) return false;
+    return location.file.empty() ||
+           (!is_python_file(location.file) && (symbols_.has_gpu_driver() || breakpoint.ignores_hits));
+}
+
 void BreakpointSites::insert_missing(const Breakpoint& breakpoint, std::string_view language) {
     const Location& location = breakpoint.location;
     Bound& bound = bound_[breakpoint.number];
     const auto holders = symbols_.holders_of(breakpoint.number);
-    const bool may_be_on_gpu = symbols_.has_gpu_driver() && !is_python_file(location.file);
-    const bool must_count_hits = breakpoint.ignores_hits && !is_python_file(location.file);
-    if (holders.empty() && !location.file.empty() && !may_be_on_gpu && !must_count_hits) return;
+    if (!needs_sites(breakpoint)) return;
     if (language.empty()) language = language_of(location.file);
     const std::string place =
         location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
@@ -178,6 +187,7 @@ void BreakpointSites::observe(const MiValue& description) {
     BreakpointSite& site = site_for(*breakpoint, debugger_number);
     unsettled_.insert(breakpoint->number);
     site.addresses.clear();
+    site.host_addresses.clear();
     site.enabled = description["enabled"].text != "n";
     site.ignored = description["ignore"].integer().value_or(0);
     const int times = description["times"].integer().value_or(0);
@@ -190,8 +200,14 @@ void BreakpointSites::observe(const MiValue& description) {
         site.addresses.insert(place["addr"].address());
         if (!is_spurious(*breakpoint, place_in(place))) places.push_back(&place);
     }
-    if (!breakpoint->location.function.empty()) {
+    const auto is_on_device = [&](const MiValue* place) { return !libraries_.at((*place)["addr"].address()); };
+    const bool has_gpu = symbols_.has_gpu_driver() && breakpoint->command.empty();
+    if (!breakpoint->location.function.empty() || has_gpu) {
         auto unwanted = has_bare_name(*breakpoint) ? take_namesakes(*breakpoint, places) : Places{};
+        if (has_gpu && compiled_.spares_debugger(*breakpoint)) {
+            std::ranges::copy_if(places, std::back_inserter(unwanted), is_on_device);
+            std::erase_if(places, is_on_device);
+        }
         // At an import stub a condition only fails. Other spurious locations stay on, or their kernels would start
         // disabled.
         for (const MiValue& place : places_of(description)) {
@@ -204,14 +220,14 @@ void BreakpointSites::observe(const MiValue& description) {
     }
     if (places.empty()) return;
 
-    const auto is_on_device = [&](const MiValue* place) { return !libraries_.at((*place)["addr"].address()); };
     if (const MiValue& source = (*places.front())["fullname"]; !source.empty() && site.language_of_code.empty())
         site.language_of_code = language_of(source.text);
     site.host_places.clear();
     for (const MiValue* place : places) {
         const bool is_in_c = language_of((*place)["fullname"].text).starts_with('c');
-        if (!is_on_device(place) && is_in_c && breakpoint->command.empty())
-            site.host_places.insert((*place)["addr"].address());
+        if (is_on_device(place) || !breakpoint->command.empty()) continue;
+        site.host_addresses.insert((*place)["addr"].address());
+        if (is_in_c) site.host_places.insert((*place)["addr"].address());
     }
     const auto is_as_asked = [&](const MiValue* place) {
         return breakpoint->location.line == 0 || (*place)["line"].integer() == breakpoint->location.line;
@@ -274,21 +290,33 @@ std::optional<BreakpointSites::Hit> BreakpointSites::take_hit(int debugger_numbe
                         describe(*named)),
             "the condition applies from now on"));
     }
-    for (const int number : numbers) {
-        Breakpoint& breakpoint = breakpoints_.at(number);
-        ++breakpoint.hits;
-        const bool is_users_place = breakpoint.command.empty() && !breakpoint.catches_throws;
-        if (number == shown && is_users_place && !place.file.empty()) {
-            user_code_.claim(core::from_device_spelling(place.file));
-            note_move(breakpoint, place.line);
-        }
-        if (breakpoint.temporary) breakpoints_.remove(number);
-    }
+    for (const int number : numbers) count_hit(breakpoints_.at(number), place, number == shown);
     return Hit{shown, detail};
+}
+
+bool BreakpointSites::take_compiled_hit(int number, const CodePlace& place) {
+    if (!breakpoints_.all().contains(number) || !breakpoints_.at(number).enabled) return false;
+    Breakpoint& breakpoint = breakpoints_.at(number);
+    if (breakpoint.hits_to_ignore > 0) {
+        --breakpoint.hits_to_ignore;
+        return false;
+    }
+    count_hit(breakpoint, place, true);
+    return true;
+}
+
+void BreakpointSites::count_hit(Breakpoint& breakpoint, const CodePlace& place, bool is_shown) {
+    ++breakpoint.hits;
+    if (is_shown && breakpoint.command.empty() && !breakpoint.catches_throws && !place.file.empty()) {
+        user_code_.claim(core::from_device_spelling(place.file));
+        note_move(breakpoint, place.line);
+    }
+    if (breakpoint.temporary) breakpoints_.remove(breakpoint.number);
 }
 
 bool BreakpointSites::is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const CodePlace& place,
                                     std::string& detail) {
+    if (compiled_.spares_debugger(breakpoint) && !libraries_.at(place.address)) return false;
     if (site.tested_by_us.contains(place.address)) {
         const Conditions::Verdict verdict = conditions_.test(site.condition);
         site.is_ours = verdict.is_ours;
@@ -329,8 +357,9 @@ std::map<int, int> BreakpointSites::abandon() {
             report_(core::warning("breakpoint.lost", fmt::format("{} has gone with the debugger", describe(breakpoint)),
                                   "set it again at the next stop"));
             breakpoints_.remove(number);
-        } else if (const BreakpointSite& site = bound.front(); site.has_places && site.ignored > 0) {
-            ignore_counts[number] = site.ignored;
+        } else if (const BreakpointSite& site = bound.front(); site.ignored > 0) {
+            // With no code here, it may be the agent that has counted.
+            ignore_counts[number] = site.has_places ? site.ignored : std::min(site.ignored, breakpoint.hits_to_ignore);
         }
     }
     return ignore_counts;
@@ -338,8 +367,31 @@ std::map<int, int> BreakpointSites::abandon() {
 
 bool BreakpointSites::has_host_code() const {
     return std::ranges::any_of(bound_, [](const auto& entry) {
-        return std::ranges::any_of(entry.second,
-                                   [](const BreakpointSite& site) { return site.enabled && site.has_places; });
+        return std::ranges::any_of(
+            entry.second, [](const BreakpointSite& site) { return site.enabled && !site.host_addresses.empty(); });
+    });
+}
+
+std::set<core::Address> BreakpointSites::host_addresses() const {
+    std::set<core::Address> addresses;
+    for (const auto& [number, bound] : bound_) {
+        for (const BreakpointSite& site : bound) {
+            if (site.enabled) addresses.insert(site.host_addresses.begin(), site.host_addresses.end());
+        }
+    }
+    return addresses;
+}
+
+bool BreakpointSites::has_any_in_kernels() const {
+    return std::ranges::any_of(breakpoints_.all(), [this](const auto& entry) {
+        return may_be_in_kernel(entry.second) && entry.second.binding == Breakpoint::Binding::device &&
+               !compiled_.spares_debugger(entry.second);
+    });
+}
+
+bool BreakpointSites::has_debuggers_own() const {
+    return std::ranges::any_of(breakpoints_.all(), [this](const auto& entry) {
+        return !entry.second.command.empty() && bound_.contains(entry.first);
     });
 }
 

@@ -9,6 +9,7 @@
 #include "core/stack/user_code.hpp"
 #include "gdb/api/breakpoints.hpp"
 #include "gdb/breakpoints/conditions.hpp"
+#include "gdb/kernels/compiled_conditions.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -16,13 +17,15 @@ namespace pycudadbg::gdb {
 class BreakpointSites {
 public:
     BreakpointSites(MiClient& debugger, Breakpoints& breakpoints, const core::Libraries& libraries,
-                    const Symbols& symbols, core::UserCode& user_code, Conditions& conditions, core::FindingSink report)
+                    const Symbols& symbols, core::UserCode& user_code, Conditions& conditions,
+                    const CompiledConditions& compiled, core::FindingSink report)
         : debugger_(debugger),
           breakpoints_(breakpoints),
           libraries_(libraries),
           symbols_(symbols),
           user_code_(user_code),
           conditions_(conditions),
+          compiled_(compiled),
           report_(std::move(report)) {}
 
     // Call it after a change to the breakpoints or to the symbols. It costs nothing if there was none.
@@ -48,18 +51,29 @@ public:
     // that is ours to test is false. The debugger must have the frame that stopped selected.
     std::optional<Hit> take_hit(int debugger_number, const CodePlace& place);
 
+    // The same for a thread that has met a compiled condition.
+    bool take_compiled_hit(int number, const CodePlace& place);
+
+    // For one that the next debugger will have again.
+    void take_back_hit(int number) { --breakpoints_.at(number).hits; }
+
     // The same for a hit that does not count.
     std::optional<int> pass_hit(int debugger_number);
 
     void ignore(int number, int count);
 
-    // For when the debugger is lost. Deletes what it alone knew of, and gives the hits that it had yet to skip.
+    // For when the debugger goes. Deletes what it alone knew of, and gives the hits that it had yet to skip.
     std::map<int, int> abandon();
 
     // Deletes the sites that have code in these libraries, and gives the addresses of that. sync() makes the rest
     // again.
     std::set<core::Address> withdraw_from(const std::set<core::LibraryPointer>& libraries);
     [[nodiscard]] bool has_host_code() const;
+    // Where the enabled ones can stop on the host.
+    [[nodiscard]] std::set<core::Address> host_addresses() const;
+    [[nodiscard]] bool has_any_in_kernels() const;
+    // Whether any lives in this debugger alone, as a watchpoint does.
+    [[nodiscard]] bool has_debuggers_own() const;
 
 private:
     // One of the debugger's breakpoints, as the debugger has it.
@@ -75,7 +89,8 @@ private:
         int ignored = 0;             // How many more hits the debugger will skip.
         bool has_places = false;
         std::set<core::Address> addresses{};
-        std::set<core::Address> host_places{};
+        std::set<core::Address> host_addresses{};      // Those that are not spurious.
+        std::set<core::Address> host_places{};         // Of those, the ones in C or C++.
         std::set<core::Address> tested_by_us{};        // At these the debugger takes the condition to be true.
         std::optional<bool> is_ours{};                 // Known once we have tested the condition.
         std::map<std::string, bool> place_switches{};  // By number, places that are to be enabled or disabled.
@@ -90,6 +105,8 @@ private:
     bool update_condition(BreakpointSite& site, Breakpoint& breakpoint);
     void hand_over_ignore_count(const BreakpointSite& site, const Breakpoint& breakpoint);
     bool is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const CodePlace& place, std::string& detail);
+    void count_hit(Breakpoint& breakpoint, const CodePlace& place, bool is_shown);
+    [[nodiscard]] bool needs_sites(const Breakpoint& breakpoint) const;
     void remove(Bound& bound);
     void observe_table(std::string_view command);
     void observe(const MiValue& description);
@@ -107,6 +124,7 @@ private:
     const Symbols& symbols_;
     core::UserCode& user_code_;
     Conditions& conditions_;
+    const CompiledConditions& compiled_;
     core::FindingSink report_;
 
     std::map<int, Bound> bound_;

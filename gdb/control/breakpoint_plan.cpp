@@ -45,7 +45,12 @@ Verdict BreakpointPlan::on_hit(int number, std::string detail) {
     const bool counts = breakpoint.hit_condition.is_met_by(breakpoint.hits);
     if (counts && breakpoint.log_message.empty())
         return StopCause{StopReason::breakpoint, number, {}, std::move(detail)};
-    if (counts) parts_.listener(Message{parts_.values.interpolate(breakpoint.log_message) + '\n'});
+    try {
+        if (counts) parts_.listener(Message{parts_.values.interpolate(breakpoint.log_message) + '\n'});
+    } catch (const GpuNeeded&) {
+        parts_.sites.take_back_hit(number);
+        throw;
+    }
     if (!view.gpu) return GoOn{};
     parts_.stepper.cancel();
     return Motion{.gpu = view.gpu};

@@ -12,6 +12,7 @@ public:
 
     std::optional<Verdict> explain(const Stop& stop) override;
     void watch();
+    [[nodiscard]] bool is_watching() const { return breakpoint_.has_value(); }
 
 private:
     const PlanParts& parts_;

@@ -72,6 +72,23 @@ bool PatchLedger::is_parked_trap(core::Address address) const {
     return trap != nullptr && trap->is_in;
 }
 
+bool PatchLedger::has_parked_traps() const {
+    return std::ranges::any_of(parked_traps_,
+                               [](const auto& entry) { return std::ranges::any_of(entry.second, &Trap::is_in); });
+}
+
+std::set<core::Address> PatchLedger::raise_gates(std::set<core::Address> breakpoints) {
+    for (const auto& [library, traps] : parked_traps_) {
+        for (const Trap& trap : traps) {
+            if (trap.is_in) breakpoints.insert(trap.address);
+        }
+    }
+    std::erase_if(breakpoints, [this](core::Address address) { return !libraries_.at(address); });
+    remove_entry_traps();
+    park(breakpoints);
+    return breakpoints;
+}
+
 void PatchLedger::remove_all() {
     remove_entry_traps();
     for (auto& [library, traps] : parked_traps_) remove(library, traps);

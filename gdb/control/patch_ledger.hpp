@@ -27,6 +27,12 @@ public:
     void unpark(const core::Library& library);
     [[nodiscard]] bool is_parked_trap(core::Address address) const;
 
+    [[nodiscard]] bool has_parked_traps() const;
+
+    // Gates stand for all the breakpoints on the host while one debugger hands over to the next. This takes out every
+    // other trap, and gives the gates, which include those that were parked.
+    std::set<core::Address> raise_gates(std::set<core::Address> breakpoints);
+
     void remove_all();
     // It has a copy of those that were in when it was made, whichever they were.
     void remove_from_fork(core::ProcessId fork) const;

@@ -20,6 +20,7 @@ struct PlanParts {
     Selection& selection;
     Values& values;
     Agent& agent;
+    KernelWatch& kernels;
     BreakpointSites& sites;
     Resolvers& resolvers;
     SafePoints& safe_points;

@@ -30,6 +30,8 @@ public:
     bool advance();
     void run(Errand& errand);
     void resume(const Motion& motion);
+    // After a Stay: whatever was under way goes on.
+    void go_on() { follow(GoOn{}); }
 
     [[nodiscard]] core::Address last_stop_address() const { return last_stop_address_; }
 

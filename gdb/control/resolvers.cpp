@@ -11,7 +11,8 @@ void Resolvers::sync() {
         park_spare_libraries();
     } while (parts_.symbols.has_more_to_load());
     parts_.agent.sync();
-    parts_.glue_kernels.choose_launches_to_block(parts_.stepper.thread().has_value());
+    parts_.kernels.refresh();
+    parts_.kernels.choose_launches_to_block(parts_.stepper.thread().has_value());
 }
 
 std::optional<Verdict> Resolvers::explain(const Stop& stop) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "gdb/breakpoints/sites.hpp"
-#include "gdb/control/glue_kernels.hpp"
 #include "gdb/control/plan.hpp"
 #include "gdb/control/stepper.hpp"
+#include "gdb/kernels/kernel_watch.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -22,7 +22,7 @@ public:
         Agent& agent;
         PatchLedger& patches;
         const Stepper& stepper;
-        GlueKernels& glue_kernels;
+        KernelWatch& kernels;
     };
 
     explicit Resolvers(const Parts& parts) : parts_(parts) {}

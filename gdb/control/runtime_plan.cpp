@@ -7,7 +7,9 @@ std::optional<Verdict> RuntimePlan::explain(const Stop& stop) {
     const core::OsThreadId id = parts_.threads.identity(stop.thread).id;
     if (auto python = parts_.agent.take_stop(id)) return on_python_stop(stop.thread, std::move(*python));
     auto expected = expected_.extract(id);
-    if (expected && (expected.mapped().reason != StopReason::cuda_error || parts_.breakpoints.filters().cuda_errors)) {
+    const ExceptionFilters& filters = parts_.breakpoints.filters();
+    if (expected && (expected.mapped().reason != StopReason::cuda_error || filters.cuda_errors ||
+                     !parts_.breakpoints.were_dropped())) {
         parts_.selection.start_at(stop.thread, std::nullopt);
         return std::move(expected.mapped());
     }

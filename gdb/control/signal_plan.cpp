@@ -42,21 +42,23 @@ Verdict SignalPlan::on_interrupt(const Stop& stop) {
 }
 
 Verdict SignalPlan::on_signal(const Stop& stop) {
-    if (std::exchange(expects_repeat_, false)) return pass_to_program();
+    if (std::exchange(crashes_.expects_repeat, false)) return pass_to_program();
     parts_.selection.start_at(stop.thread, stop.gpu);
     // faulthandler and PyTorch's workers handle a fault by raising it again.
     const auto& frames = parts_.selection.view().stack.frames;
     const bool was_sent = parts_.debugger.evaluate_as<int>("$_siginfo.si_code").value_or(1) <= 0;
-    if (was_sent && last_crash_ && last_crash_->signal == stop.signal &&
-        std::ranges::count(frames, last_crash_->pc, &core::Frame::pc) > 0)
+    auto& last = crashes_.last;
+    if (was_sent && last && last->signal == stop.signal && std::ranges::count(frames, last->pc, &core::Frame::pc) > 0)
         return pass_to_program();
-    if (stop.signal != "SIGTRAP") last_crash_ = {stop.signal, stop.place.address};
+    if (stop.signal != "SIGTRAP") last = {stop.signal, stop.place.address, was_sent};
     return StopCause{StopReason::signal, {}, stop.signal, meaning_of(stop)};
 }
 
 Verdict SignalPlan::on_gpu_fault(const Stop& stop) {
     // cuda-gdb would let the program go on as if the assert had held.
-    if (call_log_ && stop.signal == core::assert_signal) call_log_->raw().true_fault_result = call_log::cuda_assert;
+    const auto& log = parts_.kernels.call_log();
+    if (log && stop.signal == core::assert_signal) log->raw().true_fault_result = call_log::cuda_assert;
+    crashes_.has_gpu_fault = true;
     if (!parts_.breakpoints.filters().gpu_faults) {
         parts_.listener(Message{fmt::format("GPU fault: {}\n", stop.detail)});
         return pass_to_program();

@@ -4,25 +4,29 @@
 
 namespace pycudadbg::gdb {
 
+// What has been shown of a process's crashes. It outlives the debugger that showed them.
+struct CrashHistory {
+    struct Crash {
+        std::string signal;
+        core::Address pc;
+        bool was_sent = false;  // Otherwise it comes again whenever that instruction runs.
+    };
+
+    std::optional<Crash> last;
+    bool expects_repeat = false;
+    bool has_gpu_fault = false;
+};
+
 // Explains signals: our own interrupts, the program's crashes, and the GPU's faults.
 class SignalPlan final : public Plan {
 public:
-    SignalPlan(const PlanParts& parts, const std::unique_ptr<core::CallLogReader>& call_log)
-        : parts_(parts), call_log_(call_log) {}
+    SignalPlan(const PlanParts& parts, CrashHistory& crashes) : parts_(parts), crashes_(crashes) {}
 
     std::optional<Verdict> explain(const Stop& stop) override;
     // Selects the thread that the user will want to see.
     StopCause interruption(const std::optional<GpuThread>& gpu, std::string detail = {});
-    [[nodiscard]] bool has_shown_crash() const { return last_crash_.has_value(); }
-    // The crash handler is about to raise its signal again.
-    void expect_repeat() { expects_repeat_ = has_shown_crash(); }
 
 private:
-    struct Crash {
-        std::string signal;
-        core::Address pc;
-    };
-
     Verdict on_interrupt(const Stop& stop);
     Verdict on_signal(const Stop& stop);
     Verdict on_gpu_fault(const Stop& stop);
@@ -30,9 +34,7 @@ private:
     std::string meaning_of(const Stop& stop);
 
     const PlanParts& parts_;
-    const std::unique_ptr<core::CallLogReader>& call_log_;
-    std::optional<Crash> last_crash_;
-    bool expects_repeat_ = false;
+    CrashHistory& crashes_;
 };
 
 }  // namespace pycudadbg::gdb

@@ -221,8 +221,7 @@ Stepper::Move Stepper::enter_kernel(const View& view) {
     if (!launcher) return std::nullopt;
     traps_.disarm();
     expect_return_to(view, *launcher);
-    breaks_on_launch_ =
-        debugger_.program().is_cuda && !debugger_.try_console("set cuda break_on_launch application").error;
+    breaks_on_launch_ = debugger_.has_gpu() && !debugger_.try_console("set cuda break_on_launch application").error;
     return wait(view);
 }
 

@@ -45,6 +45,7 @@ public:
 
     void cancel();
     [[nodiscard]] bool is_stepping() const { return step_.has_value(); }
+    [[nodiscard]] bool is_stepping_kernel() const { return step_ && step_->gpu && !step_->is_waiting; }
 
     // The host thread that is being stepped.
     [[nodiscard]] std::optional<ThreadNumber> thread() const { return step_ ? step_->thread : std::nullopt; }

@@ -27,6 +27,11 @@ Reply successful(Reply reply) {
 
 std::string in_console(std::string_view command) { return "-interpreter-exec console " + mi_quote(command); }
 
+void MiClient::use_gpu() {
+    if (kept_from_gpu_of_) throw GpuNeeded(*kept_from_gpu_of_);
+    ++gpu_uses_;
+}
+
 Reply MiClient::execute(std::string_view command) { return successful(try_execute(command)); }
 Reply MiClient::try_execute(std::string_view command) { return exchange(command, Awaited::answer); }
 Reply MiClient::console(std::string_view command) { return successful(try_console(command)); }
@@ -85,7 +90,11 @@ void MiClient::put_back(Stop stop) {
 
 bool MiClient::await_attach() {
     if (try_execute("-thread-list-ids").results["thread-ids"].empty()) return false;
-    news_.clear();
+    std::erase_if(news_, [](const News& news) {
+        const auto* stop = std::get_if<Stop>(&news);
+        return stop == nullptr || stop->kind != Stop::Kind::gpu_fault;
+    });
+    is_running_ = !news_.empty();
     words_at_attach_ = std::exchange(last_words_, {});
     return true;
 }

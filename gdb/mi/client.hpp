@@ -22,6 +22,13 @@ struct DebuggerLost : core::RequestError {
     using RequestError::RequestError;
 };
 
+// A cuda-gdb that has only the host was asked for something on the GPU. Whatever asked is done again under one that
+// has.
+struct GpuNeeded : std::exception {
+    explicit GpuNeeded(core::ProcessId process) : target(process) {}
+    core::ProcessId target;
+};
+
 struct Reply {
     MiValue results;
     std::string output;  // What it printed.
@@ -45,6 +52,13 @@ public:
     [[nodiscard]] virtual core::ProcessId pid() const = 0;
     // The end of its complaints as it attached.
     [[nodiscard]] const std::string& words_at_attach() const { return words_at_attach_; }
+
+    // Whether it is a cuda-gdb that is to have the GPU, which makes every launch many times dearer.
+    [[nodiscard]] bool has_gpu() const { return program().is_cuda && !kept_from_gpu_of_; }
+    void keep_from_gpu(std::optional<core::ProcessId> target) { kept_from_gpu_of_ = target; }
+    // Before anything that it can do only with the GPU. Throws GpuNeeded.
+    void use_gpu();
+    [[nodiscard]] std::uint64_t count_gpu_uses() const { return gpu_uses_; }
 
     // An error reply is thrown as core::RequestError.
     Reply execute(std::string_view command);
@@ -102,7 +116,8 @@ protected:
     virtual void require_alive() = 0;
 
     void receive(std::string_view bytes);
-    // False if it has no thread. It reads no command until it has attached, or failed to.
+    // False if it has no thread. It reads no command until it has attached, or failed to. A GPU fault that it finds
+    // then is its next news.
     bool await_attach();
     [[nodiscard]] bool is_answering() const { return reply_.has_value(); }
     [[nodiscard]] Watchdog::Awaited awaited() const;
@@ -124,6 +139,8 @@ private:
     std::string last_words_;
     std::string words_at_attach_;
     Watchdog::Awaited awaited_ = Watchdog::Awaited::nothing;
+    std::optional<core::ProcessId> kept_from_gpu_of_;
+    std::uint64_t gpu_uses_ = 0;
     bool is_running_ = false;
     bool is_stop_due_ = false;
 };

@@ -21,21 +21,26 @@ core::Path device_source_in(std::string_view line_info) {
     return open < close ? core::from_device_spelling(line_info.substr(open + 1, close - open - 1)) : "";
 }
 
+core::KernelIdentity kernel_in_row(const MiValue& row) {
+    const auto dimensions = [&](const char* column) {
+        call_log::Dimensions sizes{};
+        std::ranges::copy(core::parse_gpu_index(row[column].text), sizes.begin());
+        return sizes;
+    };
+    return {core::short_function_name(core::demangle(row["invocation"].text)), dimensions("gridDim"),
+            dimensions("blockDim")};
+}
+
 std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info) {
     const auto& kernels = results["InfoCudaKernelsTable"]["body"].items;
     const auto row = std::ranges::find_if(kernels, [](const MiValue& kernel) { return kernel["current"].text == "*"; });
     if (row == kernels.end()) return std::nullopt;
-    const auto dimensions = [&](const char* column) {
-        call_log::Dimensions sizes{};
-        std::ranges::copy(core::parse_gpu_index((*row)[column].text), sizes.begin());
-        return sizes;
-    };
     // The table has the arguments' values in place of their types, and the frame is another function's if unwinding
     // failed.
-    const std::string name = core::short_function_name(core::demangle((*row)["invocation"].text));
+    core::KernelIdentity kernel = kernel_in_row(*row);
     const std::string symbol(symbol_info.substr(0, std::min(symbol_info.find(" + "), symbol_info.find(" in section"))));
-    return core::KernelIdentity{core::short_function_name(core::demangle(symbol)) == name ? symbol : name,
-                                dimensions("gridDim"), dimensions("blockDim")};
+    if (core::short_function_name(core::demangle(symbol)) == kernel.name) kernel.name = symbol;
+    return kernel;
 }
 
 std::vector<core::Frame> kernel_frames(const MiValue& results) {

@@ -19,7 +19,9 @@ std::optional<GpuThread> gpu_thread_in(const MiValue& results);
 
 // From what `info line` says: `Line 14 of "/p/scale.cu" starts at ...`. A fault's stop has only the file's name.
 core::Path device_source_in(std::string_view line_info);
-// From the reply to -cuda-info-kernels, and what `info symbol` says of the kernel's outermost frame.
+// From a row of the reply to -cuda-info-kernels. The name is the short one.
+core::KernelIdentity kernel_in_row(const MiValue& row);
+// From that reply, and what `info symbol` says of the kernel's outermost frame.
 std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info);
 
 // From the reply to -stack-list-frames.

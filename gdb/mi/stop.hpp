@@ -52,6 +52,7 @@ struct Stop {
     std::optional<core::Frame> culprit{};  // Where a GPU fault really was, without its file.
     bool is_in_call = false;               // It ended a function that a command called, and not a resume.
 
+    [[nodiscard]] bool is_gpu_trap() const { return kind == Kind::signal && signal == "SIGTRAP" && gpu; }
     [[nodiscard]] bool ends_process() const { return kind == Kind::exited || kind == Kind::exec; }
 };
 

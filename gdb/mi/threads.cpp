@@ -57,12 +57,13 @@ std::optional<GpuThread> Threads::switch_gpu_focus(std::string_view request) {
     return gpu_thread_in(debugger_.execute(command).results);
 }
 
-std::vector<int> Threads::running_kernels() {
-    std::vector<int> running;
-    if (!debugger_.program().is_cuda) return running;
+std::map<int, core::KernelIdentity> Threads::running_kernels() {
+    std::map<int, core::KernelIdentity> running;
+    if (!debugger_.has_gpu()) return running;
     const Reply kernels = debugger_.try_execute("-cuda-info-kernels");
     for (const MiValue& kernel : kernels.results["InfoCudaKernelsTable"]["body"].items) {
-        if (kernel["status"].text == "Active") running.push_back(kernel["kernel"].integer().value_or(0));
+        if (kernel["status"].text == "Active")
+            running.emplace(kernel["kernel"].integer().value_or(0), kernel_in_row(kernel));
     }
     return running;
 }
@@ -73,7 +74,7 @@ std::optional<GpuThread> Threads::select_kernel(int kernel) {
 
 std::optional<GpuThread> Threads::select_running_kernel() {
     const auto running = running_kernels();
-    return running.empty() ? std::nullopt : select_kernel(running.front());
+    return running.empty() ? std::nullopt : select_kernel(running.begin()->first);
 }
 
 void Threads::select(const core::Frame& frame, const std::optional<GpuThread>& gpu) {

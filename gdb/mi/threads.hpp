@@ -36,7 +36,7 @@ public:
     // `request` is what follows `cuda`. Nothing if the focus stayed where it was.
     std::optional<GpuThread> switch_gpu_focus(std::string_view request);
 
-    std::vector<int> running_kernels();
+    std::map<int, core::KernelIdentity> running_kernels();
     std::optional<GpuThread> select_kernel(int kernel);
 
     // Moves the focus to a kernel, if one is running.

@@ -85,6 +85,7 @@ public:
     // The request and the step were the debugger's. A stop that it had not taken yet is left for the next, if one
     // comes.
     void on_debugger_lost();
+    [[nodiscard]] bool has_stops() const { return !stops_.empty(); }
     void forget_stops() { stops_.clear(); }
 
 private:

@@ -77,7 +77,7 @@ void Selection::select_gpu_thread(std::optional<GpuThread> from, std::string_vie
 
 std::vector<View> Selection::of_each_kernel() {
     std::vector<View> views;
-    for (const int kernel : threads_.running_kernels()) {
+    for (const auto& [kernel, identity] : threads_.running_kernels()) {
         const auto gpu = threads_.select_kernel(kernel);
         if (!gpu) continue;
         start_at(view_.thread, gpu);

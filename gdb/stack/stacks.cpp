@@ -165,18 +165,19 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
 }
 
 bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
-    if (!launch_record_) return false;
+    if (!launch_record_ && !call_log_) return false;
     const Reply symbol = debugger_.try_console(
         fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
     const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
     if (!kernel) return false;
 
-    core::Attribution attribution = launch_record_(*kernel);
-    const auto held = attribution.doubt.empty() ? attribution.candidates.at(0).thread_in_launch : std::nullopt;
-    if (const auto thread = held && target_.is_alive() ? threads_.find(*held) : std::nullopt) {
+    core::Attribution attribution = call_log_ ? core::attribute(*call_log_, *kernel) : launch_record_(*kernel);
+    const bool is_held = attribution.doubt.empty() && attribution.candidates.at(0).is_in_launch && target_.is_alive();
+    if (const auto thread = is_held ? threads_.find(attribution.candidates.at(0).thread) : std::nullopt) {
         core::append(stack, host_stack(*thread, now));
         return true;
     }
+    if (attribution.doubt.empty() && add_launcher_that_went_on(stack, attribution.candidates.at(0), now)) return true;
     core::append_launcher(stack, attribution);
     if (attribution.doubt.empty()) return true;
     for (core::Candidate& candidate : attribution.candidates) {
@@ -188,6 +189,22 @@ bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
         core::add_gap(stack, fmt::format("it may be {}, from {}", candidate.what, place));
     }
     return false;
+}
+
+// A thread that is still on the Python line of the launch has more to show than the record: its C++ frames, and values.
+bool Stacks::add_launcher_that_went_on(core::Stack& stack, const core::Candidate& launch, const Snapshot& now) {
+    const auto thread = target_.is_alive() && blocking_ != Blocking::none ? threads_.find(launch.thread) : std::nullopt;
+    if (!thread) return false;
+    core::Stack live = host_stack(*thread, now);
+    core::Stack python;
+    std::ranges::copy_if(live.frames, std::back_inserter(python.frames),
+                         [](const core::Frame& frame) { return frame.language == core::Language::python; });
+    if (python.frames.empty() || !core::is_same_path(python, launch.stack)) return false;
+    core::add_seam(stack,
+                   fmt::format("launched as {} from the Python line below; thread {} has gone on, and is now here",
+                               launch.what, core::number(*thread)));
+    core::append(stack, std::move(live));
+    return true;
 }
 
 bool Stacks::add_blocked_launcher(core::Stack& stack, const Snapshot& now) {

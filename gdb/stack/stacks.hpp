@@ -25,14 +25,16 @@ enum class HostFrames { outline, selectable };
 class Stacks {
 public:
     Stacks(MiClient& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
-           const core::UserCode& user_code, const core::DebugTarget& target, Blocking blocking)
+           const core::UserCode& user_code, const core::DebugTarget& target, Blocking blocking,
+           const std::unique_ptr<core::CallLogReader>& call_log)
         : debugger_(debugger),
           threads_(threads),
           symbols_(symbols),
           libraries_(libraries),
           user_code_(user_code),
           target_(target),
-          blocking_(blocking) {}
+          blocking_(blocking),
+          call_log_(call_log) {}
 
     // The reason, if Python's frames cannot be read.
     std::optional<core::Finding> find_python();
@@ -43,6 +45,7 @@ public:
     // The agent holds this thread, and can reach its Python frames, or else those of the traceback.
     void hold(ThreadNumber thread, std::vector<core::Frame> traceback);
     void release() { held_thread_.reset(); }
+    [[nodiscard]] const std::vector<core::Frame>& held_traceback() const { return traceback_; }
     [[nodiscard]] std::optional<ThreadNumber> held_thread() const { return held_thread_; }
 
     // Good until the process moves. One serves many threads, so that Python's list of them is walked once.
@@ -62,10 +65,8 @@ public:
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel(HostFrames frames);
 
-    void consult(LaunchRecord record, const core::CallLogReader* live = nullptr) {
-        launch_record_ = std::move(record);
-        call_log_ = live;
-    }
+    // For a core file. A live process has its call log.
+    void consult(LaunchRecord record) { launch_record_ = std::move(record); }
 
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
     void prepare_all_threads();
@@ -81,6 +82,7 @@ private:
     void add_waiter(core::Stack& stack, const Snapshot& now);
     void add_launcher(core::Stack& stack, const Snapshot& now);
     bool add_blocked_launcher(core::Stack& stack, const Snapshot& now);
+    bool add_launcher_that_went_on(core::Stack& stack, const core::Candidate& launch, const Snapshot& now);
     bool add_recorded_launcher(core::Stack& stack, const Snapshot& now);
 
     MiClient& debugger_;
@@ -91,7 +93,7 @@ private:
     const core::DebugTarget& target_;
     Blocking blocking_;
     LaunchRecord launch_record_;
-    const core::CallLogReader* call_log_ = nullptr;
+    const std::unique_ptr<core::CallLogReader>& call_log_;  // Null until the process uses CUDA.
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;
     std::vector<core::Frame> traceback_;

@@ -68,7 +68,6 @@ bool is_fit_for(const core::DebuggerProgram& debugger, const core::Library& libr
 }  // namespace
 
 std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder) {
-    if (!core::uses_gpu(pid)) return std::nullopt;
     libraries.discover();
     for (const auto& library : libraries.loaded()) {
         if (!library->is_gpu_driver()) continue;
@@ -95,7 +94,9 @@ bool may_hold(const core::Library& library, const Location& location, const core
     // Only the user's own Python is likely to have been compiled, as by Cython.
     if (library.is_runtime() || (is_python_file(location.file) && !user_code.owns(library))) return false;
     const core::DebugInfo* debug_info = library.debug_info();
-    if (!location.file.empty()) return debug_info != nullptr && debug_info->has_source(location.file);
+    if (!location.file.empty())
+        return debug_info != nullptr && debug_info->has_source(location.file) &&
+               !library.is_device_line(location.file, location.line);
     if (location.function.empty()) return false;
 
     // Only debug info knows inlined functions, so gdb does the looking.
@@ -301,7 +302,6 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     given.detail = detail;
     given.version = ++version_;
     ++times_read_[library];
-    has_gpu_driver_ = has_gpu_driver_ || is_needed_driver(*library);
 
     const core::DebugInfo* debug_info = detail == Detail::full ? library->debug_info() : nullptr;
     const core::ElfFile& file = debug_info != nullptr ? debug_info->file() : library->file();
@@ -314,6 +314,8 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     if (reply.error) {
         given = {.was_rejected = true, .unwind_copy = given.unwind_copy};
         report_(unreadable(*library, *reply.error));
+    } else if (is_needed_driver(*library)) {
+        has_gpu_driver_ = true;
     }
 
     // -readnever skips the unwind table too, and a debug file from `objcopy --only-keep-debug` has none.
@@ -335,7 +337,7 @@ bool Symbols::is_users(const LibraryPointer& library) const {
 }
 
 bool Symbols::is_needed_driver(const core::Library& library) const {
-    return debugger_.program().is_cuda && may_use_gpu_ && library.is_gpu_driver();
+    return debugger_.has_gpu() && may_use_gpu_ && library.is_gpu_driver();
 }
 
 }  // namespace pycudadbg::gdb

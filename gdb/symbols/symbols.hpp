@@ -13,7 +13,7 @@
 
 namespace pycudadbg::gdb {
 
-// Whether a breakpoint at this location may have code in the library.
+// Whether a breakpoint at this location may have host code in the library.
 bool may_hold(const core::Library& library, const Location& location, const core::UserCode& user_code);
 
 // cuda-gdb takes over a GPU that is already in use only as it attaches, and only if it comes upon the driver then.

@@ -63,8 +63,9 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
       fence_(*debugger_, process.libraries, pid(), context.folder.reserve("gpu-page")),
       conditions_(*debugger_, symbols_, process.libraries, process.target, fence_, warnings_),
       sites_(*debugger_, context.breakpoints, process.libraries, symbols_, context.user_code, conditions_,
-             context.listener),
-      stacks_(*debugger_, threads_, symbols_, process.libraries, context.user_code, process.target, context.blocking),
+             process.kernels.conditions(), context.listener),
+      stacks_(*debugger_, threads_, symbols_, process.libraries, context.user_code, process.target, context.blocking,
+              process.kernels.call_log()),
       selection_(process.target, context.label, threads_, stacks_, symbols_),
       values_(*debugger_, selection_, stacks_, symbols_, process.libraries,
               std::bind_front(&Attachment::call_agent, this), fence_, context.folder),
@@ -72,9 +73,8 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
       safe_points_(*debugger_, threads_, stacks_, process.libraries, process.agent, pid()),
       traps_(*debugger_, process.patches),
       stepper_(*debugger_, threads_, process.agent, traps_),
-      glue_kernels_(process.libraries, context.user_code, context.breakpoints, process.call_log),
       resolvers_(
-          {*debugger_, process.libraries, symbols_, sites_, process.agent, process.patches, stepper_, glue_kernels_}),
+          {*debugger_, process.libraries, symbols_, sites_, process.agent, process.patches, stepper_, process.kernels}),
       parts_{context.loop,
              context.listener,
              context.breakpoints,
@@ -86,6 +86,7 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
              selection_,
              values_,
              process.agent,
+             process.kernels,
              sites_,
              resolvers_,
              safe_points_,
@@ -93,20 +94,27 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
              stepper_,
              interrupter_},
       base_plan_(parts_, std::bind_front(&Attachment::on_end, this)),
-      signal_plan_(parts_, process.call_log),
+      signal_plan_(parts_, process.crashes),
       loader_plan_(parts_, process.libraries, symbols_),
+      yield_plan_(parts_,
+                  [this](bool was_interrupted) {
+                      state_ = State::yielded;
+                      was_interrupted_ = was_interrupted;
+                  }),
       plans_({*debugger_, threads_, stacks_, symbols_, process.libraries, process.patches, traps_, safe_points_,
               std::bind_front(&Attachment::announce, this), std::bind_front(&Attachment::on_warning, this)}),
-      commands_(parts_, symbols_, fence_, context.folder),
-      reports_({parts_, process, symbols_, glue_kernels_, runtime_plan_, signal_plan_, context.blocking}) {
+      commands_(parts_, symbols_, fence_, context.folder, process.settings),
+      reports_({parts_, process, symbols_, runtime_plan_}) {
     // From the bottom. Where the user's breakpoint is at the address of one of a step's, the user's is the stop.
-    for (Plan* plan : std::to_array<Plan*>(
-             {&base_plan_, &signal_plan_, &step_plan_, &breakpoint_plan_, &runtime_plan_, &resolvers_, &loader_plan_}))
+    for (Plan* plan :
+         std::to_array<Plan*>({&base_plan_, &signal_plan_, &step_plan_, &breakpoint_plan_, &condition_plan_,
+                               &runtime_plan_, &resolvers_, &loader_plan_, &yield_plan_}))
         plans_.push(*plan);
+    configure(*debugger_);
+    for (const std::string& setting : process.settings) debugger_->try_console(setting);
 }
 
 protocol::Answer Attachment::meet_libraries() {
-    configure(*debugger_);
     process_.libraries.discover();
     if (driver_) {
         symbols_.adopt(driver_);
@@ -121,7 +129,6 @@ protocol::Answer Attachment::meet_libraries() {
 }
 
 void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::optional<StopCause> stop) {
-    reports_.consult_call_log();
     reports_.owe(meet_libraries());
     // Without the audit library, nothing else would tell us of libraries.
     if (!process_.has_runtime || !core::environment_of(pid()).has("LD_AUDIT")) loader_plan_.watch();
@@ -129,8 +136,15 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
         if (context_.breakpoints.all().contains(number)) ignore_breakpoint(number, count);
     }
     process_.hits_to_ignore.clear();
-    for (const core::RuntimeReport& report : std::exchange(reports, {})) on_report(report);
-    if (stop) process_.lost_at.reset();
+    for (const core::RuntimeReport& report : std::exchange(reports, {})) {
+        report.is<protocol::Crashed>() ? report.answer(protocol::Answer::raise_again) : on_report(report);
+    }
+    const auto carried = std::exchange(process_.carried_stop, std::nullopt);
+    if (carried || stop || debugger_->is_running()) process_.lost_at.reset();
+    // It has a stop already: a GPU fault that it found, or whatever came during the handover.
+    state_ = debugger_->is_running() ? State::running : state_;
+    if (debugger_->is_running()) return;
+    if (carried) return take_up(*carried);
     if (stop && stop->reason == StopReason::entry) return announce(std::move(*stop));
     if (stop) return announce(signal_plan_.interruption(std::nullopt, std::move(stop->detail)));
     plans_.resume(first_motion());
@@ -205,17 +219,38 @@ void Attachment::resume() {
     try {
         require_alive(process_.target);
         step_plan_.cancel();
-        glue_kernels_.choose_launches_to_block(false);
+        process_.kernels.conditions().traps().sync();
+        condition_plan_.keep_remaining_lanes();
+        process_.kernels.choose_launches_to_block(false);
         context_.listener(Resuming{});
-        plans_.resume({.gpu = selection_.gpu_thread()});
-        state_ = State::running;
+        set_off({.gpu = selection_.gpu_thread()});
     } catch (const core::RequestError&) {
         if (!has_news()) throw;  // Otherwise it has been killed, which advance() will find.
     }
 }
 
-void Attachment::step(StepKind kind, int count) {
+void Attachment::set_off(const Motion& motion) {
+    plans_.resume(motion);
+    state_ = State::running;
+    resumed_at_ = std::chrono::steady_clock::now();
+}
+
+// A step cannot pass from one debugger to the next, so it begins under one that has all that it may come to.
+void Attachment::prepare_to_step(StepKind kind) {
     require_alive(process_.target);
+    const bool shows_gpu_values =
+        (kind == StepKind::finish || !selection_.view().is_in_python()) && core::uses_gpu(pid());
+    const KernelWatch& kernels = process_.kernels;
+    if (shows_gpu_values || kernels.may_stop_in_kernel() || (kind == StepKind::step && kernels.has_users_kernels()))
+        debugger_->use_gpu();
+}
+
+bool Attachment::has_just_begun_kernel_step() const {
+    return stepper_.is_stepping_kernel() && std::chrono::steady_clock::now() - resumed_at_ < std::chrono::seconds(3);
+}
+
+void Attachment::step(StepKind kind, int count) {
+    prepare_to_step(kind);
     // These are for a throw and a returned value, which one step from Python alone cannot meet.
     const auto is_compiled = [](const core::Frame& frame) {
         return frame.user && frame.language != core::Language::python;
@@ -228,21 +263,25 @@ void Attachment::step(StepKind kind, int count) {
     }
     selection_.make_host_frames_selectable();
     stepper_.begin(kind, count, view);
-    glue_kernels_.choose_launches_to_block(stepper_.thread().has_value());
+    condition_plan_.drop_remaining_lanes();
+    process_.kernels.conditions().traps().sync();
+    process_.kernels.choose_launches_to_block(stepper_.thread().has_value());
     context_.listener(Resuming{});
     const auto motion = stepper_.set_off(view);
     if (!motion) return announce({StopReason::step});
-    plans_.resume(*motion);
-    state_ = State::running;
+    set_off(*motion);
 }
 
 void Attachment::move(request::Move::Kind kind, std::string_view argument) {
     using Kind = request::Move::Kind;
+    prepare_to_step(StepKind::next);
     const Motion motion = commands_.motion_for(kind, argument);
+    condition_plan_.drop_remaining_lanes();
     plans_.resume(motion);
     if (!debugger_->is_running()) throw refusal("the debugger did not run the program");
     context_.listener(Resuming{});
     state_ = State::running;
+    is_moving_ = kind != Kind::signal && kind != Kind::jump;
     if (kind == Kind::until || kind == Kind::advance) stepper_.follow(motion.command, selection_.view());
 }
 
@@ -292,13 +331,15 @@ std::vector<LibrarySummary> Attachment::list_libraries() const {
 
 void Attachment::announce(StopCause cause) {
     state_ = State::stopped;
+    is_moving_ = false;
+    yield_plan_.cancel();
     step_plan_.cancel();
     safe_points_.disarm();
     interrupter_.settle();
     warnings_.tell_of_repeats();
-    if (has_overtaken_kernel(cause.reason))
-        context_.listener(Message{"A kernel has not ended, so the GPU's memory may not have its results yet.\n"});
+    note_running_kernels(cause.reason);
     const View& view = selection_.view();
+    last_stop_ = {view.os_thread, cause.reason};
     const bool blames_warp = process_.target.is_alive() && view.gpu && core::blames_whole_warp(cause.signal);
     context_.listener(Stopped{view, std::move(cause)});
     if (blames_warp) {
@@ -311,10 +352,14 @@ void Attachment::announce(StopCause cause) {
 }
 
 // Python's own expressions wait for the GPU.
-bool Attachment::has_overtaken_kernel(StopReason reason) {
+void Attachment::note_running_kernels(StopReason reason) {
     const View& view = selection_.view();
-    return (reason == StopReason::breakpoint || reason == StopReason::step) && !view.stack.frames.empty() &&
-           view.frame().language == core::Language::native && !view.gpu && !threads_.running_kernels().empty();
+    if (!process_.target.is_alive() || view.stack.frames.empty()) return;
+    kernels_at_last_stop_ = threads_.running_kernels();
+    const bool is_in_cpp = (reason == StopReason::breakpoint || reason == StopReason::step) &&
+                           view.frame().language == core::Language::native && !view.gpu;
+    if (is_in_cpp && !kernels_at_last_stop_.empty())
+        context_.listener(Message{"A kernel has not ended, so the GPU's memory may not have its results yet.\n"});
 }
 
 void Attachment::on_warning(std::string_view words) {

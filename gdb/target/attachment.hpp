@@ -4,10 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "core/ptrace/tracer.hpp"
 #include "gdb/control/base_plan.hpp"
+#include "gdb/control/condition_plan.hpp"
 #include "gdb/control/loader_plan.hpp"
 #include "gdb/control/plan_stack.hpp"
+#include "gdb/control/yield_plan.hpp"
 #include "gdb/target/debugger_commands.hpp"
+#include "gdb/target/reach.hpp"
 #include "gdb/target/runtime_reports.hpp"
 
 namespace pycudadbg::gdb {
@@ -15,12 +19,15 @@ namespace pycudadbg::gdb {
 // One debugger on one process. It owns the parts that do the work, and the plans that say what each stop means.
 class Attachment {
 public:
-    enum class State { running, stopped, ended };
+    // Once it has yielded, the program is at rest and nothing is shown.
+    enum class State { running, stopped, yielded, ended };
 
     // The debugger has attached, and may have found the GPU `driver` as it did. One of the next two must follow.
     Attachment(const AttachmentContext& context, ProcessParts& process, std::unique_ptr<MiClient> debugger,
                core::LibraryPointer driver);
 
+    // First of all, after a handover that carries a stop.
+    void bring_back_thread();
     // The reports are those that the process is waiting on. Without a stop, it runs on.
     void take_over(std::deque<core::RuntimeReport>& reports, std::optional<StopCause> stop);
     // For one that has left a core file. `record` may be empty.
@@ -29,6 +36,20 @@ public:
     void detach();
     // Once the debugger is lost: leaves with the process what the next one needs.
     void abandon();
+
+    // attachment_handover.cpp has these. They are for a process that has our runtime.
+    [[nodiscard]] Reach reach() const { return debugger_->has_gpu() ? Reach::gpu : Reach::host; }
+    [[nodiscard]] Reach reach_needed();
+    [[nodiscard]] std::uint64_t count_uses(Reach reach) const;
+    // False if it takes another debugger, as it does once the GPU's driver is loaded.
+    bool change_reach(Reach reach);
+    void ask_to_yield() { yield_plan_.begin(); }
+    // The next three are for when it has.
+    [[nodiscard]] bool was_interrupted() const { return was_interrupted_; }
+    [[nodiscard]] bool is_in_kernel_of_last_stop();
+    void go_on();
+    // With a tracer, the program is kept for the next debugger, and so is the stop if one is shown.
+    void leave(core::Tracer* tracer);
 
     [[nodiscard]] core::ProcessId pid() const { return process_.target.live_pid(); }
     // An expression that had to be left unfinished has set it running.
@@ -42,6 +63,8 @@ public:
     // These may be called from the event loop's callbacks.
     void on_report(const core::RuntimeReport& report) { reports_.answer(report, is_serving_user()); }
     [[nodiscard]] bool is_serving_user() const { return debugger_->is_serving_user() || is_evaluating_; }
+    // cuda-gdb steps one warp, and another that traps meanwhile would end the step.
+    [[nodiscard]] bool has_just_begun_kernel_step() const;
     Interrupter& interrupter() { return interrupter_; }
 
     // The rest need a stop.
@@ -49,6 +72,8 @@ public:
     void step(StepKind kind, int count);
     void move(request::Move::Kind kind, std::string_view argument);
 
+    void use_gpu() { debugger_->use_gpu(); }
+    std::map<int, core::KernelIdentity> running_kernels() { return threads_.running_kernels(); }
     void apply_breakpoints() { resolvers_.sync(); }
     void ignore_breakpoint(int number, int count);
     Selection& selection() { return selection_; }
@@ -62,12 +87,16 @@ private:
     protocol::Answer meet_libraries();
     void open_host_core(const core::CoreFile& file);
     void open_gpu_core(const core::Path& file);
+    void take_up(const CarriedStop& stop);
+    void carry_stop();
+    void prepare_to_step(StepKind kind);
+    void set_off(const Motion& motion);
+    void note_running_kernels(StopReason reason);
     Motion first_motion();
     Fields call_agent(Fields request);
     void announce(StopCause cause);
     void on_warning(std::string_view words);
     void on_end(const Stop& stop);
-    [[nodiscard]] bool has_overtaken_kernel(StopReason reason);
     [[nodiscard]] bool has_died() const;
     [[nodiscard]] bool has_died_at_stop() const { return state_ == State::stopped && has_died(); }
 
@@ -77,6 +106,11 @@ private:
     core::LibraryPointer driver_;
     State state_ = State::stopped;
     bool is_evaluating_ = false;
+    bool is_moving_ = false;  // By a command of the debugger's own.
+    bool was_interrupted_ = false;
+    CarriedStop last_stop_;
+    std::map<int, core::KernelIdentity> kernels_at_last_stop_;
+    std::chrono::steady_clock::time_point resumed_at_;
 
     Threads threads_{*debugger_};
     Symbols symbols_;
@@ -91,7 +125,6 @@ private:
     SafePoints safe_points_;
     EntryTraps traps_;
     Stepper stepper_;
-    GlueKernels glue_kernels_;
     Resolvers resolvers_;
     PlanParts parts_;
 
@@ -100,7 +133,9 @@ private:
     StepPlan step_plan_{parts_};
     BreakpointPlan breakpoint_plan_{parts_};
     RuntimePlan runtime_plan_{parts_, breakpoint_plan_, step_plan_};
+    ConditionPlan condition_plan_{parts_, breakpoint_plan_};
     LoaderPlan loader_plan_;
+    YieldPlan yield_plan_;
     PlanStack plans_;
 
     DebuggerCommands commands_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/process/proc.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
 
@@ -21,11 +22,57 @@ bool assigns_to_frame(MiClient& debugger, std::string_view expression) {
     });
 }
 
+bool sets_convenience_variable(std::string_view expression) {
+    return std::ranges::any_of(core::tokens_that_may_be_assigned(expression),
+                               [](std::string_view token) { return token.starts_with('$'); });
+}
+
+// Whether it leaves nothing behind in the debugger.
+bool only_looks(std::string_view command) {
+    static constexpr auto known =
+        std::to_array<std::string_view>({"apropos", "disassemble", "dump", "echo", "explore", "help", "i", "info",
+                                         "output", "printf", "ptype", "shell", "show", "whatis", "x"});
+    const std::string_view name = core::split_word(command.substr(0, command.find('/'))).first;
+    return (std::ranges::count(known, name) > 0 || command.starts_with("set var ")) &&
+           !sets_convenience_variable(command);
+}
+
+// It changes how values are shown, and nothing while the program runs.
+bool is_display_setting(const MiRecord& notification) {
+    static constexpr auto known =
+        std::to_array<std::string_view>({"print ", "max-value-size", "output-radix", "disassembly-flavor", "listsize"});
+    return notification.text == "cmd-param-changed" && core::starts_with_any(notification.results["param"].text, known);
+}
+
 }  // namespace
 
 void require_alive(const core::DebugTarget& target) {
     if (!target.is_alive())
         throw refusal("this is a core file, so nothing can run", "`bt`, `up`, `print` and `info threads` work");
+}
+
+void DebuggerCommands::note_expression(std::string_view expression) {
+    if (!sets_convenience_variable(expression)) return;
+    parts_.debugger.use_gpu();
+    keep_debugger();
+}
+
+void DebuggerCommands::keep_debugger() {
+    if (std::exchange(has_users_state_, true) || !parts_.kernels.call_log() || !parts_.debugger.has_gpu()) return;
+    parts_.listener(Message{"cuda-gdb stays attached from now on, to keep that. It makes each launch slower.\n"});
+}
+
+// What sets or deletes a breakpoint keeps the debugger only for as long as that lasts.
+void DebuggerCommands::note_effects(std::string_view command, const Reply& reply) {
+    const auto is_of_breakpoint = [](const MiRecord& notification) {
+        return notification.text.starts_with("breakpoint-");
+    };
+    if (command.starts_with("set ") && std::ranges::any_of(reply.notifications, is_display_setting)) {
+        settings_.emplace_back(command);
+    } else if (!only_looks(command) &&
+               (command.starts_with("source") || std::ranges::none_of(reply.notifications, is_of_breakpoint))) {
+        keep_debugger();
+    }
 }
 
 void DebuggerCommands::pass_through(std::string_view command) {
@@ -51,6 +98,8 @@ void DebuggerCommands::prepare_for(std::string_view command) {
 }
 
 void DebuggerCommands::pass(std::string_view command, const std::function<Reply()>& ask) {
+    // One that must stay cannot give way later to another that has the GPU.
+    if (!only_looks(command) || core::uses_gpu(parts_.pid)) parts_.debugger.use_gpu();
     Reply reply;
     const auto guarded = [&] { guard_.while_on([&] { reply = ask(); }); };
 
@@ -76,6 +125,7 @@ void DebuggerCommands::pass(std::string_view command, const std::function<Reply(
     if (!changes.empty()) symbols_.stop_parking();
     // The debugger's own words would give breakpoints its numbers, which are not ours.
     if (!changes.empty() || !reply.output.empty()) parts_.listener(Message{changes.empty() ? reply.output : changes});
+    note_effects(command, reply);
     parts_.selection.refresh();
 }
 

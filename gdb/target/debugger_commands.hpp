@@ -8,8 +8,9 @@ namespace pycudadbg::gdb {
 // Gives the debugger its own commands for the user, in the frame that is selected.
 class DebuggerCommands {
 public:
-    DebuggerCommands(const PlanParts& parts, Symbols& symbols, GpuFence& fence, core::PrivateFolder& folder)
-        : parts_(parts), symbols_(symbols), fence_(fence), guard_(parts.debugger, folder) {}
+    DebuggerCommands(const PlanParts& parts, Symbols& symbols, GpuFence& fence, core::PrivateFolder& folder,
+                     std::vector<std::string>& settings)
+        : parts_(parts), symbols_(symbols), fence_(fence), guard_(parts.debugger, folder), settings_(settings) {}
 
     // It is refused if it would run the program.
     void pass_through(std::string_view command);
@@ -20,7 +21,14 @@ public:
     // For one that runs the program. Throws core::RequestError if that cannot be done from here.
     Motion motion_for(request::Move::Kind kind, std::string_view argument);
 
+    // Before an expression is evaluated, as it may set a convenience variable.
+    void note_expression(std::string_view expression);
+    // Whether the debugger has something of the user's that another could not be given, and so must stay.
+    [[nodiscard]] bool has_users_state() const { return has_users_state_; }
+
 private:
+    void keep_debugger();
+    void note_effects(std::string_view command, const Reply& reply);
     [[nodiscard]] const View& view() const { return parts_.selection.view(); }
     void prepare_for(std::string_view command);
     void pass(std::string_view command, const std::function<Reply()>& ask);
@@ -31,6 +39,8 @@ private:
     Symbols& symbols_;
     GpuFence& fence_;
     CommandGuard guard_;
+    std::vector<std::string>& settings_;
+    bool has_users_state_ = false;
 };
 
 // Throws core::RequestError for a core file.

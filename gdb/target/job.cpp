@@ -113,6 +113,7 @@ void Job::cancel_request(bool is_urgent) {
                 attachment->interrupter().interrupt();
         }
     };
+    parts_->run->processes().cancel_compilers();
     if (!is_urgent) return cancel();
     // Again and again, as the debugger can miss it between two calls in the program. Not at once, as a call that is
     // just being set up is cancelled safely only once it runs.
@@ -120,9 +121,7 @@ void Job::cancel_request(bool is_urgent) {
 }
 
 void Job::freeze() {
-    for (Attachment* attachment : parts_->run->processes().attachments()) {
-        if (attachment->state() == Attachment::State::running) attachment->interrupter().freeze();
-    }
+    parts_->run->processes().freeze();
     // Until it has stopped, the program can read what is typed for the shell.
     if (const Process* process = parts_->run->processes().in_view();
         process != nullptr && process->attachment() != nullptr)

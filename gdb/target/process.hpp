@@ -9,8 +9,8 @@
 
 namespace pycudadbg::gdb {
 
-// One Python process of a job. Until it needs a debugger it runs free, and its runtime is answered from here. If its
-// debugger is lost, it gets another.
+// One Python process of a job. It runs free, and its runtime is answered from here, until it needs a debugger. That one
+// has no more reach than is needed, and leaves when none is. If it is lost, the process gets another.
 class Process {
 public:
     // `listener` hears what its attachment has to say.
@@ -24,16 +24,17 @@ public:
     void set_rank(std::optional<int> rank) { context_.label.rank = rank; }
     [[nodiscard]] const core::Libraries& libraries() const { return parts_.libraries; }
     [[nodiscard]] bool controls_python() const { return parts_.agent.is_allowed(); }
+    [[nodiscard]] bool has_become_another_program() const;
 
-    // Null while it has no debugger.
-    [[nodiscard]] Attachment* attachment() const { return attachment_.get(); }
-    [[nodiscard]] bool is_stopped() const { return attachment_ && attachment_->state() == Attachment::State::stopped; }
+    // Null while it has no debugger, or is changing it.
+    [[nodiscard]] Attachment* attachment() const { return state_ == State::attached ? attachment_.get() : nullptr; }
+    [[nodiscard]] bool is_stopped() const { return is_attached_and(Attachment::State::stopped); }
     [[nodiscard]] bool is_at_shown_stop() const { return is_stopped() && shown_stop && !unseen_stop; }
     // It needs no debugger's help, so the process may be running.
     [[nodiscard]] std::vector<ThreadSummary> list_threads() const;
     void drop_attachment();
 
-    // One of these starts to follow it. A first process gets its debugger at once, and so does one that is joined.
+    // One of these starts to follow it. One that is joined has a debugger throughout.
     void follow(core::RuntimeReport start, bool stops_at_entry);
     void follow_fork_of(const Process& parent, core::RuntimeReport fork, bool may_wait);
     void join(bool stays_stopped);
@@ -47,10 +48,17 @@ public:
 
     // Stops it for the user, with a debugger if need be.
     void interrupt();
+    // Holds it until the next advance().
+    void freeze();
+    void cancel_compiler() { parts_.kernels.conditions().cancel_compiler(); }
 
-    [[nodiscard]] bool has_news() const { return attachment_ ? attachment_->has_news() : state_ != State::free; }
+    // These are for a stop. The first keeps that stop, under a debugger that has the GPU.
+    void take_gpu();
+    void resume();
 
-    // Attaches a debugger if one is due, and handles what that has reported.
+    [[nodiscard]] bool has_news() const;
+
+    // Attaches, changes or dismisses its debugger if that is due, and handles what the debugger has reported.
     void advance();
 
     // A stop that the user has not been shown yet.
@@ -64,34 +72,58 @@ public:
 private:
     enum class State {
         free,       // It has no debugger, and needs none.
-        attaching,  // It is to have one, for which its reports wait.
+        attaching,  // It is to have one, or another, for which its reports wait.
         attached,
         lost,  // As `attaching`, but the tracer has it meanwhile.
     };
 
-    void want_debugger();
-    void start_debugger();
-    void attach();
-    void on_debugger_lost(const core::Error& loss);
-    void run_without_debugger();
+    [[nodiscard]] bool is_attached_and(Attachment::State state) const {
+        return attachment() != nullptr && attachment_->state() == state;
+    }
+    [[nodiscard]] Reach reach() const { return attachment() != nullptr ? attachment_->reach() : Reach::none; }
+    [[nodiscard]] Reach fullest_reach() const;
+    void start_following();
+    void want(Reach reach);
+
+    Reach reach_needed_for(const core::RuntimeReport& report);
+    void route(core::RuntimeReport report, bool may_wait);
+    void answer_alone(const core::RuntimeReport& report);
     [[nodiscard]] bool holds_breakpoint(const core::Library& library) const;
     [[nodiscard]] bool holds_breakpoint() const;
     [[nodiscard]] bool is_drivers_helper() const;
-    bool needs_debugger_for(const core::RuntimeReport& report);
-    void answer_alone(const core::RuntimeReport& report);
+
+    // process_debuggers.cpp has the rest.
+    void review();
+    void attend_to_waiting_warps();
+    [[nodiscard]] Reach reach_due();
+    void advance_debugger();
+    void change_debugger(Reach reach);
+    void start_debugger(Reach reach);
+    void attach();
+    void end_handover();
+    core::EventLoop::Watch keep_loader_free();
+    void on_debugger_lost(const core::Error& loss);
+    void run_without_debugger();
 
     Listener listener_;
     DebuggerSource& debuggers_;
     AttachmentContext context_;
     ProcessParts parts_;
+    core::Path executable_;
     std::shared_ptr<core::Tracer> tracer_;
     std::unique_ptr<Attachment> attachment_;
     State state_ = State::free;
+    Reach wanted_ = Reach::none;  // Until a debugger has it.
     std::deque<core::RuntimeReport> waiting_;
     std::optional<StopCause> stop_due_;  // As soon as it has a debugger.
-    int losses_in_a_row_ = 0;            // With no debugger getting as far as to take over.
+    Linger host_linger_;
+    Linger gpu_linger_;
+    core::EventLoop::Watch reviewing_;
+    int losses_in_a_row_ = 0;  // With no debugger getting as far as to take over.
     int losses_since_stop_ = 0;
-    bool has_had_debugger_ = false;
+    bool has_started_ = false;  // Its own code has begun to run.
+    bool is_change_due_ = false;
+    bool is_frozen_ = false;
 };
 
 }  // namespace pycudadbg::gdb

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/cuda/attribution.hpp"
 #include "gdb/control/patch_ledger.hpp"
+#include "gdb/control/return_plan.hpp"
+#include "gdb/control/signal_plan.hpp"
 #include "gdb/python/agent.hpp"
 #include "gdb/stack/stacks.hpp"
 
@@ -16,10 +17,19 @@ struct AttachmentContext {
     Breakpoints& breakpoints;
     const Listener& listener;
     Blocking blocking = Blocking::none;
+    std::shared_ptr<CubinCache> cubins = std::make_shared<CubinCache>();
 
     // These are one process's.
     ProcessLabel label{};
     bool may_use_gpu = true;
+};
+
+// A stop that the user is looking at, while one debugger hands over to the next.
+struct CarriedStop {
+    core::OsThreadId thread{};
+    StopReason reason{};
+    std::optional<WaitingThread> waiting{};               // An interrupted thread may be in a system call, and runs on.
+    std::optional<std::vector<core::Frame>> traceback{};  // If the agent holds it. See Stacks::hold.
 };
 
 // What a process keeps from one debugger to the next.
@@ -28,16 +38,21 @@ struct ProcessParts {
         : target(std::move(debug_target)),
           libraries(target.live_pid(), context.debug_files),
           agent(target.live_pid(), context.breakpoints, context.user_code, libraries, context.listener),
-          patches(libraries, context.user_code, target.live_pid()) {}
+          patches(libraries, context.user_code, target.live_pid()),
+          kernels({context.loop, context.folder, context.breakpoints, context.listener, *context.cubins},
+                  target.live_pid(), libraries, context.user_code) {}
 
     core::DebugTarget target;
     core::Libraries libraries;
     Agent agent;
     PatchLedger patches;
+    KernelWatch kernels;
     bool has_runtime = true;
-    std::unique_ptr<core::CallLogReader> call_log;
+    CrashHistory crashes;
+    std::vector<std::string> settings;  // The user's, as commands.
+    std::optional<CarriedStop> carried_stop;
     std::map<int, int> hits_to_ignore;     // By breakpoint, the hits that the last debugger had yet to skip.
-    std::optional<core::Address> lost_at;  // Once one is lost: where the stop was that it had told of, or null.
+    std::optional<core::Address> lost_at;  // Once one has gone: where the stop was that it had told of, or null.
 };
 
 }  // namespace pycudadbg::gdb

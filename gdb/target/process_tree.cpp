@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "core/process/proc.hpp"
+#include "core/ptrace/diagnosis.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::gdb {
@@ -26,13 +27,23 @@ void add_to(RunHistory& history, const Process& process) {
     history.controlled_python = history.controlled_python || process.controls_python();
 }
 
+// Now, and not at a crash an hour from now.
+void require_attachable_or_end(core::ProcessId pid) {
+    try {
+        if (!core::has_died(pid)) core::require_attachable(pid);
+    } catch (const core::Error&) {
+        kill(core::number(pid), SIGKILL);  // Or it would run on when its report is dropped.
+        throw;
+    }
+}
+
 }  // namespace
 
 Process& ProcessTree::add(core::DebugTarget target, std::optional<int> rank) {
     const ProcessLabel label{ProcessNumber{++last_number_}, rank, processes_.empty()};
     if (label.is_first) in_view_ = label.number;
     const auto listener = [this, label](const Event& event) { on_event(*processes_.at(label.number), event); };
-    if (!label.is_first) start_sweeping();
+    if (is_launched_) start_sweeping();
     return *(processes_[label.number] =
                  std::make_unique<Process>(context_, debuggers_, std::move(target), label, listener));
 }
@@ -84,7 +95,7 @@ bool ProcessTree::has_news() const {
 // A report that is dropped reads as "ignored". The user's expression may be waiting for its process, so then none
 // waits.
 void ProcessTree::on_report(core::RuntimeReport report) {
-    if (report.is<protocol::CrashHandlerOffered>()) return report.answer(protocol::Answer::proceed);
+    if (report.is<protocol::CrashHandlerOffered>()) return report.answer(protocol::Answer::come_first);
     if (report.is<protocol::PythonStarted>()) {
         if (!is_serving_user()) return starting_.push_back(std::move(report));
         ++history_.other_pythons;
@@ -110,6 +121,7 @@ void ProcessTree::on_start(core::RuntimeReport start) {
     if (is_left_alone(rank)) return leave_alone(start.pid);
     if (rank) history_.ranks.insert(*rank);
     Process& process = add(core::DebugTarget(start.pid), rank);
+    if (process.label().is_first) require_attachable_or_end(process.pid());
     process.follow(std::move(start), process.label().is_first && std::exchange(stops_at_start_, false));
     attend_to(process);
 }
@@ -152,6 +164,7 @@ void ProcessTree::advance() {
         attend_to(process);
     }
     leave_other_ranks();
+    if (is_sweep_due_) notice_own_stop();
     if (std::exchange(is_sweep_due_, false) || !starting_.empty()) forget_ended();
     while (!starting_.empty()) {
         core::RuntimeReport start = std::move(starting_.front());
@@ -182,6 +195,14 @@ void ProcessTree::start_sweeping() {
     if (!sweeping_) sweeping_ = context_.loop.every(std::chrono::milliseconds(200), [this] { is_sweep_due_ = true; });
 }
 
+// People have a program send itself SIGSTOP to wait for a debugger.
+void ProcessTree::notice_own_stop() {
+    const Process* process = in_view();
+    if (process != nullptr && process->label().is_first && is_view_free_ &&
+        core::status_field(process->pid(), "State").starts_with('T'))
+        interrupt(in_view_);
+}
+
 void ProcessTree::forget_ended() {
     std::erase_if(unfollowed_, [&](core::ProcessId pid) {
         if (!core::has_died(pid)) return false;
@@ -190,7 +211,8 @@ void ProcessTree::forget_ended() {
     });
     std::vector<Process*> ended;
     for (const auto& [number, process] : processes_) {
-        if (process->attachment() == nullptr && !process->has_news() && core::has_died(process->pid()))
+        if (process->attachment() != nullptr || process->has_news()) continue;
+        if (core::has_died(process->pid()) || (process->label().is_first && process->has_become_another_program()))
             ended.push_back(process.get());
     }
     for (Process* process : ended) forget(*process);
@@ -257,7 +279,7 @@ void ProcessTree::show_next_stop() {
                                       ? !all.contains(*cause.breakpoint) || !all.at(*cause.breakpoint).enabled
                                       : cause.reason == StopReason::breakpoint && context_.breakpoints.were_dropped();
         if (is_withdrawn) {
-            process->attachment()->resume();
+            process->resume();
         } else {
             show_stop(*process, cause);
         }
@@ -290,11 +312,11 @@ void ProcessTree::apply_breakpoints() {
 }
 
 void ProcessTree::resume(ProcessNumber number) {
-    processes_.at(number)->attachment()->resume();
+    processes_.at(number)->resume();
     if (!options_.shows_one_stop) return;
     is_view_free_ = true;
     for (const auto& [other, process] : processes_) {
-        if (other != number && process->is_at_shown_stop()) process->attachment()->resume();
+        if (other != number && process->is_at_shown_stop()) process->resume();
     }
 }
 
@@ -303,6 +325,14 @@ void ProcessTree::interrupt(ProcessNumber number) {
     if (process == nullptr) return;
     if (!process->is_at_shown_stop()) is_view_free_ = false;
     process->interrupt();
+}
+
+void ProcessTree::freeze() {
+    for (const auto& entry : processes_) entry.second->freeze();
+}
+
+void ProcessTree::cancel_compilers() {
+    for (const auto& entry : processes_) entry.second->cancel_compiler();
 }
 
 bool ProcessTree::bring_into_view(ProcessNumber number) {

@@ -32,10 +32,13 @@ public:
     // These may be called from the event loop's callbacks.
     void on_report(core::RuntimeReport report);
     void interrupt(ProcessNumber number);
+    void freeze();
+    void cancel_compilers();
     [[nodiscard]] ProcessNumber number_in_view() const { return in_view_; }
     // These give null if there is none.
     [[nodiscard]] Process* in_view() const { return find(in_view_); }
     [[nodiscard]] Process* find(ProcessNumber number) const;
+    [[nodiscard]] Process* find(core::ProcessId pid) const;
     [[nodiscard]] std::vector<Attachment*> attachments() const;
 
     [[nodiscard]] bool is_empty() const { return processes_.empty(); }
@@ -64,7 +67,6 @@ public:
 
 private:
     Process& add(core::DebugTarget target, std::optional<int> rank);
-    [[nodiscard]] Process* find(core::ProcessId pid) const;
     [[nodiscard]] bool is_serving_user() const;
     [[nodiscard]] bool is_stopped() const { return in_view() != nullptr && in_view()->is_at_shown_stop(); }
     [[nodiscard]] bool is_left_alone(std::optional<int> rank) const;
@@ -78,6 +80,7 @@ private:
     void show_next_stop();
     void remind_of_other_stops();
     void start_sweeping();
+    void notice_own_stop();
     void forget_ended();
     void forget(Process& process);
 

@@ -69,12 +69,12 @@ public:
     View serve(const ReadStack& request) { return at(request.frame).selection().view(); }
 
     View serve(const FindGpuThread& request) {
-        Selection& selection = stopped(request.process).selection();
+        Selection& selection = on_gpu(request.process).selection();
         selection.select_gpu_thread(request.from, request.coordinates);
         return selection.view();
     }
 
-    auto serve(const ListKernels& request) { return stopped(request.process).selection().of_each_kernel(); }
+    auto serve(const ListKernels& request) { return on_gpu(request.process).selection().of_each_kernel(); }
     auto serve(const ListLibraries& request) { return stopped(request.process).list_libraries(); }
 
     View serve(const PopFrame& request) {
@@ -91,7 +91,11 @@ public:
 
     auto serve(const Complete& request) { return at(request.frame).commands().complete(request.line); }
 
-    Value serve(const Evaluate& request) { return values(request.frame).evaluate(request.expression, request.format); }
+    Value serve(const Evaluate& request) {
+        Attachment& attachment = at(request.frame);
+        attachment.commands().note_expression(request.expression);
+        return attachment.values().evaluate(request.expression, request.format);
+    }
 
     auto serve(const ListVariables& request) {
         using Scope = ListVariables::Scope;
@@ -121,6 +125,12 @@ private:
         return *process->attachment();
     }
 
+    Attachment& on_gpu(ProcessNumber number) {
+        Attachment& attachment = stopped(number);
+        attachment.use_gpu();
+        return attachment;
+    }
+
     // With that frame selected.
     Attachment& at(const FrameId& frame) {
         Attachment& attachment = stopped(frame.thread.process);
@@ -143,7 +153,12 @@ std::any Job::serve(const request::Any& request) {
             return typename Request::Result(request::Server(*parts_).serve(one));
         }
     };
-    return std::visit(serve_one, request);
+    try {
+        return std::visit(serve_one, request);
+    } catch (const GpuNeeded& need) {
+        parts_->run->processes().find(need.target)->take_gpu();
+        return std::visit(serve_one, request);
+    }
 }
 
 }  // namespace pycudadbg::gdb

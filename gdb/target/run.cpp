@@ -82,6 +82,9 @@ void Run::prepare_launch(const core::LaunchOptions& options) {
     core::require_launchable();
     launch_->use_debug_build([this](const core::BuildEvent& event) { publish(as_event(event)); });
 
+    // The interposer turns it on, for the processes that we follow.
+    if (debuggers_.program().is_cuda && !launch_->environment().has(call_log::fault_wait_variable))
+        launch_->environment().set(call_log::fault_wait_variable, "0");
     const std::string users_choice = launch_->environment().get(blocking_variable);
     if (users_choice == "1") blocking_ = Blocking::by_driver;
     if (users_choice.empty() && debuggers_.program().is_cuda && options_.block_launches)

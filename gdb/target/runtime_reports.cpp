@@ -10,30 +10,31 @@ namespace pycudadbg::gdb {
 
 using protocol::Answer;
 
+bool is_stop(const protocol::CudaError& error, const ExceptionFilters& filters, const ProcessParts& process) {
+    const bool is_missed_fault =
+        call_log::is_gpu_fault(error.result) && filters.gpu_faults && !process.crashes.has_gpu_fault;
+    return process.kernels.call_log() && (filters.cuda_errors || is_missed_fault);
+}
+
 void RuntimeReports::answer(const core::RuntimeReport& report, bool is_serving_user) {
     if (Agent::is_for_it(report)) return parts_.process.agent.on_report(report);
     const Answer answer = answer_to(report, is_serving_user);
     report.answer(std::max(answer, std::exchange(owed_, Answer::proceed)));
 }
 
-void RuntimeReports::consult_call_log() {
-    if (const core::CallLogReader* log = parts_.process.call_log.get())
-        parts_.plans.stacks.consult([log](const core::KernelIdentity& kernel) { return core::attribute(*log, kernel); },
-                                    log);
-}
-
 Answer RuntimeReports::answer_to(const core::RuntimeReport& report, bool is_serving_user) {
     if (const auto* opened = report.as<protocol::LibraryOpened>())
         return on_library_opened(report.library, opened->load_bias);
     if (const auto* closed = report.as<protocol::LibraryClosed>()) return on_library_closed(closed->load_bias);
-    if (report.is<protocol::CallLogOffered>()) return on_call_log_offered(report);
+    if (report.is<protocol::LaunchDue, protocol::CopyLoaded>()) return on_device_code(report);
     if (const auto* error = report.as<protocol::CudaError>())
         return on_cuda_error(report.thread, *error, !is_serving_user);
     if (const auto* error = report.as<protocol::SanitizerError>(); error != nullptr && !is_serving_user)
         return on_sanitizer_error(report.thread, {error->crash});
-    if (const auto* kernel = report.as<protocol::KernelMet>())
-        return parts_.glue_kernels.are_launched_from({kernel->launcher}) ? Answer::glue_kernel : Answer::proceed;
-    if (report.is<protocol::Crashed>()) parts_.signal_plan.expect_repeat();
+    CrashHistory& crashes = parts_.process.crashes;
+    // The crash handler is about to raise its signal again.
+    if (const auto* crash = report.as<protocol::Crashed>(); crash != nullptr && crash->is_fatal)
+        crashes.expects_repeat = crashes.last.has_value();
     return Answer::proceed;
 }
 
@@ -55,25 +56,17 @@ Answer RuntimeReports::on_library_closed(std::uint64_t load_bias) {
     return library ? parts_.symbols.library_closed(library) : Answer::proceed;
 }
 
-Answer RuntimeReports::on_call_log_offered(const core::RuntimeReport& report) {
-    using Errors = call_log::Settings::Errors;
-    const call_log::Settings settings{
-        .records_launches = true,
-        .blocks_launches = parts_.blocking == Blocking::by_interposer,
-        .reported_errors = parts_.plans.breakpoints.filters().cuda_errors ? Errors::all : Errors::faults};
-    parts_.process.call_log = core::CallLogReader::accept(report, settings, parts_.plans.listener);
-    consult_call_log();
-    parts_.glue_kernels.choose_launches_to_block(parts_.plans.stepper.thread().has_value());
-    return Answer::proceed;
+// The GPU has loaded code, in which the debugger's breakpoints may be wanted or not.
+Answer RuntimeReports::on_device_code(const core::RuntimeReport& report) {
+    if (!parts_.plans.debugger.has_gpu()) return Answer::proceed;
+    if (report.is<protocol::LaunchDue>()) parts_.process.kernels.set_debugger_ready();
+    parts_.plans.sites.look_again();
+    return Answer::stop;
 }
 
 Answer RuntimeReports::on_cuda_error(core::OsThreadId thread, const protocol::CudaError& error, bool may_stop) {
-    if (error.result == call_log::cuda_out_of_resources && !std::exchange(has_explained_failed_launch_, true)) {
-        if (const auto finding = explain_lack_of_resources(parts_.process.libraries.loaded(), parts_.plans.user_code))
-            parts_.plans.listener(*finding);
-    }
-    const auto& log = parts_.process.call_log;
-    if (!log || !parts_.plans.breakpoints.filters().cuda_errors || !may_stop) return Answer::proceed;
+    if (!may_stop || !is_stop(error, parts_.plans.breakpoints.filters(), parts_.process)) return Answer::proceed;
+    const auto& log = parts_.process.kernels.call_log();
     parts_.runtime_plan.expect(thread,
                                {.reason = StopReason::cuda_error,
                                 .detail = fmt::format("{} returned {}", log->entry_point_name(error.entry_point),
@@ -82,7 +75,7 @@ Answer RuntimeReports::on_cuda_error(core::OsThreadId thread, const protocol::Cu
 }
 
 Answer RuntimeReports::on_sanitizer_error(core::OsThreadId thread, core::Address crash) {
-    if (parts_.signal_plan.has_shown_crash()) return Answer::proceed;  // The signal that it caught was a stop.
+    if (parts_.process.crashes.last) return Answer::proceed;  // The signal that it caught was a stop.
     parts_.runtime_plan.expect(thread,
                                {.reason = StopReason::exception,
                                 .detail = core::describe_sanitizer_error(*parts_.process.target.memory(), crash)});

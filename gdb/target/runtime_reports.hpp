@@ -1,7 +1,6 @@
 #pragma once
 
 #include "gdb/control/runtime_plan.hpp"
-#include "gdb/control/signal_plan.hpp"
 #include "gdb/target/process_parts.hpp"
 
 namespace pycudadbg::gdb {
@@ -14,10 +13,7 @@ public:
         const PlanParts& plans;
         ProcessParts& process;
         Symbols& symbols;
-        GlueKernels& glue_kernels;
         RuntimePlan& runtime_plan;
-        SignalPlan& signal_plan;
-        Blocking blocking;
     };
 
     explicit RuntimeReports(const Parts& parts) : parts_(parts) {}
@@ -26,21 +22,21 @@ public:
     void answer(const core::RuntimeReport& report, bool is_serving_user);
     // The next answer is at least this.
     void owe(protocol::Answer answer) { owed_ = answer; }
-    // Lets stacks name launches by the process's call log, if it has one.
-    void consult_call_log();
 
 private:
     protocol::Answer answer_to(const core::RuntimeReport& report, bool is_serving_user);
     protocol::Answer on_library_opened(const core::Path& path, std::uint64_t load_bias);
     protocol::Answer on_library_closed(std::uint64_t load_bias);
-    protocol::Answer on_call_log_offered(const core::RuntimeReport& report);
+    protocol::Answer on_device_code(const core::RuntimeReport& report);
     protocol::Answer on_cuda_error(core::OsThreadId thread, const protocol::CudaError& error, bool may_stop);
     protocol::Answer on_sanitizer_error(core::OsThreadId thread, core::Address crash);
     void wait_for_stepped_thread() const;
 
     Parts parts_;
     protocol::Answer owed_ = protocol::Answer::proceed;
-    bool has_explained_failed_launch_ = false;
 };
+
+// Whether the user is to have a stop at that call. A fault counts only if it was not caught on the GPU.
+bool is_stop(const protocol::CudaError& error, const ExceptionFilters& filters, const ProcessParts& process);
 
 }  // namespace pycudadbg::gdb

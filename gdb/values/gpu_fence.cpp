@@ -93,7 +93,11 @@ std::vector<core::Address> GpuFence::failures_in(std::string_view text) const {
         text.remove_prefix(at + complaint.size());
         const auto digits = text.substr(0, text.find_first_not_of("0123456789abcdef"));
         const core::Address address{core::parse_number<std::uint64_t>(digits, 16).value_or(0)};
-        if (is_in_any(fenced_, address)) addresses.push_back(address);
+        if (is_in_any(fenced_, address)) {
+            addresses.push_back(address);
+        } else if (is_on_gpu(pid_, address)) {
+            debugger_.use_gpu();  // It is managed memory, which cuda-gdb reads by itself.
+        }
     }
     return addresses;
 }

@@ -19,6 +19,7 @@ bool is_on_gpu(core::ProcessId pid, core::Address address) {
 // MI's own command for reading memory knows only the host's.
 bool GpuMemory::read(core::Address from, std::span<std::byte> out) const {
     if (out.empty()) return true;
+    debugger_.use_gpu();
     const Reply reply = debugger_.try_console(
         fmt::format("with max-value-size unlimited -- dump binary value {} *(@{} unsigned char*){:#x}@{}",
                     scratch_file_.string(), space_, from.value, out.size()));

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "core/array/whole_array.hpp"
+#include "core/process/proc.hpp"
 #include "core/python/variables.hpp"
+#include "core/util/expression.hpp"
 #include "core/util/text.hpp"
 #include "gdb/values/gpu_memory.hpp"
 #include "gdb/values/value_text.hpp"
@@ -42,11 +44,18 @@ private:
 };
 
 Value Values::evaluate(std::string_view expression, std::string_view format) {
+    if (!is_python()) prepare_to_evaluate(expression);
     if (!is_python()) return native_.evaluate(expression, format, Reading(*this).readers());
     if (!format.empty())
         throw refusal(fmt::format("`{}` is for C++ and kernel frames", format), "use Python's own, such as hex()");
     if (agent_holds_frame()) return ask_agent("evaluate", expression).at(0);
     return Reading(*this).value(std::string(expression), find_python_object(expression));
+}
+
+// To find halfway that the GPU is needed would mean doing it twice. And a cast to @global does not pass through us.
+void Values::prepare_to_evaluate(std::string_view expression) {
+    const bool is_risky = !core::is_repeatable(expression) || core::contains(expression, "(@");
+    if (is_risky && core::uses_gpu(selection_.target().live_pid())) debugger_.use_gpu();
 }
 
 std::vector<Value> Values::variables(bool with_locals) {
@@ -176,6 +185,7 @@ core::Address Values::python_frame() const {
 
 void Values::use_array(std::string_view expression,
                        const std::function<void(const core::Array&, const core::Memory&)>& use) {
+    prepare_to_evaluate(expression);
     std::optional<PlacedSpan> found;
     if (is_python()) {
         if (auto array = find_python_array(expression)) found = {std::move(*array), ""};

@@ -59,6 +59,7 @@ public:
 private:
     class Reading;
 
+    void prepare_to_evaluate(std::string_view expression);
     [[nodiscard]] bool is_python() const { return selection_.frame().language == core::Language::python; }
     [[nodiscard]] bool agent_holds_frame() const {
         return is_python() && selection_.frame().debugger_level.has_value();

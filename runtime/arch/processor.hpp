@@ -201,6 +201,13 @@ inline constexpr const char* oldest_glibc_version = "GLIBC_2.2.5";
         "lea 8(%rsp), %rsp; .cfi_def_cfa_offset 136; ret $128;"                                           \
         ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
 
+// Exports a loop in which a thread changes no register, and leaves when its `exit` is given another address.
+#define PYCUDADBG_DEFINE_WAITING_LOOP(name, exit)                                                          \
+    asm(".pushsection .text; .globl " #name "; .type " #name ", @function; " #name ": .cfi_startproc;"     \
+        ".cfi_undefined %rip; jmp *.Lexit_of_loop(%rip); .cfi_endproc; .size " #name ", . - " #name ";"    \
+        ".popsection; .pushsection .data; .balign 8; .globl " #exit "; .type " #exit ", @object;"          \
+        ".size " #exit ", 8; " #exit ": .Lexit_of_loop: .quad 0; .popsection");
+
 // Stubs that each hand their Arguments to `handler`: one exported for each of `names`, and then `spare` more.
 #define PYCUDADBG_DEFINE_STUBS(table, names, spare, handler)                                               \
     extern "C" [[gnu::visibility("hidden")]] std::byte table[];                                            \

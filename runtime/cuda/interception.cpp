@@ -7,10 +7,13 @@
 #include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/captures.hpp"
 #include "runtime/cuda/connection.hpp"
+#include "runtime/cuda/debugged_launch.hpp"
+#include "runtime/cuda/fault_wait.hpp"
+#include "runtime/cuda/graphs.hpp"
 #include "runtime/cuda/hidden_faults.hpp"
 #include "runtime/cuda/kernel_names.hpp"
+#include "runtime/cuda/kernel_verdicts.hpp"
 #include "runtime/cuda/launches.hpp"
-#include "runtime/cuda/lingering_launches.hpp"
 #include "runtime/cuda/overrides.hpp"
 #include "runtime/cuda/python_stack.hpp"
 #include "runtime/support/channel.hpp"
@@ -22,12 +25,6 @@ using call_log::CallLog;
 
 // What the driver, a profiler in it or a replacement calls in turn is not the program's doing.
 thread_local bool is_in_call = false;
-
-std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
-    timespec time{};
-    clock_gettime(clock, &time);
-    return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
-}
 
 void prepare(EntryPoint& entry, const Connection& connection) {
     call_log::EntryPoint& published = connection.log->entry_points[entry.index()];
@@ -96,9 +93,26 @@ void learn_from_success(const EntryPoint& entry, const Arguments& arguments, con
         }
         case Role::find_kernel: return learn_kernel_name(handle(), intern_text(arguments.pointer<const char>(2)));
         case Role::convert_kernel: return learn_kernel_name(handle(), kernel_name(arguments[1]));
+        case Role::unload_module:
         case Role::unload_kernels: return doubt_kernel_names();
         case Role::begin_capture: return note_capture(explicit_stream(entry, arguments[0]));
         case Role::destroy_stream: return forget_capture(arguments[0]);
+        default: return;
+    }
+}
+
+void follow_device_code(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    const auto handle = [&] { return *arguments.pointer<std::uint64_t>(0); };
+    switch (entry.role) {
+        case Role::initialize: log.architecture = architecture_of(0); return;
+        case Role::load_module: report(protocol::ModuleLoaded{handle(), arguments[1]}); return;
+        case Role::load_module_file: report(protocol::ModuleLoaded{handle()}, arguments.pointer<const char>(1)); return;
+        case Role::unload_module: report(protocol::ModuleUnloaded{arguments[0]}); return;
+        case Role::add_kernel_node:
+        case Role::instantiate_graph:
+        case Role::update_graph:
+        case Role::change_graph_node:
+        case Role::destroy_graph: return follow_graph_call(entry, arguments, log);
         default: return;
     }
 }
@@ -128,23 +142,23 @@ Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, CallLog
     return outcome;
 }
 
+[[gnu::noinline]] Outcome call_with_substitute(const EntryPoint& entry, Arguments arguments, std::uint64_t handle,
+                                               CallLog& log) {
+    arguments.integers[entry.role == Role::launch_configured_kernel ? 1 : 0] = handle;
+    return call_driver(entry, arguments, log);
+}
+
 [[gnu::noinline]] Outcome record_launch_and_call(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
     const call_log::Launch described = describe_launch(entry, arguments);
-    const std::uint64_t sequence =
-        log.launches.add(described, [&](const call_log::Launch& oldest) { keep_if_lingering(oldest, log); });
-    const auto blocker =
-        log.settings.blocks_launches ? std::optional(LaunchBlocker(described, arguments, log)) : std::nullopt;
-    const Outcome outcome = call_driver(entry, arguments, log);
+    std::optional<DebuggedLaunch> debugged;
+    if (log.settings.debugs_kernels && !described.is_wait()) debugged.emplace(entry, described, arguments, log);
+    const std::uint64_t sequence = log_launch(described, log);
+    const Outcome outcome = debugged && debugged->substitute() != 0
+                                ? call_with_substitute(entry, arguments, debugged->substitute(), log)
+                                : call_driver(entry, arguments, log);
     const int result = static_cast<int>(outcome.result);
     hold_exit_for_core(log);
-    const bool has_ended = result == cuda_success && blocker && blocker->wait();
-    if (call_log::Launch* launch = log.launches.find(sequence)) {
-        launch->result = result;
-        launch->return_time_ns = now_ns(CLOCK_REALTIME_COARSE);
-        launch->has_ended = has_ended;
-        std::atomic_ref(launch->returned_at).store(log.launches.head, std::memory_order_release);
-        if (result == cuda_success && described.is_wait()) note_wait(*launch, sequence, log);
-    }
+    log_return(sequence, result, debugged && debugged->finish(result), log);
     return outcome;
 }
 
@@ -153,8 +167,11 @@ std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& argument
     notice_backward_caller();
     const bool is_launch = settings.records_launches && is_launch_or_wait(entry.role);
     const std::uint64_t start = settings.records_calls ? now_ns() : 0;
+    const bool starts_debugged_driver = entry.role == Role::initialize && settings.debugs_kernels;
+    if (starts_debugged_driver) ask_for_fault_wait();
     const Outcome outcome =
         is_launch ? record_launch_and_call(entry, arguments, log) : call_driver(entry, arguments, log);
+    if (starts_debugged_driver) stop_asking_for_fault_wait();
     const std::uint64_t end = settings.records_calls ? now_ns() : 0;
     const int result = static_cast<int>(outcome.result);
     const int drivers_errno = errno;
@@ -162,6 +179,7 @@ std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& argument
     if (entry.role != Role::poll)
         log.progress.store(log.progress.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     if (result == cuda_success) learn_from_success(entry, arguments, settings);
+    if (result == cuda_success && settings.debugs_kernels) follow_device_code(entry, arguments, log);
     // Of its errors, some end the capture and some do not.
     if (entry.role == Role::end_capture) forget_capture_if_ended(explicit_stream(entry, arguments[0]));
     if (settings.records_calls) {

@@ -14,7 +14,17 @@ using call_log::InternId;
 // A hash of all that an interned item's content follows from.
 class InternKey {
 public:
-    enum class Of : std::uint64_t { text = 1, code, python_stack, callers, kernel, kernel_origin, site };
+    enum class Of : std::uint64_t {
+        text = 1,
+        code,
+        python_stack,
+        callers,
+        kernel,
+        collective,
+        verdict,
+        loaded_copy,
+        site
+    };
 
     explicit InternKey(Of kind) { add(static_cast<std::uint64_t>(kind)); }
 
@@ -41,5 +51,16 @@ InternId intern(InternKey key, std::initializer_list<std::span<const std::byte>>
 
 InternId intern_text(std::string_view text);
 std::string_view text_of(InternId interned);
+
+// For a plain structure that can be worked out again. Null as for find_interned.
+template <class T>
+const T* find_cached(InternKey key) {
+    return reinterpret_cast<const T*>(text_of(find_interned(key)).data());
+}
+
+template <class T>
+const T& cache(InternKey key, const T& value) {
+    return *reinterpret_cast<const T*>(text_of(intern(key, {std::as_bytes(std::span(&value, 1))})).data());
+}
 
 }  // namespace pycudadbg::runtime

@@ -37,4 +37,6 @@ void learn_kernel_name(std::uint64_t handle, InternId name) {
 
 void doubt_kernel_names() { ++epoch; }
 
+InternKey key_for_handle(InternKey::Of kind, std::uint64_t handle) { return InternKey(kind).add(handle).add(epoch); }
+
 }  // namespace pycudadbg::runtime

@@ -13,4 +13,7 @@ void learn_kernel_name(std::uint64_t handle, InternId name);
 // After something is unloaded, a handle may come to mean another kernel.
 void doubt_kernel_names();
 
+// A key that is void after that.
+InternKey key_for_handle(InternKey::Of kind, std::uint64_t handle);
+
 }  // namespace pycudadbg::runtime

@@ -1,11 +1,10 @@
 #include "runtime/cuda/launches.hpp"
 
-#include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/captures.hpp"
 #include "runtime/cuda/connection.hpp"
 #include "runtime/cuda/kernel_names.hpp"
+#include "runtime/cuda/lingering_launches.hpp"
 #include "runtime/cuda/python_stack.hpp"
-#include "runtime/support/channel.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -20,15 +19,6 @@ struct LaunchConfiguration {
     std::uint64_t stream;
 };
 
-std::atomic<bool> may_have_queued_collective;
-
-std::uint64_t current_context() {
-    static DriverFunction<std::uint64_t*> ask{"cuCtxGetCurrent"};
-    std::uint64_t context = 0;
-    ask(&context);
-    return context;
-}
-
 // A stream's work runs in that stream's context, whichever is current.
 std::uint64_t context_of(std::uint64_t stream) {
     static DriverFunction<std::uint64_t, std::uint64_t*> ask{"cuStreamGetCtx"};
@@ -42,53 +32,14 @@ std::uint64_t awaited_context(const EntryPoint& entry, const Arguments& argument
     return names_one && arguments[0] != 0 ? arguments[0] : current_context();
 }
 
-bool is_collective(std::string_view kernel) {
-    static constexpr auto marks =
-        std::to_array<std::string_view>({"nccl", "nvshmem", "mscclpp", "cross_device_reduce", "all_reduce", "allreduce",
-                                         "AllReduce", "all_gather", "reduce_scatter", "symm_mem", "symmetric_memory"});
-    return std::ranges::any_of(marks,
-                               [&](std::string_view mark) { return kernel.find(mark) != std::string_view::npos; });
-}
-
-// The launcher is asked once for each name.
-bool is_glue(InternId kernel, const Arguments& arguments) {
-    if (kernel == InternId{}) return false;
-    const InternKey key = InternKey(InternKey::Of::kernel_origin).add(static_cast<std::uint64_t>(kernel));
-    InternId verdict = find_interned(key);
-    if (verdict == InternId{}) {
-        const protocol::Answer answer = offer(protocol::KernelMet{caller_beyond_runtime(arguments)});
-        verdict = intern_text(answer == protocol::Answer::glue_kernel ? "glue" : "the user's");
-        remember_interned(key, verdict);
-    }
-    return text_of(verdict) == "glue";
-}
-
 }  // namespace
 
-// It is exported, so that a stack shows by this name that its thread is in a launch.
-extern "C" [[gnu::visibility("default"), gnu::noinline]] int pycudadbg_wait_in_LaunchKernel(std::uint64_t stream) {
-    static DriverFunction<std::uint64_t> synchronize{"cuStreamSynchronize"};
-    return synchronize(stream);
+std::uint64_t current_context() {
+    static DriverFunction<std::uint64_t*> ask{"cuCtxGetCurrent"};
+    std::uint64_t context = 0;
+    ask(&context);
+    return context;
 }
-
-LaunchBlocker::LaunchBlocker(const call_log::Launch& launch, const Arguments& arguments, call_log::CallLog& log)
-    : stream_(launch.stream % 4 == per_thread_stream ? per_thread_stream : launch.stream),
-      blocks_(launch.kind == Kind::kernel) {
-    static DriverFunction<std::uint64_t> query{"cuStreamQuery"};
-    const bool may_hold_collective = launch.kind == Kind::graph || (blocks_ && is_collective(text_of(launch.kernel)));
-    // A capture can begin through a function that we do not see.
-    blocks_ = blocks_ && !may_hold_collective && !is_any_capture_under_way() && !is_capturing(stream_) &&
-              (!may_have_queued_collective || query(stream_) == cuda_success);
-    if (may_hold_collective || (launch.kind == Kind::kernel && !blocks_)) may_have_queued_collective = true;
-
-    // Once a busy stream may mean a collective, glue that kept it busy would keep the user's kernels from blocking.
-    const bool is_spared =
-        blocks_ && !log.blocks_glue_kernels && !may_have_queued_collective && is_glue(launch.kernel, arguments);
-    blocks_ = blocks_ && !is_spared;
-    if (is_spared || may_have_queued_collective) log.has_unblocked_launches = true;
-}
-
-bool LaunchBlocker::wait() const { return blocks_ && pycudadbg_wait_in_LaunchKernel(stream_) == cuda_success; }
 
 std::uint64_t explicit_stream(const EntryPoint& entry, std::uint64_t stream) {
     if (stream != 0) return stream;
@@ -132,6 +83,20 @@ call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& argum
     launch.stack = python_stack();
     launch.backward_caller = backward_callers_stack();
     return launch;
+}
+
+std::uint64_t log_launch(const call_log::Launch& launch, call_log::CallLog& log) {
+    return log.launches.add(launch, [&](const call_log::Launch& oldest) { keep_if_lingering(oldest, log); });
+}
+
+void log_return(std::uint64_t sequence, int result, bool has_ended, call_log::CallLog& log) {
+    call_log::Launch* launch = log.launches.find(sequence);
+    if (launch == nullptr) return;
+    launch->result = result;
+    launch->return_time_ns = now_ns(CLOCK_REALTIME_COARSE);
+    launch->has_ended = has_ended;
+    std::atomic_ref(launch->returned_at).store(log.launches.head, std::memory_order_release);
+    if (result == cuda_success && launch->is_wait()) note_wait(*launch, sequence, log);
 }
 
 }  // namespace pycudadbg::runtime

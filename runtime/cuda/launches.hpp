@@ -1,6 +1,8 @@
 // Launches and waits, read from the arguments of the calls that make them.
 #pragma once
 
+#include <ctime>
+
 #include "runtime/cuda/entry_points.hpp"
 
 namespace pycudadbg::runtime {
@@ -13,12 +15,22 @@ struct KernelLaunch {
     std::uint64_t stream;
 };
 
+using call_log::volume_of;
+
 inline bool launches_kernel(Role role) { return role == Role::launch_kernel || role == Role::launch_configured_kernel; }
 
 inline bool is_launch_or_wait(Role role) {
     return launches_kernel(role) || role == Role::launch_graph || role == Role::wait_for_stream ||
            role == Role::wait_for_context;
 }
+
+inline std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
+}
+
+std::uint64_t current_context();
 
 // What a stream argument of 0 means to this entry point, or else the stream itself.
 std::uint64_t explicit_stream(const EntryPoint& entry, std::uint64_t stream);
@@ -28,18 +40,8 @@ KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& argument
 // For any launch or wait, before it is made.
 call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments);
 
-// For a debugger: keeps the caller in its launch until the kernel has ended, and says whether it has. A collective
-// waits for other ranks, so neither that nor what is queued behind one is waited for. Nor is a kernel of glue, such as
-// PyTorch's, unless the launcher asks for that.
-class LaunchBlocker {
-public:
-    // Before the launch.
-    LaunchBlocker(const call_log::Launch& launch, const Arguments& arguments, call_log::CallLog& log);
-    [[nodiscard]] bool wait() const;
-
-private:
-    std::uint64_t stream_;
-    bool blocks_;
-};
+// Gives its place in the ring of launches.
+std::uint64_t log_launch(const call_log::Launch& launch, call_log::CallLog& log);
+void log_return(std::uint64_t sequence, int result, bool has_ended, call_log::CallLog& log);
 
 }  // namespace pycudadbg::runtime

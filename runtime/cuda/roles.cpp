@@ -26,20 +26,31 @@ constexpr auto roles = std::to_array<NamedRole>({
     {"cuDeviceTotalMem", Role::device_memory},
     {"cuEventQuery", Role::poll},
     {"cuGetProcAddress", Role::find_entry_point},
+    {"cuGraphAddKernelNode", Role::add_kernel_node},
+    {"cuGraphExecDestroy", Role::destroy_graph},
+    {"cuGraphExecUpdate", Role::update_graph},
     {"cuGraphLaunch", Role::launch_graph},
+    {"cuGraphNodeSetEnabled", Role::change_graph_node},
+    {"cuInit", Role::initialize},
     {"cuKernelGetFunction", Role::convert_kernel},
     {"cuLaunchCooperativeKernel", Role::launch_kernel},
     {"cuLaunchKernel", Role::launch_kernel},
     {"cuLaunchKernelEx", Role::launch_configured_kernel},
     {"cuLibraryGetKernel", Role::find_kernel},
-    {"cuLibraryUnload", Role::unload_kernels},
+    {"cuLibraryLoadData", Role::load_module},
+    {"cuLibraryLoadFromFile", Role::load_module_file},
+    {"cuLibraryUnload", Role::unload_module},
     {"cuMemAlloc", Role::allocate},
     {"cuMemAllocAsync", Role::allocate},
     {"cuMemAllocHost", Role::allocate},
     {"cuMemAllocManaged", Role::allocate},
     {"cuMemHostAlloc", Role::allocate},
     {"cuModuleGetFunction", Role::find_kernel},
-    {"cuModuleUnload", Role::unload_kernels},
+    {"cuModuleLoad", Role::load_module_file},
+    {"cuModuleLoadData", Role::load_module},
+    {"cuModuleLoadDataEx", Role::load_module},
+    {"cuModuleLoadFatBinary", Role::load_module},
+    {"cuModuleUnload", Role::unload_module},
     {"cuStreamDestroy", Role::destroy_stream},
     {"cuStreamQuery", Role::poll},
     {"cuStreamSynchronize", Role::wait_for_stream},
@@ -63,6 +74,9 @@ Role role_of(std::string_view name) {
     // By their families, as new versions of CUDA keep adding to these.
     if (name.starts_with("cuStreamBegin")) return Role::begin_capture;
     if (name.starts_with("cuStreamEnd")) return Role::end_capture;
+    if (name.starts_with("cuGraphInstantiate")) return Role::instantiate_graph;
+    if (name.starts_with("cuGraphExec") && name.find("NodeSet") != std::string_view::npos)
+        return Role::change_graph_node;
     return asks_about_context(name) ? Role::poll : Role::other;
 }
 

@@ -8,6 +8,7 @@ namespace pycudadbg::runtime {
 enum class Role {
     other,
     poll,  // Its return is no sign of progress.
+    initialize,
     find_entry_point,
     launch_kernel,
     launch_configured_kernel,
@@ -19,7 +20,15 @@ enum class Role {
     destroy_stream,
     find_kernel,
     convert_kernel,
+    load_module,
+    load_module_file,
+    unload_module,
     unload_kernels,
+    add_kernel_node,
+    instantiate_graph,
+    update_graph,
+    change_graph_node,
+    destroy_graph,
     allocate,
     count_devices,
     name_device,

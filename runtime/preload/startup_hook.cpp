@@ -1,13 +1,17 @@
 // Preloaded into the program and all its descendants. It holds each Python interpreter before
-// main() until the launcher has attached a debugger or declined to, and later starts the import redirect and the agent.
+// main() until the launcher has met it, and later starts the import redirect and the agent.
 #include <sys/syscall.h>
 
 #include <utility>
 
 #include "runtime/agent/agent.hpp"
+#include "runtime/arch/processor.hpp"
 #include "runtime/support/channel.hpp"
 #include "runtime/support/freestanding.hpp"
 #include "runtime/support/python_hooks.hpp"
+
+// See gdb/control/return_plan.hpp.
+PYCUDADBG_DEFINE_WAITING_LOOP(pycudadbg_waiting_loop, pycudadbg_waiting_loop_exit)
 
 namespace pycudadbg::runtime {
 namespace {

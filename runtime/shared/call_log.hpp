@@ -16,6 +16,8 @@ using Name = std::array<char, 96>;
 using Text = std::array<char, 4096>;
 using Dimensions = std::array<std::uint32_t, 3>;
 
+constexpr std::uint64_t volume_of(const Dimensions& sizes) { return std::uint64_t{sizes[0]} * sizes[1] * sizes[2]; }
+
 // The newest items, by their sequence numbers. Any thread may add one, and nobody waits.
 template <class Item, std::size_t Size>
 struct Ring {
@@ -175,12 +177,23 @@ struct Settings {
 
     bool records_calls = false;
     bool records_launches = false;
-    bool blocks_launches = false;
+    bool blocks_launches = false;  // Those that hold a breakpoint, and more while cuda-gdb has the GPU.
+    bool debugs_kernels = false;   // Modules are reported, the launcher is asked about kernels, and a fault waits.
+    Text copy_path_prefix{};       // A copy's number follows it.
     Errors reported_errors = Errors::none;
     bool disarms_gpu_cores = false;
     std::array<Text, 2> gpu_core_names{};  // Where the driver may write a core, and then let the program go on.
     Overrides overrides{};
 };
+
+// Where the threads that meet a compiled condition wait for cuda-gdb, one warp at a time. The GPU has this memory too.
+struct ConditionTrap {
+    enum class Order : std::uint32_t { pass, wait, trap };
+
+    std::atomic<Order> order;
+    std::atomic<std::uint32_t> waiting_lanes;  // A bit for each. The launcher clears them.
+};
+using ConditionTraps = std::array<ConditionTrap, 512>;
 
 struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines
     // By the program, before it offers the call log.
@@ -189,14 +202,25 @@ struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on sepa
     bool launches_block;
     int cuda_version;  // The driver's, as 12050 for 12.5. 0 if it does not say.
 
+    // By the program, once the driver has started: the first GPU's, as 90 for sm_90.
+    int architecture;
+
     // By the launcher, before it answers.
     Settings settings;
     bool has_python_layout;
     cpython::PythonLayout python_layout;
 
     // By the launcher, at any time.
+    std::atomic<bool> has_gpu_debugger;
     std::atomic<bool> blocks_glue_kernels;
+    Counter verdict_epoch;  // Each change voids the verdicts on kernels. At 0 no kernel can hold a breakpoint.
     std::atomic<int> true_fault_result;  // If a GPU core or cuda-gdb has changed it. Otherwise 0.
+
+    // Of the launches that need the debugger.
+    std::atomic<bool> is_debugger_ready;  // The program clears this when it has met another such kernel.
+    Counter debugged_launches_begun;
+    Counter debugged_launches_ended;
+    alignas(4096) ConditionTraps condition_traps;
 
     std::array<EntryPoint, most_entry_points> entry_points;
     std::array<Counter, Overrides{}.failures.size()> calls_towards_failure;
@@ -216,6 +240,8 @@ struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on sepa
 };
 
 inline constexpr const char* gpu_core_variable = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION";
+
+inline constexpr const char* fault_wait_variable = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
 
 inline constexpr int cuda_not_ready = 600;
 inline constexpr int cuda_out_of_resources = 701;

@@ -14,7 +14,7 @@ inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 // Comes before LD_AUDIT's name in a process that could not start with an audit library.
 inline constexpr const char* set_aside_prefix = "PYCUDADBG_SET_ASIDE_";
-inline constexpr std::uint32_t version = 3;
+inline constexpr std::uint32_t version = 4;
 
 // A message is one of these. Addresses are the program's.
 struct PythonStarted {};
@@ -50,9 +50,36 @@ struct UncaughtException {
 struct CallLogOffered {
     int shared_memory = -1;  // Its System V id, unless it could not be made.
 };
-struct KernelMet {
-    std::uint64_t launcher = 0;  // In the code that launches it.
+// With no image, the name of its file follows the report.
+struct ModuleLoaded {
+    std::uint64_t handle = 0;
+    std::uint64_t image = 0;
 };
+struct ModuleUnloaded {
+    std::uint64_t handle = 0;
+};
+// Its answer is a KernelVerdict.
+struct KernelMet {
+    Text symbol;
+    std::uint64_t module = 0;    // The handle, if the driver tells it.
+    std::uint64_t launcher = 0;  // In the code that launches it.
+    std::uint64_t threads = 0;   // Of this launch.
+    int architecture = 0;        // The GPU's, as 90 for sm_90.
+};
+struct KernelVerdict {
+    bool is_glue = false;  // It is not the user's, so its launches need not always block.
+    bool needs_debugger = false;
+    bool can_be_copied = false;
+    std::uint32_t copy = 0;  // That of its module to launch in its place, if there is one. See kernel_copy.hpp.
+};
+struct CopyLoaded {
+    std::uint32_t copy = 0;
+    int result = 0;
+};
+// A kernel that needs the debugger is about to be launched.
+struct LaunchDue {};
+// From a thread of the driver's, which then waits for a debugger.
+struct GpuFaulted {};
 struct CudaError {
     int result = 0;
     std::size_t entry_point = 0;  // Its index in the call log.
@@ -60,6 +87,7 @@ struct CudaError {
 struct Crashed {
     int signal = 0;
     std::uint64_t crash = 0;  // The address of a Crash.
+    bool is_fatal = true;     // Otherwise the program has a handler for it.
 };
 // A sanitizer is about to end the process.
 struct SanitizerError {
@@ -67,8 +95,8 @@ struct SanitizerError {
 };
 
 using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                             AgentOffered, AgentAsks, UncaughtException, CallLogOffered, KernelMet, CudaError, Crashed,
-                             SanitizerError>;
+                             AgentOffered, AgentAsks, UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded,
+                             KernelMet, CopyLoaded, LaunchDue, GpuFaulted, CudaError, Crashed, SanitizerError>;
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
 inline constexpr int cancel_signal = 63;                                   // It ends an expression in the main thread.
@@ -100,7 +128,8 @@ enum class Answer : std::uint8_t {
     stop_twice,    // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
     watch_ending,  // To a crash handler: also report SIGTERM and an uncaught exception.
     admit_anyone,  // Let any debugger attach despite Yama, and report that.
-    glue_kernel,   // It is not the user's, so its launches need not always block.
+    come_first,    // To a crash handler: report a signal before the program's own handler has it.
+    raise_again,   // A debugger has come, and must see the signal for itself.
 };
 
 }  // namespace pycudadbg::protocol

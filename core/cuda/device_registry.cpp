@@ -1,0 +1,130 @@
+#include "core/cuda/device_registry.hpp"
+
+#include <algorithm>
+
+#include "core/process/memory.hpp"
+#include "core/util/bytes.hpp"
+#include "core/util/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr std::uint64_t largest_copied_image = 64U << 20U;
+
+// The CUDA runtime gives the driver one of these.
+struct FatBinaryWrapper {
+    static constexpr std::uint32_t its_magic = 0x466243b1;
+
+    std::uint32_t magic;
+    std::uint32_t version;
+    Address container;
+};
+
+std::string read_text(const Memory& memory, Address start) {
+    std::string text;
+    while (text.size() < largest_copied_image) {
+        const Address next = start + text.size();
+        const auto page = load_bytes(memory, next, processor::page_size - next.value % processor::page_size);
+        if (!page) break;
+        text += page->substr(0, page->find('\0'));
+        if (page->find('\0') != std::string::npos) break;
+    }
+    return text;
+}
+
+// The driver is not told an image's size, so each kind has its own way of saying it.
+std::string copy_image(const Memory& memory, Address start) {
+    const auto header = load<Elf64_Ehdr>(memory, start).value_or(Elf64_Ehdr{});
+    std::uint64_t size = container_size(bytes_of(header));
+    if (bytes_of(header).starts_with(ELFMAG)) {
+        size = std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
+                        header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
+    }
+    if (size == 0) return read_text(memory, start);
+    return size <= largest_copied_image ? load_bytes(memory, start, size).value_or("") : "";
+}
+
+DeviceFilePointer keep_if_it_may_have_lines(std::string image) {
+    const bool may_have_lines =
+        container_size(image) > 0 || contains(image, image.starts_with(ELFMAG) ? ".debug_line" : ".loc");
+    return may_have_lines ? std::make_shared<DeviceFile>(std::move(image)) : nullptr;
+}
+
+}  // namespace
+
+const std::optional<KernelRecipe>& DeviceFile::recipe() const {
+    if (!recipe_) recipe_ = library_ ? find_recipe(library_->file(), image_) : std::nullopt;
+    return *recipe_;
+}
+
+const DeviceFile::Part& DeviceFile::part_for(int gpu) const {
+    if (const auto known = parts_.find(gpu); known != parts_.end()) return known->second;
+    DeviceImage image =
+        container_size(image_) > 0 ? image_in(image_, gpu) : DeviceImage{.content = std::string(image_)};
+    return parts_.emplace(gpu, Part{image.target, DeviceModule(std::move(image.content))}).first->second;
+}
+
+void DeviceRegistry::add(std::uint64_t handle, Address image) { loaded_[handle] = read(image); }
+
+void DeviceRegistry::add(std::uint64_t handle, const Path& file) {
+    loaded_[handle] = keep_if_it_may_have_lines(read_file(file).value_or(""));
+}
+
+DeviceFilePointer DeviceRegistry::read(Address image) {
+    const ProcessMemory memory(pid_);
+    if (const auto wrapper = load<FatBinaryWrapper>(memory, image);
+        wrapper && wrapper->magic == FatBinaryWrapper::its_magic)
+        image = wrapper->container;
+    for (const LibraryPointer& library : libraries_.loaded()) {
+        const std::uint64_t address = image.value - library->load_bias();
+        const auto holds_it = [&](const Elf64_Phdr& segment) { return address - segment.p_vaddr < segment.p_filesz; };
+        if (std::ranges::none_of(library->file().load_segments(), holds_it)) continue;
+        if (!is_of_interest(*library)) return nullptr;
+        const ElfFile::Section section = library->file().section(".nv_fatbin");
+        if (address - section.address >= section.bytes.size()) break;
+        const std::string_view rest = section.bytes.substr(address - section.address);
+        return file_in(library, rest.substr(0, container_size(rest)));
+    }
+    return keep_if_it_may_have_lines(copy_image(memory, image));
+}
+
+bool DeviceRegistry::is_of_interest(const Library& library) const {
+    const auto [verdict, is_new] = is_of_interest_.try_emplace(library.path());
+    if (is_new)
+        verdict->second = library.debug_info() != nullptr || user_code_.owns(library) ||
+                          library.device_code() == DeviceCode::debuggable;
+    return verdict->second;
+}
+
+DeviceFilePointer DeviceRegistry::file_in(const LibraryPointer& library, std::string_view container) {
+    DeviceFilePointer& file = in_libraries_[container.data()];
+    if (!file) file = std::make_shared<DeviceFile>(library, container);
+    return file;
+}
+
+std::vector<DeviceFilePointer> DeviceRegistry::find(std::uint64_t handle, const std::string& kernel, int gpu) const {
+    if (const auto known = loaded_.find(handle); known != loaded_.end())
+        return known->second ? std::vector{known->second} : std::vector<DeviceFilePointer>{};
+    auto files = loaded();
+    std::erase_if(files, [&](const DeviceFilePointer& file) { return !file->part_for(gpu).module.has_kernel(kernel); });
+    return files;
+}
+
+std::vector<DeviceFilePointer> DeviceRegistry::loaded() const {
+    std::set<DeviceFilePointer> files;
+    for (const auto& entry : loaded_) files.insert(entry.second);
+    files.erase(nullptr);
+    return {files.begin(), files.end()};
+}
+
+std::vector<DeviceFilePointer> DeviceRegistry::in_libraries() {
+    std::vector<DeviceFilePointer> files;
+    for (const LibraryPointer& library : libraries_.loaded()) {
+        if (!library->file().has_section(".nv_fatbin") || !is_of_interest(*library)) continue;
+        for (const std::string_view container : library->device_containers())
+            files.push_back(file_in(library, container));
+    }
+    return files;
+}
+
+}  // namespace pycudadbg::core

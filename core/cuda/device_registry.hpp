@@ -1,0 +1,71 @@
+#pragma once
+
+#include "core/binary/device_module.hpp"
+#include "core/binary/library.hpp"
+#include "core/build/kernel_recipe.hpp"
+#include "core/stack/user_code.hpp"
+
+namespace pycudadbg::core {
+
+// A file of device code, in a library or as a program gave it to the driver. It is read when it is first asked about.
+class DeviceFile {
+public:
+    DeviceFile(LibraryPointer library, std::string_view container) : library_(std::move(library)), image_(container) {}
+    explicit DeviceFile(std::string image) : owned_(std::move(image)), image_(owned_) {}
+    DeviceFile(const DeviceFile&) = delete;
+    DeviceFile& operator=(const DeviceFile&) = delete;
+
+    [[nodiscard]] const LibraryPointer& library() const { return library_; }  // It may be null.
+    [[nodiscard]] std::string_view image() const { return image_; }
+    [[nodiscard]] const std::optional<KernelRecipe>& recipe() const;
+
+    // The part of it that runs on this architecture, or with 0 the newest.
+    struct Part {
+        DeviceTarget target;
+        DeviceModule module;
+    };
+    [[nodiscard]] const Part& part_for(int gpu) const;
+
+private:
+    LibraryPointer library_;
+    std::string owned_;
+    std::string_view image_;
+    mutable std::map<int, Part> parts_;
+    mutable std::optional<std::optional<KernelRecipe>> recipe_;
+};
+
+using DeviceFilePointer = std::shared_ptr<const DeviceFile>;
+
+// The device modules that one process has loaded. It keeps the code of those that can have lines of the user's: not
+// PyTorch's, nor what has no line table.
+class DeviceRegistry {
+public:
+    DeviceRegistry(ProcessId pid, const Libraries& libraries, const UserCode& user_code)
+        : pid_(pid), libraries_(libraries), user_code_(user_code) {}
+
+    // The program must be waiting in that call, as it may free the image afterwards.
+    void add(std::uint64_t handle, Address image);
+    void add(std::uint64_t handle, const Path& file);
+    void remove(std::uint64_t handle) { loaded_.erase(handle); }
+
+    // Those that the kernel may be in. The driver does not always give a handle that the program was given.
+    [[nodiscard]] std::vector<DeviceFilePointer> find(std::uint64_t handle, const std::string& kernel, int gpu) const;
+
+    [[nodiscard]] std::vector<DeviceFilePointer> loaded() const;
+    // Loaded or not, as the CUDA runtime loads each only for its first launch.
+    std::vector<DeviceFilePointer> in_libraries();
+
+private:
+    [[nodiscard]] bool is_of_interest(const Library& library) const;
+    DeviceFilePointer file_in(const LibraryPointer& library, std::string_view container);
+    DeviceFilePointer read(Address image);
+
+    ProcessId pid_;
+    const Libraries& libraries_;
+    const UserCode& user_code_;
+    std::map<std::uint64_t, DeviceFilePointer> loaded_;  // By handle. Null if it is of no interest.
+    std::map<const char*, DeviceFilePointer> in_libraries_;
+    mutable std::map<Path, bool> is_of_interest_;
+};
+
+}  // namespace pycudadbg::core

@@ -1,0 +1,40 @@
+#include "gdb/control/yield_plan.hpp"
+
+#include <algorithm>
+
+namespace pycudadbg::gdb {
+
+// Again after a while, as a SIGCONT discards the signal.
+void YieldPlan::begin() {
+    const auto now = std::chrono::steady_clock::now();
+    if (asked_at_ && now - *asked_at_ < std::chrono::seconds(1)) return;
+    asked_at_ = now;
+    parts_.interrupter.freeze();
+}
+
+std::optional<Verdict> YieldPlan::explain(const Stop& stop) {
+    if (stop.kind != Stop::Kind::interrupt) {
+        ++stops_;
+        if (stop.gpu && parts_.debugger.has_gpu()) parts_.debugger.use_gpu();
+        last_stop_ = stop;
+        return std::nullopt;
+    }
+    if (!asked_at_ || stop.is_in_call) return std::nullopt;
+    const bool is_users = parts_.interrupter.take_signal();
+    if (parts_.interrupter.has_signal_under_way()) return GoOn{};
+    cancel();
+    parts_.resolvers.sync();  // The signal may have been for that too.
+    if (!is_users && is_still_at_last_stop()) return GoOn{};
+    on_rest_(is_users);
+    return Stay{};
+}
+
+bool YieldPlan::is_still_at_last_stop() {
+    const auto stop = std::exchange(last_stop_, std::nullopt);
+    if (!stop || stop->gpu || stop->kind != Stop::Kind::breakpoint ||
+        std::ranges::count(parts_.threads.all(), stop->thread) == 0)
+        return false;
+    return parts_.threads.registers(stop->thread)[processor::program_counter] == stop->place.address.value;
+}
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/cuda/device_registry.hpp"
+#include "gdb/api/breakpoints.hpp"
+
+namespace pycudadbg::gdb {
+
+// Where a breakpoint is in one file of device code.
+struct DevicePlaces {
+    std::vector<core::SourceLine> lines;  // None if it is known only by a symbol.
+    core::DeviceModule::Kernels kernels;  // Those that can come to it.
+};
+
+bool may_be_in_kernel(const Breakpoint& breakpoint);
+
+DevicePlaces find_places(const Location& location, const core::DeviceFile& file, int gpu);
+
+// For a kernel whose code is not kept.
+bool names_kernel(const Location& location, std::string_view symbol);
+
+}  // namespace pycudadbg::gdb

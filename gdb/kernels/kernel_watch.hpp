@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+
+#include "core/cuda/attribution.hpp"
+#include "gdb/kernels/compiled_conditions.hpp"
+
+namespace pycudadbg::gdb {
+
+// The launcher's side of one process's CUDA interposer. It knows which kernels hold a breakpoint, with no debugger, and
+// tells the interposer what each needs.
+class KernelWatch {
+public:
+    KernelWatch(const CompiledConditions::Parts& parts, core::ProcessId pid, const core::Libraries& libraries,
+                const core::UserCode& user_code);
+
+    // For a process that cuda-gdb can come to.
+    void debug_kernels(bool blocks_launches);
+
+    [[nodiscard]] const std::unique_ptr<core::CallLogReader>& call_log() const {
+        return call_log_;
+    }  // Null until it uses CUDA.
+    CompiledConditions& conditions() { return conditions_; }
+
+    // It may be called from the event loop's callbacks. False if the report is still to be answered. Unless it
+    // `may_wait`, a kernel whose condition has yet to be compiled is launched as it is.
+    bool take(core::RuntimeReport& report, bool may_wait);
+    void on_library_opened(const core::Library& library);
+
+    // Whether the driver has said that it waits for a debugger.
+    [[nodiscard]] bool has_fault() const { return has_fault_; }
+
+    // Compiles what launches are waiting for.
+    [[nodiscard]] bool has_news() const { return !waiting_.empty(); }
+    void advance();
+
+    // After a change to the breakpoints. Throws core::RequestError for a new condition that does not compile.
+    void sync(const std::map<int, core::KernelIdentity>& running);
+    // The same for a change that cannot be refused, as when a temporary one has gone.
+    void refresh();
+
+    // Whether a launch could come that needs cuda-gdb.
+    [[nodiscard]] bool may_stop_in_kernel() const;
+    [[nodiscard]] bool has_users_kernels() const;
+
+    void set_gpu_debugger(bool is_there);
+    void set_debugger_ready() const;
+    // cuda-gdb stops the GPU with the host, so at a stop in C++ a tensor has its values only if every launch has
+    // blocked.
+    void choose_launches_to_block(bool is_stepping) const;
+    [[nodiscard]] std::uint64_t count_debugged_launches() const;
+    [[nodiscard]] bool needs_gpu_debugger();
+
+private:
+    void take_note_of(const core::RuntimeReport& report);
+    void accept_call_log(const core::RuntimeReport& offer);
+    // Nothing if a condition must first be compiled.
+    std::optional<protocol::KernelVerdict> judge(const core::RuntimeReport& report);
+    [[nodiscard]] bool is_glue(core::Address launcher);
+    void check_condition(const Breakpoint& breakpoint, const std::map<int, core::KernelIdentity>& running);
+    void void_verdicts();
+    [[nodiscard]] int gpu() const { return call_log_ ? call_log_->raw().architecture : 0; }
+
+    CompiledConditions::Parts parts_;
+    const core::Libraries& libraries_;
+    const core::UserCode& user_code_;
+    core::DeviceRegistry registry_;
+    CompiledConditions conditions_;
+    std::unique_ptr<core::CallLogReader> call_log_;
+    std::deque<core::RuntimeReport> waiting_;
+    std::map<int, std::string> synced_;  // The conditions of the breakpoints that may be in kernels.
+    std::map<core::LibraryPointer, bool> is_glue_;
+    bool has_fault_ = false;
+    bool has_explained_failed_launch_ = false;
+    bool debugs_kernels_ = false;
+    bool blocks_launches_ = false;
+    bool has_gpu_debugger_ = false;
+};
+
+}  // namespace pycudadbg::gdb

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+namespace pycudadbg::gdb {
+
+// How much of a process a debugger has. With the host alone, the program runs at its full speed.
+enum class Reach { none, host, gpu };
+
+// How long a debugger keeps a reach that nothing needs. At first that is only a moment. But coming back takes up to a
+// second, so one that is soon wanted again stays longer the next time.
+class Linger {
+public:
+    using Clock = std::chrono::steady_clock;
+
+    // `uses` is any count that changes when the reach is used.
+    void observe(std::uint64_t uses, Clock::time_point now);
+    void on_use(Clock::time_point now) { last_use_ = now; }
+    void on_leaving() { use_before_leaving_ = last_use_; }
+    void on_return(Clock::time_point now);
+
+    [[nodiscard]] bool is_over(Clock::time_point now) const { return now - last_use_ >= period_; }
+
+private:
+    static constexpr Clock::duration shortest = std::chrono::milliseconds(20);
+    static constexpr Clock::duration longest_gap = std::chrono::seconds(4);
+
+    Clock::duration period_ = shortest;
+    Clock::time_point last_use_;
+    std::optional<Clock::time_point> use_before_leaving_;
+    std::uint64_t uses_ = 0;
+};
+
+}  // namespace pycudadbg::gdb

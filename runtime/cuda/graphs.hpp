@@ -1,0 +1,19 @@
+// Which kernels each executable graph has, so that a replay is debugged as their launches would be.
+#pragma once
+
+#include "runtime/cuda/entry_points.hpp"
+
+namespace pycudadbg::runtime {
+
+// For a call that has made, changed or destroyed one, or has put a kernel into a graph.
+void follow_graph_call(const EntryPoint& entry, const Arguments& arguments, call_log::CallLog& log);
+
+struct Replay {
+    std::uint64_t graph = 0;  // The one that was asked for, or one that has copies of its kernels.
+    bool needs_debugger = false;
+};
+
+// It queues on the stream what the copies need.
+Replay prepare_replay(std::uint64_t graph, std::uint64_t stream, const Arguments& arguments, call_log::CallLog& log);
+
+}  // namespace pycudadbg::runtime
