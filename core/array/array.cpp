@@ -3,32 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstring>
 
-#include "core/util/finding.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
 
 constexpr std::int64_t elements_shown = 16;
-constexpr std::int64_t largest_piece = 16 << 20;
 constexpr double largest_array = 0x1p60;
-
-struct Axis {
-    std::int64_t length;
-    std::int64_t stride;
-    std::int64_t index_stride;
-};
-
-Address moved(Address address, std::int64_t bytes) { return address + static_cast<std::uint64_t>(bytes); }
 
 Address address_of(const Array& array, std::int64_t index) {
     Address address = array.data;
     for (std::size_t axis = array.shape.size(); axis-- > 0; index /= array.shape[axis])
-        address = moved(address, index % array.shape[axis] * array.strides[axis]);
+        address = address + static_cast<std::uint64_t>(index % array.shape[axis] * array.strides[axis]);
     return address;
 }
 
@@ -58,86 +46,6 @@ public:
         std::ranges::fill(out, std::byte{0});
         return true;
     }
-};
-
-class Decoder {
-public:
-    explicit Decoder(const Array& array)
-        : encoding_(array.encoding), part_(array.element.part()), part_count_(array.element.part_count()) {}
-
-    // What it gives lasts until the next call.
-    const char* operator()(const char* stored) {
-        if (!encoding_.is_big_endian && !encoding_.is_conjugated && !encoding_.is_negated) return stored;
-        std::copy_n(stored, part_count_ * part_.size, element_.begin());
-        for (std::size_t i = 0; i < part_count_; ++i) {
-            const std::span<char> part = std::span(element_).subspan(i * part_.size, part_.size);
-            if (encoding_.is_big_endian) std::ranges::reverse(part);
-            if (encoding_.is_negated != (encoding_.is_conjugated && i == 1)) negate(part);
-        }
-        return element_.data();
-    }
-
-private:
-    void negate(std::span<char> number) const {
-        if (part_.kind == ElementType::Kind::floating) {
-            number.back() = static_cast<char>(number.back() ^ 0x80);
-            return;
-        }
-        std::uint64_t bits = 0;
-        std::memcpy(&bits, number.data(), number.size());
-        bits = -bits;
-        std::memcpy(number.data(), &bits, number.size());
-    }
-
-    Encoding encoding_;
-    ElementType part_;
-    std::size_t part_count_;
-    std::array<char, ElementType::largest> element_{};
-};
-
-class ElementWalk {
-public:
-    using Visit = std::function<void(std::int64_t, const char*)>;
-
-    ElementWalk(const Array& array, const Memory& memory, const Visit& visit)
-        : element_size_(static_cast<std::int64_t>(array.element.size)),
-          decode_(array),
-          memory_(memory),
-          visit_(visit) {}
-
-    // The axes have their strides in falling order, and none is negative.
-    void split_and_visit(std::vector<Axis> axes, Address start, std::int64_t index) {
-        std::int64_t extent = element_size_;
-        for (const Axis& axis : axes) extent += (axis.length - 1) * axis.stride;
-        if (extent <= largest_piece) {
-            const auto piece = load_bytes(memory_, start, static_cast<std::size_t>(extent));
-            if (!piece) {
-                throw RequestError(error("command.failed",
-                                         fmt::format("the memory at {:#x} cannot be read", start.value),
-                                         "check the pointer and the count"));
-            }
-            return visit_piece(axes, piece->data(), index);
-        }
-        Axis& widest = *std::ranges::find_if(axes, [](const Axis& axis) { return axis.length > 1; });
-        const std::int64_t length = widest.length;
-        const std::int64_t half = widest.length = length / 2;
-        split_and_visit(axes, start, index);
-        widest.length = length - half;
-        split_and_visit(axes, moved(start, half * widest.stride), index + half * widest.index_stride);
-    }
-
-private:
-    void visit_piece(std::span<const Axis> axes, const char* bytes, std::int64_t index) {
-        if (axes.empty()) return visit_(index, decode_(bytes));
-        const Axis& axis = axes.front();
-        for (std::int64_t i = 0; i < axis.length; ++i)
-            visit_piece(axes.subspan(1), bytes + i * axis.stride, index + i * axis.index_stride);
-    }
-
-    std::int64_t element_size_;
-    Decoder decode_;
-    const Memory& memory_;
-    const Visit& visit_;
 };
 
 }  // namespace
@@ -187,16 +95,15 @@ std::optional<std::vector<std::string>> element_texts(const Array& array, const 
     const std::size_t size = array.element.size;
     const std::int64_t end = std::min(array.count(), first + count);
     std::vector<std::string> texts;
-    Decoder decode(array);
     // Neighbours are read together, as each read of a GPU is a command to the debugger.
     for (std::int64_t index = first; index < end;) {
         const Address start = address_of(array, index);
         std::size_t length = size;
         while (++index < end && address_of(array, index) == start + length) length += size;
-        const auto bytes = load_bytes(memory, start, length);
+        auto bytes = load_bytes(memory, start, length);
         if (!bytes) return std::nullopt;
-        for (std::size_t at = 0; at < length; at += size)
-            texts.push_back(element_text(array.element, decode(&(*bytes)[at])));
+        decode(array.encoding, array.element, *bytes);
+        for (std::size_t at = 0; at < length; at += size) texts.push_back(element_text(array.element, &(*bytes)[at]));
     }
     return texts;
 }
@@ -211,26 +118,6 @@ std::string describe(const Array& array, const Memories& memories) {
     const auto texts = element_texts(array, *memory, 0, elements_shown);
     if (!texts) return heading + " <unreadable>";
     return fmt::format("{} [{}{}]", heading, join(*texts, ", "), array.count() > elements_shown ? ", ..." : "");
-}
-
-void for_each_element(const Array& array, const Memory& memory,
-                      const std::function<void(std::int64_t index, const char* bytes)>& visit) {
-    if (array.count() == 0) return;
-    std::vector<Axis> axes;
-    Address start = array.data;
-    std::int64_t first_index = 0;
-    std::int64_t index_stride = 1;
-    for (std::size_t i = array.shape.size(); i-- > 0; index_stride *= array.shape[i]) {
-        Axis axis{array.shape[i], array.strides[i], index_stride};
-        if (axis.stride < 0) {
-            start = moved(start, (axis.length - 1) * axis.stride);
-            first_index += (axis.length - 1) * axis.index_stride;
-            axis = {axis.length, -axis.stride, -axis.index_stride};
-        }
-        axes.push_back(axis);
-    }
-    std::ranges::stable_sort(axes, std::greater(), &Axis::stride);
-    ElementWalk(array, memory, visit).split_and_visit(std::move(axes), start, first_index);
 }
 
 }  // namespace pycudadbg::core

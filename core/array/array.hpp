@@ -2,23 +2,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/array/element.hpp"
+#include "core/array/encoding.hpp"
 #include "core/process/memory.hpp"
 
 namespace pycudadbg::core {
-
-// How the elements differ from what their memory holds.
-struct Encoding {
-    bool is_big_endian = false;
-    bool is_conjugated = false;
-    bool is_negated = false;
-    bool is_all_zeros = false;  // It has no memory.
-};
 
 // What an array is a part of, when that stands in for the whole.
 struct Whole {
@@ -65,10 +57,5 @@ std::optional<std::vector<std::string>> element_texts(const Array& array, const 
 
 // "tensor(shape=[2, 3], dtype=float32, device=cuda:0) [0, 1, 2, 3, 4, 5]"
 std::string describe(const Array& array, const Memories& memories);
-
-// Gives each element, decoded, and its index in C's order, but goes in the order of memory, a piece at a time.
-// Throws RequestError if some cannot be read.
-void for_each_element(const Array& array, const Memory& memory,
-                      const std::function<void(std::int64_t index, const char* bytes)>& visit);
 
 }  // namespace pycudadbg::core

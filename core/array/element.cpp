@@ -6,7 +6,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <limits>
 
 #include "core/util/text.hpp"
@@ -52,13 +51,6 @@ constexpr auto known_types = std::to_array<KnownType>({
     {"complex128,complex double,std::complex<double>,c10::complex<double>", ElementKind::complex, 16},
     {"clongdouble,complex long double,std::complex<long double>", ElementKind::complex, 2 * sizeof(long double)},
 });
-
-template <class T>
-T bits_as(const char* bytes, std::size_t size = sizeof(T)) {
-    T value{};
-    std::memcpy(&value, bytes, size);
-    return value;
-}
 
 float small_float(const ElementType& type, unsigned bits) {
     constexpr float nan = std::numeric_limits<float>::quiet_NaN();
@@ -113,19 +105,20 @@ long double element_value(const ElementType& type, const char* bytes) {
     return bits;
 }
 
-std::string element_text(const ElementType& type, const char* bytes) {
-    if (type.kind == ElementKind::complex) {
-        const ElementType part = type.part();
-        const std::string imaginary = element_text(part, bytes + part.size);
-        return fmt::format("{}{}{}j", element_text(part, bytes), imaginary.starts_with('-') ? "" : "+", imaginary);
-    }
-    const long double value = element_value(type, bytes);
+std::string number_text(const ElementType& type, long double value) {
     switch (type.kind) {
         case ElementKind::boolean: return value != 0 ? "true" : "false";
         case ElementKind::signed_integer: return std::to_string(static_cast<std::int64_t>(value));
         case ElementKind::unsigned_integer: return std::to_string(static_cast<std::uint64_t>(value));
         default: return real_text(value, type.size);
     }
+}
+
+std::string element_text(const ElementType& type, const char* bytes) {
+    if (type.kind != ElementKind::complex) return number_text(type, element_value(type, bytes));
+    const ElementType part = type.part();
+    const std::string imaginary = element_text(part, bytes + part.size);
+    return fmt::format("{}{}{}j", element_text(part, bytes), imaginary.starts_with('-') ? "" : "+", imaginary);
 }
 
 }  // namespace pycudadbg::core

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -24,8 +25,6 @@ struct SmallFloat {
 struct ElementType {
     enum class Kind { unknown, boolean, signed_integer, unsigned_integer, floating, complex };
 
-    static constexpr std::size_t largest = 2 * sizeof(long double);
-
     std::string name;  // As NumPy and PyTorch call it.
     Kind kind = Kind::unknown;
     std::size_t size = 0;
@@ -41,11 +40,21 @@ struct ElementType {
     }
 };
 
+template <class T>
+T bits_as(const char* bytes, std::size_t size = sizeof(T)) {
+    T value{};
+    std::memcpy(&value, bytes, size);
+    return value;
+}
+
 // By its name in NumPy, PyTorch, C++ or CUDA. One that is not known keeps that name.
 ElementType element_type_named(std::string_view name);
 
 // Not for complex numbers.
 long double element_value(const ElementType& type, const char* bytes);
+
+// Of a value that `element_value` gave.
+std::string number_text(const ElementType& type, long double value);
 
 std::string element_text(const ElementType& type, const char* bytes);
 

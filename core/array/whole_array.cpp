@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include <array>
-#include <cmath>
 #include <cstring>
 
+#include "core/array/tally.hpp"
+#include "core/array/walk.hpp"
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 #include "core/util/users_files.hpp"
@@ -69,32 +69,14 @@ bool write_numpy_file(const Descriptor& file, const Array& array, const Memory& 
 std::string summarize(const Array& array, const Memory& memory) {
     if (array.element.kind == ElementKind::complex)
         throw RequestError(error("command.failed", "complex numbers have no minimum or maximum", "`save` writes them"));
-    std::int64_t nans = 0;
-    std::int64_t infinities = 0;
-    long double sum = 0;
-    struct Extreme {
-        long double value = 0;
-        std::array<char, ElementType::largest> bytes{};
-    } least{HUGE_VALL}, greatest{-HUGE_VALL};
-    const auto take = [&](Extreme& extreme, long double value, const char* bytes) {
-        extreme.value = value;
-        std::memcpy(extreme.bytes.data(), bytes, array.element.size);
-    };
-    for_each_element(array, memory, [&](std::int64_t /*index*/, const char* bytes) {
-        const long double value = element_value(array.element, bytes);
-        if (!std::isfinite(value)) return static_cast<void>(++(std::isnan(value) ? nans : infinities));
-        sum += value;
-        if (value < least.value) take(least, value, bytes);
-        if (value > greatest.value) take(greatest, value, bytes);
-    });
-
-    const std::int64_t finite = array.count() - nans - infinities;
+    const Tally tally = tally_elements(array, memory);
+    const std::int64_t finite = array.count() - tally.nans - tally.infinities;
     const std::string range =
         finite == 0
             ? ""
-            : fmt::format(" min={} max={} mean={:.7g}", element_text(array.element, least.bytes.data()),
-                          element_text(array.element, greatest.bytes.data()), static_cast<double>(sum / finite));
-    return fmt::format("count={}{} nan={} inf={}", array.count(), range, nans, infinities);
+            : fmt::format(" min={} max={} mean={:.7g}", number_text(array.element, tally.least),
+                          number_text(array.element, tally.greatest), static_cast<double>(tally.sum.value() / finite));
+    return fmt::format("count={}{} nan={} inf={}", array.count(), range, tally.nans, tally.infinities);
 }
 
 ElementType save_for_numpy(const Array& array, const Memory& memory, const Path& file) {

@@ -17,6 +17,8 @@ import tools
 from first_stop import debugger_memory
 from harness import PROMPT, Project
 
+PEER_FILE = "numpy-seconds"
+
 
 def source_of_functions(count):
     return "".join(f'extern "C" int f{n}(int x) {{\n    return x + {n};\n}}\n' for n in range(count))
@@ -72,9 +74,23 @@ def frames(project, count):
 
 
 def tensor(project, megabytes):
+    """Before it stops, the program times NumPy at the figures of `stats`, on the same memory."""
     project.python = tools.torch_python()
-    program = f"import torch\nx = torch.ones({megabytes} * 10**6 // 4)\npass  # here"
-    return program, [("print x", "1"), ("info locals", "x = "), ("stats x", "mean=1")]
+    program = f"""
+        import numpy, pathlib, time, torch
+        x = torch.empty({megabytes} * 10**6 // 4).normal_(mean=100, generator=torch.manual_seed(0))
+        def stats(a):
+            is_finite = numpy.isfinite(a)
+            others = a.size - numpy.count_nonzero(is_finite)
+            nans = numpy.count_nonzero(numpy.isnan(a)) if others else 0
+            finite = a[is_finite] if others else a
+            return finite.min(), finite.max(), finite.mean(dtype=numpy.float64), nans, others - nans
+        start = time.perf_counter()
+        stats(x.numpy())
+        pathlib.Path("{PEER_FILE}").write_text(str(time.perf_counter() - start))
+        pass  # here
+    """
+    return program, [("print x", "tensor"), ("info locals", "x = "), ("stats x", r"mean=(99\.99|100\b)")]
 
 
 WORKS = {"functions": (functions, 5000), "libraries": (libraries, 100), "threads": (threads, 50)}
@@ -103,6 +119,9 @@ def measure(work, size):
             figures[f"{number + 1}. {command.rstrip('0123456789 ')}"] = time.perf_counter() - start
             if not re.search(expected, terminal.text):
                 raise SystemExit(f"`{command}` did not show {expected}:\n{terminal.text[-2000:]}")
+        if (peer := project.folder / PEER_FILE).exists():
+            figures["NumPy"] = float(peer.read_text())
+            figures["stats / NumPy"] = figures["3. stats x"] / figures["NumPy"]
         figures["MB"] = debugger_memory(terminal.pid)
         terminal.received = b""  # Or it would be printed, as for a failed test.
         return figures
