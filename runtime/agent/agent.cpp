@@ -1,7 +1,6 @@
 #include "runtime/agent/agent.hpp"
 
 #include <array>
-#include <atomic>
 
 #include "runtime/agent/tracer.hpp"
 #include "runtime/arch/processor.hpp"
@@ -26,7 +25,6 @@ constexpr auto sources = std::to_array<Source>({
 constexpr int headroom = 50;
 constexpr int limit_that_is_never_reached = 1 << 30;
 
-std::atomic<unsigned long> wakes = 0;
 PyObject* on_uncaught = nullptr;
 PyObject* wake_calls = nullptr;  // A list of functions, each with its arguments.
 
@@ -160,7 +158,5 @@ PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {
     Py_SetRecursionLimit(Py_GetRecursionLimit() - headroom);
     return result;
 }
-
-unsigned long count_wakes() { return wakes.load(std::memory_order_relaxed); }
 
 }  // namespace pycudadbg::runtime

@@ -51,6 +51,10 @@ T& field(void* object, std::size_t offset) {
 
 bool is_woken() { return count_wakes() != wakes_seen; }
 
+bool is_at_marked_line(PyObject* frame) {
+    return marked_lines[static_cast<unsigned>(PyFrame_GetLineNumber(frame)) % marked_lines.size()];
+}
+
 void set_traced(PyThreadState* thread, bool is_traced);
 bool stand_in_for_hook(PyObject* frame, int event);
 
@@ -61,7 +65,7 @@ int trace(TraceFunction theirs, PyObject* context, PyObject* frame, int event, P
     if (deep_threads > 0 && !stand_in_for_hook(frame, event)) return -1;
     if (!is_all_wanted && event != opcode_event) {
         if (!is_active) set_traced(PyThreadState_Get(), false);
-        if (event != line_event || !marked_lines[PyFrame_GetLineNumber(frame) % marked_lines.size()]) return 0;
+        if (event != line_event || !is_at_marked_line(frame)) return 0;
     }
     const Reference arguments(Py_BuildValue("OiiO", frame, event, static_cast<int>(argument != nullptr),
                                             argument != nullptr ? argument : frame));
@@ -69,9 +73,15 @@ int trace(TraceFunction theirs, PyObject* context, PyObject* frame, int event, P
     return result.get() != nullptr ? 0 : -1;
 }
 
+// For a program with no trace function of its own. Nearly every event is a line that is of no interest.
+int trace_alone(PyObject* context, PyObject* frame, int event, PyObject* argument) {
+    const bool is_plain_line = event == line_event && is_active && !hears_all && deep_threads == 0 && !is_woken();
+    return is_plain_line && !is_at_marked_line(frame) ? 0 : trace(nullptr, context, frame, event, argument);
+}
+
 // A program has few trace functions, so ours comes in a variant for each and needs no state for each thread.
-constexpr std::size_t variant_count = 8;
-std::array<TraceFunction, variant_count> programs_functions{};  // The first stays null.
+constexpr std::size_t variant_count = 7;
+std::array<TraceFunction, variant_count> programs_functions{};
 
 template <std::size_t... index>
 constexpr std::array<TraceFunction, variant_count> make_variants(std::index_sequence<index...> /*indices*/) {
@@ -82,6 +92,7 @@ constexpr std::array<TraceFunction, variant_count> make_variants(std::index_sequ
 constexpr auto variants = make_variants(std::make_index_sequence<variant_count>());
 
 TraceFunction without_ours(TraceFunction function) {
+    if (function == nullptr || function == trace_alone) return nullptr;
     for (std::size_t i = 0; i < variant_count; ++i) {
         if (variants[i] == function) return programs_functions[i];
     }
@@ -89,8 +100,9 @@ TraceFunction without_ours(TraceFunction function) {
 }
 
 TraceFunction with_ours(TraceFunction theirs) {
+    if (theirs == nullptr) return trace_alone;
     for (std::size_t i = 0; i < variant_count; ++i) {
-        if (i > 0 && programs_functions[i] == nullptr) programs_functions[i] = theirs;
+        if (programs_functions[i] == nullptr) programs_functions[i] = theirs;
         if (programs_functions[i] == theirs) return variants[i];
     }
     return theirs;
@@ -101,26 +113,20 @@ TraceFunction& trace_function(PyThreadState* thread) {
     return field<TraceFunction>(thread, layout.thread_trace_function);
 }
 
-void update_tracing_flag(PyThreadState* thread) {
+[[gnu::always_inline]] inline void update_tracing_flag(PyThreadState* thread) {
     const bool has_function =
         trace_function(thread) != nullptr || field<void*>(thread, layout.thread_profile_function) != nullptr;
     *field<std::uint8_t*>(thread, layout.thread_cframe) =
         has_function && tracing_depth(thread) == 0 ? layout.tracing_on : 0;
 }
 
-void set_traced(PyThreadState* thread, bool is_traced) {
+[[gnu::always_inline]] inline void set_traced(PyThreadState* thread, bool is_traced) {
     const TraceFunction theirs = without_ours(trace_function(thread));
     trace_function(thread) = is_traced ? with_ours(theirs) : theirs;
     update_tracing_flag(thread);
 }
 
-// 1 or 0, kept with the code until the agent's config changes. -1 if a signal's handler has raised.
-int is_wanted(PyThreadState* thread, void* frame) {
-    auto* code = field<PyObject*>(frame, layout.frame_code);
-    std::uintptr_t verdict = 0;
-    _PyCode_GetExtra(code, verdict_slot, &verdict);
-    if (verdict / 2 == generation) return static_cast<int>(verdict % 2);
-
+[[gnu::cold]] int ask_if_wanted(PyThreadState* thread, void* frame, PyObject* code) {
     const std::uintptr_t asked_in = generation;
     ExceptionPutAside exception;
     ++tracing_depth(thread);
@@ -136,6 +142,14 @@ int is_wanted(PyThreadState* thread, void* frame) {
     const int is_true = PyObject_IsTrue(answer.get());
     _PyCode_SetExtra(code, verdict_slot, 2 * asked_in + is_true);
     return asked_in == generation ? is_true : 1;
+}
+
+// 1 or 0, kept with the code until the agent's config changes. -1 if a signal's handler has raised.
+int is_wanted(PyThreadState* thread, void* frame) {
+    auto* code = field<PyObject*>(frame, layout.frame_code);
+    std::uintptr_t verdict = 0;
+    _PyCode_GetExtra(code, verdict_slot, &verdict);
+    return verdict / 2 == generation ? static_cast<int>(verdict % 2) : ask_if_wanted(thread, frame, code);
 }
 
 PyObject* evaluate_without_hook(PyThreadState* thread, void* frame, int is_throwing);

@@ -17,6 +17,7 @@ import tools
 from dap_client import Client
 from harness import PROMPT, Project
 
+VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 NEVER_REACHED = 9
 HOT = """import sys, time
 def helper(number):
@@ -35,6 +36,29 @@ def timed():
 open("seconds", "w").write(str(min(timed() for _ in range(int(sys.argv[1])))))
 """
 FUNCTIONS = 5_000
+
+# The least that tracing can cost before 3.12: only `hot` is traced, and by a function that does nothing.
+EMPTY_TRACER = """#include <Python.h>
+static PyObject* traced;
+static int do_nothing(PyObject*, PyFrameObject*, int, PyObject*) { return 0; }
+static void set_tracer(PyThreadState* thread, Py_tracefunc tracer) {
+    thread->c_tracefunc = tracer;
+    thread->cframe->use_tracing = tracer ? 255 : 0;
+}
+template <class Frame>
+static PyObject* evaluate(PyThreadState* thread, Frame* frame, int is_throwing) {
+    const Py_tracefunc callers = thread->c_tracefunc;
+    set_tracer(thread, (PyObject*)frame->f_code == traced ? do_nothing : nullptr);
+    PyObject* result = _PyEval_EvalFrameDefault(thread, frame, is_throwing);
+    set_tracer(thread, callers);
+    return result;
+}
+extern "C" void trace_only(PyObject* code) {
+    traced = code;
+    _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(), evaluate);
+}
+"""
+TRACE_HOT = "import ctypes; ctypes.PyDLL('./empty_tracer.so').trace_only(ctypes.py_object(hot.__code__))\n"
 
 
 def install_debugpy(version, folder):
@@ -57,6 +81,18 @@ def under_debugpy(python, adapter, folder, rounds):
         client.event("exited")
 
 
+def write_emptily_traced(version: str, folder: Path) -> str:
+    """Returns the program's name."""
+    headers = tools.output(tools.python(version), "-c", "import sysconfig; print(sysconfig.get_path('include'))")
+    frames = "frameobject.h" if version == "3.10" else "internal/pycore_frame.h"
+    source = folder / "empty_tracer.cpp"
+    source.write_text(EMPTY_TRACER)
+    includes = [f"-I{headers}", "-include", "Python.h", "-include", frames]
+    tools.output("g++", "-O2", "-shared", "-fPIC", *includes, source, "-o", source.with_suffix(".so"))
+    (folder / "traced.py").write_text(HOT.replace("def timed", TRACE_HOT + "def timed"))
+    return "traced.py"
+
+
 def compare_hot_function(version, folder, runs):
     python = tools.python(version)
     adapter = install_debugpy(version, folder)
@@ -65,8 +101,10 @@ def compare_hot_function(version, folder, runs):
         return lambda: subprocess.run(command, cwd=folder, input=text, capture_output=True, check=True)
 
     ours = [tools.PYCUDADBG, "run", "--batch", "--debugger", "gdb", "--python", python]
-    contenders = {
-        "no debugger": run(python, "hot.py", "30"),
+    contenders = {"no debugger": run(python, "hot.py", "30")}
+    if version in ("3.10", "3.11"):
+        contenders["empty C tracer"] = run(python, write_emptily_traced(version, folder), "30")
+    contenders |= {
         "pycudadbg, no breakpoint": run(*ours, "hot.py", "30"),
         "pycudadbg": run(*ours, "-b", f"hot.py:{NEVER_REACHED}", "hot.py", "30"),
         "pdb": run(python, "-m", "pdb", "hot.py", "2", text=b"break %d\ncontinue\nquit\ny\n" % NEVER_REACHED),
@@ -119,7 +157,9 @@ def time_steps(root):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", nargs="+", choices=VERSIONS, default=VERSIONS, help="for the hot function")
+    options = parser.parse_args()
+    runs = options.runs
     with tempfile.TemporaryDirectory() as root:
         samples = [time_steps(Path(tempfile.mkdtemp(dir=root))) for _ in range(runs)]
         first = statistics.median(sample[0] for sample in samples)
@@ -128,7 +168,7 @@ def main():
 
         print("A hot function with a breakpoint that it never reaches; the best of each's runs")
         (Path(root) / "hot.py").write_text(HOT)
-        for version in ("3.10", "3.11", "3.12", "3.13", "3.14"):
+        for version in options.only:
             compare_hot_function(version, Path(root), runs)
 
 
