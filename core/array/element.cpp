@@ -59,8 +59,9 @@ float small_float(const ElementType& type, unsigned bits) {
     if (specials == Specials::exponent_only)
         return bits == top_exponent ? nan : std::ldexp(1.0F, static_cast<int>(bits) - bias);
 
-    const unsigned sign_bit = 1U << (8 * type.size - 1);
-    const int fraction_bits = 8 * static_cast<int>(type.size) - 1 - exponent_bits;
+    const int width = type.size == 1 ? 8 : 16;
+    const unsigned sign_bit = 1U << (width - 1);
+    const int fraction_bits = width - 1 - exponent_bits;
     const unsigned top_fraction = (1U << fraction_bits) - 1;
     const unsigned exponent = (bits >> fraction_bits) & top_exponent;
     const unsigned fraction = bits & top_fraction;
@@ -117,8 +118,9 @@ std::string number_text(const ElementType& type, long double value) {
 std::string element_text(const ElementType& type, const char* bytes) {
     if (type.kind != ElementKind::complex) return number_text(type, element_value(type, bytes));
     const ElementType part = type.part();
-    const std::string imaginary = element_text(part, bytes + part.size);
-    return fmt::format("{}{}{}j", element_text(part, bytes), imaginary.starts_with('-') ? "" : "+", imaginary);
+    const std::string real = number_text(part, element_value(part, bytes));
+    const std::string imaginary = number_text(part, element_value(part, bytes + part.size));
+    return fmt::format("{}{}{}j", real, imaginary.starts_with('-') ? "" : "+", imaginary);
 }
 
 }  // namespace pycudadbg::core
