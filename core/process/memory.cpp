@@ -57,9 +57,10 @@ bool ProcessMemory::read(Address from, std::span<std::byte> out) const {
 bool ProcessMemory::read_afresh(Address from, std::span<std::byte> out) const {
     const iovec ours{out.data(), out.size()};
     const iovec theirs{reinterpret_cast<void*>(from.value), out.size()};  // NOLINT(performance-no-int-to-ptr)
-    const auto count = file_ ? pread(file_.get(), out.data(), out.size(), static_cast<off_t>(from.value))
-                             : process_vm_readv(number(pid_), &ours, 1, &theirs, 1, 0);
-    return count == std::ssize(out);
+    // It copies once where the file copies twice, but cannot read a page that the process may not.
+    const bool is_tried_first = !file_ || out.size() > page_size;
+    if (is_tried_first && process_vm_readv(number(pid_), &ours, 1, &theirs, 1, 0) == std::ssize(out)) return true;
+    return file_ && pread(file_.get(), out.data(), out.size(), static_cast<off_t>(from.value)) == std::ssize(out);
 }
 
 const std::string& ProcessMemory::page(std::uint64_t start) const {
