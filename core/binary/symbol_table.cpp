@@ -148,7 +148,15 @@ bool has_thread_local_named(const ElfFile& file, std::string_view name) {
 
 bool is_kernel_launcher(const ElfFile& file, std::string_view symbol) {
     const std::string kernel = symbol.starts_with("_Z") ? std::string(symbol) : "_Z" + as_mangled(symbol);
-    return Table::fullest(file).mentions("__device_stub_" + kernel);
+    const auto table = Table::fullest(file);
+    if (table.mentions("__device_stub_" + kernel)) return true;
+    // From CUDA 13 a template's launcher is static, which puts an L before its name.
+    for (std::size_t at = 0; (at = kernel.find('L', at + 1)) != std::string::npos;) {
+        if (std::isdigit(static_cast<unsigned char>(kernel[at + 1])) != 0 &&
+            table.mentions("__device_stub_" + std::string(kernel).erase(at, 1)))
+            return true;
+    }
+    return false;
 }
 
 std::vector<LinkedObject> linked_objects(const ElfFile& file) {

@@ -18,7 +18,8 @@ namespace {
 constexpr std::string_view lock_variable = "__pycudadbg_lock";
 
 // The lanes that meet a condition take the lock together, say who they are, and wait for the launcher's order, which
-// is a call_log::ConditionTrap::Order. It is all one instruction to the compiler, so that it has no frame or variable.
+// is a call_log::ConditionTrap::Order. They trap until the order changes, as cuda-gdb drops a trap that comes with a
+// stop on the host. It is all one instruction to the compiler, so that it has no frame or variable.
 constexpr std::string_view trap_code =
     "{ .reg .pred leads, holds; .reg .b32 lanes, leader, value;"
     " activemask.b32 lanes; bfind.u32 leader, lanes; mov.u32 value, %%laneid; setp.eq.u32 leads, value, leader;"
@@ -28,7 +29,8 @@ constexpr std::string_view trap_code =
     " setp.ne.u32 holds, value, 0; @holds bra LOCK;"
     " WAIT: st.volatile.u32 [%0+4], lanes; ld.volatile.u32 value, [%0];"
     " shfl.sync.idx.b32 value, value, leader, 31, lanes; setp.eq.u32 holds, value, 1; @holds bra WAIT;"
-    " setp.eq.u32 holds, value, 0; @holds bra UNLOCK; brkpt;"
+    " setp.eq.u32 holds, value, 0; @holds bra UNLOCK;"
+    " TRAP: brkpt; ld.volatile.u32 value, [%0]; setp.eq.u32 holds, value, 2; @holds bra TRAP;"
     " UNLOCK: @leads st.volatile.u32 [%1], 0; DONE: }";
 
 std::string read_whole(const Path& file) {

@@ -156,8 +156,11 @@ bool BreakpointSites::update_condition(BreakpointSite& site, Breakpoint& breakpo
     auto tested_by_us = is_ours ? site.host_places : std::set<core::Address>{};
     if (site.condition == condition && site.tested_by_us == tested_by_us) return false;
 
-    debugger_.execute(
-        fmt::format("-break-condition --force {} {}", site.number, mi_quote(true_at(tested_by_us, condition))));
+    // cuda-gdb crashes on a $pc in the condition of a kernel that it loads, even where that is disabled.
+    const bool is_all_ours =
+        !tested_by_us.empty() && compiled_.spares_debugger(breakpoint) && symbols_.has_gpu_driver();
+    debugger_.execute(fmt::format("-break-condition --force {} {}", site.number,
+                                  mi_quote(is_all_ours ? "" : true_at(tested_by_us, condition))));
     site.condition = condition;
     site.tested_by_us = std::move(tested_by_us);
     return true;

@@ -134,9 +134,12 @@ void CompiledConditions::compile_or_sort_out(const core::DeviceFilePointer& file
         if (wanted.size() == 1) leave_to_debugger(first, problem.what());
     }
     if (wanted.size() == 1) return;
-    for (const auto& one : wanted) compile_or_sort_out(file, gpu, {one}, refusals);
-    if (wanted_in(*file, gpu).size() == wanted.size())
-        leave_to_debugger(first, "it does not compile beside the others in its file");
+    // The newest is the likeliest to be at fault.
+    for (auto one = wanted.rbegin(); one != wanted.rend(); ++one) {
+        compile_or_sort_out(file, gpu, {*one}, refusals);
+        if (wanted_in(*file, gpu).size() < wanted.size()) return;
+    }
+    leave_to_debugger(first, "it does not compile beside the others in its file");
 }
 
 void CompiledConditions::add_copy(const core::DeviceFilePointer& file, int gpu, const Wanted& wanted) {

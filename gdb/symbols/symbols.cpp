@@ -119,7 +119,8 @@ void Symbols::adopt(const LibraryPointer& library) {
 Answer Symbols::library_opened(const LibraryPointer& library) {
     searched_names_.clear();
     synced_breakpoints_.reset();
-    bool is_wanted = is_needed_driver(*library);
+    const bool is_new_driver = is_needed_driver(*library) && !given_.contains(library);
+    bool is_wanted = is_new_driver;
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
         if (breakpoint.was_dropped || !may_hold(*library, breakpoint.location, user_code_)) continue;
         is_wanted = true;
@@ -127,7 +128,7 @@ Answer Symbols::library_opened(const LibraryPointer& library) {
     }
     if (!is_wanted) return Answer::proceed;
     wanted_.insert(library);
-    return is_needed_driver(*library) ? Answer::stop_twice : Answer::stop;
+    return is_new_driver ? Answer::stop_twice : Answer::stop;
 }
 
 Answer Symbols::library_closed(const LibraryPointer& library) {

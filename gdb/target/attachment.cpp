@@ -136,9 +136,7 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
         if (context_.breakpoints.all().contains(number)) ignore_breakpoint(number, count);
     }
     process_.hits_to_ignore.clear();
-    for (const core::RuntimeReport& report : std::exchange(reports, {})) {
-        report.is<protocol::Crashed>() ? report.answer(protocol::Answer::raise_again) : on_report(report);
-    }
+    for (const core::RuntimeReport& report : std::exchange(reports, {})) answer_waiting(report);
     const auto carried = std::exchange(process_.carried_stop, std::nullopt);
     if (carried || stop || debugger_->is_running()) process_.lost_at.reset();
     // It has a stop already: a GPU fault that it found, or whatever came during the handover.
@@ -150,6 +148,14 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
     plans_.resume(first_motion());
     process_.lost_at.reset();
     state_ = State::running;
+}
+
+void Attachment::answer_waiting(const core::RuntimeReport& report) {
+    if (report.is<protocol::Crashed>()) return report.answer(protocol::Answer::raise_again);
+    if (!report.is<protocol::LaunchDue>() || !driver_) return on_report(report);
+    // It has found the kernel as it attached, so there is no need for a trap.
+    process_.kernels.set_debugger_ready();
+    report.answer(protocol::Answer::proceed);
 }
 
 // `continue` takes the selected thread past a breakpoint that it is at. That is right for the stop that the last
@@ -356,6 +362,7 @@ void Attachment::note_running_kernels(StopReason reason) {
     const View& view = selection_.view();
     if (!process_.target.is_alive() || view.stack.frames.empty()) return;
     kernels_at_last_stop_ = threads_.running_kernels();
+    waits_at_last_stop_ = process_.kernels.count_waits();
     const bool is_in_cpp = (reason == StopReason::breakpoint || reason == StopReason::step) &&
                            view.frame().language == core::Language::native && !view.gpu;
     if (is_in_cpp && !kernels_at_last_stop_.empty())
@@ -363,6 +370,8 @@ void Attachment::note_running_kernels(StopReason reason) {
 }
 
 void Attachment::on_warning(std::string_view words) {
+    // cuda-gdb 13.2 says this when it has waited a while for a driver that we have not given it.
+    if (core::contains(words, "Failed to attach in time") && !driver_) return;
     if (!words.starts_with("fatal: ")) return warnings_.pass_on(core::trim(words));
     // cuda-gdb has killed the program, and reports no stop for that.
     throw core::FatalError(

@@ -88,6 +88,7 @@ private:
     void open_host_core(const core::CoreFile& file);
     void open_gpu_core(const core::Path& file);
     void take_up(const CarriedStop& stop);
+    void answer_waiting(const core::RuntimeReport& report);
     void carry_stop();
     void prepare_to_step(StepKind kind);
     void set_off(const Motion& motion);
@@ -110,6 +111,7 @@ private:
     bool was_interrupted_ = false;
     CarriedStop last_stop_;
     std::map<int, core::KernelIdentity> kernels_at_last_stop_;
+    std::uint64_t waits_at_last_stop_ = 0;
     std::chrono::steady_clock::time_point resumed_at_;
 
     Threads threads_{*debugger_};

@@ -12,7 +12,10 @@ namespace pycudadbg::gdb {
 Reach Attachment::reach_needed() {
     const bool is_irreplaceable = commands_.has_users_state() || sites_.has_debuggers_own() || stepper_.is_stepping() ||
                                   is_moving_ || debugger_->has_deferred_stop() || process_.crashes.has_gpu_fault;
-    if (is_irreplaceable || process_.kernels.needs_gpu_debugger()) return reach();
+    // Not even to look, as cuda-gdb drops a kernel's hit that comes with a stop on the host.
+    const bool may_hit_in_kernel = !kernels_at_last_stop_.empty() &&
+                                   waits_at_last_stop_ == process_.kernels.count_waits() && sites_.has_any_in_kernels();
+    if (is_irreplaceable || may_hit_in_kernel || process_.kernels.needs_gpu_debugger()) return reach();
     const bool needs_host = sites_.has_host_code() || process_.patches.has_parked_traps() ||
                             loader_plan_.is_watching() || process_.crashes.last ||
                             process_.agent.has_unheard_breakpoints() || process_.agent.has_stops();

@@ -96,6 +96,7 @@ void log_return(std::uint64_t sequence, int result, bool has_ended, call_log::Ca
     launch->return_time_ns = now_ns(CLOCK_REALTIME_COARSE);
     launch->has_ended = has_ended;
     std::atomic_ref(launch->returned_at).store(log.launches.head, std::memory_order_release);
+    if (log.has_gpu_debugger && (has_ended || launch->is_wait())) ++log.waits_ended;
     if (result == cuda_success && launch->is_wait()) note_wait(*launch, sequence, log);
 }
 

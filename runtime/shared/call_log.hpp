@@ -220,6 +220,7 @@ struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on sepa
     std::atomic<bool> is_debugger_ready;  // The program clears this when it has met another such kernel.
     Counter debugged_launches_begun;
     Counter debugged_launches_ended;
+    Counter waits_ended;  // Of any kind, while cuda-gdb has the GPU.
     alignas(4096) ConditionTraps condition_traps;
 
     std::array<EntryPoint, most_entry_points> entry_points;

@@ -127,3 +127,11 @@ def example_in(folder, python):
     records = tools.output(tools.PYCUDADBG, "build", "--json", "-", "--python", python, folder).splitlines()
     (module,) = [record for record in map(json.loads, records) if record["type"] == "module"]
     return Path(module["file"]).parent
+
+
+def conditions_in(project, *flags):
+    """Builds libconditions.so in the project, as `pycudadbg build -- COMMAND` does."""
+    for name in ("conditions.cu", "conditions.cuh"):
+        project.add(PROGRAMS / name)
+    result = project.build("--", *nvcc_command("conditions.cu", ["-O3", *flags, "-o", "libconditions.so"]))
+    assert result.status == 0

@@ -83,7 +83,7 @@ def test_a_condition_in_a_header_that_has_only_device_code(project):
     code = "from ctypes import CDLL; CDLL('./libkernels.so').transform(0, None); CDLL('./libuser.so').launch()"
     result = project.run("-b", "only.cuh:2 if n == 5", *commands("continue", "print n"), "-c", code)
     assert user_frames(result.stops[0])[:3] == [("cuda", "next"), ("cuda", "kernel"), ("native", "launch")]
-    assert (result.values, result.codes) == ([("n", "5")], ["breakpoint.condition-late"])
+    assert (result.values, result.codes) == ([("n", "5")], [])
 
 
 def test_stepping_off_the_end_of_one_thread_of_many_leads_to_the_launcher(project):
@@ -91,10 +91,10 @@ def test_stepping_off_the_end_of_one_thread_of_many_leads_to_the_launcher(projec
     assert (user_place(result.stops[2]), result.stdout, result.codes) == (line("after_launch"), "result 0\n", [])
 
 
-def test_cuda_gdb_finding_no_gpu_is_reported(project):
+def test_a_program_that_finds_no_gpu_goes_on_as_it_does_alone(project):
     project.debugger = "cuda-gdb"
     result = project.run("--env", "CUDA_VISIBLE_DEVICES=", "main.py", "0")
-    assert (result.status, result.codes) == (125, ["debugger.gave-up"])
+    assert (result.status, result.stdout, result.codes) == (0, "result -1\n", [])
 
 
 def test_stepping_in_a_kernel(project):
