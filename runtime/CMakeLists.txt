@@ -13,7 +13,8 @@ endfunction()
 
 add_freestanding(pycudadbg-runtime preload/startup_hook.cpp agent/agent.cpp agent/tracer.cpp support/channel.cpp support/python_hooks.cpp
   support/sanitizer_order.cpp agent/stack_depth.cpp)
-add_freestanding(pycudadbg-audit preload/loader_watch.cpp preload/library_redirect.cpp support/channel.cpp preload/static_tls.cpp)
+add_freestanding(pycudadbg-audit preload/loader_watch.cpp preload/library_redirect.cpp preload/reserved_place.cpp
+  support/channel.cpp preload/static_tls.cpp)
 add_freestanding(pycudadbg-compiler preload/compiler_hook.cpp preload/static_tls.cpp)
 
 # These stand in for functions of libc, and so link to it.

@@ -30,6 +30,7 @@ void PlanStack::resume(const Motion& motion) {
         parts_.traps.lay(motion.departure);
     }
     if (motion.frame) {
+        if (motion.frame->language == core::Language::cuda) parts_.threads.select_gpus_reporter();
         parts_.threads.select(*motion.frame, motion.gpu);
     } else if (motion.gpu) {
         parts_.threads.select(*motion.gpu);
@@ -51,6 +52,8 @@ void PlanStack::on_stop(Stop stop) {
     if (!stop.ends_process()) {
         parts_.traps.lift();
         last_stop_address_ = stop.place.address;
+        if (stop.is_gpu_trap() || (stop.gpu && stop.kind == Stop::Kind::breakpoint))
+            parts_.threads.note_gpus_reporter(stop.thread);
         if (stop.kind == Stop::Kind::signal && stop.signal == "SIGTRAP" && !stop.is_in_call) identify_trap(stop);
     }
     // By index, as a plan may run an errand meanwhile.

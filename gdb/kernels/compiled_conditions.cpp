@@ -69,15 +69,25 @@ void CompiledConditions::leave_to_debugger(const Breakpoint& breakpoint, std::st
     traps_.sync();
 }
 
+void CompiledConditions::tell_of_fallback(const Breakpoint& breakpoint) {
+    if (is_for_copies(breakpoint) || std::exchange(fallbacks_.at(breakpoint.number).was_told, true)) return;
+    parts_.listener(
+        Message{fmt::format("cuda-gdb will test the condition of breakpoint {} one thread at a time, as {}.\n",
+                            breakpoint.number, fallbacks_.at(breakpoint.number).reason)});
+}
+
 void CompiledConditions::tell_of_cost(const Breakpoint& breakpoint, std::uint64_t threads) {
-    const bool is_interim = is_for_copies(breakpoint);
-    if (!is_interim && std::exchange(fallbacks_[breakpoint.number].was_told, true)) return;
-    parts_.listener(Message{
-        fmt::format("cuda-gdb will test the condition of breakpoint {} one thread at a time{}. If all {} threads of "
-                    "the launch come to it, that takes {}.\n",
-                    breakpoint.number,
-                    is_interim ? " in the launch that is running" : ", as " + fallbacks_.at(breakpoint.number).reason,
-                    threads, in_words(static_cast<double>(threads) * debuggers_seconds_a_thread))});
+    tell_of_fallback(breakpoint);
+    if (is_for_copies(breakpoint)) {
+        parts_.listener(Message{"In the launch that is running, cuda-gdb will test that one thread at a time.\n"});
+    } else if (threads <= 10 * fallbacks_.at(breakpoint.number).threads_told) {
+        return;
+    } else {
+        fallbacks_.at(breakpoint.number).threads_told = threads;
+    }
+    parts_.listener(
+        Message{fmt::format("If all {} threads of this launch come to breakpoint {}, that takes {}.\n", threads,
+                            breakpoint.number, in_words(static_cast<double>(threads) * debuggers_seconds_a_thread))});
 }
 
 CompiledConditions::Wanted CompiledConditions::wanted_in(const core::DeviceFile& file, int gpu) const {

@@ -40,7 +40,8 @@ public:
     // For a launch that has already begun. It lasts until a copy has the condition.
     void leave_to_debugger_for_now(const Breakpoint& breakpoint) { interim_.insert(breakpoint.number); }
     void leave_to_debugger(const Breakpoint& breakpoint, std::string reason);
-    // Says once why cuda-gdb has it, and how long that takes for a launch of this size.
+    // These say once why cuda-gdb has it, if it has, and how long that takes for a launch of about this size.
+    void tell_of_fallback(const Breakpoint& breakpoint);
     void tell_of_cost(const Breakpoint& breakpoint, std::uint64_t threads);
 
     struct Copy {
@@ -78,6 +79,7 @@ private:
         std::string condition;
         std::string reason;
         bool was_told = false;
+        std::uint64_t threads_told = 0;
     };
 
     Parts parts_;

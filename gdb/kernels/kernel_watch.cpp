@@ -202,6 +202,7 @@ void KernelWatch::check_condition(const Breakpoint& breakpoint, const std::map<i
     if (own) throw core::RequestError(std::move(own.mapped()));
 
     parts_.breakpoints.at(breakpoint.number).binding = Breakpoint::Binding::device;
+    conditions_.tell_of_fallback(breakpoint);
     if (!running.empty()) conditions_.leave_to_debugger_for_now(breakpoint);
     const auto kernels = find_places(breakpoint.location, **holder, gpu()).kernels;
     for (const auto& [id, launch] : running) {

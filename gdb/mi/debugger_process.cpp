@@ -11,6 +11,13 @@ namespace pycudadbg::gdb {
 namespace {
 
 constexpr std::chrono::seconds exit_grace{2};
+constexpr std::string_view ready_mark = "ready to attach";
+
+// The shell reads one line of the debugger's input.
+std::vector<std::string> with_wait(std::vector<std::string> commands) {
+    commands.push_back(fmt::format("shell echo {}; read line", ready_mark));
+    return commands;
+}
 
 core::Command command_line(const core::DebuggerProgram& program, const core::Tracer& tracer, core::ProcessId target,
                            const std::vector<std::string>& first_commands) {
@@ -54,13 +61,13 @@ core::Path temporary_folder_of(const core::DebuggerProgram& program) {
 
 DebuggerProcess::DebuggerProcess(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target,
                                  ExchangeLog& log, const std::vector<std::string>& first_commands,
-                                 std::shared_ptr<core::Tracer> tracer)
+                                 std::shared_ptr<core::Tracer> tracer, bool waits)
     : loop_(loop),
       settings_(settings),
       log_(log),
       target_(target),
       tracer_(std::move(tracer)),
-      child_(command_line(settings.program, *tracer_, target_, first_commands),
+      child_(command_line(settings.program, *tracer_, target_, waits ? with_wait(first_commands) : first_commands),
              setup_for(settings, commands_, output_)),
       adoption_([this] {
           // gdb tries ptrace on a child of its own, which stays stopped if gdb is killed just then.
@@ -70,12 +77,22 @@ DebuggerProcess::DebuggerProcess(core::EventLoop& loop, const DebuggerSettings& 
           settings_.cleanup->release(child_.pid());
       }),
       watchdog_(child_.pid(), target_, settings.patience),
+      is_waiting_(waits),
       reading_(loop.on_readable(output_.reader.get(), [this] { read_output(); })),
       ticking_(loop.every(Watchdog::period, [this] { watch_for_hang(); })) {
     settings_.cleanup->adopt(child_.pid(), temporary_folder_of(settings_.program));
     commands_.reader = {};
     output_.writer = {};
-    if (target_ == core::no_process) return;
+    if (target_ == core::no_process || waits) return;
+    note_attach();
+    require_attached();
+}
+
+void DebuggerProcess::attach_now() {
+    while (!is_ready_ && !is_lost()) wait();
+    is_waiting_ = false;
+    last_words().clear();
+    core::write_all(commands_.writer.get(), "\n");
     note_attach();
     require_attached();
 }
@@ -98,7 +115,7 @@ void DebuggerProcess::require_attached() {
 }
 
 DebuggerProcess::~DebuggerProcess() {
-    if (is_lost()) return;
+    if (is_lost() || is_waiting_) return;
     // At the end of its input it detaches and tidies up. It is killed if that takes too long.
     commands_.writer = {};
     const auto wait_for_exit = [this] {
@@ -130,6 +147,7 @@ void DebuggerProcess::read_output() {
     watchdog_.saw_progress();
     log_.received(*bytes);
     receive(*bytes);
+    is_ready_ = is_ready_ || (is_waiting_ && core::contains(last_words(), ready_mark));
 }
 
 void DebuggerProcess::watch_for_hang() {

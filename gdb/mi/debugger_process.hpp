@@ -23,10 +23,16 @@ struct DebuggerSettings {
 // loop.
 class DebuggerProcess final : public MiClient {
 public:
-    // Unless the target is no process, it attaches to that, after `first_commands`.
+    // Unless the target is no process, it attaches to that, after `first_commands`. With `waits`, only once it is told
+    // to.
     DebuggerProcess(core::EventLoop& loop, const DebuggerSettings& settings, core::ProcessId target, ExchangeLog& log,
-                    const std::vector<std::string>& first_commands, std::shared_ptr<core::Tracer> tracer);
+                    const std::vector<std::string>& first_commands, std::shared_ptr<core::Tracer> tracer,
+                    bool waits = false);
     ~DebuggerProcess() override;
+
+    // For one that waits: whether it has got through its first commands, and the word to attach.
+    [[nodiscard]] bool is_ready() const { return is_ready_; }
+    void attach_now();
 
     // For one that has no target yet. cuda-gdb crashes on this, even with no GPU.
     void attach(core::ProcessId target);
@@ -57,6 +63,8 @@ private:
     core::Child child_;
     core::AtExit adoption_;
     Watchdog watchdog_;
+    bool is_waiting_;
+    bool is_ready_ = false;
     bool is_hung_ = false;
     core::EventLoop::Watch reading_;
     core::EventLoop::Watch ticking_;

@@ -29,8 +29,19 @@ std::unique_ptr<MiClient> DebuggerSupply::start_for(core::ProcessId target,
     return std::make_unique<DebuggerProcess>(loop_, settings_, target, log_, first_commands, tracer);
 }
 
+std::unique_ptr<DebuggerProcess> DebuggerSupply::start_ahead_for(core::ProcessId target,
+                                                                 const std::vector<std::string>& commands) {
+    try {
+        return std::make_unique<DebuggerProcess>(loop_, settings_, target, log_, commands,
+                                                 std::make_shared<core::Tracer>(folder_), true);
+    } catch (const std::system_error&) {
+        return nullptr;  // It is only to save time.
+    }
+}
+
 core::Answer DebuggerSupply::start_spare(const core::Path& path, const core::Environment& environment) {
     spare_.reset();
+    is_doubtful_ = false;
     if (path.filename() == "cuda-gdb") return core::ask_for_version(path, environment);
     settings_.program = {.path = path, .version = {}, .environment = environment};
     try {
@@ -39,6 +50,7 @@ core::Answer DebuggerSupply::start_spare(const core::Path& path, const core::Env
         return {true, spare_->try_execute("-gdb-version").output};
     } catch (const std::exception&) {
         spare_.reset();
+        is_doubtful_ = true;
         return core::ask_for_version(path, environment);  // Its answer says more of what is wrong.
     }
 }

@@ -49,6 +49,15 @@ void Threads::select(ThreadNumber thread) { debugger_.execute(fmt::format("-thre
 
 void Threads::select(const GpuThread& thread) { switch_gpu_focus(coordinates(thread)); }
 
+// cuda-gdb reports the GPU's stops as those of a host thread, and a step into a function ends only at one of the thread
+// that was selected. After a late attach that is the driver's own.
+void Threads::select_gpus_reporter() {
+    for (const auto& [thread, identity] : gpus_reporter_ ? std::map<ThreadNumber, ThreadIdentity>{} : identities()) {
+        if (identity.name == "cuda-EvtHandlr" && !gpus_reporter_) gpus_reporter_ = thread;
+    }
+    if (gpus_reporter_) debugger_.try_execute(fmt::format("-thread-select {}", core::number(*gpus_reporter_)));
+}
+
 std::optional<GpuThread> Threads::switch_gpu_focus(std::string_view request) {
     std::string command = "-cuda-focus-switch";
     for (const auto word : core::split(request, ' ')) {

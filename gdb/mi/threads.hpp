@@ -32,6 +32,9 @@ public:
 
     void select(ThreadNumber thread);
     void select(const GpuThread& thread);
+    // Before a GPU thread is selected to be stepped.
+    void select_gpus_reporter();
+    void note_gpus_reporter(ThreadNumber thread) { gpus_reporter_ = thread; }
 
     // `request` is what follows `cuda`. Nothing if the focus stayed where it was.
     std::optional<GpuThread> switch_gpu_focus(std::string_view request);
@@ -53,6 +56,7 @@ public:
 
 private:
     MiClient& debugger_;
+    std::optional<ThreadNumber> gpus_reporter_;
     std::string register_numbers_;
 };
 

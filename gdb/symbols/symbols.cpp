@@ -75,10 +75,12 @@ std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& l
         const core::Path links = folder.reserve("driver").parent_path();
         for (const core::Path& name : {core::Path("libcuda.so"), core::Path("libcuda.so.1"), file.filename()})
             core::replace_link(links / name, file);
-        // It looks for libraries only if it has an executable, and of those it will find just this one.
-        return DriverInUse{library,
-                           {"set exec-file-mismatch off", "exec-file " + core::proc_path(pid, "exe").string(),
-                            "set solib-search-path " + links.string(), "set auto-solib-add on"}};
+        // It looks for libraries only if it has an executable, and of those it will find just this one. It would
+        // find those that have relative names too, from our folder.
+        return DriverInUse{
+            library,
+            {"set exec-file-mismatch off", "exec-file " + core::proc_path(pid, "exe").string(),
+             "set solib-search-path " + links.string(), "set auto-solib-add on", "cd " + links.string()}};
     }
     return std::nullopt;
 }
@@ -111,8 +113,25 @@ bool may_hold(const core::Library& library, const Location& location, const core
     });
 }
 
-void Symbols::adopt(const LibraryPointer& library) {
+std::optional<SymbolFile> debug_info_to_read(const core::Library& library, const core::DebuggerProgram& debugger,
+                                             core::PrivateFolder& folder) {
+    if (library.debug_info() == nullptr || !is_fit_for(debugger, library)) return std::nullopt;
+    const core::Path file = debug_info_for_debugger(library, folder);
+    return SymbolFile{file, adding(file, library.debug_info()->file(), library)};
+}
+
+void Symbols::adopt(const LibraryPointer& library, const SymbolFile& file) {
+    // It may have refused the file, and is then given it again to say why.
+    const std::uint64_t code = library->load_bias() + library->file().section(".text").address;
+    if (!core::contains(debugger_.try_console(fmt::format("info symbol {:#x}", code)).output, " in section ")) return;
+    given_[library] = {.detail = Detail::full, .can_unwind = true, .symbols = file.path, .version = ++version_};
+    ++times_read_[library];
+}
+
+void Symbols::adopt_driver(const LibraryPointer& library) {
+    debugger_.try_execute("-environment-cd " + mi_quote(std::filesystem::current_path().native()));
     given_[library] = {.detail = Detail::full, .can_unwind = true};
+    keep(library);
     has_gpu_driver_ = true;
 }
 

@@ -25,6 +25,15 @@ struct DriverInUse {
 
 std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder);
 
+struct SymbolFile {
+    core::Path path;
+    std::string command;  // That has the debugger read it.
+};
+
+// Nothing if the debugger cannot have it.
+std::optional<SymbolFile> debug_info_to_read(const core::Library& library, const core::DebuggerProgram& debugger,
+                                             core::PrivateFolder& folder);
+
 // Whether it is one name, for which the debugger has debug info in the frame that it has selected.
 bool is_known_name(MiClient& debugger, std::string_view text);
 
@@ -51,7 +60,9 @@ public:
           report_(std::move(report)) {}
 
     // The GPU driver, which the debugger has found by itself.
-    void adopt(const core::LibraryPointer& library);
+    void adopt_driver(const core::LibraryPointer& library);
+    // A library that it read before it attached.
+    void adopt(const core::LibraryPointer& library, const SymbolFile& file);
     // These two only take note, and say whether the program must stop for sync().
     protocol::Answer library_opened(const core::LibraryPointer& library);
     protocol::Answer library_closed(const core::LibraryPointer& library);

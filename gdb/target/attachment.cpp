@@ -117,11 +117,11 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
 protocol::Answer Attachment::meet_libraries() {
     process_.libraries.discover();
     if (driver_) {
-        symbols_.adopt(driver_);
+        symbols_.adopt_driver(driver_);
         if (const auto refusal = explain_refused_gpu(debugger_->words_at_attach())) context_.listener(*refusal);
     }
-    if (const auto problem = process_.target.gpu_core().empty() ? stacks_.find_python() : std::nullopt)
-        context_.listener(*problem);
+    const auto problem = process_.target.gpu_core().empty() ? stacks_.find_python() : std::nullopt;
+    if (problem && !std::exchange(process_.has_told_of_python, true)) context_.listener(*problem);
     auto answer = protocol::Answer::proceed;
     for (const auto& library : process_.libraries.loaded()) answer = std::max(answer, symbols_.library_opened(library));
     apply_breakpoints();

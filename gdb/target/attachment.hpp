@@ -26,6 +26,7 @@ public:
     Attachment(const AttachmentContext& context, ProcessParts& process, std::unique_ptr<MiClient> debugger,
                core::LibraryPointer driver);
 
+    void adopt(const core::LibraryPointer& library, const SymbolFile& file) { symbols_.adopt(library, file); }
     // First of all, after a handover that carries a stop.
     void bring_back_thread();
     // The reports are those that the process is waiting on. Without a stop, it runs on.

@@ -66,8 +66,14 @@ void Process::follow(core::RuntimeReport start, bool stops_at_entry) {
         stop_due_ = {StopReason::entry};
         want(Reach::host);
     }
-    // Without the agent or the audit library, only a debugger would learn of a breakpoint's code.
-    if (label().is_first && (!controls_python() || !core::environment_of(pid()).has("LD_AUDIT"))) want(Reach::host);
+    // Without the audit library, only a debugger would learn of a breakpoint's code.
+    if (label().is_first && !core::environment_of(pid()).has("LD_AUDIT")) want(Reach::host);
+    if (label().is_first && debuggers_.is_doubtful()) want(Reach::host);  // So that it fails now, if it does.
+    if (const auto* problem = std::get_if<core::Finding>(&python);
+        problem != nullptr && label().is_first && state_ == State::free) {
+        listener_(*problem);
+        parts_.has_told_of_python = true;
+    }
     on_report(std::move(start), true);
     has_started_ = !label().is_first || (state_ == State::free && !stops_at_entry);
 }
@@ -104,6 +110,7 @@ void Process::want(Reach reach) {
 
 void Process::on_report(core::RuntimeReport report, bool may_wait) {
     if (report.is<protocol::CopyLoaded>() && !reviewing_) review();
+    if (report.is<protocol::PlaceOffered, protocol::PlaceReserved>()) return on_place_report(report);
     if (parts_.kernels.take(report, may_wait)) return;
     if (!report.is<protocol::GpuFaulted>()) return route(std::move(report), may_wait);
     report.answer(protocol::Answer::proceed);  // cuda-gdb needs that thread as it attaches.

@@ -5,6 +5,7 @@
 
 #include "gdb/api/job.hpp"
 #include "gdb/mi/debugger_supply.hpp"
+#include "gdb/symbols/read_ahead.hpp"
 #include "gdb/target/attachment.hpp"
 
 namespace pycudadbg::gdb {
@@ -98,6 +99,7 @@ private:
     [[nodiscard]] Reach reach_due();
     void advance_debugger();
     void change_debugger(Reach reach);
+    void on_place_report(const core::RuntimeReport& report);
     void start_debugger(Reach reach);
     void attach();
     void end_handover();
@@ -110,6 +112,8 @@ private:
     AttachmentContext context_;
     ProcessParts parts_;
     core::Path executable_;
+    ReadAhead read_ahead_{context_.breakpoints, context_.user_code, context_.debug_files};
+    std::unique_ptr<DebuggerProcess> reader_;  // The debugger that reads ahead, until it attaches.
     std::shared_ptr<core::Tracer> tracer_;
     std::unique_ptr<Attachment> attachment_;
     State state_ = State::free;

@@ -141,6 +141,14 @@ core::EventLoop::Watch Process::keep_loader_free() {
     });
 }
 
+void Process::on_place_report(const core::RuntimeReport& report) {
+    const auto* place = report.as<protocol::PlaceReserved>();
+    if (place == nullptr) return label().is_first ? read_ahead_.choose(report, parts_.libraries) : void();
+    report.answer(protocol::Answer::proceed);
+    const auto commands = read_ahead_.commands_for({place->address}, debuggers_.program(), context_.folder);
+    if (!commands.empty()) reader_ = debuggers_.start_ahead_for(pid(), commands);
+}
+
 void Process::start_debugger(Reach reach) {
     const bool has_gpu = reach == Reach::gpu;
     // With no runtime to report it, a driver that is not in use yet is given to the debugger as any library is.
@@ -151,10 +159,23 @@ void Process::start_debugger(Reach reach) {
     // Ctrl-C has suspended it, and the threads that the driver starts for cuda-gdb would be suspended too.
     const bool is_suspended = parts_.has_runtime && core::status_field(pid(), "State").starts_with('T');
     if (is_suspended && driver.library) kill(core::number(pid()), SIGCONT);
-    auto debugger = debuggers_.start_for(pid(), driver.first_commands, tracer_);
+    // A stop in Python does not wait for the reading.
+    const bool may_use_reader = reader_ && !reader_->is_lost() && !tracer_ && !driver.library &&
+                                (reader_->is_ready() || read_ahead_.is_for_breakpoint());
+    const core::LibraryPointer read = may_use_reader ? read_ahead_.find_in(parts_.libraries) : nullptr;
+    std::unique_ptr<MiClient> debugger;
+    if (read) {
+        auto reader = std::move(reader_);
+        tracer_ = reader->tracer();
+        reader->attach_now();
+        debugger = std::move(reader);
+    } else {
+        debugger = debuggers_.start_for(pid(), driver.first_commands, tracer_);
+    }
     if (is_suspended && !driver.library) kill(core::number(pid()), SIGCONT);
     if (!has_gpu && fullest_reach() == Reach::gpu) debugger->keep_from_gpu(pid());
     attachment_ = std::make_unique<Attachment>(context_, parts_, std::move(debugger), driver.library);
+    if (read) attachment_->adopt(read, read_ahead_.file());
 }
 
 void Process::attach() {

@@ -48,6 +48,7 @@ struct ProcessParts {
     PatchLedger patches;
     KernelWatch kernels;
     bool has_runtime = true;
+    bool has_told_of_python = false;  // That its frames cannot be read.
     CrashHistory crashes;
     std::vector<std::string> settings;  // The user's, as commands.
     std::optional<CarriedStop> carried_stop;

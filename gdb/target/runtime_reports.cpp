@@ -11,8 +11,8 @@ namespace pycudadbg::gdb {
 using protocol::Answer;
 
 bool is_stop(const protocol::CudaError& error, const ExceptionFilters& filters, const ProcessParts& process) {
-    const bool is_missed_fault =
-        call_log::is_gpu_fault(error.result) && filters.gpu_faults && !process.crashes.has_gpu_fault;
+    const bool is_missed_fault = call_log::is_gpu_fault(error.result) && filters.gpu_faults &&
+                                 !process.crashes.has_gpu_fault && !process.kernels.has_fault();
     return process.kernels.call_log() && (filters.cuda_errors || is_missed_fault);
 }
 

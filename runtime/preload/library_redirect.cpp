@@ -1,10 +1,11 @@
 // Part of the LD_AUDIT library. A library of the debug build that is opened by path, as by ctypes or
-// torch.ops.load_library, is loaded in place of the release one. Imports are import_swap.py's part.
+// torch.ops.load_library, is loaded in place of the release one. Imports are import_redirect.py's part.
 #include <fcntl.h>
 #include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/preload/reserved_place.hpp"
 #include "runtime/shared/protocol.hpp"
 #include "runtime/support/freestanding.hpp"
 
@@ -41,6 +42,7 @@ const char* debug_copy_of(const char* path) {
 
 // NOLINTBEGIN(*-const-cast, readability-inconsistent-declaration-parameter-name)
 extern "C" [[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned stage) {
+    if (stage == LA_SER_ORIG) pycudadbg::runtime::clear_way_to_place(name);
     return const_cast<char*>(stage == LA_SER_ORIG ? pycudadbg::runtime::debug_copy_of(name) : name);
 }
 // NOLINTEND(*-const-cast, readability-inconsistent-declaration-parameter-name)

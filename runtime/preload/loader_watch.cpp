@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "runtime/preload/audit.hpp"
+#include "runtime/preload/reserved_place.hpp"
 #include "runtime/preload/static_tls.hpp"
 #include "runtime/support/channel.hpp"
 
@@ -44,7 +45,9 @@ extern "C" {
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* library, Lmid_t space, uintptr_t* /*cookie*/) {
     make_room_for_tls(*library, space);
+    remove_plugs();
     report_library<LibraryOpened>(*library);
+    if (phase == Phase::reporting) reserve_place();
     return 0;  // No symbol bindings are audited, so calls cost nothing.
 }
 

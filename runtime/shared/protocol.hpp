@@ -31,6 +31,15 @@ struct LibraryOpened {
 struct LibraryClosed {
     std::uint64_t load_bias = 0;
 };
+// Its answer, if any, is an ExpectedLibrary. See runtime/preload/reserved_place.hpp.
+struct PlaceOffered {};
+struct ExpectedLibrary {
+    std::uint64_t size = 0;  // In memory.
+    std::array<char, 4096> path{};
+};
+struct PlaceReserved {
+    std::uint64_t address = 0;
+};
 struct AgentOffered {
     std::uint64_t injected_call = 0;  // Where a thread can be sent to wake the agent.
 };
@@ -94,9 +103,10 @@ struct SanitizerError {
     std::uint64_t crash = 0;
 };
 
-using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                             AgentOffered, AgentAsks, UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded,
-                             KernelMet, CopyLoaded, LaunchDue, GpuFaulted, CudaError, Crashed, SanitizerError>;
+using Message =
+    std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
+                 PlaceOffered, PlaceReserved, AgentOffered, AgentAsks, UncaughtException, CallLogOffered, ModuleLoaded,
+                 ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted, CudaError, Crashed, SanitizerError>;
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
 inline constexpr int cancel_signal = 63;                                   // It ends an expression in the main thread.

@@ -6,9 +6,9 @@
 
 namespace pycudadbg::runtime {
 
-long call(long number, long first, long second, long third, long fourth, long fifth) {
+long call(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
     long result = -EINTR;
-    while (result == -EINTR) result = processor::system_call(number, first, second, third, fourth, fifth);
+    while (result == -EINTR) result = processor::system_call(number, first, second, third, fourth, fifth, sixth);
     return result;
 }
 

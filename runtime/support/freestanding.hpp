@@ -13,7 +13,8 @@ extern "C" [[gnu::weak]] int __register_atfork(void (*before)(), void (*in_paren
 namespace pycudadbg::runtime {
 
 // A system call, repeated if a signal interrupts it. An error is a negative errno.
-long call(long number, long first = 0, long second = 0, long third = 0, long fourth = 0, long fifth = 0);
+long call(long number, long first = 0, long second = 0, long third = 0, long fourth = 0, long fifth = 0,
+          long sixth = 0);
 
 inline long word(const void* pointer) { return reinterpret_cast<long>(pointer); }
 

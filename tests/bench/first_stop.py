@@ -6,6 +6,7 @@ is in a kernel under cuda-gdb; elsewhere it is in C++ under gdb.
 
 import argparse
 import os
+import shutil
 import signal
 import statistics
 import subprocess
@@ -46,8 +47,9 @@ def pybind11_module(root, python):
 
 def torch_operator(root, _python):
     kernels = f"ctypes.CDLL('{builds.kernels()}', ctypes.RTLD_GLOBAL)" if tools.HAS_GPU else ""
+    library = shutil.copy(builds.torch_op(), root)  # As it is after a build in place.
     code = (
-        f"import ctypes, torch\n{kernels}\ntorch.ops.load_library('{builds.torch_op()}')\n"
+        f"import ctypes, torch\n{kernels}\ntorch.ops.load_library('{library}')\n"
         f"torch.ops.sample.twice(torch.ones(4, device='{DEVICE}'))"
     )
     where = (builds.at("kernel"), "transform_kernel") if tools.HAS_GPU else (builds.at("doubled"), "doubled")

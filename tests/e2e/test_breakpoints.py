@@ -248,11 +248,11 @@ class TestKernelLinesUnderGdb:
         assert words in result.finding("breakpoint.never-hit")
 
     @pytest.mark.usefixtures("each_debugger")
-    def test_a_kernels_condition_is_held_ready_for_it(self, project):
+    def test_a_kernels_condition_is_not_judged_by_the_host_code(self, project):
         project.add(builds.kernels())
         options = ["-b", f"{at('kernel')} if index == 3", "-b", at("host_function")]
-        result = project.run(*options, *commands("maint info breakpoints", "quit"), "-c", self.CODE)
-        assert "stop only if index == 3" in result.of("message")[0]["text"]
+        result = project.run(*options, "-x", "quit", "-c", self.CODE)
+        assert [stop["breakpoint"] for stop in result.stops] == [2]
         assert "breakpoint.bad-condition" not in result.codes
 
     @pytest.mark.usefixtures("each_debugger")

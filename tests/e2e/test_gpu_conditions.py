@@ -83,7 +83,7 @@ def test_a_condition_that_is_set_in_the_kernel_applies_to_that_launch_too(projec
     result = project.run("-b", f"{at('weigh')} if i == 1001", *commands(*script_lines), main)
     assert [user_place(stop) for stop in result.stops] == [line("weigh"), line("lone_else"), line("lone_else")]
     assert (indices(result), result.stdout) == ([1001] * 3, output_alone(project))
-    assert "in the launch that is running" in result.stderr
+    assert "In the launch that is running" in result.stderr
 
 
 def test_a_condition_that_millions_meet_can_be_deleted(project):
@@ -114,7 +114,7 @@ def test_after_an_edit_cuda_gdb_tests_it_and_the_cost_is_told(project):
     header.write_text(header.read_text().replace("value < limit", "value > limit"))
     result = project.run("-b", f"{at('weigh')} if i == 1001", "-x", "continue", script(project, "k.launch(); k.report()", threads=2048))
     assert (indices(result), result.stdout) == ([1001], output_alone(project))
-    assert "conditions.cuh has changed since it was built. If all 2048 threads" in result.stderr
+    assert "conditions.cuh has changed since it was built.\nIf all 2048 threads" in result.stderr
 
 
 def test_an_expression_that_launches_the_kernel_passes_its_breakpoint(project):

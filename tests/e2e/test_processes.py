@@ -66,7 +66,7 @@ def test_a_breakpoint_stops_in_a_child(project, start, place, name):
     result = project.run("-b", place, "-x", f"print {name}", "main.py", start)
     (stop,) = result.stops
     assert (stop["process"] > 1, ("python", "work") in user_frames(stop)) == (True, True)
-    assert (result.values, result.status, result.codes, debuggers_started(project)) == ([(name, "2")], 0, [], 2)
+    assert (result.values, result.status, result.codes, debuggers_started(project)) == ([(name, "2")], 0, [], 1)
     assert f"process {stop['process']} (pid {stop['pid']})" in result.stderr
 
 

@@ -105,4 +105,4 @@ def test_launches_block_once_a_capture_is_over_and_not_before(project, begin, en
         launch(SCALE, 4, 0x80)
         print(driver.count_stream_waits())
     """
-    assert project.run("-b", "nowhere.cu:1", fake_cuda.script(project, program)).stdout == f"0\n{waits}\n"
+    assert project.run("-b", "scale_kernel", fake_cuda.script(project, program)).stdout == f"0\n{waits}\n"
