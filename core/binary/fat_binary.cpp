@@ -112,9 +112,10 @@ bool DeviceTarget::runs_on(int gpu) const {
     return architecture / 10 == gpu / 10 && !stands_alone(architecture) && !stands_alone(gpu);
 }
 
-std::string DeviceTarget::suffix() const {
+std::string DeviceTarget::name() const {
     constexpr std::array letters{"", "f", "a"};
-    return fmt::format("{}{}", architecture, letters.at(static_cast<std::size_t>(features)));
+    return fmt::format("{}_{}{}", is_ptx ? "compute" : "sm", architecture,
+                       letters.at(static_cast<std::size_t>(features)));
 }
 
 std::uint64_t container_size(std::string_view start) {
@@ -131,6 +132,14 @@ std::vector<std::string_view> split_fat_binary(std::string_view section) {
         section.remove_prefix(std::min(section.find_first_not_of('\0', size), section.size()));  // Alignment.
     }
     return containers;
+}
+
+std::set<DeviceTarget> targets_in(std::string_view container) {
+    std::set<DeviceTarget> targets;
+    for (const Record& entry : entries_in(container)) {
+        if (can_be_loaded(entry)) targets.insert(target_of(entry));
+    }
+    return targets;
 }
 
 DeviceImage image_in(std::string_view container, int gpu) {
@@ -175,9 +184,8 @@ DeviceSummary summarize_fat_binary(std::string_view section) {
             ++(contains(content, is_ptx(sample) ? ".loc\t"sv : "\0.debug_line\0"sv) ? summary.with_lines_only
                                                                                     : summary.with_neither);
         }
-        auto& targets = summary.targets.emplace_back();
+        summary.targets.push_back(targets_in(container));
         for (const Record& entry : entries) {
-            targets.insert(target_of(entry));
             const int version = 10 * field<std::uint16_t>(entry.header, entry_major_version_at) +
                                 field<std::uint16_t>(entry.header, entry_minor_version_at);
             if (is_ptx(entry)) summary.ptx_version = std::max(summary.ptx_version, version);
@@ -192,7 +200,7 @@ std::vector<std::string> architecture_names(const DeviceSummary& device) {
     std::vector<std::string> names;
     names.reserve(all.size());
     for (const DeviceTarget& target : all) {
-        names.push_back((target.is_ptx ? "compute_" : "sm_") + target.suffix());
+        names.push_back(target.name());
     }
     return names;
 }

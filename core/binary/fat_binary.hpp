@@ -23,7 +23,7 @@ struct DeviceTarget {
     Features features = Features::baseline;
 
     [[nodiscard]] bool runs_on(int gpu) const;
-    [[nodiscard]] std::string suffix() const;               // "90a"
+    [[nodiscard]] std::string name() const;                 // "sm_90a", "compute_90"
     auto operator<=>(const DeviceTarget&) const = default;  // NOLINT(*-bool-conversion): of the bool member
 };
 
@@ -32,6 +32,8 @@ std::vector<std::string_view> split_fat_binary(std::string_view section);
 
 // Of the container that starts with these bytes. 0 if none does.
 std::uint64_t container_size(std::string_view start);
+
+std::set<DeviceTarget> targets_in(std::string_view container);
 
 struct DeviceImage {
     DeviceTarget target{};  // Of the entry that the GPU runs.

@@ -210,12 +210,15 @@ private:
 
     void leave_recipe() const {
         if (command_.dialect != Dialect::nvcc || !wants_debug_ || source_.empty() || output_.empty()) return;
-        Command nvcc{command_.launcher_words.empty() ? command_.program : Path(command_.launcher_words.back()),
-                     without_harmful_flags(Dialect::nvcc, words_, Treatment::debug),
-                     settings_of_compilers(debug_environment_), here_};
+        const Path named = command_.launcher_words.empty() ? command_.program : Path(command_.launcher_words.back());
+        const auto program = debug_environment_.find_program(named, here_);
+        if (!program) return;
+        Command nvcc{*program, without_harmful_flags(Dialect::nvcc, words_, Treatment::debug), debug_environment_,
+                     here_};
         append(nvcc.arguments, debug_flags(Dialect::nvcc));
-        for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) nvcc.environment.set(name, debug_environment_.get(name));
-        embed_recipe({std::move(nvcc), start_, settings_.project, settings_.source_copy}, output_);
+        Environment settings = settings_of_compilers(debug_environment_);
+        for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) settings.set(name, debug_environment_.get(name));
+        embed_recipes(nvcc, settings, output_);
     }
 
     void record_success(const std::string& refusal) const {

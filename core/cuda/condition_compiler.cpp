@@ -5,10 +5,7 @@
 
 #include <algorithm>
 
-#include "core/build/line_marks.hpp"
 #include "core/build/options.hpp"
-#include "core/build/shim_settings.hpp"
-#include "core/process/private_folder.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
 
@@ -47,23 +44,26 @@ std::string first_error_in(const std::string& messages) {
     return replace_all(std::string(trim(plain)), "\n", " ");
 }
 
-// -gencode can compile for one architecture what it assembles for another.
-std::string virtual_architecture(const DeviceTarget& target, const std::vector<Argument>& arguments) {
-    for (const Argument& argument : target.is_ptx ? std::vector<Argument>{} : arguments) {
-        const auto start = argument.value.find("compute_");
-        const bool is_named = contains(argument.value, "sm_" + target.suffix()) || !contains(argument.value, "code=");
-        if (argument.role == Role::generates_code && start != std::string::npos && is_named)
-            return argument.value.substr(start, argument.value.find_first_of(",]\"", start) - start);
-    }
-    return "compute_" + target.suffix();
+KernelRecipe recipe_to_follow(const DeviceFile& file, int gpu) {
+    auto recipe = file.recipe_for(gpu);
+    if (!recipe) throw CannotCompile("its kernel is not from `pycudadbg build`, or was linked with -rdc");
+    if (!is_file(recipe->nvcc.program))
+        throw CannotCompile(fmt::format("{}, which built it, is not on this machine", recipe->nvcc.program.string()));
+    DeviceTarget target = file.part_for(gpu).target;
+    if (std::exchange(target.is_ptx, false) && gpu != 0) target.architecture = gpu;
+    recipe->nvcc.arguments.push_back(
+        fmt::format("--generate-code=arch={},code={}", recipe->virtual_architecture, target.name()));
+    return std::move(*recipe);
 }
 
-bool shapes_device_code(const Argument& argument) {
-    constexpr std::array of_outputs = {Role::operand,        Role::output,           Role::compiles_only,
-                                       Role::lists_headers,  Role::header_list_file, Role::has_side_outputs,
-                                       Role::generates_code, Role::language,         Role::library,
-                                       Role::library_folder, Role::to_linker};
-    return std::ranges::count(of_outputs, argument.role) == 0;
+// Its headers may be gone, so this is all that preprocessing can be given.
+Words choice_of_host_compiler(const Words& options) {
+    Words choice;
+    for (const Argument& argument : parse_arguments(Dialect::nvcc, options)) {
+        if (argument.words.front().starts_with("-ccbin") || argument.words.front().starts_with("--compiler-bindir"))
+            choice = argument.words;
+    }
+    return choice;
 }
 
 }  // namespace
@@ -71,74 +71,21 @@ bool shapes_device_code(const Argument& argument) {
 std::string trap_variable(std::size_t condition) { return fmt::format("__pycudadbg_trap_{}", condition); }
 
 ConditionCompiler::ConditionCompiler(const DeviceFile& file, int gpu, Path folder, Runner run)
-    : folder_(std::move(folder)), run_(std::move(run)) {
-    if (!file.recipe()) throw CannotCompile("its kernel is not from `pycudadbg build`, or was linked with -rdc");
-    recipe_ = *file.recipe();
-    Command& nvcc = recipe_.nvcc;
-    const auto program = nvcc.environment.find_program(nvcc.program, nvcc.folder);
-    if (!program) throw CannotCompile(fmt::format("{} is not on this machine", nvcc.program.string()));
-    if (!is_folder(nvcc.folder))
-        throw CannotCompile(fmt::format("it was built in {}, which is gone", nvcc.folder.string()));
-    nvcc.program = *program;
-    nvcc.environment.set("TMPDIR", folder_);
-    choose_arguments(file.part_for(gpu), gpu);
-    preprocess();
-}
-
-void ConditionCompiler::choose_arguments(const DeviceFile::Part& part, int gpu) {
-    const auto arguments = parse_arguments(Dialect::nvcc, recipe_.nvcc.arguments);
-    std::vector<Path> sources;
-    for (const Argument& argument : arguments) {
-        if (argument.role == Role::operand && is_compiled_source(argument.value)) sources.emplace_back(argument.value);
-        if (shapes_device_code(argument)) std::ranges::copy(argument.words, std::back_inserter(options_));
-    }
-    if (sources.size() > 1)
-        std::erase_if(sources, [&](const Path& each) { return !part.module.has_source(each.filename()); });
-    if (sources.size() != 1) throw CannotCompile("one nvcc command compiled several files, and its own is not known");
-    source_ = sources.front();
-    const std::string real =
-        part.target.is_ptx && gpu != 0 ? DeviceTarget{false, gpu, part.target.features}.suffix() : part.target.suffix();
-    options_.push_back(
-        fmt::format("--generate-code=arch={},code=sm_{}", virtual_architecture(part.target, arguments), real));
-    options_.emplace_back("--disable-warnings");
-}
-
-void ConditionCompiler::preprocess() {
-    const Path output = folder_ / "original.ii";
-    Words arguments = {"-E", "-Xcompiler=-dD", "-x", "cu", source_, "-o", output};
-    if (!recipe_.source_copy.empty() &&
-        PrivateFolder::is_plain(recipe_.source_copy.native() + recipe_.project.native()))
-        arguments.push_back(
-            fmt::format("-Xcompiler=-fmacro-prefix-map={}={}", recipe_.source_copy.string(), recipe_.project.string()));
-    const Answer answer = run_nvcc(std::move(arguments));
-    if (!answer.succeeded) throw CannotCompile("its source no longer compiles: " + first_error_in(answer.text));
-    text_.emplace(read_whole(output), std::bind_front(&ConditionCompiler::name_for_user, this));
-    // A copy that was made from other text would give other results.
-    for (const Path& file : text_->files()) {
-        std::error_code missing;
-        const Path path = recipe_.nvcc.folder / file;
-        if (is_file(path) && last_write_time(path, missing) > recipe_.started)
-            throw CannotCompile(fmt::format("{} has changed since it was built", name_for_user(file).string()));
-    }
-}
-
-Path ConditionCompiler::name_for_user(const Path& file) const {
-    const Path path = (recipe_.nvcc.folder / file).lexically_normal();
-    const Path original =
-        ShimSettings{.project = recipe_.project, .source_copy = recipe_.source_copy}.original_of(path);
-    return stands_for(path, original) ? original : path;
-}
+    : recipe_(recipe_to_follow(file, gpu)),
+      folder_(std::move(folder)),
+      run_(std::move(run)),
+      text_(recipe_.preprocessed, recipe_.nvcc.folder) {}
 
 Answer ConditionCompiler::run_nvcc(Words arguments) const {
-    Command command = recipe_.nvcc;
-    command.arguments = options_;
-    std::ranges::move(arguments, std::back_inserter(command.arguments));
+    Command command{recipe_.nvcc.program, std::move(arguments), recipe_.nvcc.environment, folder_};
+    command.arguments.emplace_back("--disable-warnings");
+    command.environment.set("TMPDIR", folder_);
     return run_(command);
 }
 
 std::string ConditionCompiler::without_macros(const std::string& expression,
                                               const PreprocessedSource::Spot& spot) const {
-    const std::string macros = text_->macros_at(spot);
+    const std::string macros = text_.macros_at(spot);
     const auto may_be_macro = [&](std::string_view token) {
         return is_name(token) && (contains(macros, fmt::format("#define {} ", token)) ||
                                   contains(macros, fmt::format("#define {}(", token)));
@@ -146,7 +93,9 @@ std::string ConditionCompiler::without_macros(const std::string& expression,
     if (std::ranges::none_of(tokens_of(expression), may_be_macro)) return expression;
     constexpr std::string_view mark = "__pycudadbg_condition";
     write_file(folder_ / "condition.cpp", {macros, mark, " ", expression, "\n"});
-    const Answer answer = run_nvcc({"-E", "-Xcompiler=-P", folder_ / "condition.cpp", "-o", folder_ / "condition.ii"});
+    Words arguments = choice_of_host_compiler(recipe_.nvcc.arguments);
+    arguments.insert(arguments.end(), {"-E", "-Xcompiler=-P", "condition.cpp", "-o", "condition.ii"});
+    const Answer answer = run_nvcc(std::move(arguments));
     if (!answer.succeeded) throw InvalidCondition(first_error_in(answer.text));
     const std::string expanded = read_whole(folder_ / "condition.ii");
     return replace_all(expanded.substr(expanded.rfind(mark) + mark.size()), "\n", " ");
@@ -158,7 +107,7 @@ Answer ConditionCompiler::try_to_compile(const std::vector<KernelCondition>& con
     for (std::size_t index = 0; index < conditions.size(); ++index) {
         variables += fmt::format("__attribute__((device)) unsigned* {};\n", trap_variable(index));
         for (const SourceLine& place : conditions[index].places) {
-            const auto spots = text_->spots_for(place);
+            const auto spots = text_.spots_for(place);
             if (spots.empty()) throw CannotCompile(fmt::format("no statement starts on line {}", place.line));
             for (const PreprocessedSource::Spot& spot : spots) {
                 insertions.push_back(
@@ -169,8 +118,10 @@ Answer ConditionCompiler::try_to_compile(const std::vector<KernelCondition>& con
         }
     }
     // nvcc takes a .cup file as preprocessed.
-    write_file(folder_ / "copy.cup", {variables, text_->with(std::move(insertions))});
-    return run_nvcc({"--cubin", folder_ / "copy.cup", "-o", folder_ / "copy.cubin"});
+    write_file(folder_ / "copy.cup", {variables, text_.with(std::move(insertions))});
+    Words arguments = recipe_.nvcc.arguments;
+    arguments.insert(arguments.end(), {"--cubin", "copy.cup", "-o", "copy.cubin"});
+    return run_nvcc(std::move(arguments));
 }
 
 std::string ConditionCompiler::compile(const std::vector<KernelCondition>& conditions) const {

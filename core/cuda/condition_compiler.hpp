@@ -25,25 +25,21 @@ struct CannotCompile : std::runtime_error {
 // The variable through which a copy's Nth condition finds its call_log::ConditionTrap.
 std::string trap_variable(std::size_t condition);
 
-// Compiles a file of device code again, as its recipe says, with conditions in it. It reads the user's files, and
-// writes only to its own folder.
+// Compiles a file of device code again from its recipe, with conditions in it. It writes only to its own folder.
 class ConditionCompiler {
 public:
     // It gives what the command printed, and may throw CannotCompile.
     using Runner = std::function<Answer(const Command&)>;
 
-    // This preprocesses the source. It throws CannotCompile.
+    // Throws CannotCompile.
     ConditionCompiler(const DeviceFile& file, int gpu, Path folder, Runner run);
 
-    [[nodiscard]] const Path& source() const { return source_; }
+    [[nodiscard]] const Path& source() const { return recipe_.source; }
 
     // Gives the cubin, or throws either of the two.
     [[nodiscard]] std::string compile(const std::vector<KernelCondition>& conditions) const;
 
 private:
-    void choose_arguments(const DeviceFile::Part& part, int gpu);
-    void preprocess();
-    [[nodiscard]] Path name_for_user(const Path& file) const;
     [[nodiscard]] Answer run_nvcc(Words arguments) const;
     [[nodiscard]] std::string without_macros(const std::string& expression, const PreprocessedSource::Spot& spot) const;
     [[nodiscard]] Answer try_to_compile(const std::vector<KernelCondition>& conditions) const;
@@ -51,9 +47,7 @@ private:
     KernelRecipe recipe_;
     Path folder_;
     Runner run_;
-    Path source_;
-    Words options_;
-    std::optional<PreprocessedSource> text_;
+    PreprocessedSource text_;
 };
 
 }  // namespace pycudadbg::core

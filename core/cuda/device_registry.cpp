@@ -52,9 +52,13 @@ DeviceFilePointer keep_if_it_may_have_lines(std::string image) {
 
 }  // namespace
 
-const std::optional<KernelRecipe>& DeviceFile::recipe() const {
-    if (!recipe_) recipe_ = library_ ? find_recipe(library_->file(), image_) : std::nullopt;
-    return *recipe_;
+bool DeviceFile::has_recipe() const {
+    if (!has_recipe_) has_recipe_ = library_ && core::has_recipe(library_->file(), image_);
+    return *has_recipe_;
+}
+
+std::optional<KernelRecipe> DeviceFile::recipe_for(int gpu) const {
+    return has_recipe() ? find_recipe(library_->file(), image_, part_for(gpu).target) : std::nullopt;
 }
 
 const DeviceFile::Part& DeviceFile::part_for(int gpu) const {

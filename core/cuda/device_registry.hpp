@@ -17,7 +17,8 @@ public:
 
     [[nodiscard]] const LibraryPointer& library() const { return library_; }  // It may be null.
     [[nodiscard]] std::string_view image() const { return image_; }
-    [[nodiscard]] const std::optional<KernelRecipe>& recipe() const;
+    [[nodiscard]] bool has_recipe() const;
+    [[nodiscard]] std::optional<KernelRecipe> recipe_for(int gpu) const;
 
     // The part of it that runs on this architecture, or with 0 the newest.
     struct Part {
@@ -31,7 +32,7 @@ private:
     std::string owned_;
     std::string_view image_;
     mutable std::map<int, Part> parts_;
-    mutable std::optional<std::optional<KernelRecipe>> recipe_;
+    mutable std::optional<bool> has_recipe_;
 };
 
 using DeviceFilePointer = std::shared_ptr<const DeviceFile>;

@@ -144,18 +144,16 @@ private:
 
 }  // namespace
 
-PreprocessedSource::PreprocessedSource(std::string_view text, const std::function<Path(const Path&)>& rename) {
-    std::map<std::string, Path> new_names;
+PreprocessedSource::PreprocessedSource(std::string_view text, const Path& folder) {
     for (const std::string_view line : split(text, '\n')) {
         const auto [number, rest] =
             line.starts_with("# ") ? split_word(line.substr(2)) : std::pair<std::string_view, std::string_view>{};
         const std::size_t quote = rest.rfind('"');
         if (const auto first_line = parse_number<int>(number); first_line && rest.starts_with('"') && quote > 0) {
             const std::string name = c_unescape(rest.substr(1, quote - 1));
-            const auto [known, is_new] = new_names.try_emplace(name, name);
-            if (is_new && !name.starts_with('<')) known->second = rename(*files_.insert(name).first);
-            text_ += fmt::format("# {} {}{}\n", number, quoted_for_compiler(known->second), rest.substr(quote + 1));
-            stretches_.push_back({known->second, *first_line, text_.size(), text_.size()});
+            const Path file = name.starts_with('<') ? Path(name) : (folder / name).lexically_normal();
+            text_ += fmt::format("# {} {}{}\n", number, quoted_for_compiler(file), rest.substr(quote + 1));
+            stretches_.push_back({file, *first_line, text_.size(), text_.size()});
             continue;
         }
         if (line.starts_with("#define ") || line.starts_with("#undef ")) {

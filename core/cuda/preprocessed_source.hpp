@@ -1,9 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -15,11 +11,8 @@ namespace pycudadbg::core {
 // and neither comments nor macros can hide where a statement starts.
 class PreprocessedSource {
 public:
-    // `rename` gives the name that each file is to have in debug info.
-    PreprocessedSource(std::string_view text, const std::function<Path(const Path&)>& rename);
-
-    // As they were named before that.
-    [[nodiscard]] const std::set<Path>& files() const { return files_; }
+    // Relative names of files are taken from `folder`.
+    PreprocessedSource(std::string_view text, const Path& folder);
 
     // Just before a statement.
     struct Spot {
@@ -50,7 +43,6 @@ private:
 
     std::string text_;
     std::vector<Stretch> stretches_;
-    std::set<Path> files_;
     std::vector<std::pair<std::size_t, std::string>> macros_;  // Each with where it was.
 };
 

@@ -26,7 +26,7 @@ std::string in_words(double seconds) {
 // PTX is assembled for the GPU at hand.
 std::string target_name(const core::DeviceFile& file, int gpu) {
     const core::DeviceTarget target = file.part_for(gpu).target;
-    return target.is_ptx ? fmt::format("{} on {}", target.suffix(), gpu) : target.suffix();
+    return target.is_ptx ? fmt::format("{} on {}", target.name(), gpu) : target.name();
 }
 
 core::Finding refusal_of(const Breakpoint& breakpoint, std::string_view reason) {

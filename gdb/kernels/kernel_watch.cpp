@@ -111,7 +111,7 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
     const auto files = registry_.find(launch.module, kernel, launch.architecture);
     const bool has_one_file = files.size() == 1;
     protocol::KernelVerdict verdict{.is_glue = is_glue({launch.launcher}),
-                                    .can_be_copied = has_one_file && files[0]->recipe()};
+                                    .can_be_copied = has_one_file && files[0]->has_recipe()};
 
     for (const auto& [number, unchanged] : parts_.breakpoints.all()) {
         const auto has_it = [&, &location = unchanged.location](const core::DeviceFilePointer& file) {

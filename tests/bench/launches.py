@@ -108,8 +108,6 @@ def slow_ways():
     return {
         "blocking": ([], {"CUDA_LAUNCH_BLOCKING": "1"}),
         "cuda-gdb": ([tools.program("cuda-gdb"), "-batch", "-ex", "run", "--args"], {}),
-        "run": ([tools.PYCUDADBG, "run", "--batch", "--"], {}),
-        "run, C++ breakpoint": ([tools.PYCUDADBG, "run", "--batch", "-b", "never.cpp:1", "--"], {}),
         "compute-sanitizer": ([tools.program("compute-sanitizer")], {}),
     }
 

@@ -109,12 +109,17 @@ def test_one_that_does_not_compile_is_refused_and_the_program_runs_on(project):
     assert (result.stops, result.stdout, freedom.count_attaches(project)) == ([], output_alone(project), 0)
 
 
-def test_after_an_edit_cuda_gdb_tests_it_and_the_cost_is_told(project):
+def test_the_copy_is_of_what_was_built_though_the_source_has_changed(project):
     header = project.folder / "conditions.cuh"
     header.write_text(header.read_text().replace("value < limit", "value > limit"))
-    result = project.run("-b", f"{at('weigh')} if i == 1001", "-x", "continue", script(project, "k.launch(); k.report()", threads=2048))
+    result = project.run("-b", f"{at('weigh')} if i == 15000000", "-x", "continue", script(project, "k.launch(); k.report()"))
+    assert (indices(result), result.stdout) == ([15000000], output_alone(project))
+
+
+def test_what_cannot_be_compiled_is_tested_by_cuda_gdb_and_the_cost_is_told(project):
+    result = project.run("-b", f"{at('weigh')} if i == 1001 && $_isvoid($unset)", "-x", "continue", script(project, "k.launch(); k.report()", threads=2048))
     assert (indices(result), result.stdout) == ([1001], output_alone(project))
-    assert "conditions.cuh has changed since it was built.\nIf all 2048 threads" in result.stderr
+    assert "If all 2048 threads of this launch come to breakpoint 1, that takes about 1 s." in result.stderr
 
 
 def test_an_expression_that_launches_the_kernel_passes_its_breakpoint(project):

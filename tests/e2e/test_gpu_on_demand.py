@@ -109,3 +109,10 @@ def test_a_fault_is_live_after_the_debugger_has_come_and_gone(project):
 def test_a_child_that_is_not_followed_does_not_wait_at_a_fault(project):
     text = "import subprocess; k.launch(); subprocess.run('echo $CUDA_DEVICE_WAITS_ON_EXCEPTION', shell=True)"
     assert project.run(script(project, text, threads=256)).stdout == "0\n"
+
+
+def test_python_can_still_stop_after_a_failed_assert(project):
+    project.add(builds.kernels())
+    main = script(project, "result = ctypes.CDLL('./libkernels.so').transform(2, None)\nraise OSError(result)", threads=256)
+    result = project.run(*commands("continue", "print result", "continue"), main)
+    assert ([stop["reason"] for stop in result.stops], result.values) == (["cuda-fault", "exception"], [("result", "710")])

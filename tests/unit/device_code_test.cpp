@@ -12,8 +12,7 @@ using namespace std::chrono_literals;
 
 // The source with @ where a statement goes for that line, or with ? where it goes as a lone body.
 std::string marked(std::string_view source, int line, bool starts_function = false) {
-    const core::PreprocessedSource text("# 1 \"/k.cu\"\n" + std::string(source),
-                                        [](const core::Path& file) { return file; });
+    const core::PreprocessedSource text("# 1 \"/k.cu\"\n" + std::string(source), "/");
     std::vector<core::PreprocessedSource::Insertion> insertions;
     for (const auto& spot : text.spots_for({"/k.cu", line, starts_function})) insertions.push_back({spot, "X"});
     const std::string result = core::replace_all(core::replace_all(text.with(insertions), " { X } ", "@"),
@@ -62,8 +61,7 @@ TEST(PreprocessedSource, NothingGoesInTheMiddleOfAStatement) {
 }
 
 TEST(PreprocessedSource, MacrosAreThoseBeforeTheSpot) {
-    const core::PreprocessedSource text("# 1 \"/k.cu\"\n#define A 1\nvoid f() {\na();\n}\n#undef A\n",
-                                        [](const core::Path& file) { return file; });
+    const core::PreprocessedSource text("# 1 \"/k.cu\"\n#define A 1\nvoid f() {\na();\n}\n#undef A\n", "/");
     EXPECT_EQ(text.macros_at(text.spots_for({"/k.cu", 3}).at(0)), "#define A 1\n");
 }
 
