@@ -61,7 +61,7 @@ Verdict SignalPlan::on_gpu_fault(const Stop& stop) {
     crashes_.has_gpu_fault = true;
     if (!parts_.breakpoints.filters().gpu_faults) {
         parts_.listener(Message{fmt::format("GPU fault: {}\n", stop.detail)});
-        return pass_to_program();
+        return log ? Stay{} : pass_to_program();  // See Attachment::yield_at_fault.
     }
     auto culprit = stop.culprit;
     if (culprit)

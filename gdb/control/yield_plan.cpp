@@ -24,9 +24,17 @@ std::optional<Verdict> YieldPlan::explain(const Stop& stop) {
     if (parts_.interrupter.has_signal_under_way()) return GoOn{};
     cancel();
     parts_.resolvers.sync();  // The signal may have been for that too.
-    if (!is_users && is_still_at_last_stop()) return GoOn{};
+    if (!is_users && (is_still_at_last_stop() || has_hit_in_store())) return GoOn{};
     on_rest_(is_users);
     return Stay{};
+}
+
+// cuda-gdb would report it as it gave up the GPU, which it could then not finish.
+bool YieldPlan::has_hit_in_store() {
+    const auto breakpoints = parts_.debugger.has_gpu() ? parts_.sites.host_addresses() : std::set<core::Address>{};
+    return !breakpoints.empty() && std::ranges::any_of(parts_.threads.all(), [&](ThreadNumber thread) {
+        return breakpoints.contains({parts_.threads.registers(thread)[processor::program_counter]});
+    });
 }
 
 bool YieldPlan::is_still_at_last_stop() {

@@ -23,6 +23,7 @@ public:
 
 private:
     bool is_still_at_last_stop();
+    bool has_hit_in_store();
 
     const PlanParts& parts_;
     std::function<void(bool)> on_rest_;

@@ -254,6 +254,10 @@ std::uint64_t KernelWatch::count_debugged_launches() const {
     return call_log_ ? call_log_->raw().debugged_launches_begun.load() : 0;
 }
 
+std::uint64_t KernelWatch::count_ends() const {
+    return call_log_ ? call_log_->raw().waits_ended + call_log_->raw().debugged_launches_ended : 0;
+}
+
 bool KernelWatch::needs_gpu_debugger() {
     return conditions_.traps().has_waiting_warp() ||
            (call_log_ && call_log_->raw().debugged_launches_ended != count_debugged_launches());

@@ -49,7 +49,7 @@ public:
     // blocked.
     void choose_launches_to_block(bool is_stepping) const;
     [[nodiscard]] std::uint64_t count_debugged_launches() const;
-    [[nodiscard]] std::uint64_t count_waits() const { return call_log_ ? call_log_->raw().waits_ended.load() : 0; }
+    [[nodiscard]] std::uint64_t count_ends() const;  // Of waits and debugged launches.
     [[nodiscard]] bool needs_gpu_debugger();
 
 private:

@@ -8,6 +8,15 @@
 #include "core/util/text.hpp"
 
 namespace pycudadbg::gdb {
+namespace {
+
+// nvcc puts what is static into a namespace that it names after the file.
+std::string without_files_namespace(std::string name) {
+    return name.starts_with("_INTERNAL_") && core::contains(name, "::") ? name.substr(name.find("::") + 2) : name;
+}
+
+}  // namespace
+
 std::optional<GpuThread> gpu_thread_in(const MiValue& results) {
     const MiValue& focus = results["CudaFocus"];
     if (focus.empty()) return std::nullopt;
@@ -46,12 +55,13 @@ std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std:
 std::vector<core::Frame> kernel_frames(const MiValue& results) {
     std::vector<core::Frame> frames;
     for (const MiValue& frame : results["stack"].items) {
-        frames.push_back({.language = core::Language::cuda,
-                          .function = core::short_function_name(core::demangle(frame["func"].text)),
-                          .file = core::from_device_spelling(frame["fullname"].text),
-                          .line = frame["line"].integer().value_or(0),
-                          .pc = frame["addr"].address(),
-                          .debugger_level = frame["level"].integer()});
+        frames.push_back(
+            {.language = core::Language::cuda,
+             .function = without_files_namespace(core::short_function_name(core::demangle(frame["func"].text))),
+             .file = core::from_device_spelling(frame["fullname"].text),
+             .line = frame["line"].integer().value_or(0),
+             .pc = frame["addr"].address(),
+             .debugger_level = frame["level"].integer()});
     }
     return frames;
 }

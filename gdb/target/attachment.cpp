@@ -215,6 +215,7 @@ void Attachment::advance() {
             announce({StopReason::interrupt});
         }
     }
+    if (state_ == State::running && !debugger_->is_running() && process_.crashes.has_gpu_fault) state_ = State::yielded;
     if (has_died_at_stop()) {
         debugger_->try_execute("-list-features");  // It looks the same if the tracer has died; then this fails.
         state_ = State::ended;
@@ -362,7 +363,7 @@ void Attachment::note_running_kernels(StopReason reason) {
     const View& view = selection_.view();
     if (!process_.target.is_alive() || view.stack.frames.empty()) return;
     kernels_at_last_stop_ = threads_.running_kernels();
-    waits_at_last_stop_ = process_.kernels.count_waits();
+    ends_at_last_stop_ = process_.kernels.count_ends();
     const bool is_in_cpp = (reason == StopReason::breakpoint || reason == StopReason::step) &&
                            view.frame().language == core::Language::native && !view.gpu;
     if (is_in_cpp && !kernels_at_last_stop_.empty())

@@ -39,12 +39,16 @@ public:
     void abandon();
 
     // attachment_handover.cpp has these. They are for a process that has our runtime.
-    [[nodiscard]] Reach reach() const { return debugger_->has_gpu() ? Reach::gpu : Reach::host; }
+    [[nodiscard]] Reach reach() const {
+        return debugger_->has_gpu() && context_.may_use_gpu ? Reach::gpu : Reach::host;
+    }
     [[nodiscard]] Reach reach_needed();
     [[nodiscard]] std::uint64_t count_uses(Reach reach) const;
     // False if it takes another debugger, as it does once the GPU's driver is loaded.
     bool change_reach(Reach reach);
     void ask_to_yield() { yield_plan_.begin(); }
+    // In place of resume(), as cuda-gdb reports no more stops once it has gone on from a fault. False if this is none.
+    bool yield_at_fault();
     // The next three are for when it has.
     [[nodiscard]] bool was_interrupted() const { return was_interrupted_; }
     [[nodiscard]] bool is_in_kernel_of_last_stop();
@@ -112,7 +116,7 @@ private:
     bool was_interrupted_ = false;
     CarriedStop last_stop_;
     std::map<int, core::KernelIdentity> kernels_at_last_stop_;
-    std::uint64_t waits_at_last_stop_ = 0;
+    std::uint64_t ends_at_last_stop_ = 0;
     std::chrono::steady_clock::time_point resumed_at_;
 
     Threads threads_{*debugger_};

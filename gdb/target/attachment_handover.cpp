@@ -11,10 +11,10 @@ namespace pycudadbg::gdb {
 
 Reach Attachment::reach_needed() {
     const bool is_irreplaceable = commands_.has_users_state() || sites_.has_debuggers_own() || stepper_.is_stepping() ||
-                                  is_moving_ || debugger_->has_deferred_stop() || process_.crashes.has_gpu_fault;
+                                  is_moving_ || debugger_->has_deferred_stop();
     // Not even to look, as cuda-gdb drops a kernel's hit that comes with a stop on the host.
     const bool may_hit_in_kernel = !kernels_at_last_stop_.empty() &&
-                                   waits_at_last_stop_ == process_.kernels.count_waits() && sites_.has_any_in_kernels();
+                                   ends_at_last_stop_ == process_.kernels.count_ends() && sites_.has_any_in_kernels();
     if (is_irreplaceable || may_hit_in_kernel || process_.kernels.needs_gpu_debugger()) return reach();
     const bool needs_host = sites_.has_host_code() || process_.patches.has_parked_traps() ||
                             loader_plan_.is_watching() || process_.crashes.last ||
@@ -42,6 +42,13 @@ bool Attachment::is_in_kernel_of_last_stop() {
            });
 }
 
+bool Attachment::yield_at_fault() {
+    if (last_stop_.reason != StopReason::cuda_fault || !process_.has_runtime) return false;
+    context_.listener(Resuming{});
+    state_ = State::yielded;
+    return true;
+}
+
 void Attachment::go_on() {
     if (was_interrupted_) return announce(signal_plan_.interruption(std::nullopt));
     plans_.go_on();
@@ -60,6 +67,8 @@ void Attachment::leave(core::Tracer* tracer) {
     process_.kernels.set_gpu_debugger(false);
     warnings_.tell_of_repeats();
     debugger_->execute("-break-delete");
+    // A thread that our runtime traps meanwhile must not cut that short. The next debugger sees to what it wanted.
+    debugger_->console("handle SIGTRAP nostop noprint nopass");
     if (tracer != nullptr) tracer->begin_handover(process_.patches.raise_gates(breakpoints));
     debugger_->try_execute("-target-detach");  // If it fails at this, the tracer does it.
     state_ = State::ended;

@@ -7,6 +7,19 @@
 #include "core/util/text.hpp"
 
 namespace pycudadbg::gdb {
+namespace {
+
+void apply_or_undo(Run& run, const std::function<void()>& undo) {
+    try {
+        run.apply_breakpoints();
+    } catch (const core::RequestError&) {
+        undo();
+        run.apply_breakpoints();  // A debugger or another process may have taken a part of it.
+        throw;
+    }
+}
+
+}  // namespace
 
 const Breakpoint& BreakpointTable::add(Breakpoint wanted, Run& run) {
     if (std::holds_alternative<PostMortem>(run.options().program))
@@ -23,12 +36,7 @@ const Breakpoint& BreakpointTable::add(Breakpoint wanted, Run& run) {
     const Breakpoint& breakpoint = breakpoints_.add(std::move(wanted));
     if (run.has_begun()) run.history().intermittent.insert(breakpoint.number);
     if (run.is_launched()) anchors_.add(breakpoint, run.folder());
-    try {
-        run.apply_breakpoints();
-    } catch (const core::RequestError&) {
-        breakpoints_.remove(breakpoint.number);
-        throw;
-    }
+    apply_or_undo(run, [&, number = breakpoint.number] { breakpoints_.remove(number); });
     return breakpoint;
 }
 
@@ -46,13 +54,9 @@ void BreakpointTable::edit(const request::EditBreakpoints& change, Run& run) {
             breakpoint.has_bad_condition = false;
         }
     }
-    try {
-        run.apply_breakpoints();
-    } catch (const core::RequestError&) {
+    apply_or_undo(run, [&] {
         for (const Breakpoint& original : originals) breakpoints_.edit(original.number) = original;
-        run.apply_breakpoints();  // The debugger may have taken a part of it.
-        throw;
-    }
+    });
     for (const Breakpoint& original : originals) {
         const bool has_new_condition = change.condition && change.condition != original.location.condition;
         if (!change.enabled.value_or(original.enabled) || (has_new_condition && run.has_begun()))

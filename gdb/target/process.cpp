@@ -209,6 +209,7 @@ void Process::freeze() {
 // Before it runs, as its thread may still have to get off a breakpoint.
 void Process::resume() {
     if (wanted_ > reach()) take_gpu();
+    if (is_stopped() && attachment_->yield_at_fault()) return give_up_gpu();
     if (is_stopped()) attachment_->resume();
 }
 

@@ -98,6 +98,7 @@ private:
     void attend_to_waiting_warps();
     [[nodiscard]] Reach reach_due();
     void advance_debugger();
+    void give_up_gpu();
     void change_debugger(Reach reach);
     void on_place_report(const core::RuntimeReport& report);
     void start_debugger(Reach reach);

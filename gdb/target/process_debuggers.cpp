@@ -87,6 +87,8 @@ void Process::advance_debugger() {
     }
     if (!is_attached_and(Attachment::State::yielded)) return;
 
+    if (parts_.crashes.has_gpu_fault && reach() == Reach::gpu) return give_up_gpu();
+
     // Much may have happened while the program came to rest.
     const Reach due = reach_due();
     const bool is_still_needed =
@@ -108,6 +110,16 @@ void Process::take_gpu() {
         throw refusal("cuda-gdb could not take the GPU, and the program has gone on");
     }
     if (!is_stopped()) listener_(Resuming{});
+}
+
+// For good, as a fault has ended its context.
+void Process::give_up_gpu() {
+    context_.may_use_gpu = false;
+    try {
+        change_debugger(std::min(attachment_->reach_needed(), Reach::host));
+    } catch (const core::Error& loss) {
+        on_debugger_lost(loss);
+    }
 }
 
 void Process::change_debugger(Reach reach) {
@@ -250,7 +262,8 @@ void Process::run_without_debugger() {
     parts_.kernels.conditions().traps().let_waiting_pass();
     if (!has_become_another_program()) end_handover();
     tracer_.reset();
-    if (parts_.kernels.has_fault()) kill(core::number(pid()), SIGKILL);  // The driver would wait for ever.
+    if (parts_.kernels.has_fault() && !parts_.crashes.has_gpu_fault)
+        kill(core::number(pid()), SIGKILL);  // The driver would wait for ever.
     for (const core::RuntimeReport& report : std::exchange(waiting_, {})) answer_alone(report);
 }
 

@@ -103,7 +103,8 @@ def test_launches_block_again_after_a_capture_has_failed(project):
         hold_gpu()
         print(torch.cuda.current_stream().query())
     """
-    assert project.run("-b", "nowhere.cu:1", script(project, program)).stdout == "failed\nTrue\n"
+    keeping_cuda_gdb = ["-b", "main.py:1", *commands("handle SIGUSR1 nostop", "continue")]
+    assert project.run(*keeping_cuda_gdb, script(project, program)).stdout == "failed\nTrue\n"
 
 
 def compile_cuda(project, name, text, *flags):
