@@ -1,7 +1,7 @@
 """Times start to first stop, with its stack shown, in a program that imports PyTorch.
 
-No debugger, the plain debugger and pycudadbg take turns, so that all three meet the same machine. On a GPU the stop
-is in a kernel under cuda-gdb; elsewhere it is in C++ under gdb.
+No debugger, the plain debugger and pycudadbg take turns, so that all three meet the same machine. The stop is in C++,
+and on a GPU in a kernel too. There the debugger is cuda-gdb, and elsewhere gdb.
 """
 
 import argparse
@@ -45,14 +45,14 @@ def pybind11_module(root, python):
     return Scenario("pybind11 module", root / "example", code, *where)
 
 
-def torch_operator(root, _python):
+def torch_operator(root, device):
     kernels = f"ctypes.CDLL('{builds.kernels()}', ctypes.RTLD_GLOBAL)" if tools.HAS_GPU else ""
     library = shutil.copy(builds.torch_op(), root)  # As it is after a build in place.
     code = (
         f"import ctypes, torch\n{kernels}\ntorch.ops.load_library('{library}')\n"
-        f"torch.ops.sample.twice(torch.ones(4, device='{DEVICE}'))"
+        f"torch.ops.sample.twice(torch.ones(4, device='{device}'))"
     )
-    where = (builds.at("kernel"), "transform_kernel") if tools.HAS_GPU else (builds.at("doubled"), "doubled")
+    where = (builds.at("kernel"), "transform_kernel") if device == "cuda" else (builds.at("doubled"), "doubled")
     return Scenario("PyTorch operator", root, code, *where)
 
 
@@ -141,8 +141,9 @@ def main():
     runs = parser.parse_args().runs
     python = tools.torch_python()
     with tempfile.TemporaryDirectory() as root:
-        for make in (pybind11_module, torch_operator):
-            compare(make(Path(root), python), python, runs)
+        compare(pybind11_module(Path(root), python), python, runs)
+        for device in dict.fromkeys(("cpu", DEVICE)):
+            compare(torch_operator(Path(root), device), python, runs)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,9 @@ def compare_speeds(project, runs):
 def seconds_to_stop(command, folder, start_mark, patience):
     """From that line of its output to the value of `i`, and that value. None for both if it takes too long."""
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(["timeout", "-s", "KILL", str(patience), *command], cwd=folder, text=True, **streams) as process:
+    with subprocess.Popen(
+        ["timeout", "-s", "KILL", str(patience), *command], cwd=folder, text=True, **streams
+    ) as process:
         for line in process.stdout:
             if line.startswith(start_mark):
                 start = time.perf_counter()
@@ -94,15 +96,31 @@ def compare_conditions(project, patience):
 
     for threads in (1 << 20, 1 << 24):
         # The launch before has had the copy compiled.
-        command = [tools.PYCUDADBG, "run", "--batch", "-b", condition(threads - 1), "-x", "print i", "main.py", str(threads)]
+        command = [
+            tools.PYCUDADBG,
+            "run",
+            "--batch",
+            "-b",
+            condition(threads - 1),
+            "-x",
+            "print i",
+            "main.py",
+            str(threads),
+        ]
         seconds, thread = seconds_to_stop(command, project.folder, "launching", patience)
         print(f"compiled, the last of {threads} threads: {seconds:.2f} s to thread {thread}", flush=True)
     project.write("main.py", CONDITION.replace("own.launch_doubles(); ", ""))
     for threads in (1 << 12, 1 << 15):
         lines = ["set breakpoint pending on", f"break {condition(threads - 1)}", "run", "print i", "kill"]
         command = [tools.program("cuda-gdb"), "-batch", *[word for line in lines for word in ("-ex", line)]]
-        seconds, thread = seconds_to_stop([*command, "--args", sys.executable, "main.py", str(threads)], project.folder, "launching", patience)
-        print(f"cuda-gdb, the last of {threads} threads: " + (f"{seconds:.2f} s to thread {thread}" if seconds else "too slow"), flush=True)
+        seconds, thread = seconds_to_stop(
+            [*command, "--args", sys.executable, "main.py", str(threads)], project.folder, "launching", patience
+        )
+        print(
+            f"cuda-gdb, the last of {threads} threads: "
+            + (f"{seconds:.2f} s to thread {thread}" if seconds else "too slow"),
+            flush=True,
+        )
 
 
 def main():

@@ -29,7 +29,11 @@ def refusals(result):
 def test_good_conditions_are_compiled_and_no_file_of_the_users_changes(project):
     builds.conditions_in(project)
     before = {path: path.read_bytes() for path in project.folder.iterdir()}
-    places = [f"{at('weigh')} if isnan(x) && i != POISONED_INDEX", f"{at('clamped')} if value > limit", "count_call if blockIdx.x == 7"]
+    places = [
+        f"{at('weigh')} if isnan(x) && i != POISONED_INDEX",
+        f"{at('clamped')} if value > limit",
+        "count_call if blockIdx.x == 7",
+    ]
     result = set_at_prompt(project, *(f"break {place}" for place in places))
     assert (result.stderr.count("Compiling conditions.cu"), refusals(result)) == (3, [])
     assert {path: path.read_bytes() for path in project.folder.iterdir()} == before
@@ -37,13 +41,28 @@ def test_good_conditions_are_compiled_and_no_file_of_the_users_changes(project):
 
 def test_one_that_does_not_compile_is_refused_with_the_reason_and_changes_nothing(project):
     builds.conditions_in(project)
-    lines = [f"break {at('lone_body')} if j", f"break {at('lone_else')} if i == 3", "condition 3 i ==", "condition 3 values.size()"]
+    lines = [
+        f"break {at('lone_body')} if j",
+        f"break {at('lone_else')} if i == 3",
+        "condition 3 i ==",
+        "condition 3 values.size()",
+    ]
     result = set_at_prompt(project, *lines)
-    assert [cause.split(": ", 1)[1][:25] for cause in refusals(result)] == ['identifier "j" is undefin', "expected an expression", "expression must have clas"]
+    assert [cause.split(": ", 1)[1][:25] for cause in refusals(result)] == [
+        'identifier "j" is undefin',
+        "expected an expression",
+        "expression must have clas",
+    ]
     assert re.findall(r"^ +(\d) .* if (.*)$", result.stderr, re.MULTILINE) == [("3", "i == 3")]
 
 
-@pytest.mark.parametrize(("where", "reason"), [(f"{at('mid_statement')} if nonsense", "no statement starts"), (f"{at('weigh')} if $pc != 0", "it is in the debugger's own syntax")])
+@pytest.mark.parametrize(
+    ("where", "reason"),
+    [
+        (f"{at('mid_statement')} if nonsense", "no statement starts"),
+        (f"{at('weigh')} if $pc != 0", "it is in the debugger's own syntax"),
+    ],
+)
 def test_what_only_cuda_gdb_can_test_is_not_refused(project, where, reason):
     builds.conditions_in(project)
     result = set_at_prompt(project, f"break {where}")
@@ -60,9 +79,16 @@ def test_a_library_that_build_did_not_make_is_left_to_cuda_gdb(project):
 @pytest.mark.parametrize("name", ["main.cu", "桌面/核 it's.cu"])
 def test_a_source_as_people_save_it_with_its_own_flags_and_linked_later(project, name):
     source = project.write(name, "")
-    source.write_bytes(b'\xef\xbb\xbf// caf\xe9\r\n__global__ void k(int* p) {\r\n\tfor (int n = 0; n < LIMIT; ++n)\r\n\t\tp[n] = R"(})"[0];\r\n}\r\n')
+    source.write_bytes(
+        b'\xef\xbb\xbf// caf\xe9\r\n__global__ void k(int* p) {\r\n\tfor (int n = 0; n < LIMIT; ++n)\r\n\t\tp[n] = R"(})"[0];\r\n}\r\n'
+    )
     nvcc = tools.program("nvcc")
-    assert project.build("--", nvcc, "-c", "-DLIMIT=9", "-Xcompiler", "-fPIC", "-MD", "-MF", "k.d", name, "-o", "k.o").status == 0
+    assert (
+        project.build(
+            "--", nvcc, "-c", "-DLIMIT=9", "-Xcompiler", "-fPIC", "-MD", "-MF", "k.d", name, "-o", "k.o"
+        ).status
+        == 0
+    )
     subprocess.run([nvcc, "-shared", "k.o", "-o", "libconditions.so"], cwd=project.folder, check=True)
     result = set_at_prompt(project, f"break {name}:4 if n == LIMIT - 1", f"break {name}:4 if m")
     assert [cause.split(": ", 1)[1] for cause in refusals(result)] == ['identifier "m" is undefined']

@@ -25,7 +25,9 @@ def script(project, text, threads=MILLIONS):
 
 
 def output_alone(project):
-    return subprocess.run([project.python, "main.py"], cwd=project.folder, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [project.python, "main.py"], cwd=project.folder, capture_output=True, text=True, check=True
+    ).stdout
 
 
 def indices(result):
@@ -35,17 +37,24 @@ def indices(result):
 def test_one_thread_of_millions_stops_and_no_result_changes(project):
     main = script(project, "k.launch(); k.set_gain(ctypes.c_float(3))\nk.launch(); k.report()")
     where = f"{at('weigh')} if i == 16000001 && gain == 3"
-    result = project.run("-b", where, *commands("print i", "print launches", "next", "print values[i]", "continue"), main)
+    result = project.run(
+        "-b", where, *commands("print i", "print launches", "next", "print values[i]", "continue"), main
+    )
     assert [user_place(stop) for stop in result.stops] == [line("weigh"), ("conditions.cu", line("weigh")[1] + 1)]
     assert [function for _, function in user_frames(result.stops[0])[1:]] == ["launch", "<module>"]
-    assert (indices(result), result.stops[0]["frames"][0]["file"]) == ([16000001] * 2, str(project.folder / "conditions.cu"))
+    assert (indices(result), result.stops[0]["frames"][0]["file"]) == (
+        [16000001] * 2,
+        str(project.folder / "conditions.cu"),
+    )
     assert result.values == [("i", "16000001"), ("launches", "2"), ("values[i]", "5")]
     assert (result.stdout, result.status, result.codes) == (output_alone(project), 0, [])
 
 
 def test_continue_goes_to_each_thread_in_one_warp_and_in_others(project):
     where = f"{at('weigh')} if i == 3 || i == 9 || i == 40 || i == 5000000"
-    result = project.run("-b", where, *commands(*["print i", "continue"] * 5), script(project, "k.launch(); k.report()"))
+    result = project.run(
+        "-b", where, *commands(*["print i", "continue"] * 5), script(project, "k.launch(); k.report()")
+    )
     assert sorted(indices(result)) == [3, 9, 40, 5000000]
     assert ([int(value) for _, value in result.values], result.stdout) == (indices(result), output_alone(project))
 
@@ -71,7 +80,15 @@ def test_any_expression_in_each_instance_of_a_template(project, where, index):
 def test_a_condition_that_is_set_and_changed_at_the_prompt(project):
     main = script(project, "k.launch()\nk.launch()\nk.launch()\nk.launch(); k.report()")
     first = [f"break {at('weigh')} if i == 9000000", "continue", "condition 2 i == nonsense"]
-    second = ["disable 2", "tbreak main.py:6", "continue", "condition 2 i == 12345678", "enable 2", "continue", "continue"]
+    second = [
+        "disable 2",
+        "tbreak main.py:6",
+        "continue",
+        "condition 2 i == 12345678",
+        "enable 2",
+        "continue",
+        "continue",
+    ]
     result = project.run("-b", "main.py:4", *commands(*first, *second), main)
     assert (indices(result), result.stdout) == ([9000000, 12345678], output_alone(project))
     assert 'identifier "nonsense" is undefined' in result.finding("breakpoint.bad-condition")
@@ -87,19 +104,28 @@ def test_a_condition_that_is_set_in_the_kernel_applies_to_that_launch_too(projec
 
 
 def test_a_condition_that_millions_meet_can_be_deleted(project):
-    result = project.run("-b", f"{at('weigh')} if i > 5", *commands("next", "delete", "continue"), script(project, "k.launch(); k.report()"))
+    result = project.run(
+        "-b",
+        f"{at('weigh')} if i > 5",
+        *commands("next", "delete", "continue"),
+        script(project, "k.launch(); k.report()"),
+    )
     assert ([stop["reason"] for stop in result.stops], result.stdout) == (["breakpoint", "step"], output_alone(project))
 
 
 def test_a_condition_in_a_graph_that_was_captured_before_it(project):
     main = script(project, "k.capture(); k.replay(); k.set_gain(ctypes.c_float(3))\nk.replay(); k.report()")
-    result = project.run("-b", "main.py:4", *commands(f"break {at('weigh')} if i == 15000000", "continue", "continue"), main)
+    result = project.run(
+        "-b", "main.py:4", *commands(f"break {at('weigh')} if i == 15000000", "continue", "continue"), main
+    )
     assert (indices(result), result.stdout, result.codes) == ([15000000], output_alone(project), [])
 
 
 def test_ptx_that_the_driver_compiles(project):
     project.build("--", *builds.nvcc_command("conditions.cu", ["-arch=compute_80", "-o", "libconditions.so"]))
-    result = project.run("-b", f"{at('weigh')} if i == 15000000", "-x", "continue", script(project, "k.launch(); k.report()"))
+    result = project.run(
+        "-b", f"{at('weigh')} if i == 15000000", "-x", "continue", script(project, "k.launch(); k.report()")
+    )
     assert (indices(result), result.stdout, result.codes) == ([15000000], output_alone(project), [])
 
 
@@ -112,12 +138,20 @@ def test_one_that_does_not_compile_is_refused_and_the_program_runs_on(project):
 def test_the_copy_is_of_what_was_built_though_the_source_has_changed(project):
     header = project.folder / "conditions.cuh"
     header.write_text(header.read_text().replace("value < limit", "value > limit"))
-    result = project.run("-b", f"{at('weigh')} if i == 15000000", "-x", "continue", script(project, "k.launch(); k.report()"))
+    result = project.run(
+        "-b", f"{at('weigh')} if i == 15000000", "-x", "continue", script(project, "k.launch(); k.report()")
+    )
     assert (indices(result), result.stdout) == ([15000000], output_alone(project))
 
 
 def test_what_cannot_be_compiled_is_tested_by_cuda_gdb_and_the_cost_is_told(project):
-    result = project.run("-b", f"{at('weigh')} if i == 1001 && $_isvoid($unset)", "-x", "continue", script(project, "k.launch(); k.report()", threads=2048))
+    result = project.run(
+        "-b",
+        f"{at('weigh')} if i == 1001 && $_isvoid($unset)",
+        "-x",
+        "continue",
+        script(project, "k.launch(); k.report()", threads=2048),
+    )
     assert (indices(result), result.stdout) == ([1001], output_alone(project))
     assert "If all 2048 threads of this launch come to breakpoint 1, that takes about 1 s." in result.stderr
 

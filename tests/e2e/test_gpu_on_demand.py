@@ -27,8 +27,12 @@ def test_a_host_breakpoint_leaves_the_gpu_alone_until_its_memory_is_read(project
         k.report(); wait_while(gpu_is_debugged); k.launch_idle()
     """
     script_lines = commands("print count", "continue", "print values[100]", "print result", "continue", "continue")
-    result = project.run("-b", at("launch_idle_kernel"), "-b", at("report"), *script_lines, script(project, text, threads=256))
-    assert [user_place(stop) for stop in result.stops] == [*map(line, ["launch_idle_kernel", "report", "launch_idle_kernel"])]
+    result = project.run(
+        "-b", at("launch_idle_kernel"), "-b", at("report"), *script_lines, script(project, text, threads=256)
+    )
+    assert [user_place(stop) for stop in result.stops] == [
+        *map(line, ["launch_idle_kernel", "report", "launch_idle_kernel"])
+    ]
     assert result.values == [("count", "256"), ("values[100]", "201"), ("result", "0")]
     assert (result.stdout.splitlines()[0], result.status, result.codes) == ("False", 0, [])
 
@@ -93,14 +97,21 @@ def test_a_crash_that_came_with_no_debugger_has_the_gpus_memory(project):
     """
     project.write("crash.cu", source)
     project.build("--", *builds.nvcc_command("crash.cu", ["-o", "libcrash.so"]))
-    result = project.run(*commands("print values@3", "bt", "continue"), "-c", "import ctypes; ctypes.CDLL('./libcrash.so').work(None)")
-    assert ([user_place(stop) for stop in result.stops], result.values) == ([("crash.cu", 6)], [("values@3", "{0, 1, 2}")])
+    result = project.run(
+        *commands("print values@3", "bt", "continue"), "-c", "import ctypes; ctypes.CDLL('./libcrash.so').work(None)"
+    )
+    assert ([user_place(stop) for stop in result.stops], result.values) == (
+        [("crash.cu", 6)],
+        [("values@3", "{0, 1, 2}")],
+    )
     assert result.status == 139
 
 
 def test_a_fault_is_live_after_the_debugger_has_come_and_gone(project):
     project.add(builds.kernels())
-    main = script(project, "k.launch(); wait_while(tracer)\nctypes.CDLL('./libkernels.so').transform(1, None)", threads=256)
+    main = script(
+        project, "k.launch(); wait_while(tracer)\nctypes.CDLL('./libkernels.so').transform(1, None)", threads=256
+    )
     result = project.run("-b", at("count_call"), *commands("continue", "print count", "print values[3]"), main)
     assert (result.stops[1]["reason"], user_place(result.stops[1])) == ("cuda-fault", line("fault"))
     assert (result.values[0], "WAITS_ON_EXCEPTION" in result.stderr) == (("count", "256"), False)
@@ -113,6 +124,11 @@ def test_a_child_that_is_not_followed_does_not_wait_at_a_fault(project):
 
 def test_python_can_still_stop_after_a_failed_assert(project):
     project.add(builds.kernels())
-    main = script(project, "result = ctypes.CDLL('./libkernels.so').transform(2, None)\nraise OSError(result)", threads=256)
+    main = script(
+        project, "result = ctypes.CDLL('./libkernels.so').transform(2, None)\nraise OSError(result)", threads=256
+    )
     result = project.run(*commands("continue", "print result", "continue"), main)
-    assert ([stop["reason"] for stop in result.stops], result.values) == (["cuda-fault", "exception"], [("result", "710")])
+    assert ([stop["reason"] for stop in result.stops], result.values) == (
+        ["cuda-fault", "exception"],
+        [("result", "710")],
+    )

@@ -43,7 +43,9 @@ def test_it_comes_for_a_late_stop_steps_into_cpp_and_leaves(project):
 
 
 def test_it_stays_for_a_cpp_breakpoint_and_leaves_when_that_is_deleted(project):
-    text = "import sample; sample.add(1, 2); print(tracer() > 0); sample.add(1, 2); wait_while(tracer); sample.add(1, 2)"
+    text = (
+        "import sample; sample.add(1, 2); print(tracer() > 0); sample.add(1, 2); wait_while(tracer); sample.add(1, 2)"
+    )
     result = project.run("-b", "add", *commands("continue", "delete", "continue"), script(project, text))
     assert (len(result.stops), result.stdout, result.status, count_attaches(project)) == (2, "True\n", 0, 1)
 
@@ -51,7 +53,9 @@ def test_it_stays_for_a_cpp_breakpoint_and_leaves_when_that_is_deleted(project):
 @pytest.mark.usefixtures("each_debugger")
 def test_each_hit_is_a_stop_however_often_it_has_left(project):
     main = script(project, "for turn in range(3):\n    wait_while(tracer)\n    pass")
-    script_lines = commands("ignore 1 0", "set print elements 7", "continue", "continue", "show print elements", "print turn")
+    script_lines = commands(
+        "ignore 1 0", "set print elements 7", "continue", "continue", "show print elements", "print turn"
+    )
     result = project.run("-b", "main.py:4", *script_lines, main)
     assert (len(result.stops), result.values, count_attaches(project)) == (3, [("turn", "2")], 3)
     assert " is 7" in result.stderr
@@ -59,7 +63,9 @@ def test_each_hit_is_a_stop_however_often_it_has_left(project):
 
 def test_hits_to_ignore_outlast_it(project):
     text = "pass\nwait_while(tracer); import sample\nfor n in range(9): sample.add(n, 0)"
-    result = project.run("-b", "main.py:2", "-b", at("add"), *commands("ignore 2 5", "continue", "print left"), script(project, text))
+    result = project.run(
+        "-b", "main.py:2", "-b", at("add"), *commands("ignore 2 5", "continue", "print left"), script(project, text)
+    )
     assert (result.values, count_attaches(project)) == ([("left", "5")], 2)
 
 
@@ -84,7 +90,11 @@ def test_a_crash_is_one_live_stop_at_its_own_line(project, before, status):
     main = script(project, f"import ctypes, signal\n{before}\nprint(tracer()); {FAULT}")
     result = project.run(*commands("print local", "continue"), main)
     (stop,) = result.stops
-    assert (stop["frames"][0]["function"], user_place(stop), result.values) == ("fault", ("fault.cpp", 2), [("local", "7")])
+    assert (stop["frames"][0]["function"], user_place(stop), result.values) == (
+        "fault",
+        ("fault.cpp", 2),
+        [("local", "7")],
+    )
     assert (result.stdout, result.status) == ("0\n", status)
 
 
@@ -104,7 +114,11 @@ def test_the_program_sees_its_own_mask_and_a_blocked_signal_waits(project):
 
 def test_a_program_that_stops_itself_is_shown(project):
     result = project.run("-x", "print marker", "-c", "import os; marker = 5; os.kill(os.getpid(), 19); print('on')")
-    assert ([stop["reason"] for stop in result.stops], result.values, result.stdout) == (["interrupt"], [("marker", "5")], "on\n")
+    assert ([stop["reason"] for stop in result.stops], result.values, result.stdout) == (
+        ["interrupt"],
+        [("marker", "5")],
+        "on\n",
+    )
 
 
 def test_a_program_that_has_shut_out_debuggers_runs_on(project):
@@ -112,7 +126,11 @@ def test_a_program_that_has_shut_out_debuggers_runs_on(project):
     project.debugger = project.write("once", f'#!/bin/sh\n[ -e shut ] && exit 1\nexec "{gdb}" "$@"', True)
     main = script(project, "pass\nwait_while(tracer); open('shut', 'w')\nprint('ran on')")
     result = project.run("-b", "main.py:2", "-b", "main.py:4", "-x", "continue", main)
-    assert (result.stdout, result.status, set(result.codes)) == ("ran on\n", 0, {"debugger.died", "breakpoint.never-hit"})
+    assert (result.stdout, result.status, set(result.codes)) == (
+        "ran on\n",
+        0,
+        {"debugger.died", "breakpoint.never-hit"},
+    )
 
 
 class TestWithADriver:
@@ -124,7 +142,9 @@ class TestWithADriver:
         project.debugger = tools.program("cuda-gdb")
 
     def run(self, project, text, *arguments):
-        return project.run(*arguments, script(project, "from fake import *\n" + project.write("main.py", text).read_text()))
+        return project.run(
+            *arguments, script(project, "from fake import *\n" + project.write("main.py", text).read_text())
+        )
 
     def takings_of_gpu(self, project):
         return project.log.read_text().count("Attaching to program: /proc")
@@ -170,7 +190,13 @@ class TestWithADriver:
 def test_a_large_library_is_read_before_it_is_loaded(project):
     project.python = tools.torch_python()
     shutil.copy(builds.torch_op(), project.folder)
-    main = script(project, "import torch\ntorch.ops.load_library('libtorch_op.so'); torch.ops.sample.twice(torch.ones(2))")
+    main = script(
+        project, "import torch\ntorch.ops.load_library('libtorch_op.so'); torch.ops.sample.twice(torch.ones(2))"
+    )
     result = project.run("-b", at("operator"), "-x", "print input", main)
     assert (user_place(result.stops[0]), result.values[0][1].endswith("[1, 1]")) == (line("operator"), True)
-    assert not [entry for entry in project.log.read_text().splitlines() if "> -interpreter-exec" in entry and "libtorch_op.so " in entry]
+    assert not [
+        entry
+        for entry in project.log.read_text().splitlines()
+        if "> -interpreter-exec" in entry and "libtorch_op.so " in entry
+    ]
