@@ -11,7 +11,7 @@
 namespace pycudadbg::core {
 namespace {
 
-bool is_in_word(char letter) {
+bool is_in_identifier(char letter) {
     const auto byte = static_cast<unsigned char>(letter);
     return std::isalnum(byte) != 0 || letter == '_' || byte >= 0x80;
 }
@@ -37,10 +37,11 @@ std::size_t length_of_raw_string(std::string_view text) {
 std::string_view first_token_of(std::string_view text) {
     if (text.front() == '#') return text.substr(0, text.find('\n'));
     if (text.front() == '"' || text.front() == '\'') return text.substr(0, length_of_quoted(text));
-    if (!is_in_word(text.front())) return text.substr(0, text.starts_with("::") || text.starts_with("->") ? 2 : 1);
+    if (!is_in_identifier(text.front()))
+        return text.substr(0, text.starts_with("::") || text.starts_with("->") ? 2 : 1);
     const bool is_number = std::isdigit(static_cast<unsigned char>(text.front())) != 0;
     std::size_t size = 0;
-    while (size < text.size() && (is_in_word(text[size]) || (is_number && text[size] == '\''))) ++size;
+    while (size < text.size() && (is_in_identifier(text[size]) || (is_number && text[size] == '\''))) ++size;
     if (text.substr(size - 1).starts_with("R\"")) size += length_of_raw_string(text.substr(size - 1)) - 1;
     return text.substr(0, size);
 }

@@ -37,7 +37,7 @@ struct Command {
     bool repeats = false;
 };
 
-constexpr auto commands = std::to_array<Command>({
+constexpr auto command_table = std::to_array<Command>({
     {"b|reak", set_breakpoint, "break LOCATION [if CONDITION]",
      "Stop at FILE:LINE, a line of this file, or a function"},
     {"tb|reak", set_temporary_breakpoint, "tbreak LOCATION", "Stop there once"},
@@ -150,8 +150,8 @@ std::optional<std::string_view> arguments_for(const Command& command, std::strin
 
 const Command* find_command(std::string_view line) {
     const auto* found = std::ranges::find_if(
-        commands, [&](const Command& command) { return arguments_for(command, line).has_value(); });
-    return found == commands.end() ? nullptr : found;
+        command_table, [&](const Command& command) { return arguments_for(command, line).has_value(); });
+    return found == command_table.end() ? nullptr : found;
 }
 
 void help(CommandContext& context, std::string_view arguments) {
@@ -160,7 +160,7 @@ void help(CommandContext& context, std::string_view arguments) {
         return context.pass_through(fmt::format("help {}", arguments));
     }
     std::string text;
-    for (const Command& command : commands) {
+    for (const Command& command : command_table) {
         if (!command.usage.empty() && (asked == nullptr || asked == &command)) {
             text += fmt::format("  {:<31}{}\n", command.usage, command.summary);
         }
@@ -205,14 +205,14 @@ std::string Console::repetition(std::string_view line) {
 bool Console::is_spelled_out(std::string_view line) {
     const auto words = core::split_word(line);
     const bool is_operand = words.second.find_first_of("=+-*/%<>&|^!") == 0 && words.first != "print";
-    return !is_operand && std::ranges::any_of(commands, [&](const Command& command) {
+    return !is_operand && std::ranges::any_of(command_table, [&](const Command& command) {
         return !command.usage.empty() && core::split_word(full_name(command.name)).first == words.first;
     });
 }
 
 std::vector<std::string> Console::complete(std::string_view line) {
     std::vector<std::string> lines;
-    for (const Command& command : commands) {
+    for (const Command& command : command_table) {
         std::string name = full_name(command.name);
         if (!command.usage.empty() && name.starts_with(line)) lines.push_back(std::move(name));
     }

@@ -11,7 +11,7 @@ namespace pycudadbg::gdb {
 namespace {
 
 // nvcc puts what is static into a namespace that it names after the file.
-std::string without_files_namespace(std::string name) {
+std::string without_files_namespace(const std::string& name) {
     return name.starts_with("_INTERNAL_") && core::contains(name, "::") ? name.substr(name.find("::") + 2) : name;
 }
 

@@ -11,14 +11,14 @@ namespace pycudadbg::gdb {
 
 Reach Attachment::reach_needed() {
     const bool is_irreplaceable = commands_.has_users_state() || sites_.has_debuggers_own() || stepper_.is_stepping() ||
-                                  is_moving_ || debugger_->has_deferred_stop();
+                                  is_moving_ || debugger_->has_deferred_stop() || process_.crashes.last;
     // Not even to look, as cuda-gdb drops a kernel's hit that comes with a stop on the host.
     const bool may_hit_in_kernel = !kernels_at_last_stop_.empty() &&
                                    ends_at_last_stop_ == process_.kernels.count_ends() && sites_.has_any_in_kernels();
     if (is_irreplaceable || may_hit_in_kernel || process_.kernels.needs_gpu_debugger()) return reach();
     const bool needs_host = sites_.has_host_code() || process_.patches.has_parked_traps() ||
-                            loader_plan_.is_watching() || process_.crashes.last ||
-                            process_.agent.has_unheard_breakpoints() || process_.agent.has_stops();
+                            loader_plan_.is_watching() || process_.agent.has_unheard_breakpoints() ||
+                            process_.agent.has_stops();
     return needs_host ? Reach::host : Reach::none;
 }
 
@@ -69,6 +69,7 @@ void Attachment::leave(core::Tracer* tracer) {
     debugger_->execute("-break-delete");
     // A thread that our runtime traps meanwhile must not cut that short. The next debugger sees to what it wanted.
     debugger_->console("handle SIGTRAP nostop noprint nopass");
+    debugger_->console("handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS nostop noprint pass");  // Nor a crash.
     if (tracer != nullptr) tracer->begin_handover(process_.patches.raise_gates(breakpoints));
     debugger_->try_execute("-target-detach");  // If it fails at this, the tracer does it.
     state_ = State::ended;

@@ -15,14 +15,14 @@ namespace {
 constexpr int most_losses_in_a_row = 3;
 // And one that always dies just after it has taken over would be replaced for ever.
 constexpr int most_losses_between_stops = 20;
-constexpr std::chrono::milliseconds review_period{4};
+constexpr std::chrono::milliseconds reach_review_period{4};
 constexpr std::chrono::seconds longest_hold_of_loader{3};
 
 }  // namespace
 
 // Nothing tells us that a warp has met a condition, or that a debugger has been idle. This runs as a callback.
 void Process::review() {
-    if (!reviewing_) reviewing_ = context_.loop.every(review_period, [this] { review(); });
+    if (!reviewing_) reviewing_ = context_.loop.every(reach_review_period, [this] { review(); });
     attend_to_waiting_warps();
     if (attachment() == nullptr) return;
     const auto now = Linger::Clock::now();
@@ -80,6 +80,8 @@ void Process::advance_debugger() {
         if (const Reach due = reach_due(); due != reach() && !attachment_->change_reach(due))
             attachment_->ask_to_yield();
     }
+    if (is_attached_and(Attachment::State::running) && parts_.kernels.conditions().traps().is_trap_overdue())
+        attachment_->ask_to_yield();
     try {
         attachment_->advance();
     } catch (const GpuNeeded&) {

@@ -80,7 +80,8 @@ def test_a_library_that_build_did_not_make_is_left_to_cuda_gdb(project):
 def test_a_source_as_people_save_it_with_its_own_flags_and_linked_later(project, name):
     source = project.write(name, "")
     source.write_bytes(
-        b'\xef\xbb\xbf// caf\xe9\r\n__global__ void k(int* p) {\r\n\tfor (int n = 0; n < LIMIT; ++n)\r\n\t\tp[n] = R"(})"[0];\r\n}\r\n'
+        b"\xef\xbb\xbf// caf\xe9\r\n__global__ void k(int* p) {\r\n"
+        b'\tfor (int n = 0; n < LIMIT; ++n)\r\n\t\tp[n] = R"(})"[0];\r\n}\r\n'
     )
     nvcc = tools.program("nvcc")
     assert (

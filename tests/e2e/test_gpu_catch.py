@@ -269,19 +269,32 @@ SAYS_IF_BLOCKED = """
 """
 
 
-def test_pytorchs_launches_block_only_while_compiled_code_may_be_stopped_in(project):
+def test_launches_do_not_block_for_stops_on_the_host(project):
     main = script(project, SAYS_IF_BLOCKED, flags=("-g", "-G"))
     second = "{}:{}".format(*marked(project, "second"))
-    assert project.run("-b", second, "-x", "continue", main).stdout == "0000"
-    assert project.run("-b", second, *commands("next", "continue"), main).stdout == "0100"
-    result = project.run("-b", second, *commands("break poke", "continue", "continue", "delete", "continue"), main)
-    assert (result.stdout, result.codes, "has not ended" in result.stderr) == ("0110", [], False)
+    result = project.run("-b", second, *commands("next", "break poke", "continue", "delete", "continue"), main)
+    assert (result.stdout, result.codes, len(result.stops)) == ("0000", [], 3)
 
 
-def test_the_users_launch_blocks_behind_pytorchs_that_did_not(project):
-    main = script(project, "hold_gpu()\npoke(x, FAR)\ncarry_on()", flags=("-g", "-G"))
+def test_a_fault_is_live_though_the_program_has_launched_far_ahead(project):
+    main = script(project, "hold_gpu()\npoke(x, FAR)\nfor _ in range(5000):\n    x.data.add_(1)", flags=("-g", "-G"))
     (stop,) = project.run(main).stops
-    assert user_frames(stop)[-3:] == [("native", "poke"), ("python", "poke"), ("python", "<module>")]
+    assert user_frames(stop) == [("cuda", "poke_kernel"), ("python", "poke"), ("python", "<module>")]
+
+
+def test_a_fault_is_live_though_the_program_has_replayed_far_ahead(project):
+    text = """
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            for _ in range(300):
+                x.data.add_(1)
+        hold_gpu()
+        poke(x, FAR)
+        for _ in range(5000):
+            graph.replay()
+    """
+    (stop,) = project.run(script(project, text, flags=("-g", "-G"))).stops
+    assert user_frames(stop)[0] == ("cuda", "poke_kernel")
 
 
 def test_run_names_the_line_of_an_index_assert_in_stock_pytorch(project):
@@ -290,9 +303,9 @@ def test_run_names_the_line_of_an_index_assert_in_stock_pytorch(project):
     assert (stop["reason"], users_places(stop)) == ("cuda-fault", [marked(project, "bad")])
 
 
-def test_a_stop_in_cpp_says_that_a_kernel_has_not_ended(project):
-    main = script(project, "poke(x, 0)\ntorch.cuda._sleep(10**10)\npoke(x, 0)", flags=("-g", "-G"))
-    result = project.run("--no-blocking", "-b", at("poke_launch"), "-x", "continue", main)
+def test_reading_the_gpus_memory_in_cpp_says_that_a_kernel_has_not_ended(project):
+    main = script(project, "poke(x, 0)\ntorch.cuda._sleep(2 * 10**10)\npoke(x, 0)", flags=("-g", "-G"))
+    result = project.run("--no-blocking", "-b", at("poke_launch"), *commands("continue", "print *values"), main)
     assert (len(result.stops), result.stderr.count("A kernel has not ended")) == (2, 1)
 
 

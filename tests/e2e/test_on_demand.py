@@ -106,7 +106,8 @@ def test_the_program_sees_its_own_mask_and_a_blocked_signal_waits(project):
         thread.start(); thread.join()
         signal.raise_signal(signal.SIGBUS)
         print(signal.sigwait([signal.SIGBUS]))
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGBUS]); print(*signal.pthread_sigmask(signal.SIG_BLOCK, []))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGBUS])
+        print(*signal.pthread_sigmask(signal.SIG_BLOCK, []))
     """
     result = project.run(script(project, text))
     assert (result.stdout.split("\n"), result.stops) == ([str(int(signal.SIGBUS))] * 2 + ["", ""], [])
@@ -150,12 +151,14 @@ class TestWithADriver:
         return project.log.read_text().count("Attaching to program: /proc")
 
     def test_a_host_breakpoint_does_not_give_it_the_gpu(self, project):
-        text = "import sample; launch(SCALE, 4, 0); sample.add(1, 2); launch(SCALE, 4, 0); print(driver.count_stream_waits())"
+        text = "import sample; launch(SCALE, 4, 0); sample.add(1, 2); launch(SCALE, 4, 0); "
+        text += "print(driver.count_stream_waits())"
         result = self.run(project, text, "-b", at("add"), *commands("bt", "info locals", "continue"))
         assert (len(result.stops), result.stdout, self.takings_of_gpu(project)) == (1, "0\n", 0)
 
     def test_it_takes_the_gpu_just_before_a_kernel_that_has_a_breakpoint(self, project):
-        text = f"wait_while(tracer); launch(OTHER, 4, 0); print(tracer()); launch(SCALE, 4, 0); print('Attaching to program' in open('{project.log}').read()); wait_while(tracer)"
+        text = "wait_while(tracer); launch(OTHER, 4, 0); print(tracer()); launch(SCALE, 4, 0); "
+        text += f"print('Attaching to program' in open('{project.log}').read()); wait_while(tracer)"
         result = self.run(project, text, "-b", "scale_kernel")
         assert (result.stdout, result.status) == ("0\nTrue\n", 0)
 
