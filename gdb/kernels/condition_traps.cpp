@@ -29,15 +29,8 @@ std::optional<std::size_t> ConditionTraps::first_waiting() const {
 }
 
 void ConditionTraps::let_one_trap() {
-    if (!trapping_) {
-        trapping_ = first_waiting();
-        ordered_at_ = std::chrono::steady_clock::now();
-    }
+    if (!trapping_) trapping_ = first_waiting();
     if (trapping_) (*memory_)[*trapping_].order = Order::trap;
-}
-
-bool ConditionTraps::is_trap_overdue() const {
-    return trapping_ && std::chrono::steady_clock::now() - ordered_at_ > std::chrono::seconds(1);
 }
 
 std::set<int> ConditionTraps::let_waiting_pass() {

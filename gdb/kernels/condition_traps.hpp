@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <optional>
 #include <set>
@@ -36,8 +35,6 @@ public:
     // These only touch shared memory, so callbacks may call them.
     [[nodiscard]] bool has_waiting_warp() const { return first_waiting().has_value(); }
     void let_one_trap();
-    // cuda-gdb can lose a trap that comes with a hit on the host. It finds it again once the program has been stopped.
-    [[nodiscard]] bool is_trap_overdue() const;
     // Until the next sync(), for an expression that may be waiting for the kernel. Gives their breakpoints.
     std::set<int> let_waiting_pass();
 
@@ -58,7 +55,6 @@ private:
     call_log::ConditionTraps* memory_ = nullptr;  // Null until the process uses CUDA.
     std::vector<Test> tests_;
     std::optional<std::size_t> trapping_;
-    std::chrono::steady_clock::time_point ordered_at_;
     bool has_withdrawn_order_ = false;  // The warp may have read it already.
 };
 

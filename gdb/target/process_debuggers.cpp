@@ -80,8 +80,6 @@ void Process::advance_debugger() {
         if (const Reach due = reach_due(); due != reach() && !attachment_->change_reach(due))
             attachment_->ask_to_yield();
     }
-    if (is_attached_and(Attachment::State::running) && parts_.kernels.conditions().traps().is_trap_overdue())
-        attachment_->ask_to_yield();
     try {
         attachment_->advance();
     } catch (const GpuNeeded&) {

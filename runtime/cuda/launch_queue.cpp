@@ -64,13 +64,13 @@ void end_batch(Queue& queue) {
 
 void wait_for_room_in_queue(const call_log::Launch& launch, std::uint64_t stream) {
     static DriverFunction<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
-    constexpr int relaxed = 2;
+    constexpr int relaxed_mode = 2;
 
     Queue& queue = queue_of(launch.context, stream);
     queue.launches += launch.kind == call_log::Launch::Kind::graph ? launches_in_batch : 1;
     if (queue.launches < launches_in_batch) return;
     queue.launches = 0;
-    int mode = relaxed;  // Or a query would spoil another thread's capture.
+    int mode = relaxed_mode;  // Or a query would spoil another thread's capture.
     if (is_capturing(stream) || exchange_capture_mode(&mode) != cuda_success) return;
     end_batch(queue);
     exchange_capture_mode(&mode);
