@@ -89,5 +89,5 @@ def test_it_works(manual_project, line):
         assert (result.status, "time.sleep" in result.stderr + result.stdout) == (2, True)
         return
     assert result.status == 0
-    is_for_kernel = re.search(r"-b (\w+\.cu|my_kernel)", line)
+    is_for_kernel = re.search(r"-b '?(\w+\.cu|my_kernel)", line)
     assert ("Breakpoint 1" in result.stderr) == (" -b " in line and not is_for_kernel)

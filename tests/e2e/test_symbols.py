@@ -16,7 +16,7 @@ OTHER_BUILD = ("-g", "-O1")
 
 
 def files_read_in_full(project):
-    paths = re.findall(r'> .*"add-symbol-file (\S+) -s ', project.log.read_text(errors="replace"))
+    paths = re.findall(r'add symbol table from file \\"(\S+)\\" at', project.log.read_text(errors="replace"))
     names = {path.rsplit("/", 1)[1] for path in paths}
     return {name for name in names if not name.startswith(("unwind-", "libcuda.so"))}
 
