@@ -16,7 +16,9 @@ OTHER_BUILD = ("-g", "-O1")
 
 
 def files_read_in_full(project):
-    paths = re.findall(r'add symbol table from file \\"(\S+)\\" at', project.log.read_text(errors="replace"))
+    log = project.log.read_text(errors="replace")
+    paths = re.findall(r'> .*"add-symbol-file (\S+) -s ', log)
+    paths += re.findall(r'add symbol table from file \\"(\S+)\\"', log.split(" attaches to ")[0])  # Read ahead.
     names = {path.rsplit("/", 1)[1] for path in paths}
     return {name for name in names if not name.startswith(("unwind-", "libcuda.so"))}
 
