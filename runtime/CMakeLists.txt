@@ -28,11 +28,12 @@ endfunction()
 add_interposer(pycudadbg-ptrace debugger/ptrace_proxy.cpp)
 add_interposer(pycudadbg-crash support/channel.cpp preload/crash_handler.cpp preload/fault_mask.cpp
   support/python_hooks.cpp support/sanitizer_order.cpp)
-add_interposer(pycudadbg-cuda support/channel.cpp cuda/callers.cpp cuda/captures.cpp cuda/connection.cpp cuda/entry_points.cpp
-  cuda/hidden_faults.cpp cuda/interception.cpp cuda/kernel_names.cpp cuda/launches.cpp cuda/lingering_launches.cpp
-  cuda/intern_pool.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp cuda/debugged_launch.cpp cuda/fault_wait.cpp
-  cuda/launch_queue.cpp
-  cuda/graphs.cpp cuda/kernel_copies.cpp cuda/kernel_verdicts.cpp support/sanitizer_order.cpp)
+add_interposer(pycudadbg-cuda
+  cuda/callers.cpp cuda/captures.cpp cuda/connection.cpp cuda/debugged_launch.cpp cuda/entry_points.cpp
+  cuda/fault_wait.cpp cuda/graphs.cpp cuda/hidden_faults.cpp cuda/intern_pool.cpp cuda/interception.cpp
+  cuda/kernel_copies.cpp cuda/kernel_names.cpp cuda/kernel_verdicts.cpp cuda/launch_queue.cpp cuda/launches.cpp
+  cuda/lingering_launches.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp
+  support/channel.cpp support/sanitizer_order.cpp)
 # Each call passes through most of its files.
 target_compile_options(pycudadbg-cuda PRIVATE -flto -fno-plt)
 target_link_options(pycudadbg-cuda PRIVATE -flto -O2)

@@ -37,4 +37,13 @@ Path from_device_spelling(std::string_view spelling) {
     return (was_cut || is_file(c_unescape(rejoined)) ? Path(c_unescape(rejoined)) : plain).lexically_normal();
 }
 
+std::string without_files_namespace(std::string name) {
+    for (std::size_t start = 0; (start = name.find("_INTERNAL_", start)) != std::string::npos;) {
+        const std::size_t end = name.find("::", start);
+        if (end == std::string::npos) break;
+        name.erase(start, end + 2 - start);
+    }
+    return name;
+}
+
 }  // namespace pycudadbg::core

@@ -18,4 +18,7 @@ GpuIndex parse_gpu_index(std::string_view text);
 std::string device_spelling(const Path& path);
 Path from_device_spelling(std::string_view spelling);
 
+// nvcc puts what is static or unnamed into a namespace whose name it makes from the file that it was given.
+std::string without_files_namespace(std::string name);
+
 }  // namespace pycudadbg::core

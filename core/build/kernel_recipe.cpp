@@ -1,6 +1,5 @@
 #include "core/build/kernel_recipe.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <zstd.h>
 
@@ -110,10 +109,9 @@ private:
         Command preprocessing = nvcc_;
         preprocessing.arguments.insert(preprocessing.arguments.end(), {"-arch=" + architecture, "-E", "-Xcompiler=-dD",
                                                                        "-x", "cu", source, "-o", text});
-        if (!ask(preprocessing, patience).succeeded) return false;
-        add_section(section,
-                    packed(read_range(Descriptor(open(text.c_str(), O_RDONLY | O_CLOEXEC)), 0, largest_source)));
-        return true;
+        const auto content = ask(preprocessing, patience).succeeded ? read_file(text, largest_source) : std::nullopt;
+        if (content) add_section(section, packed(*content));
+        return content.has_value();
     }
 
     void add_section(const std::string& name, std::string_view content) {

@@ -1,6 +1,5 @@
 #include "core/cuda/condition_compiler.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,30 +7,48 @@
 #include "core/build/options.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
+#include "runtime/shared/call_log.hpp"
 
 namespace pycudadbg::core {
 namespace {
 
 constexpr std::string_view lock_variable = "__pycudadbg_lock";
 
-// The lanes that meet a condition take the lock together, say who they are, and wait for the launcher's order, which
-// is a call_log::ConditionTrap::Order. They trap until the order changes, as cuda-gdb drops a trap that comes with a
-// stop on the host. It is all one instruction to the compiler, so that it has no frame or variable.
+// The lanes that meet a condition take the lock together, say who they are in a call_log::ConditionTrap, and wait to be
+// let go. It is all one instruction to the compiler, so that it has no frame or variable.
 constexpr std::string_view trap_code =
-    "{ .reg .pred leads, holds; .reg .b32 lanes, leader, value;"
+    "{ .reg .pred leads, holds; .reg .b32 lanes, leader, order, value; .reg .b64 grid;"
     " activemask.b32 lanes; bfind.u32 leader, lanes; mov.u32 value, %%laneid; setp.eq.u32 leads, value, leader;"
-    " ld.volatile.u32 value, [%0]; shfl.sync.idx.b32 value, value, leader, 31, lanes;"
-    " setp.eq.u32 holds, value, 0; @holds bra DONE;"
+    " ld.volatile.u32 order, [%0]; shfl.sync.idx.b32 order, order, leader, 31, lanes;"
+    " setp.eq.u32 holds, order, 0; @holds bra DONE;"
+
     " LOCK: @leads atom.cas.b32 value, [%1], 0, 1; shfl.sync.idx.b32 value, value, leader, 31, lanes;"
     " setp.ne.u32 holds, value, 0; @holds bra LOCK;"
-    " WAIT: st.volatile.u32 [%0+4], lanes; ld.volatile.u32 value, [%0];"
-    " shfl.sync.idx.b32 value, value, leader, 31, lanes; setp.eq.u32 holds, value, 1; @holds bra WAIT;"
-    " setp.eq.u32 holds, value, 0; @holds bra UNLOCK;"
-    " TRAP: brkpt; ld.volatile.u32 value, [%0]; setp.eq.u32 holds, value, 2; @holds bra TRAP;"
-    " UNLOCK: @leads st.volatile.u32 [%1], 0; DONE: }";
 
-std::string read_whole(const Path& file) {
-    return read_range(Descriptor(open(file.c_str(), O_RDONLY | O_CLOEXEC)), 0, std::filesystem::file_size(file));
+    " mov.u64 grid, %%gridid; @leads st.volatile.u64 [%0+8], grid;"
+    " mov.u32 value, %%ctaid.x; @leads st.volatile.u32 [%0+16], value;"
+    " mov.u32 value, %%ctaid.y; @leads st.volatile.u32 [%0+20], value;"
+    " mov.u32 value, %%ctaid.z; @leads st.volatile.u32 [%0+24], value;"
+    " mov.u32 value, %%tid.x; @leads st.volatile.u32 [%0+28], value;"
+    " mov.u32 value, %%tid.y; @leads st.volatile.u32 [%0+32], value;"
+    " mov.u32 value, %%tid.z; @leads st.volatile.u32 [%0+36], value;"
+    " membar.sys; @leads st.volatile.u32 [%0+4], lanes;"
+
+    " WAIT: ld.volatile.v2.u32 {order, value}, [%0]; setp.eq.u32 holds, value, 0; @holds mov.u32 order, 0;"
+    " shfl.sync.idx.b32 order, order, leader, 31, lanes;"
+    " setp.eq.u32 holds, order, 2; @holds brkpt; setp.ne.u32 holds, order, 0; @holds bra WAIT;"
+
+    " @leads st.volatile.u32 [%0+4], 0; membar.sys; @leads st.volatile.u32 [%1], 0; DONE: }";
+
+using call_log::ConditionTrap;
+static_assert(offsetof(ConditionTrap, waiting_lanes) == 4 && offsetof(ConditionTrap, grid) == 8 &&
+              offsetof(ConditionTrap, block) == 16 && offsetof(ConditionTrap, thread) == 28);
+
+std::string read_output(const Path& file) {
+    constexpr std::size_t largest_output = 1U << 30U;
+    auto content = read_file(file, largest_output);
+    if (!content) throw CannotCompile(fmt::format("nvcc's {} cannot be read", file.filename().string()));
+    return std::move(*content);
 }
 
 // Without the lines that quote the source, which has our code in it.
@@ -97,7 +114,7 @@ std::string ConditionCompiler::without_macros(const std::string& expression,
     arguments.insert(arguments.end(), {"-E", "-Xcompiler=-P", "condition.cpp", "-o", "condition.ii"});
     const Answer answer = run_nvcc(std::move(arguments));
     if (!answer.succeeded) throw InvalidCondition(first_error_in(answer.text));
-    const std::string expanded = read_whole(folder_ / "condition.ii");
+    const std::string expanded = read_output(folder_ / "condition.ii");
     return replace_all(expanded.substr(expanded.rfind(mark) + mark.size()), "\n", " ");
 }
 
@@ -133,7 +150,7 @@ std::string ConditionCompiler::compile(const std::vector<KernelCondition>& condi
             throw CannotCompile("it is in the debugger's own syntax");
     }
     const Answer answer = try_to_compile(conditions);
-    if (answer.succeeded) return read_whole(folder_ / "copy.cubin");
+    if (answer.succeeded) return read_output(folder_ / "copy.cubin");
     const std::string reason = first_error_in(answer.text);
     // A debugger may look at private members.
     if (contains(reason, "is inaccessible")) throw CannotCompile(reason);

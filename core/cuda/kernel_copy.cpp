@@ -1,9 +1,9 @@
 #include "core/cuda/kernel_copy.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "core/binary/cubin_image.hpp"
+#include "core/binary/device_names.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/util/bytes.hpp"
 #include "core/util/text.hpp"
@@ -15,16 +15,7 @@ namespace {
 using CopyItem = kernel_copy::Item;
 using Relocation = CubinImage::Relocation;
 
-// nvcc puts what is static or unnamed into a namespace whose name it makes from the file that it was given.
-std::string name_in_any_build(const std::string& symbol) {
-    std::string name = demangle(symbol);
-    for (std::size_t start = 0; (start = name.find("_INTERNAL_")) != std::string::npos;) {
-        const auto end = std::find_if(name.begin() + start, name.end(),
-                                      [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; });
-        name.erase(name.begin() + start, end);
-    }
-    return name;
-}
+std::string name_in_any_build(const std::string& symbol) { return without_files_namespace(demangle(symbol)); }
 
 class Linker {
 public:
@@ -133,8 +124,7 @@ KernelCopy link_copy(const std::string& cubin, const DeviceModule& original,
             if (!std::ranges::includes(testing, module.kernels_reaching(place)))
                 throw CannotCompile("the first statement on that line is not in each kernel that has the line");
         }
-        auto& kernels = copy.kernels_for.emplace_back();
-        for (const std::string& kernel : testing) kernels.insert(linker.original_of(kernel));
+        for (const std::string& kernel : testing) copy.kernels.insert(linker.original_of(kernel));
         linker.add(CopyItem::Kind::trap, trap_variable(index), first_trap + index);
     }
     linker.add_symbols();

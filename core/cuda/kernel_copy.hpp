@@ -6,8 +6,8 @@
 namespace pycudadbg::core {
 
 struct KernelCopy {
-    std::string file;                                // Its content, for the interposer.
-    std::vector<DeviceModule::Kernels> kernels_for;  // By condition, the original's kernels that test it.
+    std::string file;               // Its content, for the interposer.
+    DeviceModule::Kernels kernels;  // Those of the original that test a condition.
 };
 
 // The conditions get the traps from `first_trap` on. Throws CannotCompile if the copy could not stand in for the

@@ -115,8 +115,7 @@ std::string read_range(const Descriptor& file, std::uint64_t offset, std::uint64
     return bytes;
 }
 
-std::optional<std::string> read_file(const Path& path) {
-    constexpr std::size_t limit = 64U << 20U;
+std::optional<std::string> read_file(const Path& path, std::size_t limit) {
     if (!is_file(path)) return std::nullopt;
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) return std::nullopt;

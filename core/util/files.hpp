@@ -87,8 +87,8 @@ std::optional<std::string> read_some(int descriptor);
 // As much of it as there is, up to 1 GiB.
 std::string read_range(const Descriptor& file, std::uint64_t offset, std::uint64_t size);
 
-// Nothing if the file cannot be read or is over 64 MiB.
-std::optional<std::string> read_file(const Path& path);
+// Nothing if the file cannot be read or is over the limit.
+std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U << 20U);
 
 // A source file's lines as a compiler counts them, with any kind of line end and no byte order mark.
 std::optional<std::vector<std::string>> read_source_lines(const Path& path);

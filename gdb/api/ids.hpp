@@ -21,6 +21,14 @@ struct GpuThread {
     bool operator==(const GpuThread&) const = default;
 };
 
+// The same as a thread knows itself, by the GPU's own number for its launch.
+struct GridThread {
+    int device = 0;
+    std::uint64_t grid = 0;
+    core::GpuIndex block{};
+    core::GpuIndex thread{};
+};
+
 // As the `cuda` command takes it.
 std::string coordinates(const GpuThread& thread);
 

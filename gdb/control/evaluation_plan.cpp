@@ -82,10 +82,7 @@ Fields EvaluationPlan::result() {
 
 // While an expression runs, only the program's end or a fault is a stop.
 bool EvaluationPlan::can_pass(const Stop& stop) {
-    if (const auto hit = stop.is_gpu_trap() ? parts_.kernels.conditions().traps().take_hit() : std::nullopt) {
-        if (hit->lanes != 0) passed_.insert(hit->breakpoint);
-        return true;
-    }
+    if (stop.is_gpu_trap() && parts_.kernels.conditions().traps().take_trap()) return true;
     switch (stop.kind) {
         case Stop::Kind::interrupt: return on_hold();
         case Stop::Kind::runtime_trap: parts_.resolvers.sync(); return true;

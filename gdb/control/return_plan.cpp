@@ -36,7 +36,7 @@ std::optional<Verdict> ReturnPlan::explain(const Stop& stop) {
 
 std::optional<Verdict> ReturnPlan::carry_on() {
     is_waiting_for_kernels_ = is_waiting_for_kernels_ && Clock::now() - start_ < time_for_kernels &&
-                              !parts_.kernels.conditions().traps().has_waiting_warp() &&
+                              !parts_.kernels.conditions().traps().waiting_warp() &&
                               !parts_.threads.running_kernels().empty();
     is_look_due_ = is_waiting_for_kernels_;
     if (is_waiting_for_kernels_) return Motion{.thread = thread_, .is_aside = true};

@@ -162,7 +162,7 @@ void CompiledConditions::add_copy(const core::DeviceFilePointer& file, int gpu, 
     core::KernelCopy linked =
         core::link_copy(cubin_for(*file, gpu, conditions), file->part_for(gpu).module, conditions, traps_.size());
     core::write_file(copy_path_prefix().native() + std::to_string(copy.number), {linked.file});
-    for (auto& kernels : linked.kernels_for) copy.kernels.merge(kernels);
+    copy.kernels = std::move(linked.kernels);
     for (const auto& [number, condition] : copy.conditions) traps_.add({number, condition});
     copies_.push_back(std::move(copy));
 }

@@ -1,53 +1,51 @@
 #include "gdb/kernels/condition_traps.hpp"
 
-#include <utility>
-
 namespace pycudadbg::gdb {
 
 void ConditionTraps::sync() {
-    for (std::size_t trap = 0; memory_ != nullptr && trap < tests_.size(); ++trap) {
-        const bool is_wanted = is_wanted_(tests_[trap]);
-        if (is_wanted != ((*memory_)[trap].order != Order::pass))
-            give_order(trap, is_wanted ? Order::wait : Order::pass);
+    for (std::size_t test = 0; memory_ != nullptr && test < tests_.size(); ++test)
+        give_order(test, is_wanted_(tests_[test]) ? Order::wait : Order::pass);
+}
+
+void ConditionTraps::give_order(std::size_t test, Order order) {
+    for (call_log::ConditionTrap& trap : (*memory_)[test]) {
+        trap.order = order;
+        if (order == Order::pass) trap.waiting_lanes = 0;  // A stopped GPU might never see this order.
     }
 }
 
-void ConditionTraps::give_order(std::size_t trap, Order order) {
-    if (trapping_ == trap) {
-        trapping_.reset();
-        has_withdrawn_order_ = order == Order::pass;
-    }
-    (*memory_)[trap].waiting_lanes = 0;
-    (*memory_)[trap].order = order;
-}
-
-std::optional<std::size_t> ConditionTraps::first_waiting() const {
-    for (std::size_t trap = 0; memory_ != nullptr && trap < tests_.size(); ++trap) {
-        if ((*memory_)[trap].order != Order::pass && (*memory_)[trap].waiting_lanes != 0) return trap;
+std::optional<ConditionTraps::Warp> ConditionTraps::waiting_warp() const {
+    for (std::size_t test = 0; memory_ != nullptr && test < tests_.size(); ++test) {
+        for (int device = 0; const call_log::ConditionTrap& trap : (*memory_)[test]) {
+            if (const std::uint32_t lanes = trap.waiting_lanes; lanes != 0 && trap.order != Order::pass)
+                return Warp{test, tests_[test].breakpoint, {device, trap.grid, trap.block, trap.thread}, lanes};
+            ++device;
+        }
     }
     return std::nullopt;
 }
 
-void ConditionTraps::let_one_trap() {
-    if (!trapping_) trapping_ = first_waiting();
-    if (trapping_) (*memory_)[*trapping_].order = Order::trap;
+call_log::ConditionTrap& ConditionTraps::trap_of(const Warp& warp) const {
+    return memory_->at(warp.test).at(warp.member.device);
+}
+
+void ConditionTraps::let_go(const Warp& warp) {
+    trap_of(warp).order = Order::wait;
+    trap_of(warp).waiting_lanes = 0;
 }
 
 std::set<int> ConditionTraps::let_waiting_pass() {
     std::set<int> breakpoints;
-    while (const auto trap = first_waiting()) {
-        breakpoints.insert(tests_[*trap].breakpoint);
-        give_order(*trap, Order::pass);
+    while (const auto warp = waiting_warp()) {
+        breakpoints.insert(warp->breakpoint);
+        give_order(warp->test, Order::pass);
     }
     return breakpoints;
 }
 
-std::optional<ConditionTraps::Hit> ConditionTraps::take_hit() {
-    if (std::exchange(has_withdrawn_order_, false) && !trapping_) return Hit{};
-    if (!trapping_) return std::nullopt;
-    const Hit hit{tests_[*trapping_].breakpoint, (*memory_)[*trapping_].waiting_lanes};
-    give_order(*trapping_, Order::wait);
-    return hit;
+void ConditionTraps::order_trap(const Warp& warp) {
+    was_trap_ordered_ = true;
+    trap_of(warp).order = Order::trap;
 }
 
 }  // namespace pycudadbg::gdb

@@ -6,12 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "gdb/api/ids.hpp"
 #include "runtime/shared/call_log.hpp"
 
 namespace pycudadbg::gdb {
 
-// Gives the orders to the warps that have met a compiled condition. Each waits until cuda-gdb is there, and one at a
-// time is let trap, as cuda-gdb would report only one of several.
+// Gives the orders to the warps that have met a compiled condition. Each says who it is, and spins until it is let go.
+// So any stop will do to look at it, and none is lost if cuda-gdb is.
 class ConditionTraps {
 public:
     struct Test {
@@ -19,6 +20,13 @@ public:
         std::string condition;
     };
     using IsWanted = std::function<bool(const Test&)>;
+
+    struct Warp {
+        std::size_t test = 0;
+        int breakpoint = 0;
+        GridThread member;
+        std::uint32_t lanes = 0;  // Those that met the condition.
+    };
 
     explicit ConditionTraps(IsWanted is_wanted) : is_wanted_(std::move(is_wanted)) {}
 
@@ -32,30 +40,27 @@ public:
     // After a change to which are wanted.
     void sync();
 
-    // These only touch shared memory, so callbacks may call them.
-    [[nodiscard]] bool has_waiting_warp() const { return first_waiting().has_value(); }
-    void let_one_trap();
+    // The rest only touch shared memory, so callbacks may call them.
+    [[nodiscard]] std::optional<Warp> waiting_warp() const;
+    void let_go(const Warp& warp);
     // Until the next sync(), for an expression that may be waiting for the kernel. Gives their breakpoints.
     std::set<int> let_waiting_pass();
 
-    struct Hit {
-        int breakpoint = 0;
-        std::uint32_t lanes = 0;  // None if the breakpoint has changed since.
-    };
-    // At a trap on the GPU. Nothing if it is not one of these.
-    std::optional<Hit> take_hit();
+    // While cuda-gdb steps a warp, only a trap on the GPU makes it stop.
+    void order_trap(const Warp& warp);
+    // At such a trap. False if it is not one of these.
+    bool take_trap() { return std::exchange(was_trap_ordered_, false); }
 
 private:
     using Order = call_log::ConditionTrap::Order;
 
-    [[nodiscard]] std::optional<std::size_t> first_waiting() const;
-    void give_order(std::size_t trap, Order order);
+    [[nodiscard]] call_log::ConditionTrap& trap_of(const Warp& warp) const;
+    void give_order(std::size_t test, Order order);
 
     IsWanted is_wanted_;
     call_log::ConditionTraps* memory_ = nullptr;  // Null until the process uses CUDA.
     std::vector<Test> tests_;
-    std::optional<std::size_t> trapping_;
-    bool has_withdrawn_order_ = false;  // The warp may have read it already.
+    bool was_trap_ordered_ = false;  // The warp may have read an order that has since been changed.
 };
 
 }  // namespace pycudadbg::gdb

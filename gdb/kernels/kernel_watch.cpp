@@ -112,7 +112,7 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
     const bool has_one_file = files.size() == 1;
     protocol::KernelVerdict verdict{.is_glue = is_glue({launch.launcher}),
                                     .can_be_copied = has_one_file && files[0]->has_recipe()};
-
+    bool has_compiled_condition = false;
     for (const auto& [number, unchanged] : parts_.breakpoints.all()) {
         const auto has_it = [&, &location = unchanged.location](const core::DeviceFilePointer& file) {
             return find_places(location, *file, launch.architecture).kernels.contains(kernel);
@@ -125,16 +125,17 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
         if (conditions_.is_for_copies(breakpoint) && (!is_in_file || !has_one_file))
             conditions_.leave_to_debugger(
                 breakpoint, is_in_file ? "several modules have a kernel of that name" : "its kernel has no debug info");
-        if (!conditions_.is_for_copies(breakpoint)) {
-            verdict.needs_debugger = true;
-            if (!breakpoint.location.condition.empty()) conditions_.tell_of_cost(breakpoint, launch.threads);
-        } else if (!conditions_.is_ready(files[0], launch.architecture)) {
-            return std::nullopt;
-        } else if (const auto* copy = conditions_.copy_of(files[0], launch.architecture);
-                   copy != nullptr && copy->kernels.contains(kernel)) {
-            verdict.copy = copy->number;
+        if (conditions_.is_for_copies(breakpoint)) {
+            has_compiled_condition = true;
+            continue;
         }
+        verdict.needs_debugger = true;
+        if (!breakpoint.location.condition.empty()) conditions_.tell_of_cost(breakpoint, launch.threads);
     }
+    if (!has_compiled_condition) return verdict;
+    const auto* copy = conditions_.copy_of(files[0], launch.architecture);
+    if (copy == nullptr && !conditions_.is_ready(files[0], launch.architecture)) return std::nullopt;
+    if (copy != nullptr && copy->kernels.contains(kernel)) verdict.copy = copy->number;
     return verdict;
 }
 
@@ -259,7 +260,7 @@ std::uint64_t KernelWatch::count_ends() const {
 }
 
 bool KernelWatch::needs_gpu_debugger() {
-    return conditions_.traps().has_waiting_warp() ||
+    return conditions_.traps().waiting_warp() ||
            (call_log_ && call_log_->raw().debugged_launches_ended != count_debugged_launches());
 }
 

@@ -44,6 +44,7 @@ public:
     [[nodiscard]] bool has_users_kernels() const;
 
     void set_gpu_debugger(bool is_there);
+    [[nodiscard]] bool has_gpu_debugger() const { return has_gpu_debugger_; }
     void set_debugger_ready() const;
     // cuda-gdb stops the GPU with the host, so at a stop in C++ a tensor has its values only if every launch has
     // blocked.

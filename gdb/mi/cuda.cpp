@@ -8,14 +8,6 @@
 #include "core/util/text.hpp"
 
 namespace pycudadbg::gdb {
-namespace {
-
-// nvcc puts what is static into a namespace that it names after the file.
-std::string without_files_namespace(const std::string& name) {
-    return name.starts_with("_INTERNAL_") && core::contains(name, "::") ? name.substr(name.find("::") + 2) : name;
-}
-
-}  // namespace
 
 std::optional<GpuThread> gpu_thread_in(const MiValue& results) {
     const MiValue& focus = results["CudaFocus"];
@@ -40,6 +32,17 @@ core::KernelIdentity kernel_in_row(const MiValue& row) {
             dimensions("blockDim")};
 }
 
+std::optional<int> kernel_of(const GridThread& thread, const MiValue& results) {
+    std::vector<MiValue> rows = results["InfoCudaKernelsTable"]["body"].items;
+    std::erase_if(rows, [&](const MiValue& row) {
+        return row["status"].text != "Active" || row["grid"].text != std::to_string(thread.grid);
+    });
+    // Each GPU counts its own grids.
+    if (rows.size() > 1)
+        std::erase_if(rows, [&](const MiValue& row) { return row["device"].integer() != thread.device; });
+    return rows.size() == 1 ? rows.front()["kernel"].integer() : std::nullopt;
+}
+
 std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info) {
     const auto& kernels = results["InfoCudaKernelsTable"]["body"].items;
     const auto row = std::ranges::find_if(kernels, [](const MiValue& kernel) { return kernel["current"].text == "*"; });
@@ -57,7 +60,7 @@ std::vector<core::Frame> kernel_frames(const MiValue& results) {
     for (const MiValue& frame : results["stack"].items) {
         frames.push_back(
             {.language = core::Language::cuda,
-             .function = without_files_namespace(core::short_function_name(core::demangle(frame["func"].text))),
+             .function = core::without_files_namespace(core::short_function_name(core::demangle(frame["func"].text))),
              .file = core::from_device_spelling(frame["fullname"].text),
              .line = frame["line"].integer().value_or(0),
              .pc = frame["addr"].address(),

@@ -21,6 +21,8 @@ std::optional<GpuThread> gpu_thread_in(const MiValue& results);
 core::Path device_source_in(std::string_view line_info);
 // From a row of the reply to -cuda-info-kernels. The name is the short one.
 core::KernelIdentity kernel_in_row(const MiValue& row);
+// From the whole reply: cuda-gdb's number for the kernel that the thread is in.
+std::optional<int> kernel_of(const GridThread& thread, const MiValue& results);
 // From that reply, and what `info symbol` says of the kernel's outermost frame.
 std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info);
 

@@ -33,6 +33,7 @@ struct Stop {
         runtime_trap,
         entry_trap,
         parked_trap,
+        waiting_warp,  // No record says this. The last stop is taken again, for a thread that has met a condition.
     };
 
     // What a function that was finished has returned, and the debugger's name for that.

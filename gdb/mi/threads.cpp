@@ -18,6 +18,14 @@ core::OsThreadId os_thread_in(const MiValue& thread) {
 
 ThreadIdentity identity_in(const MiValue& thread) { return {os_thread_in(thread), thread["name"].text}; }
 
+std::string focus_command(std::string_view request) {
+    std::string command = "-cuda-focus-switch";
+    for (const auto word : core::split(request, ' ')) {
+        if (!word.empty()) command += ' ' + mi_quote(word);
+    }
+    return command;
+}
+
 }  // namespace
 
 std::vector<ThreadNumber> Threads::all() {
@@ -49,21 +57,30 @@ void Threads::select(ThreadNumber thread) { debugger_.execute(fmt::format("-thre
 
 void Threads::select(const GpuThread& thread) { switch_gpu_focus(coordinates(thread)); }
 
-// cuda-gdb reports the GPU's stops as those of a host thread, and a step into a function ends only at one of the thread
-// that was selected. After a late attach that is the driver's own.
-void Threads::select_gpus_reporter() {
+std::optional<GpuThread> Threads::try_select(const GridThread& wanted) {
+    const auto kernel = kernel_of(wanted, debugger_.try_execute("-cuda-info-kernels").results);
+    if (!kernel) return std::nullopt;
+    const GpuThread thread{*kernel, wanted.block, wanted.thread};
+    const bool is_there = gpu_thread_in(debugger_.try_execute(focus_command(coordinates(thread))).results) == thread;
+    return is_there ? std::optional(thread) : std::nullopt;
+}
+
+CodePlace Threads::selected_place() { return place_in(debugger_.execute("-stack-info-frame").results["frame"]); }
+
+// After a late attach it is the driver's own.
+ThreadNumber Threads::gpus_reporter() {
     for (const auto& [thread, identity] : gpus_reporter_ ? std::map<ThreadNumber, ThreadIdentity>{} : identities()) {
         if (identity.name == "cuda-EvtHandlr" && !gpus_reporter_) gpus_reporter_ = thread;
     }
-    if (gpus_reporter_) debugger_.try_execute(fmt::format("-thread-select {}", core::number(*gpus_reporter_)));
+    return gpus_reporter_ ? *gpus_reporter_ : all().at(0);
+}
+
+void Threads::select_gpus_reporter() {
+    debugger_.try_execute(fmt::format("-thread-select {}", core::number(gpus_reporter())));
 }
 
 std::optional<GpuThread> Threads::switch_gpu_focus(std::string_view request) {
-    std::string command = "-cuda-focus-switch";
-    for (const auto word : core::split(request, ' ')) {
-        if (!word.empty()) command += ' ' + mi_quote(word);
-    }
-    return gpu_thread_in(debugger_.execute(command).results);
+    return gpu_thread_in(debugger_.execute(focus_command(request)).results);
 }
 
 std::map<int, core::KernelIdentity> Threads::running_kernels() {

@@ -32,7 +32,13 @@ public:
 
     void select(ThreadNumber thread);
     void select(const GpuThread& thread);
-    // Before a GPU thread is selected to be stepped.
+    // Nothing if cuda-gdb does not have it.
+    std::optional<GpuThread> try_select(const GridThread& wanted);
+    CodePlace selected_place();
+
+    // cuda-gdb reports the GPU's stops as those of this host thread. A step into a function on the GPU ends only if
+    // that was selected before the GPU thread.
+    ThreadNumber gpus_reporter();
     void select_gpus_reporter();
     void note_gpus_reporter(ThreadNumber thread) { gpus_reporter_ = thread; }
 

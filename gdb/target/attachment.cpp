@@ -15,6 +15,8 @@
 namespace pycudadbg::gdb {
 namespace {
 
+constexpr std::chrono::seconds time_for_kernel_step{3};
+
 void configure(MiClient& debugger) {
     for (const char* command : {
              "handle SIGSTOP stop nopass",
@@ -145,7 +147,9 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
     if (carried) return take_up(*carried);
     if (stop && stop->reason == StopReason::entry) return announce(std::move(*stop));
     if (stop) return announce(signal_plan_.interruption(std::nullopt, std::move(stop->detail)));
-    plans_.resume(first_motion());
+    const Motion motion = first_motion();
+    condition_plan_.keep_stop_for_next_hit();
+    plans_.resume(motion);
     process_.lost_at.reset();
     state_ = State::running;
 }
@@ -227,7 +231,7 @@ void Attachment::resume() {
         require_alive(process_.target);
         step_plan_.cancel();
         process_.kernels.conditions().traps().sync();
-        condition_plan_.keep_remaining_lanes();
+        condition_plan_.keep_stop_for_next_hit();
         process_.kernels.choose_launches_to_block(false);
         context_.listener(Resuming{});
         set_off({.gpu = selection_.gpu_thread()});
@@ -252,8 +256,11 @@ void Attachment::prepare_to_step(StepKind kind) {
         debugger_->use_gpu();
 }
 
-bool Attachment::has_just_begun_kernel_step() const {
-    return stepper_.is_stepping_kernel() && std::chrono::steady_clock::now() - resumed_at_ < std::chrono::seconds(3);
+// A step in a kernel gets time to end first. It may not, if it has to pass a barrier that this warp is short of.
+void Attachment::stop_for(const ConditionTraps::Warp& warp) {
+    if (!stepper_.is_stepping_kernel()) return yield_plan_.begin();
+    if (std::chrono::steady_clock::now() - resumed_at_ > time_for_kernel_step)
+        process_.kernels.conditions().traps().order_trap(warp);
 }
 
 void Attachment::step(StepKind kind, int count) {

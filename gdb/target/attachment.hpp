@@ -68,8 +68,7 @@ public:
     // These may be called from the event loop's callbacks.
     void on_report(const core::RuntimeReport& report) { reports_.answer(report, is_serving_user()); }
     [[nodiscard]] bool is_serving_user() const { return debugger_->is_serving_user() || is_evaluating_; }
-    // cuda-gdb steps one warp, and another that traps meanwhile would end the step.
-    [[nodiscard]] bool has_just_begun_kernel_step() const;
+    void stop_for(const ConditionTraps::Warp& warp);  // It may be asked again and again.
     Interrupter& interrupter() { return interrupter_; }
 
     // The rest need a stop.

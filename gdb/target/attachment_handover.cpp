@@ -3,7 +3,10 @@
 // cuda-gdb can take the GPU only as it attaches, and give it up only as it detaches. Both let the program run. So that
 // no thread passes a breakpoint meanwhile, each has a gate of ours, at which the tracer keeps it.
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <csignal>
 
 #include "gdb/target/attachment.hpp"
 
@@ -68,8 +71,10 @@ void Attachment::leave(core::Tracer* tracer) {
     warnings_.tell_of_repeats();
     debugger_->execute("-break-delete");
     // A thread that our runtime traps meanwhile must not cut that short. The next debugger sees to what it wanted.
-    debugger_->console("handle SIGTRAP nostop noprint nopass");
-    debugger_->console("handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS nostop noprint pass");  // Nor a crash.
+    // Nor must a crash.
+    for (const int signal : protocol::crash_signals)
+        debugger_->console(fmt::format("handle {} nostop noprint {}", core::signal_name(signal),
+                                       signal == SIGTRAP ? "nopass" : "pass"));
     if (tracer != nullptr) tracer->begin_handover(process_.patches.raise_gates(breakpoints));
     debugger_->try_execute("-target-detach");  // If it fails at this, the tracer does it.
     state_ = State::ended;

@@ -24,6 +24,7 @@ constexpr std::chrono::seconds longest_hold_of_loader{3};
 void Process::review() {
     if (!reviewing_) reviewing_ = context_.loop.every(reach_review_period, [this] { review(); });
     attend_to_waiting_warps();
+    if (state_ == State::free && parts_.kernels.conditions().traps().size() == 0) reviewing_.reset();
     if (attachment() == nullptr) return;
     const auto now = Linger::Clock::now();
     const bool is_running = is_attached_and(Attachment::State::running) && !attachment_->is_serving_user();
@@ -43,9 +44,10 @@ void Process::attend_to_waiting_warps() {
             listener_(Message{fmt::format("Breakpoint {} was passed while the expression ran.\n", number)});
         return;
     }
-    if (is_stopped() || !traps.has_waiting_warp()) return;
+    const auto warp = traps.waiting_warp();
+    if (!warp || is_stopped()) return;
     if (reach() != Reach::gpu) return want(Reach::gpu);
-    if (!attachment_->has_just_begun_kernel_step()) traps.let_one_trap();
+    if (is_attached_and(Attachment::State::running) && !attachment_->has_news()) attachment_->stop_for(*warp);
 }
 
 Reach Process::reach_due() {
@@ -115,6 +117,7 @@ void Process::take_gpu() {
 // For good, as a fault has ended its context.
 void Process::give_up_gpu() {
     context_.may_use_gpu = false;
+    parts_.kernels.conditions().traps().let_waiting_pass();
     try {
         change_debugger(std::min(attachment_->reach_needed(), Reach::host));
     } catch (const core::Error& loss) {

@@ -4,7 +4,6 @@
 #include "runtime/cuda/graphs.hpp"
 #include "runtime/cuda/kernel_names.hpp"
 #include "runtime/cuda/kernel_verdicts.hpp"
-#include "runtime/cuda/launch_queue.hpp"
 #include "runtime/support/channel.hpp"
 
 namespace pycudadbg::runtime {
@@ -57,7 +56,6 @@ DebuggedLaunch::DebuggedLaunch(const EntryPoint& entry, const call_log::Launch& 
     }
     decide_on_blocking(launch, should_block && log.settings.blocks_launches);
     if (blocks_ && has_queued_launches.exchange(false)) wait_for_earlier_launches(launch);
-    if (!blocks_ && launch.kind != LaunchKind::captured_kernel) wait_for_room_in_queue(launch, stream_);
     if (!needs_debugger_) return;
     ++log.debugged_launches_begun;  // First, so that the debugger does not leave once it has been seen to be there.
     if (!log.is_debugger_ready) report(protocol::LaunchDue{});

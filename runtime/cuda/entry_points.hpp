@@ -28,6 +28,7 @@ struct EntryPoint {
     void* replacement = nullptr;
     bool is_overridden = false;
     const WaitShape* wait_shape = nullptr;
+    std::optional<std::size_t> stream_argument;
 
     [[nodiscard]] std::string_view name() const { return base_name(symbol.data()); }
     [[nodiscard]] bool has_narrow_arguments() const;

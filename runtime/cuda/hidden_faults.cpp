@@ -19,11 +19,9 @@ namespace pycudadbg::runtime {
 struct WaitShape {
     // It comes after a call that waits for other streams too, or that it would keep from succeeding.
     enum class Marker { none, before, after };
-    static constexpr int default_stream = -1;
 
     std::string_view name;
     Marker marker;
-    int stream_argument = default_stream;
     bool waits = true;
 };
 
@@ -35,16 +33,16 @@ constexpr auto wait_shapes = std::to_array<WaitShape>({
     {"cuCtxSynchronize", Marker::after},
     {"cuEventElapsedTime", Marker::none},
     {"cuEventQuery", Marker::none},
-    {"cuEventRecord", Marker::before, 1, false},
-    {"cuEventRecordWithFlags", Marker::before, 1, false},
+    {"cuEventRecord", Marker::before, false},
+    {"cuEventRecordWithFlags", Marker::before, false},
     {"cuEventSynchronize", Marker::none},
-    {"cuMemcpy2DAsync", Marker::before, 1},  // To pageable memory, these copies wait too.
-    {"cuMemcpy3DAsync", Marker::before, 1},
-    {"cuMemcpyAsync", Marker::before, 3},
-    {"cuMemcpyAtoHAsync", Marker::before, 4},
-    {"cuMemcpyDtoHAsync", Marker::before, 3},
-    {"cuStreamQuery", Marker::after, 0},
-    {"cuStreamSynchronize", Marker::before, 0},
+    {"cuMemcpy2DAsync", Marker::before},  // To pageable memory, these copies wait too.
+    {"cuMemcpy3DAsync", Marker::before},
+    {"cuMemcpyAsync", Marker::before},
+    {"cuMemcpyAtoHAsync", Marker::before},
+    {"cuMemcpyDtoHAsync", Marker::before},
+    {"cuStreamQuery", Marker::after},
+    {"cuStreamSynchronize", Marker::before},
 });
 constexpr WaitShape blocking_copy{"", Marker::before};
 constexpr WaitShape blocking_launch{"", Marker::after};
@@ -63,12 +61,6 @@ bool has_written_core(const call_log::CallLog& log) {
     return std::ranges::any_of(log.settings.gpu_core_names, [](const call_log::Text& name) {
         return name.front() != '\0' && call(SYS_faccessat, AT_FDCWD, word(name.data()), F_OK) == 0;
     });
-}
-
-std::uint64_t stream_of(const EntryPoint& entry, const Arguments& arguments) {
-    if (launches_kernel(entry.role)) return explicit_stream(entry, kernel_launch_in(entry, arguments).stream);
-    const int index = entry.role == Role::launch_graph ? 1 : entry.wait_shape->stream_argument;
-    return explicit_stream(entry, index == WaitShape::default_stream ? 0 : arguments[index]);
 }
 
 bool put_marker(std::uint64_t stream) {

@@ -13,6 +13,7 @@
 #include "runtime/cuda/hidden_faults.hpp"
 #include "runtime/cuda/kernel_names.hpp"
 #include "runtime/cuda/kernel_verdicts.hpp"
+#include "runtime/cuda/launch_queue.hpp"
 #include "runtime/cuda/launches.hpp"
 #include "runtime/cuda/overrides.hpp"
 #include "runtime/cuda/python_stack.hpp"
@@ -31,6 +32,7 @@ void prepare(EntryPoint& entry, const Connection& connection) {
     copy_text(entry.name(), published.name);
     published.has_narrow_arguments = entry.has_narrow_arguments();
     find_overrides(entry, *connection.log);
+    entry.stream_argument = stream_argument_of(entry.name());
     entry.wait_shape = wait_shape_of(entry, *connection.log);
     connection.log->entry_points_missed = count_missed_entry_points();
     entry.prepared_for.store(connection.number, std::memory_order_release);
@@ -165,6 +167,7 @@ Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, CallLog
 std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
     const call_log::Settings& settings = log.settings;
     notice_backward_caller();
+    if (settings.debugs_kernels) wait_for_room_in_queue(entry, arguments);
     const bool is_launch = settings.records_launches && is_launch_or_wait(entry.role);
     const std::uint64_t start = settings.records_calls ? now_ns() : 0;
     const bool starts_debugged_driver = entry.role == Role::initialize && settings.debugs_kernels;

@@ -10,6 +10,7 @@
 
 #include "runtime/cuda/entry_points.hpp"
 #include "runtime/cuda/kernel_names.hpp"
+#include "runtime/cuda/launches.hpp"
 #include "runtime/shared/kernel_copy.hpp"
 
 namespace pycudadbg::runtime {
@@ -65,12 +66,14 @@ int point_at_traps(const LoadedCopy& copy, call_log::ConditionTraps& traps) {
     static DriverFunction<Word*, void*, unsigned> address_on_gpu{"cuMemHostGetDevicePointer_v2"};
     static DriverFunction<Word, const void*, std::size_t> write{"cuMemcpyHtoD_v2"};
     constexpr unsigned mapped_for_all_contexts = 3;
+    const auto gpu = static_cast<std::size_t>(current_device());
+    if (gpu >= call_log::most_gpus) return call_log::cuda_out_of_resources;
     share(&traps, sizeof traps, mapped_for_all_contexts);  // It fails if that has been done.
     for (const kernel_copy::Item& item : copy.items()) {
         if (item.kind != ItemKind::trap) continue;
         Word trap = 0;
         Word pointer = 0;
-        if (const int result = address_on_gpu(&trap, &traps[item.number], 0)) return result;
+        if (const int result = address_on_gpu(&trap, &traps[item.number][gpu], 0)) return result;
         if (const int result = find_variable(&pointer, nullptr, copy.module, &copy.file[item.name_in_copy]))
             return result;
         if (const int result = write(pointer, &trap, sizeof trap)) return result;

@@ -14,18 +14,11 @@ std::uint64_t module_of(std::uint64_t kernel) {
     return of_function(&module, kernel) == cuda_success || of_kernel(&module, kernel) == cuda_success ? module : 0;
 }
 
-int current_architecture() {
-    static DriverFunction<int*> current_device{"cuCtxGetDevice"};
-    int device = 0;
-    current_device(&device);
-    return architecture_of(device);
-}
-
 protocol::KernelVerdict ask_launcher(const KernelLaunch& launch, const Arguments& arguments) {
     protocol::KernelVerdict verdict;
     ask(protocol::KernelMet{text_at(text_of(kernel_name(launch.handle))), module_of(launch.handle),
                             caller_beyond_runtime(arguments), volume_of(launch.grid) * volume_of(launch.block),
-                            current_architecture()},
+                            architecture_of(current_device())},
         {reinterpret_cast<char*>(&verdict), sizeof verdict});
     return verdict;
 }

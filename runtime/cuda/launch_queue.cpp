@@ -1,51 +1,68 @@
 #include "runtime/cuda/launch_queue.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <span>
 #include <utility>
 
 #include "runtime/cuda/captures.hpp"
-#include "runtime/cuda/entry_points.hpp"
+#include "runtime/cuda/launches.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
 
-// A queue takes about 1,000 small launches. Copies, events and large arguments need room too.
-constexpr unsigned launches_in_batch = 64;
+// A stream's queue takes about 1,000 small launches.
+constexpr unsigned calls_in_batch = 64;
 constexpr std::size_t most_batches_queued = 6;
 
+// Of one stream, whichever threads add to it.
 struct Queue {
-    std::uint64_t context = 0;
-    std::uint64_t stream = 0;
+    std::atomic<std::uint64_t> key;
+    std::atomic<unsigned> calls;  // In its newest batch.
+
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // For the rest.
     std::uint64_t context_id = 0;  // Unlike the handle, it changes when a reset destroys the events.
-    unsigned launches = 0;
     std::array<std::uint64_t, most_batches_queued> batch_ends{};  // Events, the oldest first.
+    unsigned batches_overdue = 0;
 };
 
-Queue& queue_of(std::uint64_t context, std::uint64_t stream) {
-    static thread_local std::array<Queue, 8> queues;
-    static thread_local std::size_t replaced = 0;
-    for (Queue& queue : queues) {
-        if (queue.context == context && queue.stream == stream) return queue;
+std::array<Queue, 256> queues;
+std::atomic<std::size_t> queues_taken;
+
+Queue& queue_of(std::uint64_t stream) {
+    // Each context has its own default streams.
+    const std::uint64_t key = stream_identity(stream) + (stream > per_thread_stream ? 0 : current_context());
+    for (Queue& queue : std::span(queues).first(std::min(queues_taken.load(), queues.size()))) {
+        if (queue.key == key) return queue;
     }
-    Queue& queue = queues[replaced++ % queues.size()];
-    queue.context = context;
-    queue.stream = stream;
-    queue.launches = 0;
+    Queue& queue = queues[queues_taken++ % queues.size()];
+    queue.key = key;
     return queue;
 }
 
-// Not for ever, as the batch may be waiting for something that this thread has yet to do.
-void wait_a_while_for(std::uint64_t event) {
+// Not for ever, as the batch may be waiting for something that this thread has yet to do. The first gets a second, and
+// each after it twice as long, so a kernel must run for many minutes before the queue fills.
+void wait_for_batch(Queue& queue, std::uint64_t end) {
     static DriverFunction<std::uint64_t> query{"cuEventQuery"};
     constexpr timespec pause{0, 50'000};
-    constexpr int most_pauses = 20'000;
-    for (int pauses = 0; pauses < most_pauses && query(event) == call_log::cuda_not_ready; ++pauses)
+    constexpr std::uint64_t second_ns = 1'000'000'000;
+    constexpr unsigned most_doublings = 10;
+
+    const std::uint64_t deadline = now_ns() + (second_ns << queue.batches_overdue);
+    while (query(end) == call_log::cuda_not_ready) {
+        if (now_ns() > deadline) {
+            queue.batches_overdue = std::min(queue.batches_overdue + 1, most_doublings);
+            return;
+        }
         nanosleep(&pause, nullptr);
+    }
+    queue.batches_overdue = 0;
 }
 
-void end_batch(Queue& queue) {
+void end_batch(Queue& queue, std::uint64_t stream) {
     static DriverFunction<std::uint64_t, std::uint64_t*> get_context_id{"cuCtxGetId"};
     static DriverFunction<std::uint64_t*, unsigned> create_event{"cuEventCreate"};
     static DriverFunction<std::uint64_t, std::uint64_t> record_event{"cuEventRecord"};
@@ -56,24 +73,30 @@ void end_batch(Queue& queue) {
     if (std::exchange(queue.context_id, context_id) != context_id) queue.batch_ends = {};
     std::ranges::rotate(queue.batch_ends, queue.batch_ends.begin() + 1);
     std::uint64_t& event = queue.batch_ends.back();
-    if (event != 0) wait_a_while_for(event);
-    if (event != 0 || create_event(&event, without_timing) == cuda_success) record_event(event, queue.stream);
+    if (event != 0) wait_for_batch(queue, event);
+    if (event != 0 || create_event(&event, without_timing) == cuda_success) record_event(event, stream);
 }
 
 }  // namespace
 
-void wait_for_room_in_queue(const call_log::Launch& launch, std::uint64_t stream) {
+void wait_for_room_in_queue(const EntryPoint& entry, const Arguments& arguments) {
     static DriverFunction<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
     constexpr int relaxed_mode = 2;
 
-    Queue& queue = queue_of(launch.context, stream);
-    queue.launches += launch.kind == call_log::Launch::Kind::graph ? launches_in_batch : 1;
-    if (queue.launches < launches_in_batch) return;
-    queue.launches = 0;
+    const bool is_graph = entry.role == Role::launch_graph;
+    if (!is_graph && !launches_kernel(entry.role) && entry.role != Role::queue_work) return;
+    const std::uint64_t stream = stream_of(entry, arguments);
+    Queue& queue = queue_of(stream);
+    if ((queue.calls += is_graph ? calls_in_batch : 1) < calls_in_batch) return;
+
+    pthread_mutex_lock(&queue.lock);
     int mode = relaxed_mode;  // Or a query would spoil another thread's capture.
-    if (is_capturing(stream) || exchange_capture_mode(&mode) != cuda_success) return;
-    end_batch(queue);
-    exchange_capture_mode(&mode);
+    if (queue.calls >= calls_in_batch && !is_capturing(stream) && exchange_capture_mode(&mode) == cuda_success) {
+        end_batch(queue, stream);
+        exchange_capture_mode(&mode);
+    }
+    queue.calls = 0;
+    pthread_mutex_unlock(&queue.lock);
 }
 
 }  // namespace pycudadbg::runtime

@@ -41,6 +41,13 @@ std::uint64_t current_context() {
     return context;
 }
 
+int current_device() {
+    static DriverFunction<int*> ask{"cuCtxGetDevice"};
+    int device = 0;
+    ask(&device);
+    return device;
+}
+
 std::uint64_t explicit_stream(const EntryPoint& entry, std::uint64_t stream) {
     if (stream != 0) return stream;
     return entry.has_per_thread_stream ? per_thread_stream : legacy_stream;
@@ -56,6 +63,11 @@ KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& argument
     return {arguments[0], {size(1), size(2), size(3)}, {size(4), size(5), size(6)}, size(7), arguments[8]};
 }
 
+std::uint64_t stream_of(const EntryPoint& entry, const Arguments& arguments) {
+    if (launches_kernel(entry.role)) return explicit_stream(entry, kernel_launch_in(entry, arguments).stream);
+    return explicit_stream(entry, entry.stream_argument ? arguments[*entry.stream_argument] : 0);
+}
+
 call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments) {
     call_log::Launch launch{.thread = this_thread_id()};
     if (entry.role == Role::wait_for_context) {
@@ -63,15 +75,13 @@ call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& argum
         launch.context = awaited_context(entry, arguments);
         return launch;
     }
+    launch.stream = stream_of(entry, arguments);
     if (entry.role == Role::wait_for_stream) {
         launch.kind = Kind::stream_wait;
-        launch.stream = explicit_stream(entry, arguments[0]);
     } else if (entry.role == Role::launch_graph) {
         launch.kind = Kind::graph;
-        launch.stream = explicit_stream(entry, arguments[1]);
     } else {
         const KernelLaunch kernel = kernel_launch_in(entry, arguments);
-        launch.stream = explicit_stream(entry, kernel.stream);
         launch.kind = is_any_capture_under_way() && is_capturing(launch.stream) ? Kind::captured_kernel : Kind::kernel;
         launch.kernel = kernel_name(kernel.handle);
         launch.grid = kernel.grid;

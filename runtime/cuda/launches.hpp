@@ -31,9 +31,13 @@ inline std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
 }
 
 std::uint64_t current_context();
+int current_device();
 
 // What a stream argument of 0 means to this entry point, or else the stream itself.
 std::uint64_t explicit_stream(const EntryPoint& entry, std::uint64_t stream);
+
+// The same for the stream of a call that queues work or waits for it.
+std::uint64_t stream_of(const EntryPoint& entry, const Arguments& arguments);
 
 KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& arguments);
 

@@ -58,6 +58,28 @@ constexpr auto roles = std::to_array<NamedRole>({
 });
 static_assert(std::ranges::is_sorted(roles, {}, &NamedRole::name));
 
+struct StreamArgument {
+    std::string_view name;
+    std::size_t index;
+};
+
+constexpr auto stream_arguments = std::to_array<StreamArgument>({
+    {"cuEventRecord", 1},        {"cuEventRecordWithFlags", 1}, {"cuGraphLaunch", 1},       {"cuLaunchHostFunc", 0},
+    {"cuMemcpy2DAsync", 1},      {"cuMemcpy3DAsync", 1},        {"cuMemcpy3DPeerAsync", 1}, {"cuMemcpyAsync", 3},
+    {"cuMemcpyAtoHAsync", 4},    {"cuMemcpyDtoDAsync", 3},      {"cuMemcpyDtoHAsync", 3},   {"cuMemcpyHtoAAsync", 4},
+    {"cuMemcpyHtoDAsync", 3},    {"cuMemcpyPeerAsync", 5},      {"cuMemsetD16Async", 3},    {"cuMemsetD2D16Async", 5},
+    {"cuMemsetD2D32Async", 5},   {"cuMemsetD2D8Async", 5},      {"cuMemsetD32Async", 3},    {"cuMemsetD8Async", 3},
+    {"cuStreamAddCallback", 0},  {"cuStreamBatchMemOp", 0},     {"cuStreamQuery", 0},       {"cuStreamSynchronize", 0},
+    {"cuStreamWaitEvent", 0},    {"cuStreamWaitValue32", 0},    {"cuStreamWaitValue64", 0}, {"cuStreamWriteValue32", 0},
+    {"cuStreamWriteValue64", 0},
+});
+static_assert(std::ranges::is_sorted(stream_arguments, {}, &StreamArgument::name));
+
+// These can return before the GPU has done them too.
+bool works_on_default_stream(std::string_view name) {
+    return (name.starts_with("cuMemcpy") || name.starts_with("cuMemset")) && !name.ends_with("Async");
+}
+
 bool asks_about_context(std::string_view name) {
     return name.starts_with("cuCtxGet") || name == "cuDevicePrimaryCtxGetState";
 }
@@ -77,7 +99,13 @@ Role role_of(std::string_view name) {
     if (name.starts_with("cuGraphInstantiate")) return Role::instantiate_graph;
     if (name.starts_with("cuGraphExec") && name.find("NodeSet") != std::string_view::npos)
         return Role::change_graph_node;
+    if (stream_argument_of(name) || works_on_default_stream(name)) return Role::queue_work;
     return asks_about_context(name) ? Role::poll : Role::other;
+}
+
+std::optional<std::size_t> stream_argument_of(std::string_view name) {
+    const auto* found = std::ranges::find(stream_arguments, name, &StreamArgument::name);
+    return found == stream_arguments.end() ? std::nullopt : std::optional(found->index);
 }
 
 bool is_routine_result(std::string_view name, int result, bool is_from_cuda_runtime) {

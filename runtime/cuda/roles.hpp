@@ -1,6 +1,7 @@
 // What the interposer knows of particular entry points. The rest are only passed on and counted.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 namespace pycudadbg::runtime {
@@ -13,6 +14,7 @@ enum class Role {
     launch_kernel,
     launch_configured_kernel,
     launch_graph,
+    queue_work,  // Other than a launch.
     wait_for_stream,
     wait_for_context,
     begin_capture,
@@ -44,6 +46,8 @@ std::string_view base_name(std::string_view symbol);
 
 // These take base names.
 Role role_of(std::string_view name);
+// For a call that queues work or waits for it, but not a kernel's launch. Nothing if it uses the default stream.
+std::optional<std::size_t> stream_argument_of(std::string_view name);
 
 // Whether a correct program gets this result. The CUDA runtime tries a call first, and sets up a context if that fails.
 bool is_routine_result(std::string_view name, int result, bool is_from_cuda_runtime);

@@ -186,14 +186,20 @@ struct Settings {
     Overrides overrides{};
 };
 
-// Where the threads that meet a compiled condition wait for cuda-gdb, one warp at a time. The GPU has this memory too.
+// Where the threads of one GPU that meet one compiled condition wait for cuda-gdb, a warp at a time. The GPU has this
+// memory too, and condition_compiler.cpp has its side.
 struct ConditionTrap {
     enum class Order : std::uint32_t { pass, wait, trap };
 
     std::atomic<Order> order;
-    std::atomic<std::uint32_t> waiting_lanes;  // A bit for each. The launcher clears them.
+    std::atomic<std::uint32_t> waiting_lanes;  // A bit for each. The warp goes on when the launcher clears them.
+    // One of those threads. These are written before the lanes.
+    std::uint64_t grid;
+    std::array<int, 3> block;
+    std::array<int, 3> thread;
 };
-using ConditionTraps = std::array<ConditionTrap, 512>;
+inline constexpr std::size_t most_gpus = 16;
+using ConditionTraps = std::array<std::array<ConditionTrap, most_gpus>, 512>;
 
 struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on separate cache lines
     // By the program, before it offers the call log.

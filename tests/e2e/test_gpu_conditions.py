@@ -3,6 +3,7 @@
 import subprocess
 
 import builds
+import dap_client
 import freedom
 import pytest
 from builds import at, line
@@ -161,3 +162,43 @@ def test_an_expression_that_launches_the_kernel_passes_its_breakpoint(project):
     script_lines = commands("print (k.launch(), 5)[1]", "continue", "continue")
     result = project.run("-b", "main.py:3", "-b", f"{at('weigh')} if i == 5000", *script_lines, "-x", "continue", main)
     assert (result.values[0][1], indices(result), result.status) == ("5", [5000], 0)
+
+
+BARRIER = """
+    __global__ void meet(int* out) {
+        const int i = threadIdx.x + 4 * threadIdx.y + 32 * threadIdx.z;
+        out[i] = i;
+        __syncthreads();
+        out[i] += 1;
+    }
+    extern "C" int work() {
+        int* out;
+        cudaMalloc(&out, 512);
+        meet<<<dim3(2, 3, 4), dim3(4, 8, 2)>>>(out);
+        return cudaDeviceSynchronize();
+    }
+"""
+
+
+def test_a_step_over_a_barrier_ends_at_the_warp_that_is_short_of_it(project):
+    project.write("meet.cu", BARRIER)
+    project.build("--", *builds.nvcc_command("meet.cu", ["-o", "libmeet.so"]))
+    condition = "meet.cu:3 if blockIdx.x == 1 && blockIdx.y == 2 && blockIdx.z == 3 && i % 32 == 23"
+    program = "import ctypes; print(ctypes.CDLL('./libmeet.so').work())"
+    result = project.run("-b", condition, *commands("next", "next", "continue"), "-c", program)
+    hits = [stop["cuda"] for stop in result.stops if stop["reason"] == "breakpoint"]
+    assert sorted((hit["block"], hit["thread"]) for hit in hits) == [([1, 2, 3], [3, 5, z]) for z in (0, 1)]
+    assert ([user_place(stop)[1] for stop in result.stops], result.stdout) == ([3, 4, 3], "0\n")
+
+
+def test_a_condition_in_the_editor(project):
+    script(project, "k.launch(); k.launch(); k.report()")
+    editor = dap_client.Editor(project)
+    file, number = line("weigh")
+    editor.launch({file: [{"line": number, "condition": "i == 16000001"}]})
+    frame = editor.wait_for_stop()[0]
+    assert (dap_client.where(frame), editor.evaluate(frame, "i")["result"]) == (line("weigh"), "16000001")
+    editor.set_breakpoints(project.folder / file, {"line": number, "condition": "isnan(x) && launches == 1"})
+    assert editor.evaluate(editor.go("continue")[0], "i")["result"] == "77"
+    editor.request("continue", threadId=editor.thread)
+    assert (editor.exit_code(), editor.output("stdout")) == (0, output_alone(project))

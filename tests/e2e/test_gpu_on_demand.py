@@ -132,3 +132,22 @@ def test_python_can_still_stop_after_a_failed_assert(project):
         ["cuda-fault", "exception"],
         [("result", "710")],
     )
+
+
+@pytest.mark.parametrize(
+    ("work", "blocking"),
+    [
+        ("launches", "1"),
+        ("launches", "0"),
+        ("launches_from_threads", "0"),
+        ("large_arguments", "0"),
+        ("copies", "0"),
+        ("fills", "0"),
+    ],
+)
+def test_a_fault_is_live_however_much_work_is_behind_it(project, work, blocking):
+    project.add(builds.kernels(source="floods"))
+    project.environment["CUDA_LAUNCH_BLOCKING"] = blocking
+    result = project.run("-x", "print nowhere", "-c", f"import ctypes; ctypes.CDLL('./libfloods.so').{work}()")
+    assert [(stop["reason"], user_place(stop)) for stop in result.stops] == [("cuda-fault", line("slow_fault"))]
+    assert (result.values[0][1].endswith("0x0"), result.codes) == (True, [])

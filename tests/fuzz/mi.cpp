@@ -16,6 +16,7 @@ void pycudadbg::fuzz::try_input(std::string_view input) {
         gdb::kernel_frames(record.results);
         gdb::decode_stop(record.results);
         gdb::device_source_in(record.text);
+        gdb::kernel_of({}, record.results);
         gdb::kernel_in_focus(record.results, records.back().text);
     }
 

@@ -84,8 +84,9 @@ protected:
         traps.add({1, "a"});
         traps.add({2, "b"});
         traps.sync();
-        memory[0].waiting_lanes = 5;
-        memory[1].waiting_lanes = 8;
+        memory[0][3].waiting_lanes = 5;
+        memory[0][3].grid = 40'000;
+        memory[1][0].waiting_lanes = 8;
     }
 
     std::set<int> wanted{1, 2};
@@ -93,23 +94,32 @@ protected:
     gdb::ConditionTraps traps{[this](const auto& test) { return wanted.contains(test.breakpoint); }};
 };
 
-TEST_F(Traps, OneWarpTrapsAtATime) {
-    EXPECT_FALSE(traps.take_hit());
-    traps.let_one_trap();
-    traps.let_one_trap();
-    EXPECT_EQ(memory[1].order, Order::wait);
-    EXPECT_EQ(traps.take_hit().value().lanes, 5);
-    traps.let_one_trap();
-    EXPECT_EQ(traps.take_hit().value().breakpoint, 2);
-    EXPECT_FALSE(traps.has_waiting_warp());
+TEST_F(Traps, AWarpWaitsUntilItIsLetGo) {
+    traps.sync();
+    const auto first = traps.waiting_warp().value();
+    EXPECT_EQ(std::tuple(first.breakpoint, first.member.device, first.member.grid, first.lanes),
+              std::tuple(1, 3, 40'000, 5));
+    traps.let_go(first);
+    EXPECT_EQ(traps.waiting_warp().value().breakpoint, 2);
+    traps.let_go(traps.waiting_warp().value());
+    EXPECT_FALSE(traps.waiting_warp());
+    EXPECT_FALSE(traps.take_trap());
 }
 
 TEST_F(Traps, ATrapForABreakpointThatHasGoneIsOursButNoHit) {
-    traps.let_one_trap();
+    traps.order_trap(traps.waiting_warp().value());
+    EXPECT_EQ(memory[0][3].order, Order::trap);
     wanted.clear();
     traps.sync();
-    EXPECT_EQ(memory[0].order, Order::pass);
-    EXPECT_EQ(traps.take_hit().value().lanes, 0);
+    EXPECT_TRUE(traps.take_trap());
+    EXPECT_FALSE(traps.waiting_warp());
+}
+
+TEST_F(Traps, AWarpThatWasPassedDoesNotWaitAgain) {
+    EXPECT_EQ(traps.let_waiting_pass(), wanted);
+    traps.sync();
+    EXPECT_EQ(memory[0][3].order, Order::wait);
+    EXPECT_FALSE(traps.waiting_warp());
 }
 
 TEST(Linger, ADebuggerThatIsSoonWantedAgainStaysThroughSuchAGap) {

@@ -21,6 +21,20 @@ MiValue first_with(std::string_view key) {
     return {};
 }
 
+TEST(CudaMi, AThreadsKernelIsFoundByItsGridAndThenByItsGpu) {
+    MiValue table = first_with("InfoCudaKernelsTable");
+    EXPECT_EQ(kernel_of({.grid = 1}, table), 0);
+    EXPECT_EQ(kernel_of({.grid = 2}, table), std::nullopt);
+    table = MiParser()
+                .feed(R"(^done,InfoCudaKernelsTable={body=[{kernel="4",device="0",grid="9",status="Active"},)"
+                      R"({kernel="5",device="1",grid="9",status="Active"}]})"
+                      "\n")
+                .at(0)
+                .results;
+    EXPECT_EQ(kernel_of({.device = 1, .grid = 9}, table), 5);
+    EXPECT_EQ(kernel_of({.device = 2, .grid = 9}, table), std::nullopt);
+}
+
 TEST(MiParser, EachKindOfRecord) {
     const auto records =
         MiParser().feed("~\"caf\\303\\251\\n\"\n7^done,a=[{b=\"1\"},\"2\"],c={}\r\n(gdb) \n&\"w\"\nnoise\n");
