@@ -17,7 +17,7 @@ void Resolvers::sync() {
 
 std::optional<Verdict> Resolvers::explain(const Stop& stop) {
     if (stop.kind != Stop::Kind::parked_trap) return std::nullopt;
-    parts_.symbols.load_for_stack(parts_.libraries.at(stop.place.address));
+    parts_.symbols.load_for_stack(parts_.libraries.at(stop.place.address), {stop.place.address});
     sync();
     // `continue` would take the thread past the breakpoint. This one makes sure of a stop, after which a step goes on.
     const std::string place = fmt::format("*{:#x}", stop.place.address.value);

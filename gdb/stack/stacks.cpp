@@ -17,6 +17,14 @@ namespace {
 // Beyond this, as in a stack overflow, frames are only outlined.
 constexpr std::size_t deepest_listed_frame = 20'000;
 
+std::map<core::LibraryPointer, std::set<core::Address>> code_by_library(const core::MachineStack& machine) {
+    std::map<core::LibraryPointer, std::set<core::Address>> code;
+    for (const auto& frame : machine.frames) {
+        if (frame.library) code[frame.library].insert(frame.code());
+    }
+    return code;
+}
+
 }  // namespace
 
 std::optional<core::Finding> Stacks::find_python() {
@@ -66,7 +74,12 @@ core::Stack Stacks::of_kernel(HostFrames frames) {
 void Stacks::prepare_all_threads() {
     if (!target_.gpu_core().empty()) return;
     const auto memory = target_.memory();
-    for (const ThreadNumber thread : threads_.all()) load_unwind_tables(unwind(thread, *memory));
+    for (const ThreadNumber thread : threads_.all()) {
+        for (const auto& [library, code] : code_by_library(unwind(thread, *memory))) {
+            symbols_.load_for_stack(library, code);
+            symbols_.load_unwind_table(library);  // All of it, as a watchpoint may stop anywhere.
+        }
+    }
 }
 
 core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memory) {
@@ -75,12 +88,6 @@ core::MachineStack Stacks::unwind(ThreadNumber thread, const core::Memory& memor
     // Code can be mapped without the loader.
     if (machine.complete || libraries_.discover().empty()) return machine;
     return core::unwind_through_generated_code(registers, memory, libraries_, target_.live_pid());
-}
-
-void Stacks::load_unwind_tables(const core::MachineStack& machine) {
-    for (const auto& frame : machine.frames) {
-        if (frame.library) symbols_.load_for_stack(frame.library);
-    }
 }
 
 core::PythonStack Stacks::python_stack(ThreadNumber thread, const Snapshot& now) {
@@ -95,7 +102,7 @@ core::ThreadFrames Stacks::thread_frames(ThreadNumber thread, const Snapshot& no
     };
     if (now.outliner) return with_python(native_frames(machine.frames, {}, thread, now.outliner.get()));
     // Without them gdb invents frames, and cuda-gdb allocates memory until it fails.
-    load_unwind_tables(machine);
+    for (const auto& [library, code] : code_by_library(machine)) symbols_.load_for_stack(library, code);
 
     // Where our own unwinding is lost, the debugger must not be left to run on.
     const std::size_t depth =

@@ -73,7 +73,6 @@ public:
 
 private:
     core::MachineStack unwind(ThreadNumber thread, const core::Memory& memory);
-    void load_unwind_tables(const core::MachineStack& machine);
     core::PythonStack python_stack(ThreadNumber thread, const Snapshot& now);
     core::ThreadFrames thread_frames(ThreadNumber thread, const Snapshot& now);
     core::Stack host_stack(ThreadNumber thread, const Snapshot& now);

@@ -28,6 +28,9 @@ namespace {
 constexpr std::size_t few_libraries = 16;
 // A library that is needed again and again stays, as reading it costs more than holding it.
 constexpr int most_readings = 3;
+constexpr std::size_t smallest_excerpted_table = 1U << 20U;
+// Each makes the debugger bind its breakpoints again, so a library that is met in many places is given whole.
+constexpr int most_editions = 8;
 
 // With -o, gdb would bind the breakpoints once at the file's own addresses and then move them, which
 // takes twice as long and can leave them in the wrong place.
@@ -185,10 +188,10 @@ void Symbols::prepare_for(int number, const Breakpoint& breakpoint) {
     }
 }
 
-void Symbols::load_for_stack(const LibraryPointer& library) {
+void Symbols::load_for_stack(const LibraryPointer& library, const std::set<core::Address>& code) {
     on_stack_.insert(library);
     if (is_users(library)) load_in_full(library);
-    load_unwind_table(library);
+    if (!given_[library].can_unwind && !load_excerpt(library, code)) load_unwind_table(library);
 }
 
 void Symbols::load_users_libraries() {
@@ -246,6 +249,7 @@ void Symbols::unload(const LibraryPointer& library) {
     const auto entry = given_.extract(library);
     if (!entry) return;
     ++version_;
+    unload_excerpt(library);
     if (!entry.mapped().symbols.empty()) remove_file_with(".text", *library);
     if (!entry.mapped().unwind_copy.empty()) remove_file_with(".eh_frame", *library);
 }
@@ -287,11 +291,42 @@ void Symbols::load_in_full(const LibraryPointer& library) { load(library, Detail
 void Symbols::load_unwind_table(const LibraryPointer& library) {
     Given& given = given_[library];
     if (std::exchange(given.can_unwind, true)) return;
-    // Not under the library's own name, by which cuda-gdb would take it for the driver.
-    given.unwind_copy = folder_.reserve("unwind-" + library->path().filename().native());
+    unload_excerpt(library);
+    given.unwind_copy = unwind_path_for(*library);
     core::write_unwind_copy(library->file(), given.unwind_copy);
-    if (const auto copy = core::ElfFile::open(given.unwind_copy))
-        debugger_.console(adding(given.unwind_copy, *copy, *library));
+    add_unwind_file(given.unwind_copy, *library);
+}
+
+bool Symbols::load_excerpt(const LibraryPointer& library, const std::set<core::Address>& code) {
+    if (library->file().section(".eh_frame").bytes.size() < smallest_excerpted_table) return false;
+    std::set<std::uint64_t> wanted;
+    for (const core::Address address : code) wanted.insert(address.value - library->load_bias());
+    if (excerpts_.contains(library) && std::ranges::includes(excerpts_.at(library).code, wanted)) return true;
+
+    Excerpt excerpt = unload_excerpt(library);
+    excerpt.code.merge(wanted);
+    const core::Path path = unwind_path_for(*library);
+    if (++excerpt.editions > most_editions || !core::write_unwind_excerpt(library->file(), excerpt.code, path))
+        return false;
+    add_unwind_file(path, *library);
+    excerpts_[library] = std::move(excerpt);
+    return true;
+}
+
+Symbols::Excerpt Symbols::unload_excerpt(const LibraryPointer& library) {
+    auto entry = excerpts_.extract(library);
+    if (!entry) return {};
+    remove_file_with(".eh_frame", *library);
+    return std::move(entry.mapped());
+}
+
+// Not the library's own name, by which cuda-gdb would take it for the driver.
+core::Path Symbols::unwind_path_for(const core::Library& library) {
+    return folder_.reserve("unwind-" + library.path().filename().native());
+}
+
+void Symbols::add_unwind_file(const core::Path& path, const core::Library& library) {
+    if (const auto file = core::ElfFile::open(path)) debugger_.console(adding(path, *file, library));
 }
 
 bool Symbols::has_symbols_of(const LibraryPointer& library) const {
@@ -318,6 +353,7 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     }
     Given& given = given_[library];
     if (given.detail >= detail || given.was_rejected) return;
+    unload_excerpt(library);
     if (!given.symbols.empty()) remove_file_with(".text", *library);
     given.detail = detail;
     given.version = ++version_;

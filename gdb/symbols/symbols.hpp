@@ -70,8 +70,9 @@ public:
     void sync();
     [[nodiscard]] bool has_more_to_load() const { return !wanted_.empty(); }
 
-    // For a frame at this stop: the whole library if it is the user's, and else its unwind table.
-    void load_for_stack(const core::LibraryPointer& library);
+    // For the frames at this stop that have this code: the whole library if it is the user's, and else enough of its
+    // unwind table.
+    void load_for_stack(const core::LibraryPointer& library, const std::set<core::Address>& code);
     void load_in_full(const core::LibraryPointer& library);
     void load_unwind_table(const core::LibraryPointer& library);
     // The C and C++ run-time libraries, by name only. gdb needs them to see a throw, and to call functions.
@@ -112,11 +113,21 @@ private:
         int version = 0;  // When it was read.
     };
 
+    // What the debugger has of a large unwind table, until it has all.
+    struct Excerpt {
+        std::set<std::uint64_t> code;
+        int editions = 0;
+    };
+
     void prepare_for(int number, const Breakpoint& breakpoint);
     void keep(const core::LibraryPointer& library);
     void unload(const core::LibraryPointer& library);
     void load(const core::LibraryPointer& library, Detail detail);
     void load_exporter_of(std::string_view name);
+    bool load_excerpt(const core::LibraryPointer& library, const std::set<core::Address>& code);
+    Excerpt unload_excerpt(const core::LibraryPointer& library);
+    void add_unwind_file(const core::Path& path, const core::Library& library);
+    core::Path unwind_path_for(const core::Library& library);
     void remove_file_with(std::string_view section, const core::Library& library);
 
     [[nodiscard]] bool is_users(const core::LibraryPointer& library) const;
@@ -131,6 +142,7 @@ private:
     Unparking unparking_;
     core::FindingSink report_;
     std::map<core::LibraryPointer, Given> given_;
+    std::map<core::LibraryPointer, Excerpt> excerpts_;
     std::map<core::LibraryPointer, int> times_read_;
     std::set<core::LibraryPointer> wanted_;
     std::set<core::LibraryPointer> closed_;

@@ -8,6 +8,7 @@
 #include "core/binary/symbol_table.hpp"
 #include "core/binary/unwind_copy.hpp"
 #include "core/process/private_folder.hpp"
+#include "core/util/bytes.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -92,6 +93,29 @@ TEST(UnwindCopy, HasTheTableAtItsAddressAndNoSymbols) {
     EXPECT_TRUE(copy->section(".eh_frame").bytes == original->section(".eh_frame").bytes);
     EXPECT_EQ(functions_named_like(*original, "write_unwind_copy").at(0), "pycudadbg::core::write_unwind_copy");
     EXPECT_TRUE(functions_named_like(*copy, "write_unwind_copy").empty());
+}
+
+TEST(UnwindCopy, AnExcerptHasTheEntriesThatWereAskedForAtTheirOwnAddresses) {
+    PrivateFolder folder;
+    const auto original = ElfFile::open("/proc/self/exe");
+    const auto text = original->section(".text");
+    const Path path = folder.reserve("excerpt");
+    ASSERT_TRUE(write_unwind_excerpt(
+        *original, {text.address + text.bytes.size() / 3, text.address + text.bytes.size() / 2}, path));
+
+    const auto excerpt = ElfFile::open(path);
+    const std::string_view table = excerpt->section(".eh_frame").bytes;
+    int functions = 0;
+    std::size_t offset = 0;
+    for (std::size_t size = 0; offset < table.size(); offset += size) {
+        size = 4 + first_of<std::uint32_t>(table.substr(offset));
+        const auto common_part = first_of<std::uint32_t>(table.substr(offset + 4));
+        if (common_part == 0) continue;
+        ++functions;
+        for (const std::size_t start : {offset, offset + 4 - common_part})
+            EXPECT_EQ(table.substr(start, 20), original->section(".eh_frame").bytes.substr(start, 20));
+    }
+    EXPECT_EQ(std::pair(functions, offset), std::pair(2, table.size()));
 }
 
 TEST(ElfFile, ADamagedOneIsRefusedOrReadWithinItsBounds) {
