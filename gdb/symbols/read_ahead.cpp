@@ -12,7 +12,7 @@ namespace pycudadbg::gdb {
 namespace {
 
 // Less is read in a moment. All of more would take too much memory, for a step that may never be made.
-constexpr std::uintmax_t least_debug_info = 1U << 20U;
+constexpr std::uintmax_t least_debug_info = 256U << 10U;
 constexpr std::uintmax_t most_debug_info_for_steps = 32U << 20U;
 // The program waits meanwhile, and its folder may hold a data set.
 constexpr std::size_t most_entries_searched = 2'000;
@@ -33,6 +33,15 @@ std::vector<core::Path> large_libraries_under(const core::Path& root) {
                 libraries.push_back(path);
         }
     }
+    return libraries;
+}
+
+// The debug build's come first, as they stand in for others of their names.
+std::vector<core::Path> candidates_for(core::ProcessId pid, const core::Path& project) {
+    auto libraries = large_libraries_under(core::environment_of(pid).get(protocol::modules_variable));
+    std::ranges::move(large_libraries_under(project), std::back_inserter(libraries));
+    if (const core::Path folder = core::link_target(core::proc_path(pid, "cwd")); folder != project)
+        std::ranges::move(large_libraries_under(folder), std::back_inserter(libraries));
     return libraries;
 }
 
@@ -62,9 +71,7 @@ void ReadAhead::choose(const core::RuntimeReport& offer, const core::Libraries& 
     if (breakpoints_.all().empty()) return;
     const bool may_step_in = std::ranges::any_of(
         breakpoints_.all(), [](const auto& entry) { return is_python_file(entry.second.location.file); });
-    const std::string debug_build = core::environment_of(offer.pid).get(protocol::modules_variable);
-    for (const core::Path& path :
-         large_libraries_under(debug_build.empty() ? user_code_.project() : core::Path(debug_build))) {
+    for (const core::Path& path : candidates_for(offer.pid, user_code_.project())) {
         const auto file = core::ElfFile::open(path);
         const std::size_t size = file ? file->section(".debug_info").bytes.size() : 0;
         const auto is_it = [&](const core::LibraryPointer& library) {
