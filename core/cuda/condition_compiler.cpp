@@ -32,13 +32,15 @@ constexpr std::string_view trap_code =
     " mov.u32 value, %%tid.x; @leads st.volatile.u32 [%0+28], value;"
     " mov.u32 value, %%tid.y; @leads st.volatile.u32 [%0+32], value;"
     " mov.u32 value, %%tid.z; @leads st.volatile.u32 [%0+36], value;"
-    " membar.sys; @leads st.volatile.u32 [%0+4], lanes;"
+    " membar.sys; @leads st.volatile.u32 [%0+4], lanes; membar.sys;"
+    // An order to pass may have come meanwhile.
+    " ld.volatile.u32 order, [%0]; setp.eq.and.u32 holds, order, 0, leads; @holds st.volatile.u32 [%0+4], 0;"
+    " membar.sys; bar.warp.sync lanes;"
 
-    " WAIT: ld.volatile.v2.u32 {order, value}, [%0]; setp.eq.u32 holds, value, 0; @holds mov.u32 order, 0;"
-    " shfl.sync.idx.b32 order, order, leader, 31, lanes;"
-    " setp.eq.u32 holds, order, 2; @holds brkpt; setp.ne.u32 holds, order, 0; @holds bra WAIT;"
-
-    " @leads st.volatile.u32 [%0+4], 0; membar.sys; @leads st.volatile.u32 [%1], 0; DONE: }";
+    // This is short, as the first step from a stop has to get out of it one instruction at a time.
+    " WAIT: ld.volatile.v2.u32 {order, value}, [%0]; setp.eq.u32 holds, order, 2; @holds brkpt;"
+    " setp.ne.u32 holds, value, 0; @holds bra WAIT;"
+    " @leads st.volatile.u32 [%1], 0; DONE: }";
 
 using call_log::ConditionTrap;
 static_assert(offsetof(ConditionTrap, waiting_lanes) == 4 && offsetof(ConditionTrap, grid) == 8 &&

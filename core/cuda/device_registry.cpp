@@ -83,20 +83,19 @@ DeviceFilePointer DeviceRegistry::read(Address image) {
         const std::uint64_t address = image.value - library->load_bias();
         const auto holds_it = [&](const Elf64_Phdr& segment) { return address - segment.p_vaddr < segment.p_filesz; };
         if (std::ranges::none_of(library->file().load_segments(), holds_it)) continue;
-        if (!is_of_interest(*library)) return nullptr;
         const ElfFile::Section section = library->file().section(".nv_fatbin");
-        if (address - section.address >= section.bytes.size()) break;
-        const std::string_view rest = section.bytes.substr(address - section.address);
-        return file_in(library, rest.substr(0, container_size(rest)));
+        const std::string_view rest = section.bytes.substr(std::min(address - section.address, section.bytes.size()));
+        const std::string_view container = rest.substr(0, container_size(rest));
+        if (!is_of_interest(*library) && classify_fat_binary(container) != DeviceCode::debuggable) return nullptr;
+        if (container.empty()) break;
+        return file_in(library, container);
     }
     return keep_if_it_may_have_lines(copy_image(memory, image));
 }
 
 bool DeviceRegistry::is_of_interest(const Library& library) const {
     const auto [verdict, is_new] = is_of_interest_.try_emplace(library.path());
-    if (is_new)
-        verdict->second = library.debug_info() != nullptr || user_code_.owns(library) ||
-                          library.device_code() == DeviceCode::debuggable;
+    if (is_new) verdict->second = library.debug_info() != nullptr || user_code_.owns(library);
     return verdict->second;
 }
 

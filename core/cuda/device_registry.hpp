@@ -17,6 +17,7 @@ public:
 
     [[nodiscard]] const LibraryPointer& library() const { return library_; }  // It may be null.
     [[nodiscard]] std::string_view image() const { return image_; }
+    [[nodiscard]] bool is_debuggable() const { return classify_fat_binary(image_) == DeviceCode::debuggable; }
     [[nodiscard]] bool has_recipe() const;
     [[nodiscard]] std::optional<KernelRecipe> recipe_for(int gpu) const;
 
@@ -56,8 +57,11 @@ public:
     // Loaded or not, as the CUDA runtime loads each only for its first launch.
     std::vector<DeviceFilePointer> in_libraries();
 
-private:
+    // Only these are searched. To look at each file in PyTorch's and NVIDIA's libraries would read hundreds of
+    // megabytes.
     [[nodiscard]] bool is_of_interest(const Library& library) const;
+
+private:
     DeviceFilePointer file_in(const LibraryPointer& library, std::string_view container);
     DeviceFilePointer read(Address image);
 

@@ -10,7 +10,7 @@ void ConditionTraps::sync() {
 void ConditionTraps::give_order(std::size_t test, Order order) {
     for (call_log::ConditionTrap& trap : (*memory_)[test]) {
         trap.order = order;
-        if (order == Order::pass) trap.waiting_lanes = 0;  // A stopped GPU might never see this order.
+        if (order == Order::pass) trap.waiting_lanes = 0;
     }
 }
 

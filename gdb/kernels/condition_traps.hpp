@@ -46,7 +46,7 @@ public:
     // Until the next sync(), for an expression that may be waiting for the kernel. Gives their breakpoints.
     std::set<int> let_waiting_pass();
 
-    // While cuda-gdb steps a warp, only a trap on the GPU makes it stop.
+    // For when a stop on the host will not do.
     void order_trap(const Warp& warp);
     // At such a trap. False if it is not one of these.
     bool take_trap() { return std::exchange(was_trap_ordered_, false); }

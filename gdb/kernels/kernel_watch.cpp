@@ -110,8 +110,9 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
     const std::string kernel = kernel_named_in(report);
     const auto files = registry_.find(launch.module, kernel, launch.architecture);
     const bool has_one_file = files.size() == 1;
-    protocol::KernelVerdict verdict{.is_glue = is_glue({launch.launcher}),
-                                    .can_be_copied = has_one_file && files[0]->has_recipe()};
+    protocol::KernelVerdict verdict{
+        .is_glue = is_glue({launch.launcher}) && std::ranges::none_of(files, &core::DeviceFile::is_debuggable),
+        .can_be_copied = has_one_file && files[0]->has_recipe()};
     bool has_compiled_condition = false;
     for (const auto& [number, unchanged] : parts_.breakpoints.all()) {
         const auto has_it = [&, &location = unchanged.location](const core::DeviceFilePointer& file) {
@@ -159,12 +160,14 @@ bool KernelWatch::is_glue(core::Address launcher) {
     const auto library = libraries_.at(launcher);
     if (!library) return false;
     const auto [verdict, is_new] = is_glue_.try_emplace(library);
-    if (is_new) verdict->second = !user_code_.owns(*library) && library->device_code() == core::DeviceCode::optimized;
+    if (is_new) verdict->second = library->file().has_section(".nv_fatbin") && !user_code_.owns(*library);
     return verdict->second;
 }
 
 void KernelWatch::on_library_opened(const core::Library& library) {
-    if (!debugs_kernels_ || library.device_code() != core::DeviceCode::debuggable) return;
+    if (!debugs_kernels_ || !library.file().has_section(".nv_fatbin") || !registry_.is_of_interest(library) ||
+        library.device_code() != core::DeviceCode::debuggable)
+        return;
     for (const auto& [number, breakpoint] : parts_.breakpoints.all()) {
         if (may_be_in_kernel(breakpoint) && library.is_device_line(breakpoint.location.file, breakpoint.location.line))
             parts_.breakpoints.at(number).binding = Breakpoint::Binding::device;
@@ -223,6 +226,12 @@ bool KernelWatch::may_stop_in_kernel() const {
         const Breakpoint::Binding binding = entry.second.binding;
         return may_be_in_kernel(entry.second) &&
                (binding == Breakpoint::Binding::none || binding == Breakpoint::Binding::device);
+    });
+}
+
+bool KernelWatch::has_breakpoint_in_kernel() const {
+    return std::ranges::any_of(parts_.breakpoints.all(), [](const auto& entry) {
+        return may_be_in_kernel(entry.second) && entry.second.binding == Breakpoint::Binding::device;
     });
 }
 

@@ -41,6 +41,7 @@ public:
 
     // Whether a launch could come that needs cuda-gdb.
     [[nodiscard]] bool may_stop_in_kernel() const;
+    [[nodiscard]] bool has_breakpoint_in_kernel() const;  // That is known to be.
     [[nodiscard]] bool has_users_kernels() const;
 
     void set_gpu_debugger(bool is_there);

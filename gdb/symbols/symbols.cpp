@@ -70,8 +70,8 @@ bool is_fit_for(const core::DebuggerProgram& debugger, const core::Library& libr
 
 }  // namespace
 
-std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder) {
-    libraries.discover();
+std::optional<DriverInUse> driver_in_use(core::ProcessId pid, const core::Libraries& libraries,
+                                         core::PrivateFolder& folder) {
     for (const auto& library : libraries.loaded()) {
         if (!library->is_gpu_driver()) continue;
         const core::Path file = path_for_debugger(library->file(), folder);

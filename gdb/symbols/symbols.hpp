@@ -23,7 +23,8 @@ struct DriverInUse {
     std::vector<std::string> first_commands;
 };
 
-std::optional<DriverInUse> driver_in_use(core::ProcessId pid, core::Libraries& libraries, core::PrivateFolder& folder);
+std::optional<DriverInUse> driver_in_use(core::ProcessId pid, const core::Libraries& libraries,
+                                         core::PrivateFolder& folder);
 
 struct SymbolFile {
     core::Path path;

@@ -256,10 +256,14 @@ void Attachment::prepare_to_step(StepKind kind) {
         debugger_->use_gpu();
 }
 
-// A step in a kernel gets time to end first. It may not, if it has to pass a barrier that this warp is short of.
+// A host stop is the surest way. But cuda-gdb does not take one while it steps a warp, and drops a kernel's hit that
+// comes with one.
 void Attachment::stop_for(const ConditionTraps::Warp& warp) {
-    if (!stepper_.is_stepping_kernel()) return yield_plan_.begin();
-    if (std::chrono::steady_clock::now() - resumed_at_ > time_for_kernel_step)
+    if (!debugger_->is_running() || debugger_->has_news()) return;
+    const bool is_stepping = stepper_.is_stepping_kernel();
+    if (!is_stepping && !sites_.has_any_in_kernels()) return yield_plan_.begin();
+    // A step gets time to end first. It cannot if this warp is short of a barrier that it has to pass.
+    if (!is_stepping || std::chrono::steady_clock::now() - resumed_at_ > time_for_kernel_step)
         process_.kernels.conditions().traps().order_trap(warp);
 }
 

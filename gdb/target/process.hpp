@@ -101,6 +101,8 @@ private:
     void give_up_gpu();
     void change_debugger(Reach reach);
     void on_place_report(const core::RuntimeReport& report);
+    void start_gpu_debugger_ahead();
+    std::unique_ptr<MiClient> attach_now(std::unique_ptr<DebuggerProcess> debugger);
     void start_debugger(Reach reach);
     void attach();
     void end_handover();
@@ -114,7 +116,8 @@ private:
     ProcessParts parts_;
     core::Path executable_;
     ReadAhead read_ahead_{context_.breakpoints, context_.user_code, context_.debug_files};
-    std::unique_ptr<DebuggerProcess> reader_;  // The debugger that reads ahead, until it attaches.
+    std::unique_ptr<DebuggerProcess> reader_;              // The debugger that reads ahead, until it attaches.
+    std::unique_ptr<DebuggerProcess> gpu_debugger_ahead_;  // Likewise, for a kernel's breakpoint.
     std::shared_ptr<core::Tracer> tracer_;
     std::unique_ptr<Attachment> attachment_;
     State state_ = State::free;

@@ -47,7 +47,7 @@ void Process::attend_to_waiting_warps() {
     const auto warp = traps.waiting_warp();
     if (!warp || is_stopped()) return;
     if (reach() != Reach::gpu) return want(Reach::gpu);
-    if (is_attached_and(Attachment::State::running) && !attachment_->has_news()) attachment_->stop_for(*warp);
+    attachment_->stop_for(*warp);
 }
 
 Reach Process::reach_due() {
@@ -63,6 +63,7 @@ void Process::advance() {
         if (!is_stopped()) parts_.kernels.advance();
         if (state_ == State::attaching || state_ == State::lost) attach();
         if (attachment() != nullptr) advance_debugger();
+        if (state_ == State::free) start_gpu_debugger_ahead();
     } catch (const DebuggerLost& loss) {
         on_debugger_lost(loss);
     } catch (const core::Error& refusal) {
@@ -164,10 +165,26 @@ void Process::on_place_report(const core::RuntimeReport& report) {
     if (!commands.empty()) reader_ = debuggers_.start_ahead_for(pid(), commands);
 }
 
+// Its own start is a quarter of the time for which the program would wait.
+void Process::start_gpu_debugger_ahead() {
+    if (gpu_debugger_ahead_ || fullest_reach() != Reach::gpu || !parts_.kernels.call_log() ||
+        !parts_.kernels.has_breakpoint_in_kernel())
+        return;
+    if (const auto driver = driver_in_use(pid(), parts_.libraries, context_.folder))
+        gpu_debugger_ahead_ = debuggers_.start_ahead_for(pid(), driver->first_commands);
+}
+
+std::unique_ptr<MiClient> Process::attach_now(std::unique_ptr<DebuggerProcess> debugger) {
+    tracer_ = debugger->tracer();
+    debugger->attach_now();
+    return debugger;
+}
+
 void Process::start_debugger(Reach reach) {
     const bool has_gpu = reach == Reach::gpu;
     // With no runtime to report it, a driver that is not in use yet is given to the debugger as any library is.
     const bool may_find_driver = has_gpu && (parts_.has_runtime || core::uses_gpu(pid()));
+    if (may_find_driver) parts_.libraries.discover();
     const auto driver = (may_find_driver ? driver_in_use(pid(), parts_.libraries, context_.folder) : std::nullopt)
                             .value_or(DriverInUse{});
     const auto freeing = driver.library ? keep_loader_free() : nullptr;
@@ -180,10 +197,9 @@ void Process::start_debugger(Reach reach) {
     const core::LibraryPointer read = may_use_reader ? read_ahead_.find_in(parts_.libraries) : nullptr;
     std::unique_ptr<MiClient> debugger;
     if (read) {
-        auto reader = std::move(reader_);
-        tracer_ = reader->tracer();
-        reader->attach_now();
-        debugger = std::move(reader);
+        debugger = attach_now(std::move(reader_));
+    } else if (driver.library && !tracer_ && gpu_debugger_ahead_ && !gpu_debugger_ahead_->is_lost()) {
+        debugger = attach_now(std::move(gpu_debugger_ahead_));
     } else {
         debugger = debuggers_.start_for(pid(), driver.first_commands, tracer_);
     }

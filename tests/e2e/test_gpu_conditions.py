@@ -180,7 +180,7 @@ BARRIER = """
 """
 
 
-def test_a_step_over_a_barrier_ends_at_the_warp_that_is_short_of_it(project):
+def test_a_step_over_a_barrier_does_not_hang_on_a_warp_that_waits_short_of_it(project):
     project.write("meet.cu", BARRIER)
     project.build("--", *builds.nvcc_command("meet.cu", ["-o", "libmeet.so"]))
     condition = "meet.cu:3 if blockIdx.x == 1 && blockIdx.y == 2 && blockIdx.z == 3 && i % 32 == 23"
@@ -188,7 +188,7 @@ def test_a_step_over_a_barrier_ends_at_the_warp_that_is_short_of_it(project):
     result = project.run("-b", condition, *commands("next", "next", "continue"), "-c", program)
     hits = [stop["cuda"] for stop in result.stops if stop["reason"] == "breakpoint"]
     assert sorted((hit["block"], hit["thread"]) for hit in hits) == [([1, 2, 3], [3, 5, z]) for z in (0, 1)]
-    assert ([user_place(stop)[1] for stop in result.stops], result.stdout) == ([3, 4, 3], "0\n")
+    assert ([user_place(stop)[1] for stop in result.stops], result.stdout) == ([3, 4, 5, 3], "0\n")
 
 
 def test_a_condition_in_the_editor(project):
@@ -202,3 +202,10 @@ def test_a_condition_in_the_editor(project):
     assert editor.evaluate(editor.go("continue")[0], "i")["result"] == "77"
     editor.request("continue", threadId=editor.thread)
     assert (editor.exit_code(), editor.output("stdout")) == (0, output_alone(project))
+
+
+def test_a_condition_and_a_plain_breakpoint_in_one_kernel_are_each_hit(project):
+    main = script(project, "for _ in range(5): k.launch()\nk.report()", threads=1 << 16)
+    places = ["-b", at("count_call"), "-b", f"{at('weigh')} if i == 60000"]
+    result = project.run(*places, *commands(*["continue"] * 10), main)
+    assert (sorted(indices(result)), result.stdout) == ([0] * 5 + [60000] * 5, output_alone(project))

@@ -162,6 +162,17 @@ class TestWithADriver:
         result = self.run(project, text, "-b", "scale_kernel")
         assert (result.stdout, result.status) == ("0\nTrue\n", 0)
 
+    def test_it_is_started_while_the_program_runs_on_to_that_kernel(self, project):
+        builds.conditions_in(project)
+        text = f"""
+            ctypes.CDLL('./libconditions.so'); launch(OTHER, 4, 0)
+            wait_while(lambda: tracer() or 'ready to attach' not in open('{project.log}').read())
+            launch(SCALE, 4, 0)
+        """
+        result = self.run(project, text, "-b", at("weigh"), "-b", "scale_kernel")
+        attach = project.log.read_text().split("Attaching to program: /proc")[0].rsplit(" attaches to ", 1)[1]
+        assert (result.status, self.takings_of_gpu(project), "=thread-group-added" in attach) == (0, 1, False)
+
     @pytest.mark.parametrize(("where", "name"), [(at("add"), "up 2"), ("main.py:5", "frame 0")])
     def test_a_stop_outlasts_the_change_of_debugger(self, project, where, name):
         text = "import sample\nfor turn in range(2):\n    print(sample.add(turn, 40))"
@@ -190,8 +201,12 @@ class TestWithADriver:
         assert self.takings_of_gpu(project) >= 1
 
 
-def test_a_large_library_is_read_before_it_is_loaded(project):
+@pytest.mark.parametrize("has_other_package", [False, True])
+def test_a_large_library_is_read_before_it_is_loaded(project, has_other_package):
     project.python = tools.torch_python()
+    if has_other_package:
+        project.write("other/setup.py", "from setuptools import *; setup(ext_modules=[Extension('m', ['m.c'])])")
+        project.write("other/m.c", "")
     shutil.copy(builds.torch_op(), project.folder)
     main = script(
         project, "import torch\ntorch.ops.load_library('libtorch_op.so'); torch.ops.sample.twice(torch.ones(2))"
