@@ -39,9 +39,12 @@ Path from_device_spelling(std::string_view spelling) {
 
 std::string without_files_namespace(std::string name) {
     for (std::size_t start = 0; (start = name.find("_INTERNAL_", start)) != std::string::npos;) {
-        const std::size_t end = name.find("::", start);
-        if (end == std::string::npos) break;
-        name.erase(start, end + 2 - start);
+        const bool starts_name = start == 0 || contains(" (<,:*&", name.substr(start - 1, 1));
+        if (const std::size_t end = name.find("::", start); starts_name && end != std::string::npos) {
+            name.erase(start, end + 2 - start);
+        } else {
+            ++start;
+        }
     }
     return name;
 }

@@ -31,7 +31,10 @@ std::optional<Verdict> BreakpointPlan::explain(const Stop& stop) {
     const auto hit = parts_.sites.take_hit(stop.breakpoint, stop.place);
     if (!hit) return std::nullopt;
     parts_.selection.start_at(stop.thread, stop.gpu);
-    return on_hit(hit->number, hit->detail + stop.detail);
+    Verdict verdict = on_hit(hit->number, hit->detail + stop.detail);
+    if (!stop.gpu || !std::holds_alternative<GoOn>(verdict)) return verdict;
+    parts_.stepper.cancel();
+    return Motion{.gpu = stop.gpu};
 }
 
 Verdict BreakpointPlan::on_hit(int number, std::string detail) {
@@ -51,9 +54,7 @@ Verdict BreakpointPlan::on_hit(int number, std::string detail) {
         parts_.sites.take_back_hit(number);
         throw;
     }
-    if (!view.gpu) return GoOn{};
-    parts_.stepper.cancel();
-    return Motion{.gpu = view.gpu};
+    return GoOn{};
 }
 
 // Libraries throw and catch among themselves, which is no concern of the user's.

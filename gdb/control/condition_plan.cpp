@@ -15,8 +15,9 @@ constexpr int most_misses_in_a_row = 4;
 }  // namespace
 
 std::optional<Verdict> ConditionPlan::explain(const Stop& stop) {
-    if (stop.kind == Stop::Kind::waiting_warp || (stop.is_gpu_trap() && traps().take_trap())) return GoOn{};
-    return std::nullopt;
+    if (stop.kind != Stop::Kind::waiting_warp && !(stop.is_gpu_trap() && traps().take_trap())) return std::nullopt;
+    if (parts_.stepper.is_stepping_kernel()) parts_.stepper.cancel();  // Only a step on the host can be taken up again.
+    return GoOn{};
 }
 
 std::optional<Verdict> ConditionPlan::carry_on() {
@@ -39,8 +40,10 @@ void ConditionPlan::keep_stop_for_next_hit() {
         parts_.debugger.defer({.kind = Stop::Kind::waiting_warp});
 }
 
+// A SIGSTOP that was still on its way would cut into the user's next step.
 std::optional<ConditionTraps::Warp> ConditionPlan::waiting_warp() const {
-    return parts_.kernels.has_gpu_debugger() ? traps().waiting_warp() : std::nullopt;
+    const auto warp = parts_.kernels.has_gpu_debugger() ? traps().waiting_warp() : std::nullopt;
+    return warp && !parts_.interrupter.has_signal_under_way() ? warp : std::nullopt;
 }
 
 bool ConditionPlan::take_waiting_warp() {

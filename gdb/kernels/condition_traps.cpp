@@ -1,5 +1,7 @@
 #include "gdb/kernels/condition_traps.hpp"
 
+#include <utility>
+
 namespace pycudadbg::gdb {
 
 void ConditionTraps::sync() {
@@ -46,6 +48,12 @@ std::set<int> ConditionTraps::let_waiting_pass() {
 void ConditionTraps::order_trap(const Warp& warp) {
     was_trap_ordered_ = true;
     trap_of(warp).order = Order::trap;
+}
+
+bool ConditionTraps::take_trap() {
+    if (!std::exchange(was_trap_ordered_, false)) return false;
+    sync();
+    return true;
 }
 
 }  // namespace pycudadbg::gdb

@@ -12,7 +12,7 @@
 namespace pycudadbg::gdb {
 
 // Gives the orders to the warps that have met a compiled condition. Each says who it is, and spins until it is let go.
-// So any stop will do to look at it, and none is lost if cuda-gdb is.
+// So any stop will do to look at it.
 class ConditionTraps {
 public:
     struct Test {
@@ -49,7 +49,7 @@ public:
     // For when a stop on the host will not do.
     void order_trap(const Warp& warp);
     // At such a trap. False if it is not one of these.
-    bool take_trap() { return std::exchange(was_trap_ordered_, false); }
+    bool take_trap();
 
 private:
     using Order = call_log::ConditionTrap::Order;

@@ -76,8 +76,9 @@ void Stacks::prepare_all_threads() {
     const auto memory = target_.memory();
     for (const ThreadNumber thread : threads_.all()) {
         for (const auto& [library, code] : code_by_library(unwind(thread, *memory))) {
+            // All of it, as a watchpoint may stop anywhere.
+            if (!user_code_.owns(*library)) symbols_.load_unwind_table(library);
             symbols_.load_for_stack(library, code);
-            symbols_.load_unwind_table(library);  // All of it, as a watchpoint may stop anywhere.
         }
     }
 }

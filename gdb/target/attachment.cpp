@@ -148,7 +148,7 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
     if (stop && stop->reason == StopReason::entry) return announce(std::move(*stop));
     if (stop) return announce(signal_plan_.interruption(std::nullopt, std::move(stop->detail)));
     const Motion motion = first_motion();
-    condition_plan_.keep_stop_for_next_hit();
+    if (!motion.thread) condition_plan_.keep_stop_for_next_hit();
     plans_.resume(motion);
     process_.lost_at.reset();
     state_ = State::running;
@@ -202,12 +202,9 @@ void Attachment::abandon() {
     process_.agent.on_debugger_lost();
 }
 
-void Attachment::advance() {
-    state_ = state();
+void Attachment::stop_if_refused(const std::function<void()>& work) {
     try {
-        do {
-            sites_.observe_modified();
-        } while (state_ != State::ended && plans_.advance());
+        work();
     } catch (const DebuggerLost&) {
         throw;
     } catch (const core::RequestError& problem) {
@@ -219,6 +216,15 @@ void Attachment::advance() {
             announce({StopReason::interrupt});
         }
     }
+}
+
+void Attachment::advance() {
+    state_ = state();
+    stop_if_refused([this] {
+        do {
+            sites_.observe_modified();
+        } while (state_ != State::ended && plans_.advance());
+    });
     if (state_ == State::running && !debugger_->is_running() && process_.crashes.has_gpu_fault) state_ = State::yielded;
     if (has_died_at_stop()) {
         debugger_->try_execute("-list-features");  // It looks the same if the tracer has died; then this fails.
@@ -261,7 +267,8 @@ void Attachment::prepare_to_step(StepKind kind) {
 void Attachment::stop_for(const ConditionTraps::Warp& warp) {
     if (!debugger_->is_running() || debugger_->has_news()) return;
     const bool is_stepping = stepper_.is_stepping_kernel();
-    if (!is_stepping && !sites_.has_any_in_kernels()) return yield_plan_.begin();
+    if (!is_stepping && (!sites_.has_any_in_kernels() || interrupter_.has_signal_under_way()))
+        return yield_plan_.begin();
     // A step gets time to end first. It cannot if this warp is short of a barrier that it has to pass.
     if (!is_stepping || std::chrono::steady_clock::now() - resumed_at_ > time_for_kernel_step)
         process_.kernels.conditions().traps().order_trap(warp);

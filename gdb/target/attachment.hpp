@@ -99,6 +99,7 @@ private:
     void note_running_kernels(StopReason reason);
     Motion first_motion();
     Fields call_agent(Fields request);
+    void stop_if_refused(const std::function<void()>& work);
     void announce(StopCause cause);
     void on_warning(std::string_view words);
     void on_end(const Stop& stop);

@@ -54,7 +54,7 @@ bool Attachment::yield_at_fault() {
 
 void Attachment::go_on() {
     if (was_interrupted_) return announce(signal_plan_.interruption(std::nullopt));
-    plans_.go_on();
+    stop_if_refused([this] { plans_.go_on(); });
     if (state_ == State::yielded) state_ = State::running;
 }
 

@@ -96,6 +96,7 @@ private:
     // process_debuggers.cpp has the rest.
     void review();
     void attend_to_waiting_warps();
+    void let_expression_pass_conditions();
     [[nodiscard]] Reach reach_due();
     void advance_debugger();
     void give_up_gpu();
@@ -127,6 +128,8 @@ private:
     Linger host_linger_;
     Linger gpu_linger_;
     core::EventLoop::Watch reviewing_;
+    std::optional<Linger::Clock::time_point> expression_held_since_;  // As far as we know, by a waiting warp.
+    bool has_expression_passed_ = false;
     int losses_in_a_row_ = 0;  // With no debugger getting as far as to take over.
     int losses_since_stop_ = 0;
     bool has_started_ = false;  // Its own code has begun to run.

@@ -17,6 +17,7 @@ constexpr int most_losses_in_a_row = 3;
 constexpr int most_losses_between_stops = 20;
 constexpr std::chrono::milliseconds reach_review_period{4};
 constexpr std::chrono::seconds longest_hold_of_loader{3};
+constexpr std::chrono::seconds longest_hold_of_expression{1};
 
 }  // namespace
 
@@ -39,15 +40,27 @@ void Process::review() {
 
 void Process::attend_to_waiting_warps() {
     ConditionTraps& traps = parts_.kernels.conditions().traps();
-    if (attachment() != nullptr && attachment_->is_serving_user()) {
-        for (const int number : traps.let_waiting_pass())
-            listener_(Message{fmt::format("Breakpoint {} was passed while the expression ran.\n", number)});
-        return;
-    }
+    if (attachment() != nullptr && attachment_->is_serving_user()) return let_expression_pass_conditions();
+    expression_held_since_.reset();
+    if (std::exchange(has_expression_passed_, false)) traps.sync();
+
     const auto warp = traps.waiting_warp();
     if (!warp || is_stopped()) return;
-    if (reach() != Reach::gpu) return want(Reach::gpu);
-    attachment_->stop_for(*warp);
+    if (reach() == Reach::gpu) return attachment_->stop_for(*warp);
+    if (fullest_reach() == Reach::gpu) return want(Reach::gpu);
+    traps.let_waiting_pass();  // A fault has ended the GPU's debugging.
+}
+
+// Only one that runs for long, as it may be waiting for that kernel. Any other leaves the hit to be shown later.
+void Process::let_expression_pass_conditions() {
+    ConditionTraps& traps = parts_.kernels.conditions().traps();
+    if (!traps.waiting_warp() || core::is_held_by_debugger(pid())) return;
+    const auto now = Linger::Clock::now();
+    if (!expression_held_since_) expression_held_since_ = now;
+    if (now - *expression_held_since_ < longest_hold_of_expression) return;
+    has_expression_passed_ = true;
+    for (const int number : traps.let_waiting_pass())
+        listener_(Message{fmt::format("Breakpoint {} was passed while the expression ran.\n", number)});
 }
 
 Reach Process::reach_due() {
@@ -118,7 +131,6 @@ void Process::take_gpu() {
 // For good, as a fault has ended its context.
 void Process::give_up_gpu() {
     context_.may_use_gpu = false;
-    parts_.kernels.conditions().traps().let_waiting_pass();
     try {
         change_debugger(std::min(attachment_->reach_needed(), Reach::host));
     } catch (const core::Error& loss) {

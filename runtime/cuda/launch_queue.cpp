@@ -26,7 +26,7 @@ struct Queue {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // For the rest.
     std::uint64_t context_id = 0;  // Unlike the handle, it changes when a reset destroys the events.
     std::array<std::uint64_t, most_batches_queued> batch_ends{};  // Events, the oldest first.
-    unsigned batches_overdue = 0;
+    std::size_t batches_overdue = 0;
 };
 
 std::array<Queue, 256> queues;
@@ -43,18 +43,17 @@ Queue& queue_of(std::uint64_t stream) {
     return queue;
 }
 
-// Not for ever, as the batch may be waiting for something that this thread has yet to do. The first gets a second, and
-// each after it twice as long, so a kernel must run for many minutes before the queue fills.
+// Not for ever, as the batch may be waiting for something that this thread has yet to do. While the GPU ends no batch,
+// these waits come to a minute. By then the queue is full, and more would do no good.
 void wait_for_batch(Queue& queue, std::uint64_t end) {
     static DriverFunction<std::uint64_t> query{"cuEventQuery"};
     constexpr timespec pause{0, 50'000};
-    constexpr std::uint64_t second_ns = 1'000'000'000;
-    constexpr unsigned most_doublings = 10;
+    constexpr std::array<std::uint64_t, 11> seconds = {1, 1, 2, 4, 8, 8, 8, 8, 10, 10, 0};
 
-    const std::uint64_t deadline = now_ns() + (second_ns << queue.batches_overdue);
+    const std::uint64_t deadline = now_ns() + seconds[queue.batches_overdue] * 1'000'000'000;
     while (query(end) == call_log::cuda_not_ready) {
-        if (now_ns() > deadline) {
-            queue.batches_overdue = std::min(queue.batches_overdue + 1, most_doublings);
+        if (now_ns() >= deadline) {
+            queue.batches_overdue = std::min(queue.batches_overdue + 1, seconds.size() - 1);
             return;
         }
         nanosleep(&pause, nullptr);
@@ -88,6 +87,7 @@ void wait_for_room_in_queue(const EntryPoint& entry, const Arguments& arguments)
     const std::uint64_t stream = stream_of(entry, arguments);
     Queue& queue = queue_of(stream);
     if ((queue.calls += is_graph ? calls_in_batch : 1) < calls_in_batch) return;
+    if (context_of(stream) != current_context()) return;  // Its events must be of its own context.
 
     pthread_mutex_lock(&queue.lock);
     int mode = relaxed_mode;  // Or a query would spoil another thread's capture.

@@ -19,13 +19,6 @@ struct LaunchConfiguration {
     std::uint64_t stream;
 };
 
-// A stream's work runs in that stream's context, whichever is current.
-std::uint64_t context_of(std::uint64_t stream) {
-    static DriverFunction<std::uint64_t, std::uint64_t*> ask{"cuStreamGetCtx"};
-    std::uint64_t context = 0;
-    return stream > per_thread_stream && ask(stream, &context) == cuda_success ? context : current_context();
-}
-
 // Since CUDA 13 it names a context, or with null the current one.
 std::uint64_t awaited_context(const EntryPoint& entry, const Arguments& arguments) {
     const bool names_one = entry.cuda_version >= 13000 || entry.name() != entry.symbol.data();
@@ -39,6 +32,12 @@ std::uint64_t current_context() {
     std::uint64_t context = 0;
     ask(&context);
     return context;
+}
+
+std::uint64_t context_of(std::uint64_t stream) {
+    static DriverFunction<std::uint64_t, std::uint64_t*> ask{"cuStreamGetCtx"};
+    std::uint64_t context = 0;
+    return stream > per_thread_stream && ask(stream, &context) == cuda_success ? context : current_context();
 }
 
 int current_device() {

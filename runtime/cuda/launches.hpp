@@ -31,6 +31,8 @@ inline std::uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
 }
 
 std::uint64_t current_context();
+// A stream's work runs in that stream's context, whichever is current.
+std::uint64_t context_of(std::uint64_t stream);
 int current_device();
 
 // What a stream argument of 0 means to this entry point, or else the stream itself.

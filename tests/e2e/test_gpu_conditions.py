@@ -185,7 +185,7 @@ def test_a_step_over_a_barrier_does_not_hang_on_a_warp_that_waits_short_of_it(pr
     project.build("--", *builds.nvcc_command("meet.cu", ["-o", "libmeet.so"]))
     condition = "meet.cu:3 if blockIdx.x == 1 && blockIdx.y == 2 && blockIdx.z == 3 && i % 32 == 23"
     program = "import ctypes; print(ctypes.CDLL('./libmeet.so').work())"
-    result = project.run("-b", condition, *commands("next", "next", "continue"), "-c", program)
+    result = project.run("-b", condition, *commands("next", "next", "print out[0]@64", "continue"), "-c", program)
     hits = [stop["cuda"] for stop in result.stops if stop["reason"] == "breakpoint"]
     assert sorted((hit["block"], hit["thread"]) for hit in hits) == [([1, 2, 3], [3, 5, z]) for z in (0, 1)]
     assert ([user_place(stop)[1] for stop in result.stops], result.stdout) == ([3, 4, 5, 3], "0\n")
@@ -209,3 +209,13 @@ def test_a_condition_and_a_plain_breakpoint_in_one_kernel_are_each_hit(project):
     places = ["-b", at("count_call"), "-b", f"{at('weigh')} if i == 60000"]
     result = project.run(*places, *commands(*["continue"] * 10), main)
     assert (sorted(indices(result)), result.stdout) == ([0] * 5 + [60000] * 5, output_alone(project))
+
+
+def test_a_step_over_a_launch_outlasts_hits_that_do_not_stop(project):
+    script(project, "k.launch()\nk.report()")
+    editor = dap_client.Editor(project)
+    file, number = line("weigh")
+    editor.launch({"main.py": [3], file: [{"line": number, "condition": "i == 5000", "logMessage": "i is {i}"}]})
+    editor.wait_for_stop()
+    assert dap_client.where(editor.go("next")[0]) == ("main.py", 4)
+    assert "i is 5000" in editor.output("console")

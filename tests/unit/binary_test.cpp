@@ -3,6 +3,7 @@
 #include <cstring>
 #include <random>
 
+#include "core/binary/device_names.hpp"
 #include "core/binary/fat_binary.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/binary/symbol_table.hpp"
@@ -79,6 +80,11 @@ TEST(DeviceTarget, RunsWhereTheToolkitSaysItDoes) {
         }
         EXPECT_EQ(gpus, expected) << target.architecture;
     }
+}
+
+TEST(DeviceNames, OnlyTheNamespaceThatNvccMakesIsDropped) {
+    EXPECT_EQ(without_files_namespace("_INTERNAL_76c8_4_k_cu::f(_INTERNAL_76c8_4_k_cu::Tag)"), "f(Tag)");
+    EXPECT_EQ(without_files_namespace("LIB_INTERNAL_detail::f"), "LIB_INTERNAL_detail::f");
 }
 
 TEST(UnwindCopy, HasTheTableAtItsAddressAndNoSymbols) {

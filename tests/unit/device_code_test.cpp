@@ -115,6 +115,14 @@ TEST_F(Traps, ATrapForABreakpointThatHasGoneIsOursButNoHit) {
     EXPECT_FALSE(traps.waiting_warp());
 }
 
+TEST_F(Traps, AWarpTrapsOnceForEachOrder) {
+    traps.order_trap(traps.waiting_warp().value());
+    EXPECT_TRUE(traps.take_trap());
+    EXPECT_EQ(memory[0][3].order, Order::wait);
+    EXPECT_EQ(traps.waiting_warp().value().lanes, 5);
+    EXPECT_FALSE(traps.take_trap());
+}
+
 TEST_F(Traps, AWarpThatWasPassedDoesNotWaitAgain) {
     EXPECT_EQ(traps.let_waiting_pass(), wanted);
     traps.sync();
