@@ -2,9 +2,10 @@
 
 import os
 import signal
+from pathlib import Path
 
 from builds import at, line
-from harness import PROMPT, children, ending
+from harness import PROMPT, children, ending, wait_until
 
 ADDS = "import sample\nfor i in range(3): sample.add(i, 40)"
 
@@ -133,10 +134,12 @@ def test_in_a_batch_ctrl_c_is_the_programs(project):
 
 
 def test_ctrl_z_suspends_a_batch_and_fg_resumes_it(project):
-    terminal = project.on_terminal("--batch", "-c", "print('got', input('ready'))", job_control=True)
-    terminal.expect("ready")
+    program = "import os; print('got', input(f'ready {os.getpid()}.'))"
+    terminal = project.on_terminal("--batch", "-c", program, job_control=True)
+    status = Path("/proc", terminal.expect(r"ready (\d+)\.")[1], "status")
     terminal.type("\x1a")
     assert terminal.status() > 128
+    wait_until(lambda: "(stopped)" in status.read_text())  # Or it could take the shell's line.
     terminal.type("\nthis\n")
     terminal.expect("got this")
     assert terminal.status() == 0
