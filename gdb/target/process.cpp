@@ -215,7 +215,8 @@ void Process::resume() {
 
 bool Process::has_news() const {
     if (parts_.kernels.has_news() && !is_stopped()) return true;
-    return attachment() != nullptr ? attachment_->has_news() || is_change_due_ : state_ != State::free;
+    if (attachment() == nullptr) return state_ != State::free;
+    return attachment_->has_news() || (is_change_due_ && !is_stopped());
 }
 
 }  // namespace pycudadbg::gdb

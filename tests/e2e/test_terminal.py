@@ -152,3 +152,19 @@ def test_colour_needs_a_terminal_and_no_no_color(project):
     del project.environment["NO_COLOR"]
     assert "\x1b[" not in project.run("-b", at("add"), "-c", ADDS).stderr
     project.on_terminal("--batch", "-b", at("add"), "-c", ADDS).expect("\x1b\\[1mBreakpoint 1")
+
+
+def test_a_stop_whose_stack_takes_long_to_read_has_one_prompt(project):
+    code = """
+        import sys
+        sys.setrecursionlimit(10_000)
+        def descend(n):
+            if n == 0:
+                return 0
+            return sum(map(descend, [n - 1]))
+        descend(1500)
+    """
+    terminal = project.on_terminal("-b", "main.py:5", project.write("main.py", code))
+    terminal.enter("print n + 42")
+    terminal.expect(f"= 42\\s+{PROMPT}")
+    assert terminal.text.count("(pycudadbg)") == 2
