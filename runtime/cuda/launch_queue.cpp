@@ -86,7 +86,8 @@ void wait_for_room_in_queue(const EntryPoint& entry, const Arguments& arguments)
     if (!is_graph && !launches_kernel(entry.role) && entry.role != Role::queue_work) return;
     const std::uint64_t stream = stream_of(entry, arguments);
     Queue& queue = queue_of(stream);
-    if ((queue.calls += is_graph ? calls_in_batch : 1) < calls_in_batch) return;
+    const unsigned calls = queue.calls += is_graph ? calls_in_batch : 1;
+    if (calls < calls_in_batch) return;
     if (context_of(stream) != current_context()) return;  // Its events must be of its own context.
 
     pthread_mutex_lock(&queue.lock);
