@@ -80,12 +80,12 @@ const std::string& Library::function_at(Address address) const {
 }
 
 bool Library::is_kernel_launcher_at(Address address) const {
-    return file_->has_section(".nv_fatbin") &&
+    return has_fat_binary() &&
            is_kernel_launcher(symbol_file(), function_symbol_at(symbol_file(), address.value - load_bias_));
 }
 
 bool Library::is_device_line(const Path& tail, int line) const {
-    if (!file_->has_section(".nv_fatbin") || line == 0) return false;
+    if (!has_fat_binary() || line == 0) return false;
     const auto [verdict, is_new] = device_lines_.try_emplace({tail, line});
     if (!is_new) return verdict->second;
     const int on_host = debug_info_ ? debug_info_->first_line_from(tail, line).value_or(INT_MAX) : INT_MAX;

@@ -32,6 +32,7 @@ public:
     [[nodiscard]] const DebugInfo* debug_info() const { return debug_info_ ? &*debug_info_ : nullptr; }
     [[nodiscard]] bool has_named_symbols() const { return has_named_symbols_; }
 
+    [[nodiscard]] bool has_fat_binary() const { return file_->has_section(".nv_fatbin"); }
     [[nodiscard]] DeviceCode device_code() const { return classify_fat_binary(file_->section(".nv_fatbin").bytes); }
 
     // Its compiled files of device code.

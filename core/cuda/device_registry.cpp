@@ -93,6 +93,10 @@ DeviceFilePointer DeviceRegistry::read(Address image) {
     return keep_if_it_may_have_lines(copy_image(memory, image));
 }
 
+bool DeviceRegistry::is_searched(const Library& library) const {
+    return library.has_fat_binary() && is_of_interest(library);
+}
+
 bool DeviceRegistry::is_of_interest(const Library& library) const {
     const auto [verdict, is_new] = is_of_interest_.try_emplace(library.path());
     if (is_new) verdict->second = library.debug_info() != nullptr || user_code_.owns(library);
@@ -123,7 +127,7 @@ std::vector<DeviceFilePointer> DeviceRegistry::loaded() const {
 std::vector<DeviceFilePointer> DeviceRegistry::in_libraries() {
     std::vector<DeviceFilePointer> files;
     for (const LibraryPointer& library : libraries_.loaded()) {
-        if (!library->file().has_section(".nv_fatbin") || !is_of_interest(*library)) continue;
+        if (!is_searched(*library)) continue;
         for (const std::string_view container : library->device_containers())
             files.push_back(file_in(library, container));
     }

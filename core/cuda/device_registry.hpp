@@ -57,11 +57,11 @@ public:
     // Loaded or not, as the CUDA runtime loads each only for its first launch.
     std::vector<DeviceFilePointer> in_libraries();
 
-    // Only these are searched. To look at each file in PyTorch's and NVIDIA's libraries would read hundreds of
-    // megabytes.
-    [[nodiscard]] bool is_of_interest(const Library& library) const;
+    // Not all are, as to look at each file in PyTorch's and NVIDIA's libraries would read hundreds of megabytes.
+    [[nodiscard]] bool is_searched(const Library& library) const;
 
 private:
+    [[nodiscard]] bool is_of_interest(const Library& library) const;
     DeviceFilePointer file_in(const LibraryPointer& library, std::string_view container);
     DeviceFilePointer read(Address image);
 

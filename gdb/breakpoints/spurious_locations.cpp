@@ -25,7 +25,7 @@ bool is_in_namesake(const Location& wanted, const core::Library& library, core::
 
 bool is_host_stub_of_device_code(const Location& wanted, const core::Library& library, core::Address address,
                                  const core::Path& file, int line) {
-    if (!library.file().has_section(".nv_fatbin")) return false;
+    if (!library.has_fat_binary()) return false;
     if (library.is_kernel_launcher_at(address)) return true;
     if (wanted.line == 0 || wanted.line == line || library.debug_info() == nullptr) return false;
 

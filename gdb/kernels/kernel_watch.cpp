@@ -160,13 +160,12 @@ bool KernelWatch::is_glue(core::Address launcher) {
     const auto library = libraries_.at(launcher);
     if (!library) return false;
     const auto [verdict, is_new] = is_glue_.try_emplace(library);
-    if (is_new) verdict->second = library->file().has_section(".nv_fatbin") && !user_code_.owns(*library);
+    if (is_new) verdict->second = library->has_fat_binary() && !user_code_.owns(*library);
     return verdict->second;
 }
 
 void KernelWatch::on_library_opened(const core::Library& library) {
-    if (!debugs_kernels_ || !library.file().has_section(".nv_fatbin") || !registry_.is_of_interest(library) ||
-        library.device_code() != core::DeviceCode::debuggable)
+    if (!debugs_kernels_ || !registry_.is_searched(library) || library.device_code() != core::DeviceCode::debuggable)
         return;
     for (const auto& [number, breakpoint] : parts_.breakpoints.all()) {
         if (may_be_in_kernel(breakpoint) && library.is_device_line(breakpoint.location.file, breakpoint.location.line))
@@ -237,7 +236,7 @@ bool KernelWatch::has_breakpoint_in_kernel() const {
 
 bool KernelWatch::has_users_kernels() const {
     return std::ranges::any_of(libraries_.loaded(), [this](const core::LibraryPointer& library) {
-        return library->file().has_section(".nv_fatbin") && user_code_.owns(*library);
+        return library->has_fat_binary() && user_code_.owns(*library);
     });
 }
 

@@ -236,7 +236,7 @@ std::set<LibraryPointer> Symbols::spare_libraries() const {
     for (const auto& [library, given] : given_) {
         const bool is_needed = kept_.contains(library) || on_stack_.contains(library);
         if (given.detail == Detail::full && !is_needed && is_users(library) &&
-            times_read_.at(library) < most_readings && !library->file().has_section(".nv_fatbin"))
+            times_read_.at(library) < most_readings && !library->has_fat_binary())
             by_age.emplace(given.version, library);
     }
     std::set<LibraryPointer> spare;
