@@ -10,7 +10,8 @@ int execute(const CatchOptions& options) {
     return output.run_program(options.json, [&] {
         core::CatchOptions catching{.folder = core::resolved(options.out.empty() ? "pycudadbg-evidence" : options.out),
                                     .symbol_files = {options.symbol_files.begin(), options.symbol_files.end()},
-                                    .sanitizes = options.sanitize};
+                                    .sanitizes = options.sanitize,
+                                    .records_blocks = options.allocations};
         if (options.hang_seconds > 0)
             catching.hang_limit =
                 std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(options.hang_seconds));

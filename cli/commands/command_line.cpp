@@ -63,6 +63,12 @@ void add_symbols(CLI::App& parser, std::vector<std::string>& files) {
     add_values(parser, "--symbols", files, "FILE", "Debug info for a library that is loaded without it");
 }
 
+void add_allocations(CLI::App& parser, bool& allocations) {
+    parser.add_flag("--allocations", allocations, "Record each PyTorch tensor's GPU memory (default)");
+    parser.add_flag_callback(
+        "--no-allocations", [&allocations] { allocations = false; }, "Record only the driver's allocations");
+}
+
 void add_breakpoints(CLI::App& parser, DebugOptions& options) {
     add_values(parser, "-b,--break", options.breakpoints, "LOCATION",
                "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
@@ -132,6 +138,7 @@ Subcommand describe_run(CLI::App& app, RunOptions& options) {
     add_value(run, "--rank", options.ranks, "RANKS", "Debug only these ranks, such as 0,3 or 0-3");
     add_debug_options(run, options);
     add_program_options(run, options);
+    add_allocations(run, options.allocations);
     run.add_flag("--wait", options.wait,
                  "Start no debugger: hold the program, and print its PID, until another attaches");
     run.footer(R"(TARGET is spelled as for python, and all that follows it belongs to the program:
@@ -297,6 +304,7 @@ Subcommand describe_catch(CLI::App& app, CatchOptions& options) {
         ->type_name("SECONDS")
         ->check(CLI::Range(0.1, 1e7).description(""));
     parser.add_flag("--sanitize", options.sanitize, "Run under compute-sanitizer, for overruns that never fault");
+    add_allocations(parser, options.allocations);
     add_symbols(parser, options.symbol_files);
     return watching(parser, options, "  pycudadbg catch --hang 600 train.py\n  pycudadbg inspect pycudadbg-evidence");
 }

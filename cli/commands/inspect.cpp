@@ -56,9 +56,9 @@ std::optional<gdb::PostMortem> open_evidence(const core::Path& folder, Debugging
         const auto subject = core::kind_of_core(file, report) == core::CoreKind::gpu
                                  ? core::DebugTarget(nullptr, file)
                                  : core::DebugTarget(std::make_shared<core::CoreFile>(file, report), {});
-        return gdb::PostMortem{subject, first.project, [first](const core::KernelIdentity& kernel) {
-                                   return core::attribution_in(first, kernel);
-                               }};
+        return gdb::PostMortem{
+            subject, first.project,
+            std::make_shared<gdb::Evidence>(gdb::Evidence{first, core::read_allocations(first, report)})};
     } catch (const core::Error& failure) {
         report(core::as_warning(failure.finding()));
         return std::nullopt;

@@ -31,6 +31,7 @@ struct ProgramOptions {
 };
 
 struct RunOptions : DebugOptions, ProgramOptions {
+    bool allocations = true;
     bool wait = false;
     bool breaks_on_cuda_error = false;
     std::string ranks;
@@ -51,6 +52,7 @@ struct CatchOptions : WatchOptions {
     std::vector<std::string> symbol_files;
     double hang_seconds = 0;
     bool sanitize = false;
+    bool allocations = true;
 };
 
 struct InspectOptions : DebugOptions {

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,12 +36,10 @@ private:
                     pid, options_.user_code, [this](const core::Finding& finding) { output_.show(finding); }));
             });
         }
-        for (const auto& group : core::group_processes(snapshots)) {
-            show_result(gdb::SnapshotShown{*group.front(), options_.all, {group.begin() + 1, group.end()}});
-            for (const core::ProcessSnapshot* process : group) {
-                if (options_.gpu) attempt(process->pid, head, [&] { show_kernels(process->pid); });
-            }
-        }
+        if (options_.gpu) show_gpus(snapshots, head);
+        for (const auto& group : core::group_processes(snapshots))
+            show_result(gdb::SnapshotShown{
+                *group.front(), options_.all, {group.begin() + 1, group.end()}, options_.gpu && !options_.all});
     }
 
     void attempt(core::ProcessId pid, core::ProcessId head, const std::function<void()>& look) {
@@ -53,26 +50,51 @@ private:
         }
     }
 
-    void show_kernels(core::ProcessId pid) {
-        std::vector<gdb::View> kernels;
-        if (core::uses_gpu(pid)) {
-            core::EventLoop loop;
-            const auto show_findings = [this](const gdb::Event& event) {
-                if (std::holds_alternative<core::Finding>(event)) output_.show(event);
-            };
-            gdb::Job job(loop,
-                         {.program = pid,
-                          .debugger = options_.debugger,
-                          .user_code = options_.user_code,
-                          .log = options_.log,
-                          .stop_at_start = true},
-                         show_findings);
-            job.start();
-            kernels = job.ask(gdb::request::ListKernels{job.process_in_view()});
+    struct GpuWork {
+        std::optional<std::vector<core::RunningKernel>> kernels = std::vector<core::RunningKernel>{};  // If it is seen.
+        std::vector<gdb::View> threads{};                                                              // One of each.
+    };
+
+    void show_gpus(const std::vector<core::ProcessSnapshot>& processes, core::ProcessId head) {
+        std::vector<GpuWork> works;
+        std::vector<core::Incident> states;
+        for (const core::ProcessSnapshot& process : processes) {
+            GpuWork& work = works.emplace_back(GpuWork{std::nullopt});
+            attempt(process.pid, head, [&] { work = look_at_gpu(process.pid); });
+            states.push_back({.kind = core::Incident::Kind::hang,
+                              .stack = process.threads.empty() ? core::Stack{} : process.threads.front().stack,
+                              .running_kernels = work.kernels,
+                              .process = {process.pid, {}, {}, process.rank}});
         }
-        for (const gdb::View& kernel : kernels) show_result(gdb::StackShown{kernel, options_.all, true});
-        if (kernels.empty())
-            show_result(core::Message{fmt::format("Process {} has no kernel running.\n", core::number(pid))});
+        if (const core::JobReport job = core::fold_ranks(states); job.groups.size() > 1) show_result(core::RanksCompared{job});
+        for (std::size_t i = 0; i < processes.size(); ++i) {
+            if (const auto& kernels = works[i].kernels) show_result(gdb::KernelsShown{processes[i].pid, processes[i].rank, *kernels});
+            for (const gdb::View& thread : works[i].threads) show_result(gdb::StackShown{thread, options_.all, true});
+        }
+    }
+
+    GpuWork look_at_gpu(core::ProcessId pid) {
+        if (!core::uses_gpu(pid)) return {};
+        bool is_refused = false;
+        core::EventLoop loop;
+        const auto show_findings = [&](const gdb::Event& event) {
+            const auto* finding = std::get_if<core::Finding>(&event);
+            if (finding != nullptr) output_.show(event);
+            is_refused = is_refused || (finding != nullptr && finding->code == "cuda.attach-refused");
+        };
+        gdb::Job job(loop,
+                     {.program = pid,
+                      .debugger = options_.debugger,
+                      .user_code = options_.user_code,
+                      .log = options_.log,
+                      .stop_at_start = true},
+                     show_findings);
+        job.start();
+        if (is_refused) return {std::nullopt};
+        auto kernels = job.ask(gdb::request::SurveyKernels{job.process_in_view()});
+        if (const auto log = core::CallLogReader::find_in(pid))
+            core::attribute_kernels(kernels, *log, core::user_code_of(pid, options_.user_code));
+        return {std::move(kernels), job.ask(gdb::request::ListKernels{job.process_in_view()})};
     }
 
     void show_result(const gdb::Event& event) { output_.show_result(event, options_.json != "-"); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/render/text_output.hpp"
+#include "core/cuda/blame_text.hpp"
 #include "core/cuda/gpu_signals.hpp"
 #include "core/process/ranks.hpp"
 #include "core/util/text.hpp"
@@ -41,6 +42,21 @@ std::string ranks_named(const std::set<int>& ranks) {
     return fmt::format("{} {}", ranks.size() == 1 ? "Rank" : "Ranks", core::describe_ranks(ranks));
 }
 
+std::string kernels_of(const core::Incident& incident, const core::TextStyle& style) {
+    if (!incident.running_kernels) return {};
+    std::vector<std::string> kernels;
+    for (const core::RunningKernel& kernel : *incident.running_kernels) {
+        const core::Candidate* launch = kernel.launch.proved();
+        const std::string line = launch == nullptr ? "" : core::users_line(launch->stack, style);
+        kernels.push_back(core::printable(core::short_name_of(kernel.identity)) + (line.empty() ? "" : " from " + line));
+    }
+    return fmt::format(", with {} running", kernels.empty() ? "no kernel" : core::first_few(kernels));
+}
+
+std::string odd_rank_of(const core::JobReport& report) {
+    return report.odd_rank ? fmt::format("Rank {} differs from the rest.\n", *report.odd_rank) : "";
+}
+
 std::string fate_of(const core::RankGroup& group, const core::TextStyle& style) {
     const core::Incident& incident = *group.first;
     const bool is_one = group.ranks.size() == 1;
@@ -54,8 +70,8 @@ std::string fate_of(const core::RankGroup& group, const core::TextStyle& style) 
             default: return "met a " + name_of(incident);
         }
     };
-    return fmt::format("{} {}{}", style.paint(core::TextStyle::Ink::bold, ranks_named(group.ranks)), verb(),
-                       place_of(incident.stack, style));
+    return fmt::format("{} {}{}{}", style.paint(core::TextStyle::Ink::bold, ranks_named(group.ranks)), verb(),
+                       place_of(incident.stack, style), kernels_of(incident, style));
 }
 
 std::string evidence_line(const core::Incident& incident, const core::TextStyle& style) {
@@ -73,7 +89,7 @@ std::string what_happened(const core::Incident& incident, const core::TextStyle&
         text += incident.process.rank ? fmt::format(" in rank {}, process {} on {}", *incident.process.rank,
                                                     core::number(incident.process.pid), core::printable(incident.host))
                                       : fmt::format(" in process {}", core::number(incident.process.pid));
-    const bool is_warps = core::blames_whole_warp(incident.signal);
+    const bool is_warps = core::blames_whole_warp(incident.signal) && !incident.blame.is_thread_proved;
     if (incident.gpu) {
         text += fmt::format(", block ({}) {}thread ({})", core::join(incident.gpu->block, ","),
                             is_warps ? "in the warp of " : "", core::join(incident.gpu->thread, ","));
@@ -92,19 +108,31 @@ std::string TextOutput::text(const core::IncidentShown& shown) const {
     const core::Incident& incident = shown.incident;
     if (incident.kind == IncidentKind::terminated && incident.process.rank && shown.is_brief)
         return fate_of({&incident, {*incident.process.rank}}, style_) + ".\n";
-    std::string result = fmt::format("\n{}\n", what_happened(incident, style_));
+    std::string result =
+        fmt::format("\n{}\n{}", what_happened(incident, style_), core::describe_access(incident.blame, style_));
+    if (const auto& kernels = incident.running_kernels) {
+        for (const core::RunningKernel& kernel : *kernels) result += verdict_on(kernel);
+        result += kernels->empty() ? "No kernel is running.\n\n" : "\n";
+    }
     if ((incident.kind == IncidentKind::hang || incident.kind == IncidentKind::terminated) &&
         !incident.process.threads.empty()) {
-        result += text(gdb::SnapshotShown{incident.process});
+        result += text(gdb::SnapshotShown{.process = incident.process, .folds_idle_threads = true});
     } else {
         result += core::format_stack(incident.stack, std::nullopt, false, style_) + sources_of(incident.stack);
     }
-    result += candidates_in(incident);
+    result += core::describe_launch(incident.blame.launch, style_) + core::describe_arguments(incident.blame, style_) +
+              candidates_in(incident);
     if (const auto& frames = incident.noticed_at.frames; !frames.empty()) {
         result += fmt::format("The program heard of it in {}, which need not be the cause.\n",
                               core::describe(frames[core::first_user_frame(incident.noticed_at)], style_));
     }
     return result + evidence_line(incident, style_);
+}
+
+std::string TextOutput::text(const core::RanksCompared& compared) const {
+    std::string result = '\n' + odd_rank_of(compared.report);
+    for (const core::RankGroup& group : compared.report.groups) result += fate_of(group, style_) + ".\n";
+    return result;
 }
 
 std::string TextOutput::text(const core::JobReport& report) const {
@@ -114,7 +142,7 @@ std::string TextOutput::text(const core::JobReport& report) const {
                              report.spans_hosts ? ", going by each host's clock" : "",
                              text(core::IncidentShown{*report.first_failure}));
     } else {
-        result = "No rank has recorded a failure of its own.\n";
+        result = odd_rank_of(report) + "No rank has recorded a failure of its own.\n";
     }
     for (std::size_t shown = 0; const core::RankGroup& group : report.groups) {
         if (group.first == report.first_failure && group.ranks.size() == 1) continue;
@@ -147,20 +175,13 @@ std::string TextOutput::sources_of(const core::Stack& stack) const {
 }
 
 std::string TextOutput::candidates_in(const core::Incident& incident) const {
-    const core::Attribution& launch = incident.launch;
-    if (launch.doubt.empty() || launch.candidates.empty()) return {};
-    std::string result = incident.kind == IncidentKind::hang
-                             ? "These launches have not been seen to end:\n"
-                             : fmt::format("The launch is not proved: {}. The candidates, oldest first:\n",
-                                           core::printable(launch.doubt));
-    for (const core::Candidate& candidate : launch.candidates) {
-        result += fmt::format("- {}{}\n{}", core::printable(candidate.what),
-                              candidate.launches > 1 ? fmt::format(", {} times", candidate.launches) : "",
-                              core::format_stack(candidate.stack, std::nullopt, false, style_));
-    }
-    return result + (launch.candidates_left_out > 0
-                         ? fmt::format("... and up to {} later ones\n", launch.candidates_left_out)
-                         : "");
+    const core::Attribution& launch = incident.blame.launch;
+    if (launch.doubt.empty() || launch.candidates.empty() || incident.running_kernels) return {};
+    const std::string heading = incident.kind == IncidentKind::hang
+                                    ? "These launches have not been seen to end:\n"
+                                    : fmt::format("The launch is not proved: {}. The candidates, oldest first:\n",
+                                                  core::printable(launch.doubt));
+    return heading + core::list_candidates(launch, style_);
 }
 
 }  // namespace pycudadbg::cli

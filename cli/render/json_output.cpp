@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "core/cuda/blame_json.hpp"
 #include "core/cuda/cuda_names.hpp"
-#include "core/cuda/gpu_signals.hpp"
 #include "core/stack/stack_json.hpp"
 #include "core/util/users_files.hpp"
 
@@ -58,9 +58,8 @@ Json record_for(const gdb::Stopped& stopped) {
     if (stopped.cause.breakpoint) record["breakpoint"] = *stopped.cause.breakpoint;
     if (!stopped.cause.signal.empty()) record["signal"] = stopped.cause.signal;
     if (!stopped.cause.detail.empty()) record["detail"] = stopped.cause.detail;
-    if (stopped.cause.reason == gdb::StopReason::cuda_fault && stopped.view.gpu)
-        record["thread_proved"] = !core::blames_whole_warp(stopped.cause.signal);
-    return with_stack(std::move(record), stopped.view);
+    record = with_stack(std::move(record), stopped.view);
+    return stopped.cause.blame ? core::with_blame(std::move(record), *stopped.cause.blame) : record;
 }
 
 Json record_for(const gdb::Exited& exited) {
@@ -138,6 +137,22 @@ Json record_for(const core::TracedCall& traced) {
     return with_line(std::move(record), traced.site);
 }
 
+Json record_for(const gdb::KernelsShown& shown) {
+    Json record = {{"type", "kernels"}, {"pid", core::number(shown.pid)}};
+    if (shown.rank) record["rank"] = *shown.rank;
+    record["kernels"] = core::running_kernels_json(shown.kernels);
+    return record;
+}
+
+Json record_for(const core::JobReport& report) {
+    Json job = {{"type", "job"}, {"silent_ranks", report.silent_ranks}};
+    if (report.first_failure != nullptr) job["first_failure"] = *report.first_failure->process.rank;
+    if (report.odd_rank) job["odd_rank"] = *report.odd_rank;
+    return job;
+}
+
+Json record_for(const core::RanksCompared& compared) { return record_for(compared.report); }
+
 Json record_for(const gdb::ProcessEnded& /*ended*/) { return nullptr; }
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
 Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
@@ -157,9 +172,7 @@ void write_event(core::OutputFile& file, const gdb::SnapshotShown& shown) {
 }
 
 void write_event(core::OutputFile& file, const core::JobReport& report) {
-    Json job = {{"type", "job"}, {"silent_ranks", report.silent_ranks}};
-    if (report.first_failure != nullptr) job["first_failure"] = *report.first_failure->process.rank;
-    write_record(file, job);
+    write_record(file, record_for(report));
     for (const core::RankGroup& group : report.groups) {
         Json record = core::stop_record(*group.first);
         record["ranks"] = group.ranks;

@@ -6,9 +6,10 @@
 #include <algorithm>
 
 #include "cli/render/columns.hpp"
-#include "core/cuda/gpu_signals.hpp"
+#include "core/cuda/blame_text.hpp"
 #include "core/process/proc.hpp"
 #include "core/process/ranks.hpp"
+#include "core/stack/handoffs.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::cli {
@@ -57,6 +58,14 @@ std::string heading_of(const gdb::SnapshotShown& shown) {
                        core::printable(process.command_line));
 }
 
+std::string describe_idle_threads(std::vector<std::string> names) {
+    if (names.empty()) return {};
+    const std::size_t count = names.size();
+    std::ranges::sort(names);
+    names.erase(std::ranges::unique(names).begin(), names.end());
+    return fmt::format("{} idle thread{} of libraries: {}\n\n", count, count == 1 ? "" : "s", core::first_few(names));
+}
+
 std::string headline(const gdb::Stopped& stopped) {
     switch (stopped.cause.reason) {
         case StopReason::entry: return "Stopped before the program's first line";
@@ -101,12 +110,13 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
     const bool is_fault = stopped.cause.reason == StopReason::signal || stopped.cause.reason == StopReason::exception ||
                           stopped.cause.reason == StopReason::cuda_fault ||
                           stopped.cause.reason == StopReason::cuda_error;
+    const core::Blame blame = stopped.cause.blame ? *stopped.cause.blame : core::Blame{.is_thread_proved = true};
     // The terminal has just echoed ^C.
-    return fmt::format("{}{}{}, {}\n{}{}", stopped.cause.reason == StopReason::interrupt && detail.empty() ? "\n" : "",
-                       style_.paint(is_fault ? Ink::red : Ink::bold, headline(stopped)),
-                       detail.empty() ? "" : " (" + detail + ")",
-                       whereabouts(view, core::blames_whole_warp(stopped.cause.signal)), text(gdb::StackShown{view}),
-                       source_around(view));
+    return fmt::format(
+        "{}{}{}, {}\n{}{}{}{}{}", stopped.cause.reason == StopReason::interrupt && detail.empty() ? "\n" : "",
+        style_.paint(is_fault ? Ink::red : Ink::bold, headline(stopped)), detail.empty() ? "" : " (" + detail + ")",
+        whereabouts(view, !blame.is_thread_proved), core::describe_access(blame, style_), text(gdb::StackShown{view}),
+        source_around(view), core::describe_launch(blame.launch, style_), core::describe_arguments(blame, style_));
 }
 
 std::string TextOutput::text(const gdb::Exited& exited) const {
@@ -123,7 +133,17 @@ std::string TextOutput::text(const gdb::StackShown& shown) const {
 std::string TextOutput::text(const gdb::SnapshotShown& shown) const {
     const core::ProcessSnapshot& process = shown.process;
     std::string result = style_.paint(Ink::bold, heading_of(shown)) + "\n\n";
-    for (const auto& group : core::group_threads(process.threads)) {
+    std::vector<core::ThreadSnapshot> threads;
+    std::vector<std::string> idle;
+    for (const core::ThreadSnapshot& thread : process.threads) {
+        const bool is_main = core::number(thread.id) == core::number(process.pid);
+        if (shown.folds_idle_threads && !is_main && !thread.holds_gil && core::is_idle_library_thread(thread.stack)) {
+            idle.push_back(core::printable(thread.name));
+        } else {
+            threads.push_back(thread);
+        }
+    }
+    for (const auto& group : core::group_threads(threads)) {
         std::vector<core::OsThreadId> ids(group.size());
         std::ranges::transform(group, ids.begin(), &core::ThreadSnapshot::id);
         const core::ThreadSnapshot& first = *group.front();
@@ -132,7 +152,7 @@ std::string TextOutput::text(const gdb::SnapshotShown& shown) const {
         result += fmt::format("{}\n{}\n", first.holds_gil ? ", " + style_.paint(Ink::yellow, "holds the GIL") : "",
                               core::format_stack(first.stack, std::nullopt, shown.with_glue, style_));
     }
-    return result;
+    return result + describe_idle_threads(idle);
 }
 
 std::string TextOutput::text(const gdb::ProcessEnded& ended) {

@@ -22,6 +22,8 @@ private:
     [[nodiscard]] std::string text(const gdb::Exited& exited) const;
     [[nodiscard]] std::string text(const gdb::StackShown& shown) const;
     [[nodiscard]] std::string text(const gdb::SnapshotShown& shown) const;
+    [[nodiscard]] std::string text(const gdb::KernelsShown& shown) const;
+    [[nodiscard]] std::string text(const core::RanksCompared& compared) const;
     static std::string text(const gdb::ProcessEnded& ended);
     [[nodiscard]] std::string text(const gdb::ProcessListed& listed) const;
     static std::string text(const gdb::Waiting& waiting);
@@ -37,6 +39,7 @@ private:
     static std::string text(const gdb::Message& message);
     static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
 
+    [[nodiscard]] std::string verdict_on(const core::RunningKernel& kernel) const;
     [[nodiscard]] std::string sources_of(const core::Stack& stack) const;
     [[nodiscard]] std::string candidates_in(const core::Incident& incident) const;
     [[nodiscard]] std::string selected_frame(const gdb::View& view) const;

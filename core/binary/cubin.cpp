@@ -67,6 +67,14 @@ std::string Cubin::kernel_at(std::uint64_t pc) const {
     return {};
 }
 
+Cubin::Code Cubin::code_around(std::uint64_t pc) const {
+    for (const FunctionSymbol& symbol : file_ ? functions_at(*file_, pc) : std::vector<FunctionSymbol>{}) {
+        const std::string_view bytes = file_->section(".text." + symbol.name).bytes;
+        if (pc - symbol.address < bytes.size()) return {symbol.address, bytes};
+    }
+    return {};
+}
+
 Places Cubin::places_at(std::uint64_t pc) const {
     Places places = file_ ? places_in_line_table(*file_, pc) : Places{};
     // With -G, inlined calls are in the debug info instead.

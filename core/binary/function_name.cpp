@@ -79,6 +79,23 @@ std::string short_function_name(std::string_view signature) {
     return name.empty() ? std::string(signature) : name;
 }
 
+std::vector<std::string> parameter_types(std::string_view signature) {
+    const auto length_of_part = [](std::string_view text) {
+        return contains("(<[{", text.substr(0, 1)) ? group_length(text) : 1;
+    };
+    while (!signature.empty() && length_of_part(signature) < signature.size())
+        signature.remove_prefix(length_of_part(signature));
+    if (!signature.starts_with('(') || !signature.ends_with(')') || signature == "()") return {};
+    std::vector<std::string> types(1);
+    for (std::string_view rest = signature.substr(1, signature.size() - 2); !rest.empty();) {
+        const bool is_gap = rest.starts_with(", ");
+        const std::string_view part = rest.substr(0, is_gap ? 2 : length_of_part(rest));
+        is_gap ? types.emplace_back() : types.back() += part;
+        rest.remove_prefix(part.size());
+    }
+    return types;
+}
+
 std::string type_name_in(const Memory& memory, Address type_info) {
     const auto name = load_c_string(memory, pointer_at(memory, type_info + sizeof(Address)));
     // A type that is local to one file has a star first.

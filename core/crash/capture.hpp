@@ -1,7 +1,10 @@
 // All that can be learnt of a process in the moment that it is held.
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include "core/stack/snapshot.hpp"
+#include "core/util/json.hpp"
 
 namespace pycudadbg::core {
 
@@ -16,6 +19,7 @@ struct Capture {
     ProcessSnapshot process;  // A thread that has crashed is first, and its stack starts where it did.
     std::string detail;       // What the signal means.
     std::string core_file;
+    std::optional<Json> allocations{};  // Of the GPU, as an AllocationMap saves them.
 };
 
 enum class Depth { stacks, core_file };

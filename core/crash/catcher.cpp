@@ -9,6 +9,7 @@
 
 #include "core/crash/evidence_folder.hpp"
 #include "core/crash/gpu_fault_watch.hpp"
+#include "core/crash/hang_report.hpp"
 #include "core/crash/hang_watch.hpp"
 #include "core/process/proc.hpp"
 #include "core/util/text.hpp"
@@ -27,14 +28,15 @@ public:
     Catcher(const WrapperOptions& program, const CatchOptions& options, CatchListener listener)
         : options_(options),
           listener_(std::move(listener)),
+          user_code_globs_(program.user_code),
           user_code_(user_code_for(program.launch.target, program.launch.folder, program.user_code)),
           program_(
               program, [this](RuntimeReport report) { on_report(std::move(report)); }, listener_),
           publisher_(options, user_code_, ranks_, listener_),
-          gpu_(program_.folder().path(), options.sanitizes, publisher_, listener_) {
+          gpu_(program_.folder().path(), options, user_code_, publisher_, listener_) {
         const DebugFileLocator checked(options.symbol_files, {}, listener_);
         program_.launch().inject(RuntimePart::crash_handler);
-        gpu_.prepare(program_.launch());
+        gpu_.prepare(program_);
         // A rank may have a handler of its own, which ours does not see past.
         program_.before_termination([this] {
             for (const ProcessId pid : ranks_.ranks()) record_termination(pid, std::nullopt);
@@ -67,6 +69,7 @@ private:
         if (report.is<protocol::CrashHandlerOffered>()) return on_python_started(report);
         if (report.is<protocol::UncaughtException>()) return on_uncaught_exception(report);
         if (report.is<protocol::CallLogOffered>()) return gpu_.on_call_log_offered(report);
+        if (report.is<protocol::GraphInputFreed>()) gpu_.on_graph_input_freed(report);
         if (report.is<protocol::CudaError>()) return gpu_.on_cuda_error(std::move(report));
         report.answer(protocol::Answer::proceed);
     }
@@ -122,7 +125,7 @@ private:
         }
         if (!ending_ranks_.empty() && Clock::now() >= ranks_may_end_at_) ending_ranks_.clear();
         gpu_.look(has_ended);
-        if (hang_watch_ && !has_ended) look_for_hang();
+        if (hang_watch_) look_for_hang(has_ended);
     }
 
     void on_crash(RuntimeReport report) {
@@ -148,26 +151,28 @@ private:
         publisher_.publish(std::move(incident), std::move(captured));
     }
 
-    void look_for_hang() {
-        for (const ProcessId pid : hang_watch_->look(gpu_.progress())) {
-            if (ranks_.is_bystander(pid)) continue;
-            Incident incident = publisher_.incident_in(pid);
-            incident.kind = Incident::Kind::hang;
-            incident.detail =
-                fmt::format("no progress for {:g} s", std::chrono::duration<double>(*options_.hang_limit).count());
-            incident.launch = gpu_.unfinished_launches(pid);
-            publisher_.publish(std::move(incident), publisher_.capture_process(pid, std::nullopt));
+    void look_for_hang(bool has_ended) {
+        if (!hang_report_ && !has_ended) {
+            std::vector<ProcessId> stuck = hang_watch_->look(gpu_.progress());
+            std::erase_if(stuck, [this](ProcessId pid) { return ranks_.is_bystander(pid); });
+            if (!stuck.empty())
+                hang_report_.emplace(
+                    HangReport::Parts{publisher_, gpu_, program_.folder(), user_code_globs_, listener_}, stuck,
+                    *options_.hang_limit);
         }
+        if (hang_report_ && hang_report_->try_to_publish(has_ended)) hang_report_.reset();
     }
 
     const CatchOptions& options_;
     CatchListener listener_;
+    std::vector<std::string> user_code_globs_;
     UserCode user_code_;
     WrappedProgram program_;
     RankWatch ranks_;
     Publisher publisher_;
     GpuFaultWatch gpu_;
     std::optional<HangWatch> hang_watch_;
+    std::optional<HangReport> hang_report_;
     std::deque<RuntimeReport> crashes_;
     std::vector<RuntimeReport> ending_ranks_;
     Clock::time_point ranks_may_end_at_;

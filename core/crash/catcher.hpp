@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "core/crash/incident.hpp"
+#include "core/crash/job_report.hpp"
 #include "core/launch/wrapped_program.hpp"
 
 namespace pycudadbg::core {
@@ -12,9 +12,10 @@ struct CatchOptions {
     std::vector<Path> symbol_files{};
     std::optional<std::chrono::milliseconds> hang_limit{};
     bool sanitizes = false;
+    bool records_blocks = true;  // PyTorch's.
 };
 
-using CatchEvent = std::variant<IncidentShown, Finding>;
+using CatchEvent = std::variant<IncidentShown, RanksCompared, Finding>;
 using CatchListener = std::function<void(const CatchEvent&)>;
 
 // Runs the program, and reports what befalls it. Throws FatalError only before the program has started.

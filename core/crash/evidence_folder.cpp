@@ -14,7 +14,9 @@ namespace pycudadbg::core {
 namespace {
 
 constexpr int evidence_format = 1;
+constexpr int allocations_format = 1;
 constexpr const char* threads_name = "threads.json";
+constexpr const char* allocations_name = "allocations.json";
 
 // Copying a value recurses, and the library would cast any real number to the integer that is asked for.
 Json parse_shallow(std::string_view text) {
@@ -48,6 +50,11 @@ Finding unreadable_report(const Path& file, std::string_view why, std::string re
     return error("evidence.unreadable", fmt::format("cannot read {}: {}", file.string(), why), std::move(remedy));
 }
 
+Finding too_new(const Path& file, int format, int newest) {
+    return unreadable_report(file, fmt::format("it has format {}, and this release reads up to {}", format, newest),
+                             "upgrade pycudadbg");
+}
+
 std::variant<Incident, Finding> read_report(const Path& folder) {
     const Path file = folder / report_name;
     constexpr const char* try_cores = "copy it again, or give `inspect` a core file from that folder";
@@ -55,11 +62,8 @@ std::variant<Incident, Finding> read_report(const Path& folder) {
     if (!text) return unreadable_report(file, "it is closed to you, or over 64 MiB", "run as the user who ran `catch`");
     try {
         const Json report = parse_shallow(*text);
-        if (const int format = report.at("format"); format > evidence_format) {
-            return unreadable_report(
-                file, fmt::format("it has format {}, and this release reads up to {}", format, evidence_format),
-                "upgrade pycudadbg");
-        }
+        if (const int format = report.at("format"); format > evidence_format)
+            return too_new(file, format, evidence_format);
         Incident incident = incident_from(report);
         incident.evidence = folder;
         return incident;
@@ -82,7 +86,7 @@ std::optional<Finding> check_evidence_folder(const Path& folder) {
     return finding;
 }
 
-void save_evidence(const Path& folder, Incident& incident, std::string_view host_core,
+void save_evidence(const Path& folder, Incident& incident, const Capture& captured,
                    const std::map<std::string, Path>& files, const FindingSink& report) {
     const mode_t usual_mask = umask(077);
     const AtExit restore([&] { umask(usual_mask); });
@@ -108,7 +112,12 @@ void save_evidence(const Path& folder, Incident& incident, std::string_view host
     incident.evidence = subfolder;
     if (!incident.process.threads.empty())
         attempt([&] { replace_file(subfolder / threads_name, {json_text(threads_json(incident)), "\n"}); });
-    if (!host_core.empty()) attempt([&] { replace_file(subfolder / host_core_name, {host_core}); });
+    if (!captured.core_file.empty()) attempt([&] { replace_file(subfolder / host_core_name, {captured.core_file}); });
+    if (captured.allocations) {
+        Json content = {{"format", allocations_format}};
+        content.update(*captured.allocations);
+        attempt([&] { replace_file(subfolder / allocations_name, {json_text(content), "\n"}); });
+    }
     for (const auto& file : files) attempt([&] { move_file(file.second, subfolder / file.first); });
 }
 
@@ -120,6 +129,20 @@ void read_threads(Incident& incident, const FindingSink& report) {
     } catch (const Json::exception&) {
         report(as_warning(unreadable_report(file, "it is cut off or damaged", "copy it again")));
     }
+}
+
+AllocationMap read_allocations(const Incident& incident, const FindingSink& report) {
+    const Path file = incident.evidence / allocations_name;
+    if (!is_file(file)) return {};
+    try {
+        const Json saved = parse_shallow(read_file(file).value_or(""));
+        const int format = saved.at("format");
+        if (format <= allocations_format) return AllocationMap::from_json(saved);
+        report(as_warning(too_new(file, format, allocations_format)));
+    } catch (const Json::exception&) {
+        report(as_warning(unreadable_report(file, "it is cut off or damaged", "copy it again")));
+    }
+    return {};
 }
 
 std::vector<Incident> read_evidence(const Path& folder, const FindingSink& report) {

@@ -1,6 +1,7 @@
 // Where `catch` keeps what it has found: a subfolder for each incident, so that many processes can share one folder.
 #pragma once
 
+#include "core/crash/capture.hpp"
 #include "core/crash/incident.hpp"
 
 namespace pycudadbg::core {
@@ -14,7 +15,7 @@ std::optional<Finding> check_evidence_folder(const Path& folder);
 
 // Makes a subfolder that only the user can enter, and names it in the incident. `files` are moved in, by their new
 // names. What cannot be written is reported and left out.
-void save_evidence(const Path& folder, Incident& incident, std::string_view host_core,
+void save_evidence(const Path& folder, Incident& incident, const Capture& captured,
                    const std::map<std::string, Path>& files, const FindingSink& report);
 
 // Of a folder or one of its subfolders, earliest first, and without their threads. Fails with a finding if there is
@@ -22,5 +23,8 @@ void save_evidence(const Path& folder, Incident& incident, std::string_view host
 std::vector<Incident> read_evidence(const Path& folder, const FindingSink& report);
 
 void read_threads(Incident& incident, const FindingSink& report);
+
+// Empty if none were kept.
+AllocationMap read_allocations(const Incident& incident, const FindingSink& report);
 
 }  // namespace pycudadbg::core

@@ -17,22 +17,30 @@ namespace {
 // A program can hear of a fault before the driver has begun its GPU core.
 constexpr std::chrono::seconds wait_for_gpu_core{2};
 constexpr std::chrono::seconds wait_for_more_of_it{10};
+constexpr std::chrono::seconds time_to_see_hang{60};
 
 int result_in(const RuntimeReport& cuda_error) { return cuda_error.as<protocol::CudaError>()->result; }
 
 }  // namespace
 
-void GpuFaultWatch::prepare(Launch& launch) {
+void GpuFaultWatch::prepare(WrappedProgram& program) {
+    Launch& launch = program.launch();
     launch.inject(RuntimePart::cuda_interposer);
-    if (sanitizes_) {
+    if (options_.sanitizes) {
         run_under_sanitizer(launch, sanitizer_log());
     } else {
         cores_.emplace(scratch_, launch.environment());
+        program.wake_for_new_files_in(scratch_);
     }
 }
 
 void GpuFaultWatch::on_call_log_offered(RuntimeReport& report) {
-    const call_log::Settings settings{.records_launches = true, .reported_errors = call_log::Settings::Errors::faults};
+    call_log::Settings settings{.records_launches = true,
+                                .records_blocks = options_.records_blocks,
+                                .reported_errors = call_log::Settings::Errors::faults};
+    if (options_.hang_limit)
+        settings.seconds_out_of_queue =
+            std::chrono::ceil<std::chrono::seconds>(*options_.hang_limit + time_to_see_hang).count();
     Incident blank = publisher_.incident_in(report.pid);
     if (auto shared = CallLogReader::accept(report, settings, listener_)) {
         const bool writes_core = cores_ && cores_->configure(report.pid, shared->raw());
@@ -46,6 +54,14 @@ void GpuFaultWatch::on_cuda_error(RuntimeReport report) {
     if (user == users_.end() || !call_log::is_gpu_fault(result_in(report)))
         return report.answer(protocol::Answer::proceed);
     on_gpu_fault(user->second, std::move(report));
+}
+
+void GpuFaultWatch::on_graph_input_freed(const RuntimeReport& report) {
+    const auto user = users_.find(report.pid);
+    if (user == users_.end() || !user->second.shared) return;
+    if (const auto finding =
+            freed_inputs_.for_report(*report.as<protocol::GraphInputFreed>(), *user->second.shared, user_code_))
+        listener_(*finding);
 }
 
 bool GpuFaultWatch::takes_crash(const RuntimeReport& report) {
@@ -82,7 +98,7 @@ std::uint64_t GpuFaultWatch::progress() const {
 Attribution GpuFaultWatch::unfinished_launches(ProcessId pid) const {
     const auto user = users_.find(pid);
     if (user == users_.end() || !user->second.shared) return {};
-    const Attribution launches = attribute(*user->second.shared, std::nullopt);
+    const Attribution launches = attribute(*user->second.shared, user_code_, {});
     return launches.candidates.empty() ? Attribution{} : launches;
 }
 
@@ -109,6 +125,10 @@ bool GpuFaultWatch::is_done_with(GpuUser& user, bool has_ended) {
     const auto size = cores_->size_of(pid);
     if (user.is_explained || (!size && user.fault_result == 0)) return is_gone;
 
+    if (size && user.shared && user.marks.empty()) {
+        user.marks = read_marks(user.shared->raw());
+        user.core_size_after_marks = cores_->size_of(pid).value_or(UINTMAX_MAX);
+    }
     if (std::exchange(user.core_size, size) != size) user.last_news = Clock::now();
     const bool is_overdue = Clock::now() > user.last_news + (size ? wait_for_more_of_it : wait_for_gpu_core);
     // The report waits for the program to hear of the fault, so that it can say where that was.
@@ -117,15 +137,23 @@ bool GpuFaultWatch::is_done_with(GpuUser& user, bool has_ended) {
     return is_gone;
 }
 
-Incident GpuFaultWatch::gpu_incident(const GpuUser& user, KernelFault fault) {
-    if (!user.shared) return with_fault(user.blank, std::move(fault));
-    const Attribution attribution = attribute(*user.shared, fault.kernel, fault.waits_prove_until_ns);
-    if (!fault.stack.frames.empty()) append_launcher(fault.stack, attribution);
-    Incident incident = with_fault(user.blank, std::move(fault));
+void GpuFaultWatch::publish_fault(const GpuUser& user, KernelFault fault, bool is_alive,
+                                  const std::map<std::string, Path>& files) {
+    Capture captured = is_alive ? publisher_.capture_process(user.blank.process.pid, std::nullopt) : Capture{};
+    if (!user.shared) return publisher_.publish(with_fault(user.blank, std::move(fault)), std::move(captured), files);
+
+    const bool has_marks_of_stop =
+        !user.marks.empty() && cores_->size_of(user.blank.process.pid) > user.core_size_after_marks;
+    fault.stop.marks = user.marks;
+    fault.stop.may_have_gone_on = !has_marks_of_stop;
+    const AllocationMap allocations(*user.shared, user_code_);
+    Blame blame = find_blame(fault, *user.shared, allocations, user_code_);
+    if (!fault.stack.frames.empty()) append_launcher(fault.stack, blame.launch);
+    Incident incident = with_fault(user.blank, std::move(fault), std::move(blame));
     if (user.fault_result == 0) incident.time_ns = nanoseconds_since_1970();
-    incident.launch = attribution;
     incident.noticed_at = user.shared->python_stack(user.shared->raw().stack_that_met_fault);
-    return incident;
+    captured.allocations = allocations.to_json();
+    publisher_.publish(std::move(incident), std::move(captured), files);
 }
 
 KernelFault GpuFaultWatch::read_fault(const GpuUser& user, const Path& core) {
@@ -162,8 +190,7 @@ void GpuFaultWatch::explain_gpu_fault(GpuUser& user, bool is_alive) {
 
     std::map<std::string, Path> files;
     if (is_file(core)) files[gpu_core_name] = core;
-    Capture captured = is_alive ? publisher_.capture_process(pid, std::nullopt) : Capture{};
-    publisher_.publish(gpu_incident(user, std::move(fault)), std::move(captured), files);
+    publish_fault(user, std::move(fault), is_alive, files);
 }
 
 void GpuFaultWatch::explain_sanitizer_log() {
@@ -181,9 +208,7 @@ void GpuFaultWatch::explain_sanitizer_log() {
     if (suspects.empty())
         return publisher_.publish(with_fault(publisher_.incident_in(ProcessId{}), *log.first_fault), {}, files);
     const GpuUser& first = **std::ranges::min_element(suspects, {}, &GpuUser::last_news);
-    publisher_.publish(
-        gpu_incident(first, log.first_fault.value_or(KernelFault{"", cuda_result_name(first.fault_result)})), {},
-        files);
+    publish_fault(first, log.first_fault.value_or(KernelFault{"", cuda_result_name(first.fault_result)}), false, files);
 }
 
 }  // namespace pycudadbg::core

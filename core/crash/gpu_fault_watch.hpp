@@ -3,6 +3,7 @@
 
 #include "core/crash/publisher.hpp"
 #include "core/cuda/call_log_reader.hpp"
+#include "core/cuda/freed_inputs.hpp"
 #include "core/cuda/gpu_core_files.hpp"
 
 namespace pycudadbg::core {
@@ -10,13 +11,19 @@ namespace pycudadbg::core {
 class GpuFaultWatch {
 public:
     // Core files and the log are first written into `scratch`.
-    GpuFaultWatch(Path scratch, bool sanitizes, Publisher& publisher, const CatchListener& listener)
-        : scratch_(std::move(scratch)), sanitizes_(sanitizes), publisher_(publisher), listener_(listener) {}
+    GpuFaultWatch(Path scratch, const CatchOptions& options, const UserCode& user_code, Publisher& publisher,
+                  const CatchListener& listener)
+        : scratch_(std::move(scratch)),
+          options_(options),
+          user_code_(user_code),
+          publisher_(publisher),
+          listener_(listener) {}
 
-    void prepare(Launch& launch);
+    void prepare(WrappedProgram& program);
 
     void on_call_log_offered(RuntimeReport& report);
     void on_cuda_error(RuntimeReport report);
+    void on_graph_input_freed(const RuntimeReport& report);
 
     // Explains first any fault that the process has had. Says whether the crash is only the abort that follows one.
     bool takes_crash(const RuntimeReport& report);
@@ -41,23 +48,28 @@ private:
         Clock::time_point last_news{};  // Of the fault or its core.
         std::optional<std::uintmax_t> core_size{};
         bool is_explained = false;
+        // The GPU stands still while its core is written, and then runs on for a while.
+        std::vector<std::uint64_t> marks{};
+        std::uintmax_t core_size_after_marks = 0;
     };
 
     [[nodiscard]] Path sanitizer_log() const { return scratch_ / "sanitizer.log"; }
     void meet_unknown_writers();
     void on_gpu_fault(GpuUser& user, RuntimeReport report) const;
     bool is_done_with(GpuUser& user, bool has_ended);
-    static Incident gpu_incident(const GpuUser& user, KernelFault fault);
+    void publish_fault(const GpuUser& user, KernelFault fault, bool is_alive, const std::map<std::string, Path>& files);
     KernelFault read_fault(const GpuUser& user, const Path& core);
     void explain_gpu_fault(GpuUser& user, bool is_alive);
     void explain_sanitizer_log();
 
     Path scratch_;
-    bool sanitizes_;
+    const CatchOptions& options_;
+    const UserCode& user_code_;
     Publisher& publisher_;
     const CatchListener& listener_;
     std::optional<GpuCoreFiles> cores_;  // Unless it sanitizes.
     std::map<ProcessId, GpuUser> users_;
+    FreedInputWarnings freed_inputs_;
 };
 
 }  // namespace pycudadbg::core

@@ -118,9 +118,11 @@ std::vector<ProcessId> HangWatch::look(std::uint64_t cuda_progress) {
     const auto now = std::chrono::steady_clock::now();
     if (now < next_look_) return {};
     next_look_ = now + period_;
-    if (std::exchange(cuda_progress_, cuda_progress) != cuda_progress || has_any_moved()) {
+    const Progress progress =
+        std::exchange(cuda_progress_, cuda_progress) != cuda_progress ? Progress::in_program : look_at_processes();
+    if (progress == Progress::in_program) has_reported_ = false;
+    if (progress != Progress::none) {
         still_looks_ = 0;
-        has_reported_ = false;
         return {};
     }
     if (++still_looks_ == looks_allowed_ / 2) {
@@ -136,7 +138,7 @@ std::vector<ProcessId> HangWatch::look(std::uint64_t cuda_progress) {
     return stuck;
 }
 
-bool HangWatch::has_any_moved() {
+HangWatch::Progress HangWatch::look_at_processes() {
     auto before = std::exchange(pythons_, {});
     bool has_moved = false;
     std::uint64_t others_work = 0;  // Python may be waiting for a compiler.
@@ -150,7 +152,9 @@ bool HangWatch::has_any_moved() {
             known ? std::move(known.mapped()) : std::make_unique<Watched>(pid, user_code_, report_);
         has_moved = !watched->is_readable() || watched->has_moved() || has_moved;
     }
-    return std::exchange(others_work_, others_work) != others_work || has_moved || pythons_.empty();
+    const bool have_others_worked = std::exchange(others_work_, others_work) != others_work;
+    if (has_moved || pythons_.empty()) return Progress::in_program;
+    return have_others_worked ? Progress::in_other_processes : Progress::none;
 }
 
 }  // namespace pycudadbg::core

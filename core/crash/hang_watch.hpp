@@ -24,7 +24,9 @@ public:
 private:
     class Watched;
 
-    bool has_any_moved();
+    // Looking at the GPU starts processes too, so theirs does not make it a new hang.
+    enum class Progress { none, in_other_processes, in_program };
+    Progress look_at_processes();
 
     std::chrono::milliseconds period_;
     // Looks are counted in place of time, so that a job that was suspended has not hung.

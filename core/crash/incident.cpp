@@ -1,7 +1,6 @@
 #include "core/crash/incident.hpp"
 
-#include "core/binary/function_name.hpp"
-#include "core/cuda/gpu_signals.hpp"
+#include "core/cuda/blame_json.hpp"
 #include "core/process/ranks.hpp"
 #include "core/stack/stack_json.hpp"
 
@@ -15,22 +14,28 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Incident::Kind, {{Incident::Kind::signal, "signal"}
                                               {Incident::Kind::terminated, "terminated"}})
 
 Incident with_fault(Incident incident, KernelFault fault) {
+    Blame blame = blame_without_record(fault);
+    return with_fault(std::move(incident), std::move(fault), std::move(blame));
+}
+
+Incident with_fault(Incident incident, KernelFault fault, Blame blame) {
     incident.kind = Incident::Kind::gpu_fault;
     incident.signal = std::move(fault.signal);
     incident.detail = std::move(fault.detail);
     incident.gpu = fault.place;
     incident.stack = std::move(fault.stack);
     incident.kernel = std::move(fault.kernel);
-    incident.launch.doubt = "its launches were not recorded";
+    incident.blame = std::move(blame);
     return incident;
 }
 
 Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel) {
     const bool is_same =
         incident.kernel &&
-        short_function_name(demangle(incident.kernel->name)) == short_function_name(demangle(kernel.name)) &&
+        short_name_of(*incident.kernel) == short_name_of(kernel) &&
         incident.kernel->grid == kernel.grid && incident.kernel->block == kernel.block;
-    if (is_same && (!incident.launch.doubt.empty() || incident.launch.candidates.size() == 1)) return incident.launch;
+    const Attribution& launch = incident.blame.launch;
+    if (is_same && (!launch.doubt.empty() || launch.proved() != nullptr)) return launch;
     return {.candidates = {}, .doubt = "the report does not have it"};
 }
 
@@ -41,23 +46,13 @@ Json stop_record(const Incident& incident) {
     record["pid"] = number(incident.process.pid);
     record["tid"] = number(incident.thread);
     if (incident.process.rank) record["rank"] = *incident.process.rank;
-    if (incident.gpu) {
-        record["cuda"] = {{"block", incident.gpu->block}, {"thread", incident.gpu->thread}};
-        record["thread_proved"] = !blames_whole_warp(incident.signal);
-    }
+    if (incident.gpu) record["cuda"] = {{"block", incident.gpu->block}, {"thread", incident.gpu->thread}};
     record = with_frames(std::move(record), incident.stack);
 
-    if (const auto& kernel = incident.kernel) {
-        record["kernel"] = {{"name", kernel->name}};
-        if (kernel->grid && kernel->block)
-            record["kernel"].update({{"grid", *kernel->grid}, {"block", *kernel->block}});
-    }
-    if (incident.kind == Incident::Kind::gpu_fault) record["proved"] = incident.launch.doubt.empty();
-    if (!incident.launch.doubt.empty()) record["doubt"] = incident.launch.doubt;
-    for (const Candidate& candidate : incident.launch.candidates)
-        record["candidates"].push_back(
-            with_frames({{"launch", candidate.what}, {"count", candidate.launches}}, candidate.stack));
-    if (incident.launch.candidates_left_out > 0) record["more_candidates"] = incident.launch.candidates_left_out;
+    if (incident.kernel) record["kernel"] = kernel_json(*incident.kernel);
+    if (incident.running_kernels) record["kernels"] = running_kernels_json(*incident.running_kernels);
+    record = incident.kind == Incident::Kind::gpu_fault ? with_blame(std::move(record), incident.blame)
+                                                        : with_attribution(std::move(record), incident.blame.launch);
     if (!incident.noticed_at.frames.empty()) record["noticed"] = with_frames(Json::object(), incident.noticed_at);
     if (!incident.evidence.empty()) record["evidence"] = incident.evidence.native();
     return record;
@@ -89,7 +84,7 @@ Incident incident_from(const Json& report) {
                       .detail = report.value("detail", ""),
                       .thread = OsThreadId{report.at("tid").get<int>()},
                       .stack = stack_from(report),
-                      .launch = {{}, report.value("more_candidates", std::size_t{0}), report.value("doubt", "")},
+                      .blame = blame_from(report),
                       .process = {ProcessId{report.at("pid").get<int>()}, report.at("command"), {}},
                       .rank_count = std::clamp(report.value("ranks", 0), 0, most_ranks),
                       .host = report.at("host"),
@@ -98,14 +93,9 @@ Incident incident_from(const Json& report) {
                       .project = report.at("project").get<std::string>()};
     if (report.contains("rank")) incident.process.rank = std::clamp(report["rank"].get<int>(), 0, most_ranks);
     if (report.contains("cuda")) incident.gpu = GpuPlace{report["cuda"].at("block"), report["cuda"].at("thread")};
-    if (const Json kernel = report.value("kernel", Json()); !kernel.is_null()) {
-        KernelIdentity& identity = incident.kernel.emplace(KernelIdentity{kernel.at("name")});
-        if (kernel.contains("grid")) identity.grid = kernel["grid"].get<call_log::Dimensions>();
-        if (kernel.contains("block")) identity.block = kernel["block"].get<call_log::Dimensions>();
-    }
+    if (report.contains("kernel")) incident.kernel = kernel_from(report["kernel"]);
+    if (report.contains("kernels")) incident.running_kernels = running_kernels_from(report["kernels"]);
     if (report.contains("noticed")) incident.noticed_at = stack_from(report["noticed"]);
-    for (const Json& candidate : report.value("candidates", Json::array()))
-        incident.launch.candidates.push_back({candidate.at("launch"), candidate.at("count"), stack_from(candidate)});
     return incident;
 }
 

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/cuda/gpu_core.hpp"
+#include "core/cuda/blame.hpp"
+#include "core/cuda/running_kernel.hpp"
 #include "core/stack/snapshot.hpp"
 #include "core/util/json.hpp"
 
@@ -23,8 +24,9 @@ struct Incident {
     Stack stack{};
 
     std::optional<KernelIdentity> kernel{};
-    Attribution launch{};  // For a hang, the launches that may be running.
-    Stack noticed_at{};    // Where the program first heard of a GPU fault.
+    Blame blame{};                                                // For a hang, the launches that may be running.
+    Stack noticed_at{};                                           // Where the program first heard of a GPU fault.
+    std::optional<std::vector<RunningKernel>> running_kernels{};  // At a hang, if cuda-gdb could look.
 
     ProcessSnapshot process{};  // It has no threads if it had ended.
     int rank_count = 0;
@@ -41,6 +43,7 @@ struct IncidentShown {
 };
 
 Incident with_fault(Incident incident, KernelFault fault);
+Incident with_fault(Incident incident, KernelFault fault, Blame blame);
 
 // What it found for its own kernel. Of any other it knows nothing.
 Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel);

@@ -31,7 +31,14 @@ std::string fate_of(const Incident& incident) {
                                  ? incident.detail.substr(0, incident.detail.find(':'))
                              : incident.kind == Incident::Kind::exit ? incident.detail
                                                                      : incident.signal;
-    return std::to_string(remoteness(incident)) + kind + '\n' + path_in_users_terms(incident.stack);
+    std::set<std::string> kernels;
+    for (const RunningKernel& kernel : incident.running_kernels.value_or(std::vector<RunningKernel>{})) {
+        const Candidate* launch = kernel.launch.proved();
+        kernels.insert(kernel.identity.name + (launch == nullptr ? "" : path_in_users_terms(launch->stack)));
+    }
+    // The host runs ahead of a stuck kernel, by more in one rank than in another.
+    return std::to_string(remoteness(incident)) + kind + '\n' +
+           (kernels.empty() ? path_in_users_terms(incident.stack) : join(kernels, "\n"));
 }
 
 }  // namespace
@@ -82,6 +89,10 @@ JobReport fold_ranks(const std::vector<Incident>& incidents) {
     std::ranges::sort(report.groups, {}, [&](const RankGroup& group) {
         return std::tuple(group.first != report.first_failure, group.ranks.size(), *group.ranks.begin());
     });
+    const auto& sorted = report.groups;
+    if (report.first_failure == nullptr && sorted.size() > 1 && sorted[0].ranks.size() == 1 &&
+        sorted[1].ranks.size() > 1)
+        report.odd_rank = *sorted[0].ranks.begin();
     return report;
 }
 

@@ -18,6 +18,12 @@ struct JobReport {
     std::vector<RankGroup> groups;            // The first failure's, and then the smallest first.
     std::set<int> silent_ranks;
     bool spans_hosts = false;
+    std::optional<int> odd_rank{};  // Of a job that hangs, the only one that is alone where it is.
+};
+
+// It comes ahead of their own reports.
+struct RanksCompared {
+    const JobReport& report;
 };
 
 // Takes out those of earlier runs, and gives their number.

@@ -37,8 +37,7 @@ void Publisher::publish(Incident incident, Capture captured, const std::map<std:
         incident.stack = incident.process.threads.front().stack;
     if (incident.kind == Incident::Kind::gpu_fault) user_code_.mark(incident.stack);
     user_code_.mark(incident.noticed_at);
-    for (Candidate& candidate : incident.launch.candidates) user_code_.mark(candidate.stack);
-    save_evidence(options_.folder, incident, captured.core_file, files, listener_);
+    save_evidence(options_.folder, incident, captured, files, listener_);
     listener_(IncidentShown{incident, true});
 }
 

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "core/binary/function_name.hpp"
+#include "core/cuda/launch_numbers.hpp"
+#include "core/python/module_names.hpp"
 #include "core/stack/merge.hpp"
 #include "core/util/text.hpp"
 
@@ -15,82 +17,86 @@ namespace pycudadbg::core {
 namespace {
 
 using call_log::InternId;
-using LaunchKind = call_log::Launch::Kind;
-using Launches = std::vector<call_log::Launch>;
+using Launches = std::vector<RunningLaunch>;
 
 constexpr std::size_t most_candidates = 20;
 
-// The last successful wait on each stream and context.
-class LastWaits {
-public:
-    void add(const call_log::Launch& wait, std::uint64_t sequence) {
-        std::uint64_t& last = sequences_[{wait.context, wait.stream}];
-        last = std::max(last, sequence);
-    }
+bool is_whole_graph(const call_log::Launch& launch) { return launch.kind == call_log::Launch::Kind::graph; }
 
-    [[nodiscard]] bool have_seen_end(const call_log::Launch& launch) const {
-        return std::ranges::any_of(std::array{launch.stream, call_log::Launch::any_stream}, [&](std::uint64_t stream) {
-            const auto wait = sequences_.find({launch.context, stream});
-            return wait != sequences_.end() && launch.returned_at <= wait->second;
-        });
+// What all of them give, or else nothing.
+template <class Items, class Project>
+auto common_to(const Items& items, const Project& project) {
+    std::optional first = project(items.front());
+    for (const auto& item : items) {
+        if (first && project(item) != *first) first.reset();
     }
-
-private:
-    std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> sequences_;  // By context and stream.
-};
-
-// Of the launches that have left the ring, the last of each site. Oldest first.
-Launches read_sites(const call_log::CallLog& log, std::uint64_t waits_prove_until_ns, LastWaits& waits) {
-    Launches launches;
-    for (const call_log::Sites::Site& site : log.sites.slots) {
-        if (!site.is_whole) continue;
-        const std::uint64_t latest = site.latest;  // Before its time, which then cannot be too early.
-        if (!site.first.is_wait()) {
-            // One that had not returned when it left the ring may have done so since.
-            launches.emplace_back(site.first).returned_at = std::min(latest, log.launches.head.load());
-        } else if (site.latest_time_ns <= waits_prove_until_ns) {
-            waits.add(site.first, latest);
-        }
-    }
-    std::ranges::sort(launches, {}, &call_log::Launch::returned_at);
-    return launches;
+    return first;
 }
 
-// Oldest first. A captured launch stays, as any graph may replay it.
-Launches launches_not_known_to_have_ended(call_log::CallLog& log, std::uint64_t waits_prove_until_ns) {
-    LastWaits waits;
-    Launches launches;
-    // From the oldest, and before the sites, so that a launch that leaves the ring meanwhile is found in one of them.
-    const std::uint64_t head = log.launches.head;
-    for (std::uint64_t sequence = head - std::min(head, decltype(log.launches)::size); sequence < head; ++sequence) {
-        const auto launch = copy_from(log.launches, sequence);
-        if (!launch) continue;
-        const bool has_returned = launch->returned_at != call_log::Launch::not_returned;
-        const bool has_succeeded_in_time =
-            has_returned && launch->result == 0 && launch->return_time_ns <= waits_prove_until_ns;
-        if (launch->is_wait()) {
-            if (has_succeeded_in_time) waits.add(*launch, sequence);
-            continue;
-        }
-        // A launch that blocks is a wait too.
-        const bool has_blocked =
-            has_succeeded_in_time && launch->kind == LaunchKind::kernel && (launch->has_ended || log.launches_block);
-        // Only a launch that blocks can fail of its own kernel's fault.
-        const bool was_refused =
-            has_returned && launch->result != 0 && !(log.launches_block && call_log::is_gpu_fault(launch->result));
-        if (!has_blocked && !was_refused) launches.push_back(*launch);
-    }
-    const Launches older = read_sites(log, waits_prove_until_ns, waits);
-    launches.insert(launches.begin(), older.begin(), older.end());
-    std::erase_if(launches, [&](const call_log::Launch& launch) {
-        return launch.kind != LaunchKind::captured_kernel && waits.have_seen_end(launch);
+bool has_only_id(const call_log::Launch& launch, std::uint64_t id) {
+    return launch.grid_ids.first == id && launch.grid_ids.last == id;
+}
+
+// False if none of them fits, and then all are kept.
+bool keep_unless_none(Launches& launches, const std::function<bool(const RunningLaunch&)>& fits) {
+    if (std::ranges::none_of(launches, fits)) return launches.empty();
+    std::erase_if(launches, std::not_fn(fits));
+    return true;
+}
+
+// False if none can have had it. A context gives an id once, so a launch that had no other clears the rest of that
+// context's.
+bool keep_launches_with(std::uint64_t id, Launches& launches) {
+    if (!keep_unless_none(launches, [&](const auto& launch) { return launch.grid_ids.may_include(id); })) return false;
+    const auto exact = std::ranges::find_if(launches, [&](const auto& launch) { return has_only_id(launch, id); });
+    if (exact == launches.end()) return true;
+    std::erase_if(launches, [id, context = exact->context](const RunningLaunch& launch) {
+        return launch.context == context && !has_only_id(launch, id);
     });
-    return launches;
+    return true;
+}
+
+Moment moment_of(const Launches& launches) {
+    if (launches.empty()) return {};
+    Moment moment{for_ever, 0};
+    const auto add = [&](const RecordedLaunch& launch) {
+        moment.earliest = std::min(moment.earliest, launch.sequence.value_or(0));
+        moment.latest = std::max(moment.latest, launch.sequence.value_or(launch.returned_at));
+    };
+    for (const RunningLaunch& launch : launches) {
+        if (!launch.node) add(launch);
+        if (launch.node) std::ranges::for_each(std::array{launch.replays->front(), launch.replays->back()}, add);
+    }
+    if (launches.size() == 1 && launches.front().node) moment.captured = launches.front().node->captured_at;
+    return moment;
+}
+
+bool can_overlap(const Launches& launches) {
+    std::set<std::uint64_t> streams;
+    for (const RunningLaunch& launch : launches) {
+        if (launch.node && !launch.node->graph_is_chain) return true;
+        if (!launch.node) streams.insert(launch.stream);
+        for (const RecordedLaunch& replay : launch.node ? std::span(*launch.replays) : std::span<const RecordedLaunch>())
+            streams.insert(replay.stream);
+    }
+    return streams.size() > 1;
+}
+
+// The kernels of one replay run in the order of their ids. False if these are not such.
+bool keep_launches_up_to(std::uint64_t id, Launches& launches) {
+    const auto is_in_that_replay = [&](const RunningLaunch& launch) {
+        return launch.node && launch.node->graph_is_chain && launch.replays->size() == 1 &&
+               launch.replays->front().sequence == launches.front().replays->front().sequence &&
+               launch.grid_ids.are_known() && launch.replays->front().grid_ids.may_include(id);
+    };
+    return std::ranges::all_of(launches, is_in_that_replay) &&
+           keep_unless_none(launches, [&](const RunningLaunch& launch) { return launch.grid_ids.first <= id; });
 }
 
 class Attributor {
 public:
-    explicit Attributor(const CallLogReader& shared) : shared_(shared) {}
+    Attributor(const CallLogReader& log, const UserCode& user_code, const AllocationMap* allocations)
+        : log_(log), user_code_(user_code), allocations_(allocations) {}
 
     // Tools spell a template's arguments in their own ways. The bare name matches more, and so proves no less.
     void keep_launches_of(const KernelIdentity& kernel, Launches& launches) {
@@ -99,7 +105,7 @@ public:
             std::ranges::any_of(launches, [&](const auto& launch) { return name_of(launch.kernel).whole == whole; });
         const std::string bare = short_function_name(whole);
         std::erase_if(launches, [&](const call_log::Launch& launch) {
-            if (launch.kind == LaunchKind::graph) return false;
+            if (is_whole_graph(launch)) return false;
             const KernelName& name = name_of(launch.kernel);
             const bool has_name = name.whole.empty() || (is_spelled_alike ? name.whole == whole : name.bare == bare);
             return !has_name || kernel.grid.value_or(launch.grid) != launch.grid ||
@@ -113,11 +119,11 @@ public:
         std::map<std::tuple<std::string, InternId, InternId>, std::size_t> positions;
         Attribution attribution;
         auto& candidates = attribution.candidates;
-        for (const call_log::Launch& launch : launches) {
+        for (const RunningLaunch& launch : launches) {
             std::string what = describe_launch(launch);
             const auto [position, is_new] = positions.try_emplace({what, launch.stack, launch.backward_caller});
             if (is_new) {
-                Stack stack = stack_of(launch);
+                Stack stack = marked(log_.stack_of(launch));
                 const auto is_alike = [&](const Candidate& known) {
                     return known.what == what && is_same_path(known.stack, stack);
                 };
@@ -130,10 +136,35 @@ public:
             }
             if (position->second == candidates.size()) continue;
             Candidate& candidate = candidates[position->second];
-            candidate.is_in_launch = ++candidate.launches == 1 && launch.returned_at == call_log::Launch::not_returned;
+            candidate.is_in_launch =
+                ++candidate.launches == 1 && !launch.node && launch.returned_at == call_log::Launch::not_returned;
             candidate.thread = OsThreadId{launch.thread};
         }
         return attribution;
+    }
+
+    // For the only candidate.
+    void add_details(const Launches& launches, const KernelIdentity& kernel, Candidate& candidate) {
+        const RunningLaunch& first = launches.front();
+        if (first.node) candidate.graph = place_in_graph(launches);
+        if (allocations_ == nullptr) return;
+        candidate.module = common_to(launches, [this](const auto& launch) { return module_of(launch); }).value_or("");
+        const bool is_one = launches.size() == 1 && (first.node || first.sequence);
+        if (is_one) candidate.number = number_of(first, log_, user_code_);
+        const std::string recorded = parameters_of(first);
+        if (is_one || (!kernel.parameters.empty() && has_parameters(recorded, kernel.parameters)))
+            candidate.arguments = decode_arguments(name_of(first.kernel).whole, recorded, *allocations_, moment_of(launches));
+    }
+
+    std::optional<Candidate::Last> describe_last(const RunningLaunch& launch) {
+        const auto number = number_of(launch, log_, user_code_);
+        return number ? std::optional(Candidate::Last{*number, module_of(launch)}) : std::nullopt;
+    }
+
+    // Empty unless they are known to be its own.
+    [[nodiscard]] std::string parameters_of(const RunningLaunch& launch) const {
+        if (launch.node) return copy_from(log_.raw().graph_parameters, launch.parameters).value_or("");
+        return launch.sequence ? copy_from(log_.raw().parameters, launch.parameters).value_or("") : "";
     }
 
 private:
@@ -145,70 +176,116 @@ private:
     const KernelName& name_of(InternId interned) {
         const auto [entry, is_new] = names_.try_emplace(interned);
         if (is_new) {
-            entry->second.whole = demangle(shared_.interned(interned).value_or(""));
+            entry->second.whole = demangle(log_.interned(interned).value_or(""));
             entry->second.bare = short_function_name(entry->second.whole);
         }
         return entry->second;
     }
 
+    std::string module_of(const call_log::Launch& launch) { return modules_.of(log_.modules_in(launch.stack)); }
+
     std::string describe_launch(const call_log::Launch& launch) {
-        if (launch.kind == LaunchKind::graph) return "a CUDA graph";
+        if (is_whole_graph(launch)) return "a CUDA graph";
         return fmt::format("{}<<<({}), ({})>>>{}", has_name(launch) ? name_of(launch.kernel).bare : "?",
                            join(launch.grid, ","), join(launch.block, ","),
-                           launch.kind == LaunchKind::captured_kernel ? ", captured into a graph" : "");
+                           launch.kind == call_log::Launch::Kind::captured_kernel ? ", captured into a graph" : "");
     }
 
-    [[nodiscard]] Stack stack_of(const call_log::Launch& launch) const {
-        Stack stack = shared_.python_stack(launch.stack);
-        if (launch.backward_caller != InternId{}) {
-            add_seam(stack, "in the backward pass that was started here");
-            append(stack, shared_.python_stack(launch.backward_caller));
-        } else if (launch.stack == InternId{}) {
-            add_gap(stack, fmt::format("thread {} launched it, and was running no Python", launch.thread));
-        }
+    [[nodiscard]] Stack marked(Stack stack) const {
+        user_code_.mark(stack);
         return stack;
     }
 
-    const CallLogReader& shared_;
+    [[nodiscard]] GraphPlace place_in_graph(const Launches& nodes) const {
+        std::map<std::pair<std::uint32_t, std::uint32_t>, const RecordedLaunch*> replays;  // By graph and number.
+        for (const RunningLaunch& node : nodes) {
+            for (const RecordedLaunch& replay : *node.replays) replays[{replay.graph, replay.index}] = &replay;
+        }
+        std::map<std::pair<InternId, InternId>, Stack> stacks;
+        for (const auto& [number, replay] : replays) {
+            const auto [stack, is_new] = stacks.try_emplace({replay->stack, replay->backward_caller});
+            if (is_new) stack->second = marked(log_.stack_of(*replay));
+        }
+        GraphPlace place;
+        const Stack& any = stacks.begin()->second;
+        if (std::ranges::all_of(stacks, [&](const auto& each) { return is_same_path(each.second, any); }))
+            place.replayed = any;
+        if (!common_to(nodes, [](const RunningLaunch& node) { return node.graph; })) return place;
+        place.kernels = nodes.front().node->kernels;
+        place.node = common_to(nodes, [](const RunningLaunch& node) { return node.node->position + 1; });
+        if (std::ranges::all_of(replays, [](const auto& replay) { return replay.second->sequence.has_value(); })) {
+            place.first_replay = replays.begin()->first.second;
+            place.last_replay = replays.rbegin()->first.second;
+        }
+        return place;
+    }
+
+    const CallLogReader& log_;
+    const UserCode& user_code_;
+    const AllocationMap* allocations_;
     std::map<InternId, KernelName> names_;
+    ProcessMemory memory_{log_.pid()};
+    ObjectReader reader_{log_.layout(), memory_};
+    ModuleNames modules_{reader_};
 };
 
 }  // namespace
 
-Attribution attribute(const CallLogReader& shared, const std::optional<KernelIdentity>& kernel,
-                      std::uint64_t waits_prove_until_ns) {
-    Launches launches = launches_not_known_to_have_ended(shared.raw(), waits_prove_until_ns);
-    const bool has_graph = std::ranges::count(launches, LaunchKind::graph, &call_log::Launch::kind) > 0;
-    if (!has_graph)
-        std::erase_if(launches, [](const auto& launch) { return launch.kind == LaunchKind::captured_kernel; });
+std::string short_name_of(const KernelIdentity& kernel) { return short_function_name(demangle(kernel.name)); }
 
-    Attributor attributor(shared);
+Attribution attribute(const CallLogReader& log, const UserCode& user_code, const AttributionRequest& request) {
+    auto kernel = request.kernel;
+    Launches launches = running_launches(log.raw(), request.stop);
+    Attributor attributor(log, user_code, request.allocations);
+    if (kernel && kernel->is_neighbours) {
+        Launches alike = launches;
+        attributor.keep_launches_of({kernel->name}, alike);
+        if (can_overlap(alike)) kernel = KernelIdentity{kernel->name};
+    }
     if (kernel) attributor.keep_launches_of(*kernel, launches);
+    const bool is_bounded = kernel && kernel->latest_grid_id && keep_launches_up_to(*kernel->latest_grid_id, launches);
+    const std::optional<std::uint64_t> id = kernel ? kernel->grid_id : std::nullopt;
+    const bool may_have_id = !id || keep_launches_with(*id, launches);
+    const bool has_own_id = id && launches.size() == 1 && has_only_id(launches.front(), *id);
+    const bool may_have_parameters = !kernel || !may_have_id || keep_unless_none(launches, [&](const RunningLaunch& launch) {
+        return has_parameters(attributor.parameters_of(launch), kernel->parameters);
+    });
+
     Attribution attribution = attributor.group(launches);
+    attribution.moment = moment_of(launches);
     if (!kernel) {
         attribution.doubt = "the kernel is not known";
     } else if (launches.empty()) {
         attribution.doubt = "none of the recorded launches that may be running has this kernel's name and dimensions";
-    } else if (has_graph) {
-        attribution.doubt = "a CUDA graph was running, and its kernels are not seen one by one";
+    } else if (!may_have_id) {
+        attribution.doubt = "none of the recorded launches of this kernel had its grid's id";
+    } else if (!may_have_parameters) {
+        attribution.doubt = "none of the recorded launches that it may be had its arguments";
+    } else if (std::ranges::any_of(launches, is_whole_graph)) {
+        attribution.doubt = "a CUDA graph was running whose kernels are not all known";
     } else if (attribution.candidates.size() > 1) {
         attribution.doubt =
-            waits_prove_until_ns == for_ever
+            request.stop.waits_prove_until_ns == for_ever
                 ? "this kernel was launched from several places, and no wait came between"
-                : "this kernel was launched from several places, and as it had ended, a recent wait clears none";
-    } else if (!attributor.has_name(launches.front())) {
+                : "this kernel was launched from several places, and as it had ended, the GPU did not say which it was";
+    } else if (!attributor.has_name(launches.front()) && !has_own_id) {
         attribution.doubt = "the driver gave no name for the launch that has these dimensions";
-    } else if (shared.raw().sites.has_lost_launches) {
+    } else if (log.raw().sites.has_lost_launches && !has_own_id) {
         attribution.doubt = "more launches went without a wait than the record can hold";
+    } else {
+        attributor.add_details(launches, *kernel, attribution.candidates.front());
+        if (is_bounded && launches.size() > 1 && launches.back().grid_ids.last <= kernel->latest_grid_id)
+            attribution.candidates.front().last = attributor.describe_last(launches.back());
     }
     return attribution;
 }
 
 void append_launcher(Stack& kernel, const Attribution& attribution) {
-    if (!attribution.doubt.empty()) return add_gap(kernel, "its launch is not proved: " + attribution.doubt);
-    const Candidate& launch = attribution.candidates.at(0);
-    add_seam(kernel, fmt::format("launched as {} from here", launch.what));
-    append(kernel, launch.stack);
+    const Candidate* launch = attribution.proved();
+    if (launch == nullptr) return add_gap(kernel, "its launch is not proved: " + attribution.doubt);
+    add_seam(kernel, launch->graph ? replace_all(launch->what, ", captured", " was captured") + " here"
+                                   : fmt::format("launched as {} from here", launch->what));
+    append(kernel, launch->stack);
 }
 
 }  // namespace pycudadbg::core

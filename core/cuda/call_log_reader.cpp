@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "core/process/proc.hpp"
 #include "core/python/frames.hpp"
 #include "core/python/line_table.hpp"
 #include "core/python/objects.hpp"
@@ -27,16 +28,23 @@ private:
     std::span<const std::byte> bytes_;
 };
 
+std::unique_ptr<CallLogReader> share_log(ProcessId pid, int id, int flags) {
+    shmid_ds state{};
+    const bool is_theirs = shmctl(id, IPC_STAT, &state) == 0 && state.shm_cpid == number(pid) &&
+                           state.shm_segsz == sizeof(call_log::CallLog);
+    void* memory = is_theirs ? shmat(id, nullptr, flags) : MAP_FAILED;
+    if (memory == MAP_FAILED) return nullptr;
+    madvise(memory, sizeof(call_log::CallLog), MADV_DONTFORK);  // A fork of ours would count as a user.
+    return std::make_unique<CallLogReader>(pid, id, *static_cast<call_log::CallLog*>(memory));
+}
+
 }  // namespace
 
 std::unique_ptr<CallLogReader> CallLogReader::accept(const RuntimeReport& offer, const call_log::Settings& settings,
                                                      const FindingSink& report) {
     const int id = offer.as<protocol::CallLogOffered>()->shared_memory;
-    shmid_ds state{};
-    const bool is_theirs = shmctl(id, IPC_STAT, &state) == 0 && state.shm_cpid == number(offer.pid) &&
-                           state.shm_segsz == sizeof(call_log::CallLog);
-    void* memory = is_theirs ? shmat(id, nullptr, 0) : MAP_FAILED;
-    if (memory == MAP_FAILED) {
+    auto shared = share_log(offer.pid, id, 0);
+    if (!shared) {
         report(
             warning("cuda.no-record",
                     fmt::format("the CUDA calls of process {} are not seen, as it cannot share memory with pycudadbg",
@@ -44,11 +52,21 @@ std::unique_ptr<CallLogReader> CallLogReader::accept(const RuntimeReport& offer,
                     "check System V shared memory with `ipcs -l`, and start pycudadbg in the same container"));
         return nullptr;
     }
-    madvise(memory, sizeof(call_log::CallLog), MADV_DONTFORK);  // A fork of ours would count as a user.
-    auto shared = std::make_unique<CallLogReader>(offer.pid, id, *static_cast<call_log::CallLog*>(memory));
     shared->log_.settings = settings;
     shared->describe_python(report);
     return shared;
+}
+
+std::unique_ptr<CallLogReader> CallLogReader::find_in(ProcessId pid) {
+    for (const Mapping& mapping : read_mappings(pid)) {
+        // The id of shared memory is given as its inode.
+        auto shared =
+            mapping.name.starts_with("/SYSV") ? share_log(pid, static_cast<int>(mapping.inode), SHM_RDONLY) : nullptr;
+        if (!shared || !shared->log_.settings.records_launches) continue;
+        shared->layout_ = shared->log_.python_layout;
+        return shared;
+    }
+    return nullptr;
 }
 
 CallLogReader::~CallLogReader() { shmdt(&log_); }
@@ -57,7 +75,7 @@ void CallLogReader::describe_python(const FindingSink& report) {
     if (log_.python_minor == 0) return;
     const auto layout = python_layout(log_.python_minor, CopiedMemory(log_.start_of_python_runtime), {});
     if (!layout) return report(unsupported_python(fmt::format("this is Python 3.{}", log_.python_minor)));
-    line_format_ = layout->lines;
+    layout_ = *layout;
     log_.python_layout = *layout;
     log_.has_python_layout = true;
 }
@@ -68,13 +86,7 @@ bool CallLogReader::is_in_use() const {
 }
 
 std::optional<std::string> CallLogReader::interned(call_log::InternId id) const {
-    using call_log::InternPool;
-    const CopiedMemory ring(log_.intern_pool.bytes);
-    const auto start = static_cast<std::uint64_t>(id) - word_size;
-    const auto size = load<std::uint64_t>(ring, {start % InternPool::size});
-    if (id == call_log::InternId{} || !size || *size > InternPool::largest) return std::nullopt;
-    auto bytes = load_bytes(ring, {start % InternPool::size + word_size}, *size);
-    return log_.intern_pool.head - start <= InternPool::size ? bytes : std::nullopt;
+    return copy_from(log_.intern_pool, id);
 }
 
 std::optional<Frame> CallLogReader::python_frame(const call_log::PythonFrame& frame) const {
@@ -90,7 +102,7 @@ std::optional<Frame> CallLogReader::python_frame(const call_log::PythonFrame& fr
     return Frame{.language = Language::python,
                  .function = take(code.name),
                  .file = take(code.file),
-                 .line = python_line(line_format_, rest, static_cast<int>(code.first_line), frame.instruction)};
+                 .line = python_line(layout_.lines, rest, static_cast<int>(code.first_line), frame.instruction)};
 }
 
 Stack CallLogReader::python_stack(call_log::InternId id) const {
@@ -105,6 +117,27 @@ Stack CallLogReader::python_stack(call_log::InternId id) const {
         stack.frames.push_back(std::move(*frame));
     }
     return stack;
+}
+
+Stack CallLogReader::stack_of(const call_log::Launch& launch) const {
+    Stack stack = python_stack(launch.stack);
+    if (launch.backward_caller != call_log::InternId{}) {
+        add_seam(stack, "in the backward pass that was started here");
+        append(stack, python_stack(launch.backward_caller));
+    } else if (launch.thread == 0) {
+        add_gap(stack, "the line that put it into the graph is not known");
+    } else if (launch.stack == call_log::InternId{}) {
+        add_gap(stack, fmt::format("thread {} launched it, and was running no Python", launch.thread));
+    }
+    return stack;
+}
+
+std::vector<Address> CallLogReader::modules_in(call_log::InternId stack) const {
+    std::vector<Address> modules;
+    for (const call_log::PythonFrame& frame : items_in<call_log::PythonFrame>(stack)) {
+        if (frame.module != 0) modules.insert(modules.begin(), {frame.module});
+    }
+    return modules;
 }
 
 std::string CallLogReader::entry_point_name(std::uint64_t index) const {

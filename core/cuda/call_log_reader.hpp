@@ -22,6 +22,9 @@ public:
     static std::unique_ptr<CallLogReader> accept(const RuntimeReport& offer, const call_log::Settings& settings,
                                                  const FindingSink& report);
 
+    // That of a process that another pycudadbg has started. Null if it has none.
+    static std::unique_ptr<CallLogReader> find_in(ProcessId pid);
+
     CallLogReader(ProcessId pid, int id, call_log::CallLog& log) : pid_(pid), id_(id), log_(log) {}
     CallLogReader(const CallLogReader&) = delete;
     CallLogReader& operator=(const CallLogReader&) = delete;
@@ -42,6 +45,10 @@ public:
     }
 
     [[nodiscard]] Stack python_stack(call_log::InternId id) const;
+    [[nodiscard]] Stack stack_of(const call_log::Launch& launch) const;
+    // The objects whose forward methods are on a stack, outermost first.
+    [[nodiscard]] std::vector<Address> modules_in(call_log::InternId stack) const;
+    [[nodiscard]] const PythonLayout& layout() const { return layout_; }
     [[nodiscard]] std::string entry_point_name(std::uint64_t index) const;
 
 private:
@@ -51,7 +58,7 @@ private:
     ProcessId pid_;
     int id_;
     call_log::CallLog& log_;
-    PythonLayout::Lines line_format_{};
+    PythonLayout layout_;
 };
 
 // Nothing if it is not whole.
@@ -62,6 +69,26 @@ std::optional<Item> copy_from(call_log::Ring<Item, Size>& ring, std::uint64_t se
     const Item copy = *item;
     std::atomic_thread_fence(std::memory_order_acquire);
     return ring.find(sequence) == nullptr ? std::nullopt : std::optional(copy);
+}
+
+// Nothing if there is none, or it has been overwritten.
+template <class Id, std::uint64_t Size>
+std::optional<std::string> copy_from(const call_log::ByteRing<Id, Size>& ring, Id id) {
+    const std::uint64_t start = static_cast<std::uint64_t>(id) - word_size;
+    const std::string_view rest = bytes_of(ring.bytes).substr(start % Size);
+    const auto size = first_of<std::uint64_t>(rest);
+    if (id == Id{} || size > ring.largest || word_size + size > rest.size()) return std::nullopt;
+    std::string content(rest.substr(word_size, size));
+    return ring.head - start <= Size ? std::optional(std::move(content)) : std::nullopt;
+}
+
+// Those that are whole, oldest first. `visit` is also given each one's sequence number.
+template <class Item, std::size_t Size>
+void for_each_in(call_log::Ring<Item, Size>& ring, const auto& visit) {
+    const std::uint64_t head = ring.head;
+    for (std::uint64_t sequence = head - std::min<std::uint64_t>(head, Size); sequence < head; ++sequence) {
+        if (const auto item = copy_from(ring, sequence)) visit(*item, sequence);
+    }
 }
 
 template <std::size_t Size>

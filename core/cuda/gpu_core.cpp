@@ -1,77 +1,15 @@
-// The format is that of cudacoredump.h in the CUDA toolkit. Each table is an ELF section, whose sh_link and sh_info
-// name the table and the entry that it belongs to. Later drivers only add to the end of an entry.
 #include "core/cuda/gpu_core.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
-#include <deque>
-#include <set>
 
-#include "core/binary/cubin.hpp"
-#include "core/binary/function_name.hpp"
+#include "core/cuda/gpu_core_tables.hpp"
 #include "core/cuda/gpu_signals.hpp"
 #include "core/stack/merge.hpp"
-#include "core/util/bytes.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-enum class CoreTable : std::uint32_t {
-    code = SHT_LOUSER + 7,
-    backtrace = SHT_LOUSER + 8,
-    processors = SHT_LOUSER + 11,
-    grids = SHT_LOUSER + 12,
-    blocks = SHT_LOUSER + 13,
-    warps = SHT_LOUSER + 14,
-    lanes = SHT_LOUSER + 15,
-};
-
-struct ProcessorEntry {
-    std::array<std::uint32_t, 2> id;
-    std::uint32_t exception;
-    std::uint32_t has_error_pc;
-    std::uint64_t error_pc;
-};
-
-struct GridEntry {
-    std::uint64_t id;
-    std::array<std::uint64_t, 2> handles;
-    std::uint64_t entry_pc;
-    std::array<std::uint64_t, 5> unused;
-    call_log::Dimensions grid;
-    call_log::Dimensions block;
-};
-
-struct BlockEntry {
-    std::uint64_t grid_id;
-    GpuIndex index;
-};
-
-struct WarpEntry {
-    std::uint64_t error_pc;
-    std::uint32_t id;
-    std::uint32_t valid_lanes;
-    std::uint32_t active_lanes;
-    std::uint32_t is_at_trap;
-    std::uint32_t has_error_pc;
-};
-
-struct LaneEntry {
-    std::uint64_t pc;
-    std::uint64_t physical_pc;
-    std::uint32_t number;
-    GpuIndex index;
-    std::uint32_t exception;
-};
-
-struct CallEntry {
-    std::uint64_t physical_return_address;
-    std::uint64_t return_address;
-    std::uint32_t level;
-};
 
 std::string exception_name(std::uint32_t exception) {
     static const std::map<std::uint32_t, const char*> names = {{0, "Trap"},
@@ -107,35 +45,31 @@ std::string exception_name(std::uint32_t exception) {
     return names.contains(exception) ? names.at(exception) : fmt::format("GPU exception {}", exception);
 }
 
-class GpuCore {
+class FaultFinder {
 public:
-    explicit GpuCore(const Path& path) : file_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-        const auto header = first_of<Elf64_Ehdr>(read_range(file_, 0, sizeof(Elf64_Ehdr)));
-        std::uint64_t count = header.e_shnum;
-        if (count == 0) count = first_of<Elf64_Shdr>(read_range(file_, header.e_shoff, sizeof(Elf64_Shdr))).sh_size;
-        sections_ = items_of<Elf64_Shdr>(read_range(file_, header.e_shoff, count * sizeof(Elf64_Shdr)));
-        if (sections_.size() != count) sections_.clear();
-    }
+    explicit FaultFinder(GpuCoreTables& core) : core_(core) {}
 
-    [[nodiscard]] bool is_whole() const { return !sections_.empty(); }
-
-    std::optional<KernelFault> fault() {
+    std::optional<KernelFault> fault(const std::optional<GpuPlace>& wanted) {
         std::optional<Lane> at_trap;
-        for (const std::size_t table : tables(CoreTable::lanes)) {
-            const auto warp = parent_entry<WarpEntry>(table);
-            const auto lanes = entries<LaneEntry>(table);
+        for (const std::size_t table : core_.tables(CoreTable::lanes)) {
+            const auto warp = core_.parent_entry<WarpEntry>(table);
+            const auto lanes = core_.entries<LaneEntry>(table);
             for (std::size_t i = 0; i < lanes.size(); ++i) {
-                if (lanes[i].exception != 0) return fault_in({table, i, lanes[i], warp});
+                if (lanes[i].exception != 0 && (!wanted || wanted == place_of(table, lanes[i]))) {
+                    if (auto fault = fault_in({table, i, lanes[i], warp})) return fault;
+                    break;
+                }
                 const bool is_active = ((warp.active_lanes >> (lanes[i].number % 32)) & 1U) != 0;
                 if (warp.is_at_trap != 0 && is_active && !at_trap) at_trap = {table, i, lanes[i], warp};
             }
         }
-        for (const std::size_t table : tables(CoreTable::processors)) {
-            for (const ProcessorEntry& processor : entries<ProcessorEntry>(table)) {
-                if (processor.exception != 0) return fault_in(processor);
+        for (const std::size_t table : core_.tables(CoreTable::processors)) {
+            const auto processors = core_.entries<ProcessorEntry>(table);
+            for (std::size_t i = 0; i < processors.size(); ++i) {
+                if (processors[i].exception != 0) return fault_in(processors[i], table, i);
             }
         }
-        return at_trap ? std::optional(fault_in(*at_trap)) : std::nullopt;
+        return at_trap ? fault_in(*at_trap) : std::nullopt;
     }
 
 private:
@@ -146,144 +80,118 @@ private:
         WarpEntry warp;
     };
 
+    [[nodiscard]] GpuPlace place_of(std::size_t table, const LaneEntry& lane) const {
+        return {core_.parent_entry<BlockEntry>(core_.parent_of(table)).index, lane.index};
+    }
+
     static KernelFault fault_of_kind(std::uint32_t exception) {
         return {exception == 0 ? "SIGTRAP" : fmt::format("{}{}", gpu_signal_prefix, exception),
                 exception_name(exception)};
     }
 
-    KernelFault fault_in(const ProcessorEntry& processor) {
+    KernelFault fault_in(const ProcessorEntry& processor, std::size_t table, std::size_t position) {
         KernelFault fault = fault_of_kind(processor.exception);
         // With no warp left to hold it up, the program can run on, and its waits succeed, until the driver has stopped
         // the GPU. The file is made after that: 0.3 s later at most, where that was measured.
         constexpr std::uint64_t longest_delay_ns = 2'000'000'000;
-        fault.waits_prove_until_ns = std::max(creation_time_ns(), longest_delay_ns) - longest_delay_ns;
+        fault.stop.waits_prove_until_ns = std::max(core_.creation_time_ns(), longest_delay_ns) - longest_delay_ns;
         if (processor.has_error_pc == 0) return fault;
-        add_frames(fault.stack, processor.error_pc);
-        if (const std::string kernel = code_at(processor.error_pc).kernel_at(processor.error_pc); !kernel.empty())
-            fault.kernel = KernelIdentity{kernel};
+        const std::uint64_t pc = processor.error_pc;
+        fault.stack.frames = core_.frames_at(pc);
+        fault.warp = code_of_warp(pc, pc, table);
+        const std::string kernel = core_.code_at(pc).kernel_at(pc);
+        if (kernel.empty()) return fault;
+        fault.kernel = KernelIdentity{kernel};
+        add_neighbour(*fault.kernel, pc, table, position);
         return fault;
     }
 
-    KernelFault fault_in(const Lane& lane) {
+    // The grid that a processor holds is the one that faulted there, or a later one. The warps of a later one are
+    // stopped within their first few instructions.
+    void add_neighbour(KernelIdentity& kernel, std::uint64_t error_pc, std::size_t processors, std::size_t position) {
+        const std::size_t table = core_.child_of(processors, position, CoreTable::blocks);
+        const auto blocks = core_.entries<BlockEntry>(table);
+        const auto grid = blocks.empty() ? std::nullopt : core_.grid_with(blocks.front().grid_id, processors);
+        if (!grid) return;
+        bool has_passed_fault = false;
+        for (std::size_t block = 0; block < blocks.size(); ++block) {
+            if (blocks[block].grid_id != grid->entry.id) return;
+            const std::size_t warps = core_.child_of(table, block, CoreTable::warps);
+            for (std::size_t warp = 0; warp < core_.entries<WarpEntry>(warps).size(); ++warp) {
+                const auto lanes = core_.entries<LaneEntry>(core_.child_of(warps, warp, CoreTable::lanes));
+                has_passed_fault = has_passed_fault || (!lanes.empty() && lanes.front().pc > error_pc);
+            }
+        }
+        const bool is_own = has_passed_fault && grid->kernel && grid->kernel->name == kernel.name;
+        if (is_own) kernel = *grid->kernel;
+        kernel.is_neighbours = is_own;
+        kernel.latest_grid_id = grid->entry.id;
+    }
+
+    // The GPU blames a warp's slot, which the next block or grid may have taken by then.
+    bool has_taken_place_of_culprit(const Lane& lane, const std::optional<GpuCoreTables::Grid>& grid) {
+        if (lane.warp.has_error_pc == 0 || !is_about_address(fault_of_kind(lane.entry.exception).signal)) return false;
+        const std::string kernel = core_.code_at(lane.warp.error_pc).kernel_at(lane.warp.error_pc);
+        const bool is_other_kernel = grid && grid->kernel && !kernel.empty() && grid->kernel->name != kernel;
+        if (is_other_kernel || (grid && lane.entry.pc == grid->entry.entry_pc)) return true;
+        return is_short_of_fault(code_of_warp(lane.warp.error_pc, lane.entry.pc, core_.processors_of_lanes(lane.table)));
+    }
+
+    // Nothing if it is not the warp that faulted.
+    std::optional<KernelFault> fault_in(const Lane& lane) {
+        const auto block = core_.parent_entry<BlockEntry>(core_.parent_of(lane.table));
+        const std::size_t processors = core_.processors_of_lanes(lane.table);
+        const auto grid = core_.grid_with(block.grid_id, processors);
+        if (has_taken_place_of_culprit(lane, grid)) return std::nullopt;
         KernelFault fault = fault_of_kind(lane.entry.exception);
-        const std::size_t warps = parent_of(lane.table);
-        const auto block = parent_entry<BlockEntry>(warps);
         fault.place = {block.index, lane.entry.index};
 
         // A warp runs on for a while after a fault, and may have left the function.
         const std::uint64_t pc = lane.warp.has_error_pc != 0 ? lane.warp.error_pc : lane.entry.pc;
-        add_frames(fault.stack, pc);
-        if (code_at(pc).function_at(pc) == code_at(lane.entry.pc).function_at(lane.entry.pc)) {
-            for (const CallEntry& call : calls_of(lane)) add_frames(fault.stack, call.return_address - 1);
+        auto& frames = fault.stack.frames = core_.frames_at(pc);
+        if (core_.code_at(pc).function_at(pc) == core_.code_at(lane.entry.pc).function_at(lane.entry.pc))
+            std::ranges::move(core_.callers_of(lane.table, lane.position), std::back_inserter(frames));
+
+        if (lane.warp.has_error_pc != 0) {
+            fault.warp = code_of_warp(pc, lane.entry.pc, processors);
+            add_registers(lane, fault.warp);
+            fault.warp.parameters_offset = grid ? grid->entry.parameters_offset : 0;
         }
-        const std::size_t processors = parent_of(parent_of(warps));
-        for (const std::size_t table : tables(CoreTable::grids)) {
-            if (sections_[table].sh_info != sections_[processors].sh_info) continue;  // It is another device's.
-            for (const GridEntry& grid : entries<GridEntry>(table)) {
-                const std::string name =
-                    grid.id == block.grid_id ? code_at(grid.entry_pc).kernel_at(grid.entry_pc) : "";
-                if (!name.empty()) fault.kernel = KernelIdentity{name, grid.grid, grid.block};
-            }
-        }
-        const auto is_kernel = [&](const Frame& frame) {
-            return frame.function == short_function_name(demangle(fault.kernel->name));
-        };
-        if (fault.kernel && std::ranges::none_of(fault.stack.frames, is_kernel)) {
+        fault.kernel = grid ? grid->kernel : std::nullopt;
+        const std::string kernel = fault.kernel ? short_name_of(*fault.kernel) : "";
+        if (fault.kernel && std::ranges::count(frames, kernel, &Frame::function) == 0) {
             add_gap(fault.stack, "the calls that led here are not known");
-            fault.stack.frames.push_back(
-                {.language = Language::cuda, .function = short_function_name(demangle(fault.kernel->name))});
+            frames.push_back({.language = Language::cuda, .function = kernel});
         }
         return fault;
     }
 
-    [[nodiscard]] std::uint64_t creation_time_ns() const {
-        struct statx status {};
-        statx(file_.get(), "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &status);
-        const statx_timestamp time = (status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_mtime;
-        return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
+    FaultedWarp code_of_warp(std::uint64_t error_pc, std::uint64_t pc, std::size_t processors) {
+        const std::uint64_t start = core_.code_at(error_pc).code_around(error_pc).start;
+        return {core_.instructions_around(error_pc, processors), (error_pc - start) / GpuInstruction::size,
+                (pc - start) / GpuInstruction::size};
     }
 
-    // Innermost first.
-    std::vector<CallEntry> calls_of(const Lane& lane) const {
-        for (const std::size_t table : tables(CoreTable::backtrace)) {
-            if (sections_[table].sh_link != lane.table || sections_[table].sh_info != lane.position) continue;
-            auto calls = entries<CallEntry>(table);
-            std::ranges::stable_sort(calls, {}, &CallEntry::level);
-            return calls;
-        }
-        return {};
-    }
-
-    void add_frames(Stack& stack, std::uint64_t pc) {
-        for (const DebugInfo::Place& place : code_at(pc).places_at(pc)) {
-            stack.frames.push_back(
-                {.language = Language::cuda,
-                 .function = short_function_name(
-                     demangle(place.inlined_function.empty() ? code_at(pc).function_at(pc) : place.inlined_function)),
-                 .file = place.file,
-                 .line = place.line,
-                 .pc = {pc}});
+    void add_registers(const Lane& lane, FaultedWarp& warp) const {
+        const auto words_in = [this](std::size_t table) { return items_of<std::uint32_t>(core_.bytes_in(table)); };
+        warp.uniform_registers = words_in(core_.sibling_of(lane.table, CoreTable::uniform_registers));
+        const auto lanes = core_.entries<LaneEntry>(lane.table);
+        for (std::size_t i = 0; i < std::min(lanes.size(), lanes_in_warp); ++i) {
+            if (lanes[i].pc != lane.entry.pc) continue;
+            warp.lanes.push_back({lanes[i].index, words_in(core_.child_of(lane.table, i, CoreTable::registers)),
+                                  words_in(core_.child_of(lane.table, i, CoreTable::predicates))});
         }
     }
 
-    // An empty one if there is none.
-    const Cubin& code_at(std::uint64_t pc) {
-        const auto holds_it = [&](const Cubin& code) { return !code.function_at(pc).empty(); };
-        if (const auto known = std::ranges::find_if(code_, holds_it); known != code_.end()) return *known;
-        if (pcs_in_no_code_.contains(pc)) return no_code_;
-        for (const std::size_t table : tables(CoreTable::code)) {
-            Cubin code(read_range(file_, sections_[table].sh_offset, sections_[table].sh_size));
-            if (holds_it(code)) return code_.emplace_back(std::move(code));
-        }
-        pcs_in_no_code_.insert(pc);
-        return no_code_;
-    }
-
-    [[nodiscard]] std::vector<std::size_t> tables(CoreTable kind) const {
-        std::vector<std::size_t> found;
-        for (std::size_t i = 0; i < sections_.size(); ++i) {
-            if (CoreTable{sections_[i].sh_type} == kind) found.push_back(i);
-        }
-        return found;
-    }
-
-    template <class Entry>
-    [[nodiscard]] std::vector<Entry> entries(std::size_t table) const {
-        const Elf64_Shdr& section = sections_[table];
-        const std::string bytes = read_range(file_, section.sh_offset, section.sh_size);
-        std::vector<Entry> found;
-        for (std::uint64_t at = 0; section.sh_entsize >= word_size && section.sh_entsize <= bytes.size() - at;
-             at += section.sh_entsize)
-            found.push_back(first_of<Entry>(std::string_view(bytes).substr(at, section.sh_entsize)));
-        return found;
-    }
-
-    [[nodiscard]] std::size_t parent_of(std::size_t table) const {
-        return sections_[table].sh_link < sections_.size() ? sections_[table].sh_link : 0;
-    }
-
-    template <class Entry>
-    [[nodiscard]] Entry parent_entry(std::size_t table) const {
-        const Elf64_Shdr& parent = sections_[parent_of(table)];
-        const std::uint64_t position = sections_[table].sh_info;
-        if (parent.sh_entsize < word_size || position >= parent.sh_size / parent.sh_entsize) return {};
-        return first_of<Entry>(read_range(file_, parent.sh_offset + position * parent.sh_entsize,
-                                          std::min(parent.sh_entsize, sizeof(Entry))));
-    }
-
-    Descriptor file_;
-    std::vector<Elf64_Shdr> sections_;
-    std::deque<Cubin> code_;
-    std::set<std::uint64_t> pcs_in_no_code_;
-    Cubin no_code_{""};
+    GpuCoreTables& core_;
 };
 
 }  // namespace
 
-bool is_whole_gpu_core(const Path& path) { return GpuCore(path).is_whole(); }
+bool is_whole_gpu_core(const Path& path) { return GpuCoreTables(path).is_whole(); }
 
-KernelFault read_gpu_core(const Path& path) {
-    GpuCore core(path);
+KernelFault read_gpu_core(const Path& path, const std::optional<GpuPlace>& thread) {
+    GpuCoreTables core(path);
     if (!core.is_whole()) {
         throw FatalError(
             error("core.unreadable",
@@ -291,7 +199,7 @@ KernelFault read_gpu_core(const Path& path) {
                   "the disk was full, the copy is not whole, or the program ended as it was written; `catch "
                   "--sanitize` needs none"));
     }
-    return core.fault().value_or(KernelFault{});
+    return FaultFinder(core).fault(thread).value_or(KernelFault{});
 }
 
 }  // namespace pycudadbg::core

@@ -2,12 +2,14 @@
 
 #include "core/binary/device_names.hpp"
 #include "core/cuda/attribution.hpp"
+#include "core/cuda/faulted_warp.hpp"
 
 namespace pycudadbg::core {
 
 struct GpuPlace {
     GpuIndex block{};
     GpuIndex thread{};
+    bool operator==(const GpuPlace&) const = default;
 };
 
 // What a GPU core file or compute-sanitizer says.
@@ -17,14 +19,16 @@ struct KernelFault {
     std::optional<KernelIdentity> kernel{};
     std::optional<GpuPlace> place{};
     Stack stack{};
-    std::uint64_t waits_prove_until_ns = for_ever;
+    GpuStop stop{};
+    FaultedWarp warp{};
 };
 
 // Its table of contents is written last.
 bool is_whole_gpu_core(const Path& path);
 
 // The fault in a GPU core file. It has no place, and its kernel no dimensions, if the thread had ended by the time
-// that the GPU stopped; cuda-gdb crashes on such a file. Fails with a finding.
-KernelFault read_gpu_core(const Path& path);
+// that the GPU stopped; cuda-gdb crashes on such a file. Where many warps have faulted, it is that of the given thread,
+// or else the first. Fails with a finding.
+KernelFault read_gpu_core(const Path& path, const std::optional<GpuPlace>& thread = std::nullopt);
 
 }  // namespace pycudadbg::core

@@ -43,6 +43,14 @@ std::optional<int> GpuDriver::newest_ptx() const {
     return found == by_driver.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool are_all_gpus_idle(const Environment& environment) {
+    const auto program = environment.find_program("nvidia-smi", "/");
+    if (!program) return false;
+    const auto answer = ask({*program, {"--query-gpu=utilization.gpu", "--format=csv,noheader,nounits"}, environment},
+                            std::chrono::seconds(5));
+    return answer.succeeded && contains(answer.text, "0") && answer.text.find_first_not_of("0 \n") == std::string::npos;
+}
+
 GpuDriver find_gpu_driver(const Environment& environment) {
     const auto program = environment.find_program("nvidia-smi", "/");
     if (!program)

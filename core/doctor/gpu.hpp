@@ -34,6 +34,9 @@ struct GpuDriver {
 // Asks nvidia-smi, so that a broken driver cannot take us down.
 GpuDriver find_gpu_driver(const Environment& environment);
 
+// By nvidia-smi, for the last second or less. False too if it does not say.
+bool are_all_gpus_idle(const Environment& environment);
+
 // From PATH, $CUDA_HOME or /usr/local/cuda.
 std::optional<Path> find_cuda_program(const std::string& name, Environment environment);
 

@@ -1,5 +1,6 @@
 #include "core/launch/wrapped_program.hpp"
 
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +18,12 @@ WrappedProgram::WrappedProgram(const WrapperOptions& options, std::function<void
       launch_(loop_, options.launch, folder_, [this, on_report = std::move(on_report)](RuntimeReport heard) {
           attempt([&] { on_report(std::move(heard)); });
       }) {}
+
+void WrappedProgram::wake_for_new_files_in(const Path& folder) {
+    new_files_ = Descriptor(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+    if (inotify_add_watch(new_files_.get(), folder.c_str(), IN_CREATE) >= 0)
+        reading_new_files_ = loop_.on_readable(new_files_.get(), [this] { read_some(new_files_.get()); });
+}
 
 ExitStatus WrappedProgram::run(const std::function<void(bool)>& look) {
     const Signals signals(

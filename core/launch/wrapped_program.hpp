@@ -31,6 +31,8 @@ public:
         waking_ = loop_.every(period, [] {});
     }
 
+    void wake_for_new_files_in(const Path& folder);
+
     // `look` is called after each event or waking, and a last time when the program has ended.
     ExitStatus run(const std::function<void(bool has_ended)>& look);
 
@@ -45,6 +47,8 @@ private:
     CleanupProcess cleanup_;
     Launch launch_;
     EventLoop::Watch waking_;
+    Descriptor new_files_;
+    EventLoop::Watch reading_new_files_;
     std::optional<ProcessId> signalled_;
     std::function<void()> last_look_ = [] {};
     bool has_failed_ = false;

@@ -198,7 +198,8 @@ std::vector<Mapping> parse_mappings(std::string_view maps) {
                             .writable = contains(columns[1], "w"),
                             .executable = contains(columns[1], "x"),
                             .file_offset = hex(columns[2]),
-                            .name = replace_all(std::string(line), "\\012", "\n")});
+                            .name = replace_all(std::string(line), "\\012", "\n"),
+                            .inode = parse_number<std::uint64_t>(columns[4]).value_or(0)});
     }
     return mappings;
 }

@@ -81,6 +81,7 @@ struct Mapping {
     bool executable = false;
     std::uint64_t file_offset = 0;
     std::string name;  // A path, "[vdso]" or the like, or empty.
+    std::uint64_t inode = 0;
 };
 
 std::vector<Mapping> parse_mappings(std::string_view maps);

@@ -45,6 +45,24 @@ bool is_in_drivers_fork(const MachineStack& machine) {
     return false;
 }
 
+bool is_idle_library_thread(const Stack& stack) {
+    static constexpr auto sleeps =
+        std::to_array<std::string_view>({"sem_", "poll", "select", "sleep", "accept", "recv", "read", "syscall"});
+    static constexpr auto sleepers = std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread", "libgomp"});
+    const auto is_at_work = [](const Frame& frame) { return frame.user || frame.library_path.filename() == "libpycudadbg-cuda.so"; };
+    if (std::ranges::any_of(stack.frames, is_at_work) || is_waiting_for_gpu(stack.frames)) return false;
+    for (const Frame& frame : stack.frames) {
+        const std::string library = frame.library_path.filename();
+        if (!starts_with_any(library, sleepers)) break;
+        if (contains(frame.function, "lock") && !contains(frame.function, "clock")) break;
+        if (library.starts_with("libgomp") ||
+            (contains_any(frame.function, sleeps) && !contains(frame.function, "thread")) ||
+            contains(frame.function, "pthread_cond_"))
+            return true;
+    }
+    return false;
+}
+
 bool is_autograd_worker(std::span<const Frame> native) {
     return std::ranges::any_of(native, [](const Frame& frame) {
         return frame.function.starts_with("torch::autograd::") && frame.function.ends_with("thread_init");

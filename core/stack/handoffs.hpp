@@ -21,6 +21,9 @@ bool is_waiting_for_gpu(std::span<const Frame> native);
 // Whether the GPU's driver called the fork() that this thread is still in. Under cuda-gdb it starts a helper that way.
 bool is_in_drivers_fork(const MachineStack& machine);
 
+// Whether it is a library's own, and sleeps until it has work.
+bool is_idle_library_thread(const Stack& stack);
+
 bool is_autograd_worker(std::span<const Frame> native);
 bool is_waiting_for_autograd(const PythonStack& stack);
 bool is_waiting_for_autograd(const Stack& stack);

@@ -167,6 +167,12 @@ std::string describe(const Frame& frame, const TextStyle& style) {
     return (frame.user ? style.paint(Ink::bold, name) : name) + place(frame, style);
 }
 
+std::string users_line(const Stack& stack, const TextStyle& style) {
+    if (stack.frames.empty()) return {};
+    const Frame& frame = stack.frames[first_user_frame(stack)];
+    return frame.file.empty() ? "" : style.paint(Ink::cyan, fmt::format("{}:{}", style.path(frame.file), frame.line));
+}
+
 std::string describe_glue(std::span<const Frame> frames) {
     std::vector<std::string> origins;
     for (const Frame& frame : frames) {

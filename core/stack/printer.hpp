@@ -21,6 +21,9 @@ struct TextStyle {
 // "scale at src/scale.cu:21"
 std::string describe(const Frame& frame, const TextStyle& style);
 
+// "model.py:40": the innermost line that is the user's, or else the innermost. Empty if it has none.
+std::string users_line(const Stack& stack, const TextStyle& style);
+
 // "31 glue frames (libtorch_cpu, python3.12)"
 std::string describe_glue(std::span<const Frame> frames);
 

@@ -21,9 +21,14 @@ Json frame_json(const Frame& frame) {
     return object;
 }
 
-Json with_frames(Json object, const Stack& stack) {
-    Json& frames = object["frames"] = Json::array();
+Json frames_json(const Stack& stack) {
+    Json frames = Json::array();
     for (const Frame& frame : stack.frames) frames.push_back(frame_json(frame));
+    return frames;
+}
+
+Json with_frames(Json object, const Stack& stack) {
+    object["frames"] = frames_json(stack);
     for (const Seam& seam : stack.seams)
         object["seams"].push_back({{"before", seam.before_frame}, {"gap", seam.is_gap}, {"text", seam.text}});
     return object;
@@ -36,10 +41,10 @@ Json with_thread_snapshot(Json object, const ThreadSnapshot& thread) {
     return with_frames(std::move(object), thread.stack);
 }
 
-Stack stack_from(const Json& object) {
+Stack stack_from_frames(const Json& frames) {
     constexpr int last_line = 1'000'000'000;  // Those around it must have numbers too.
     Stack stack;
-    for (const Json& frame : object.at("frames")) {
+    for (const Json& frame : frames) {
         stack.frames.push_back({.language = enum_from<Language>(frame.at("language")),
                                 .function = frame.at("function"),
                                 .file = frame.value("file", ""),
@@ -48,6 +53,11 @@ Stack stack_from(const Json& object) {
                                 .library_path = frame.value("library", ""),
                                 .pc = {parse_number<std::uint64_t>(frame.value("address", ""), 16).value_or(0)}});
     }
+    return stack;
+}
+
+Stack stack_from(const Json& object) {
+    Stack stack = stack_from_frames(object.at("frames"));
     for (const Json& seam : object.value("seams", Json::array())) {
         const std::size_t earliest = stack.seams.empty() ? 0 : stack.seams.back().before_frame;
         stack.seams.push_back({std::clamp(seam.at("before").get<std::size_t>(), earliest, stack.frames.size()),

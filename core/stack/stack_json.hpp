@@ -9,6 +9,7 @@
 namespace pycudadbg::core {
 
 Json frame_json(const Frame& frame);
+Json frames_json(const Stack& stack);
 
 // Each adds its keys to the object.
 Json with_frames(Json object, const Stack& stack);
@@ -24,6 +25,7 @@ Enum enum_from(const Json& name) {
 
 // They throw Json::exception if the shape is wrong.
 Stack stack_from(const Json& object);
+Stack stack_from_frames(const Json& frames);
 ThreadSnapshot thread_snapshot_from(const Json& object);
 
 }  // namespace pycudadbg::core

@@ -81,6 +81,16 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
     return text;
 }
 
+std::string with_commas(std::uint64_t number) {
+    return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", with_commas(number / 1000), number % 1000);
+}
+
+std::string ordinal(std::uint64_t number) {
+    constexpr std::array endings = {"th", "st", "nd", "rd"};
+    const bool is_regular = number % 10 >= endings.size() || number % 100 / 10 == 1;
+    return with_commas(number) + endings[is_regular ? 0 : number % 10];
+}
+
 std::string first_few(const std::vector<std::string>& names) {
     constexpr std::size_t few = 3;
     if (names.size() <= few) return join(names, ", ");

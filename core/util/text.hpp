@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -47,6 +48,11 @@ std::optional<Integer> parse_number(std::string_view text, int base = 10) {
     if (problem != std::errc{} || end != text.data() + text.size()) return std::nullopt;
     return value;
 }
+
+// "4,096"
+std::string with_commas(std::uint64_t number);
+// "14th"
+std::string ordinal(std::uint64_t number);
 
 // "a, b, c and 4 more"
 std::string first_few(const std::vector<std::string>& names);

@@ -56,6 +56,7 @@ struct StopCause {
     std::optional<int> breakpoint{};
     std::string signal{};
     std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a function returned.
+    std::shared_ptr<const core::Blame> blame{};  // For a GPU fault.
 };
 
 // An event's references hold only while the listener runs.
@@ -103,6 +104,13 @@ struct SnapshotShown {
     const core::ProcessSnapshot& process;
     bool with_glue = false;
     std::vector<const core::ProcessSnapshot*> alike{};  // Other processes that are at the same place.
+    bool folds_idle_threads = false;
+};
+
+struct KernelsShown {
+    core::ProcessId pid{};
+    std::optional<int> rank{};
+    const std::vector<core::RunningKernel>& kernels;
 };
 
 // It is held for another debugger.
@@ -136,9 +144,10 @@ struct Value {
 
 using core::Message;
 
-using Event = std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, Waiting,
-                           FocusMoved, SourceShown, Value, Message, core::ModuleTable, core::TracedCall,
-                           core::TraceSummary, core::IncidentShown, core::JobReport, core::Finding>;
+using Event =
+    std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, KernelsShown,
+                 Waiting, FocusMoved, SourceShown, Value, Message, core::ModuleTable, core::TracedCall,
+                 core::TraceSummary, core::IncidentShown, core::JobReport, core::RanksCompared, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 
 template <class... Kinds>

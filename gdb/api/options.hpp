@@ -5,14 +5,18 @@
 #include <variant>
 
 #include "core/binary/debug_target.hpp"
-#include "core/cuda/attribution.hpp"
+#include "core/crash/incident.hpp"
 #include "core/launch/launch.hpp"
 #include "gdb/api/breakpoints.hpp"
 
 namespace pycudadbg::gdb {
 
-// How to learn of launches that have returned.
-using LaunchRecord = std::function<core::Attribution(const core::KernelIdentity&)>;
+// What `catch` knew beside a core file.
+struct Evidence {
+    core::Incident incident;
+    core::AllocationMap allocations;
+};
+using EvidencePointer = std::shared_ptr<const Evidence>;
 
 struct FollowOptions {
     std::set<int> ranks{};  // If there are any, other ranks are left alone.
@@ -23,7 +27,7 @@ struct FollowOptions {
 struct PostMortem {
     core::DebugTarget target;
     core::Path project{};  // By default, that of the script that it ran.
-    LaunchRecord launch_record{};
+    EvidencePointer evidence{};
 };
 
 struct JobOptions {
@@ -37,6 +41,7 @@ struct JobOptions {
     FollowOptions following{};
     ExceptionFilters filters{};
     bool block_launches = true;
+    bool records_blocks = true;  // PyTorch's.
     bool stop_at_start = false;
     bool explains_unreached = true;  // At the end, also breakpoints that had code and were never hit.
     // Without a group of its own, a launched program shares the launcher's place on a terminal.

@@ -178,6 +178,19 @@ struct ListKernels {
     ProcessNumber process{};
 };
 
+// The same kernels, with their warps, and not yet their launches.
+struct SurveyKernels {
+    using Result = std::vector<core::RunningKernel>;
+    ProcessNumber process{};
+};
+
+// What holds a GPU address, or last did, or is nearest to it. Nothing if there is no allocation.
+struct FindAllocation {
+    using Result = std::optional<core::Allocation>;
+    ProcessNumber process{};
+    core::Address address;
+};
+
 struct ListLibraries {
     using Result = std::vector<LibrarySummary>;
     ProcessNumber process{};
@@ -264,11 +277,11 @@ struct SaveArray {
     core::Path file;
 };
 
-using Any =
-    std::variant<Restart, Quit, RunToEnd, ListProcesses, ViewProcess, AddBreakpoint, EditBreakpoints, DeleteBreakpoints,
-                 DropBreakpoints, SetFilters, ExplainUnbound, Pause, ListThreads, Continue, Step, Move, IgnoreHits,
-                 ReadStack, FindGpuThread, ListKernels, ListLibraries, PopFrame, DebuggerCommand, Complete, Evaluate,
-                 ListVariables, HasVariable, CountParts, ListParts, Assign, Summarize, SaveArray>;
+using Any = std::variant<Restart, Quit, RunToEnd, ListProcesses, ViewProcess, AddBreakpoint, EditBreakpoints,
+                         DeleteBreakpoints, DropBreakpoints, SetFilters, ExplainUnbound, Pause, ListThreads, Continue,
+                         Step, Move, IgnoreHits, ReadStack, FindGpuThread, ListKernels, SurveyKernels, FindAllocation,
+                         ListLibraries, PopFrame, DebuggerCommand, Complete, Evaluate, ListVariables, HasVariable,
+                         CountParts, ListParts, Assign, Summarize, SaveArray>;
 
 }  // namespace request
 

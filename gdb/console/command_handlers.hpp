@@ -30,7 +30,7 @@ Handler set_breakpoint, set_temporary_breakpoint, delete_breakpoints, enable_bre
 
 // inspection_commands.cpp
 Handler backtrace, up, down, frame, thread, apply_to_threads, cuda, list_threads, list_libraries, print, list_locals,
-    list_arguments, list_source, stats, save;
+    list_arguments, list_source, stats, save, whose;
 
 // debugger_commands.cpp
 Handler call, set_variable, set, examine, output, print_formatted, watch, watch_reads, watch_accesses, python, shell,

@@ -63,6 +63,8 @@ constexpr auto command_table = std::to_array<Command>({
     {"stats", stats, "stats EXPRESSION",
      "Give the range, mean, NaNs and infinities of a tensor, array or POINTER@COUNT"},
     {"save", save, "save EXPRESSION FILE.npy", "Write one for NumPy"},
+    {"whose", whose, "whose ADDRESS",
+     "Name the allocation at or nearest a GPU address, and the lines that made and freed it"},
     {"i|nfo lo|cals", list_locals, "info locals", "Show its arguments and local variables"},
     {"i|nfo ar|gs", list_arguments, "info args", "Show its arguments"},
     {"l|ist", list_source, "list [[FILE:]LINE]", "Show the source; again for more", true},

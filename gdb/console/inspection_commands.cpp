@@ -78,6 +78,11 @@ bool is_chosen_by(int thread, std::string_view choice) {
                                thread <= core::parse_number<int>(bounds.back()).value_or(0));
 }
 
+std::optional<core::Address> address_in(std::string_view text) {
+    const auto number = core::parse_number<std::uint64_t>(text, text.starts_with("0x") ? 16 : 10);
+    return number ? std::optional(core::Address{*number}) : std::nullopt;
+}
+
 }  // namespace
 
 void backtrace(CommandContext& context, std::string_view arguments) { show_stack(context, context.view(), arguments); }
@@ -177,6 +182,23 @@ void print(CommandContext& context, std::string_view arguments) {
 void stats(CommandContext& context, std::string_view arguments) {
     if (arguments.empty()) throw refusal("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
     context.show(context.job.ask(request::Summarize{context.focus.frame(), std::string(arguments)}));
+}
+
+void whose(CommandContext& context, std::string_view arguments) {
+    constexpr const char* examples = "give a number, a pointer, or `x.data_ptr()` in Python";
+    if (arguments.empty()) throw refusal("`whose` needs an address", examples);
+    auto address = address_in(arguments);
+    if (!address) {
+        const Value value = context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments)});
+        // A pointer comes after its type, and before the text that it points at.
+        const std::size_t start = value.text.starts_with('(') ? value.text.find(") 0x") + 2 : 0;
+        address = address_in(core::split_word(std::string_view(value.text).substr(start)).first);
+    }
+    if (!address) throw refusal(fmt::format("`{}` is not an address", arguments), examples);
+    const auto allocation = context.job.ask(request::FindAllocation{context.focus.process(), *address});
+    if (!allocation) return context.show(Message{"The program has no GPU memory.\n"});
+    context.show(Message{fmt::format("{:#x} is {}.\n", address->value,
+                                     core::describe_address(*address, *allocation, {.folder = context.job.folder()}))});
 }
 
 void save(CommandContext& context, std::string_view arguments) {

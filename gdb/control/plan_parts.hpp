@@ -10,6 +10,7 @@ namespace pycudadbg::gdb {
 // What the plans of one attachment work with.
 struct PlanParts {
     core::EventLoop& loop;
+    core::PrivateFolder& folder;
     const Listener& listener;
     const Breakpoints& breakpoints;
     core::UserCode& user_code;

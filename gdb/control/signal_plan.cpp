@@ -67,9 +67,40 @@ Verdict SignalPlan::on_gpu_fault(const Stop& stop) {
     if (culprit)
         culprit->file =
             device_source_in(parts_.debugger.try_console(fmt::format("info line *{:#x}", culprit->pc.value)).output);
-    parts_.selection.start_at(stop.thread, stop.gpu);
-    if (culprit) parts_.selection.blame(std::move(*culprit));
-    return StopCause{StopReason::cuda_fault, {}, stop.signal, stop.detail};
+    core::KernelFault fault = read_fault(stop);
+    auto blame = std::make_shared<core::Blame>(
+        log ? core::find_blame(fault, *log, core::AllocationMap(*log, parts_.user_code), parts_.user_code)
+            : core::blame_without_record(fault));
+    auto gpu = stop.gpu;
+    if (gpu && fault.place)
+        gpu = parts_.threads.try_select(GpuThread{gpu->kernel, fault.place->block, fault.place->thread}).value_or(*gpu);
+    blame->is_thread_proved = blame->is_thread_proved && gpu && fault.place == core::GpuPlace{gpu->block, gpu->thread};
+    if (fault.place || fault.stack.frames.empty()) {
+        parts_.selection.start_at(stop.thread, gpu);
+        if (culprit) parts_.selection.blame(std::move(*culprit));
+    } else {
+        // Any warp that cuda-gdb has in focus is a bystander.
+        core::append_launcher(fault.stack, blame->launch);
+        parts_.user_code.mark(fault.stack);
+        parts_.selection.start_at(stop.thread, std::nullopt);
+        parts_.selection.blame_ended_warp(std::move(fault.stack));
+    }
+    return StopCause{StopReason::cuda_fault, {}, stop.signal, stop.detail, std::move(blame)};
+}
+
+// From a core file, as `catch` does, so that both give one answer.
+core::KernelFault SignalPlan::read_fault(const Stop& stop) {
+    core::KernelFault fault{stop.signal, stop.detail};
+    if (stop.gpu) {
+        fault.kernel = kernel_in_focus(parts_.debugger.try_execute("-cuda-info-kernels").results, "");
+        fault.place = {stop.gpu->block, stop.gpu->thread};
+    }
+    if (stop.signal == core::assert_signal) return fault;
+    with_gpu_core(parts_.debugger, parts_.folder, [&](const core::Path& file) {
+        core::KernelFault written = core::read_gpu_core(file, fault.place);
+        if (written.signal == stop.signal) fault = std::move(written);
+    });
+    return fault;
 }
 
 Verdict SignalPlan::pass_to_program() {

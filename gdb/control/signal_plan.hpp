@@ -30,6 +30,7 @@ private:
     Verdict on_interrupt(const Stop& stop);
     Verdict on_signal(const Stop& stop);
     Verdict on_gpu_fault(const Stop& stop);
+    core::KernelFault read_fault(const Stop& stop);
     Verdict pass_to_program();
     std::string meaning_of(const Stop& stop);
 

@@ -64,6 +64,8 @@ bool KernelWatch::take(core::RuntimeReport& report, bool may_wait) {
         registry_.remove(unloaded->handle);
     } else if (report.is<protocol::CallLogOffered>()) {
         accept_call_log(report);
+    } else if (const auto* freed = report.as<protocol::GraphInputFreed>(); freed != nullptr && call_log_) {
+        if (const auto finding = freed_inputs_.for_report(*freed, *call_log_, user_code_)) parts_.listener(*finding);
     } else {
         take_note_of(report);
         return false;
@@ -90,6 +92,7 @@ void KernelWatch::accept_call_log(const core::RuntimeReport& offer) {
     // The driver does not wait at a fault if it is to write a core.
     call_log::Settings settings{
         .records_launches = true,
+        .records_blocks = records_blocks_,
         .blocks_launches = blocks_launches_,
         .debugs_kernels = debugs_kernels_,
         .reported_errors = parts_.breakpoints.filters().cuda_errors ? Errors::all : Errors::faults,

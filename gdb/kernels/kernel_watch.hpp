@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "core/cuda/attribution.hpp"
+#include "core/cuda/freed_inputs.hpp"
 #include "gdb/kernels/compiled_conditions.hpp"
 
 namespace pycudadbg::gdb {
@@ -16,6 +17,7 @@ public:
 
     // For a process that cuda-gdb can come to.
     void debug_kernels(bool blocks_launches);
+    void record_blocks() { records_blocks_ = true; }
 
     [[nodiscard]] const std::unique_ptr<core::CallLogReader>& call_log() const {
         return call_log_;
@@ -73,10 +75,12 @@ private:
     std::deque<core::RuntimeReport> waiting_;
     std::map<int, std::string> synced_;  // The conditions of the breakpoints that may be in kernels.
     std::map<core::LibraryPointer, bool> is_glue_;
+    core::FreedInputWarnings freed_inputs_;
     bool has_fault_ = false;
     bool has_explained_failed_launch_ = false;
     bool debugs_kernels_ = false;
     bool blocks_launches_ = false;
+    bool records_blocks_ = false;
     bool has_gpu_debugger_ = false;
 };
 

@@ -1,10 +1,13 @@
 #include "gdb/mi/cuda.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "core/binary/function_name.hpp"
+#include "core/cuda/gpu_core.hpp"
+#include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::gdb {
@@ -29,7 +32,7 @@ core::KernelIdentity kernel_in_row(const MiValue& row) {
         return sizes;
     };
     return {core::short_function_name(core::demangle(row["invocation"].text)), dimensions("gridDim"),
-            dimensions("blockDim")};
+            dimensions("blockDim"), core::parse_number<std::uint64_t>(row["grid"].text)};
 }
 
 std::optional<int> kernel_of(const GridThread& thread, const MiValue& results) {
@@ -67,6 +70,13 @@ std::vector<core::Frame> kernel_frames(const MiValue& results) {
              .debugger_level = frame["level"].integer()});
     }
     return frames;
+}
+
+void with_gpu_core(MiClient& debugger, core::PrivateFolder& folder, const std::function<void(const core::Path&)>& read) {
+    const core::Path file = folder.reserve("gpu.core");
+    const core::AtExit tidy([&] { unlink(file.c_str()); });
+    debugger.try_console(fmt::format("gcore --no-cpu --cuda-lightweight --cuda-core-file {}", file.string()));
+    if (core::is_whole_gpu_core(file)) read(file);
 }
 
 std::optional<core::Finding> explain_lack_of_resources(const std::vector<core::LibraryPointer>& libraries,

@@ -10,7 +10,7 @@
 #include "core/stack/stack.hpp"
 #include "core/stack/user_code.hpp"
 #include "gdb/api/ids.hpp"
-#include "gdb/mi/syntax.hpp"
+#include "gdb/mi/client.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -28,6 +28,9 @@ std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std:
 
 // From the reply to -stack-list-frames.
 std::vector<core::Frame> kernel_frames(const MiValue& results);
+
+// Writes a core with registers and code but no memory, and has it read, unless this cuda-gdb cannot write one.
+void with_gpu_core(MiClient& debugger, core::PrivateFolder& folder, const std::function<void(const core::Path&)>& read);
 
 // For a launch that wanted too many resources, if the user's kernels have -G.
 std::optional<core::Finding> explain_lack_of_resources(const std::vector<core::LibraryPointer>& libraries,

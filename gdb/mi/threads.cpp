@@ -59,10 +59,12 @@ void Threads::select(const GpuThread& thread) { switch_gpu_focus(coordinates(thr
 
 std::optional<GpuThread> Threads::try_select(const GridThread& wanted) {
     const auto kernel = kernel_of(wanted, debugger_.try_execute("-cuda-info-kernels").results);
-    if (!kernel) return std::nullopt;
-    const GpuThread thread{*kernel, wanted.block, wanted.thread};
-    const bool is_there = gpu_thread_in(debugger_.try_execute(focus_command(coordinates(thread))).results) == thread;
-    return is_there ? std::optional(thread) : std::nullopt;
+    return kernel ? try_select(GpuThread{*kernel, wanted.block, wanted.thread}) : std::nullopt;
+}
+
+std::optional<GpuThread> Threads::try_select(const GpuThread& wanted) {
+    const auto focus = gpu_thread_in(debugger_.try_execute(focus_command(coordinates(wanted))).results);
+    return focus == wanted ? focus : std::nullopt;
 }
 
 CodePlace Threads::selected_place() { return place_in(debugger_.execute("-stack-info-frame").results["frame"]); }

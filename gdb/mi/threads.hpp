@@ -34,6 +34,7 @@ public:
     void select(const GpuThread& thread);
     // Nothing if cuda-gdb does not have it.
     std::optional<GpuThread> try_select(const GridThread& wanted);
+    std::optional<GpuThread> try_select(const GpuThread& wanted);
     CodePlace selected_place();
 
     // cuda-gdb reports the GPU's stops as those of this host thread. A step into a function on the GPU ends only if

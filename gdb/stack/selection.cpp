@@ -12,12 +12,19 @@ using core::Language;
 void Selection::start_at(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     last_gpu_thread_.reset();
     fault_.reset();
+    ended_warp_.reset();
     show(thread, gpu);
 }
 
 void Selection::blame(Frame faulting_frame) {
     if (view_.gpu) fault_ = {*view_.gpu, faulting_frame};
     show_fault(std::move(faulting_frame));
+}
+
+void Selection::blame_ended_warp(core::Stack fault) {
+    core::add_seam(fault, fmt::format("the warp that faulted has ended; thread {} is now here", core::number(view_.thread)));
+    ended_warp_ = {view_.thread, std::move(fault)};
+    show(view_.thread, std::nullopt);
 }
 
 void Selection::show_fault(Frame faulting_frame) {
@@ -122,6 +129,7 @@ std::optional<Frame> Selection::debuggers_frame() const {
 
 void Selection::show(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     view_.stack = gpu ? stacks_.of_kernel(under_kernels_) : stacks_.of(thread);
+    if (!gpu && ended_warp_ && ended_warp_->first == thread) core::append(view_.stack, std::exchange(view_.stack, ended_warp_->second));
     view_.gpu = gpu;
     view_.selected = core::first_user_frame(view_.stack);
     if (gpu) last_gpu_thread_ = gpu;

@@ -32,6 +32,9 @@ public:
     // A kernel runs on for some instructions after a fault, so frame 0 is not where it happened.
     void blame(core::Frame faulting_frame);
 
+    // The kernel and its launch come ahead of the thread's own frames, and have no variables.
+    void blame_ended_warp(core::Stack fault);
+
     void set_rank(std::optional<int> rank) { view_.process.rank = rank; }
 
     void select(const FrameId& frame);
@@ -73,6 +76,7 @@ private:
         core::Frame frame;
     };
     std::optional<Fault> fault_;  // Of this stop.
+    std::optional<std::pair<ThreadNumber, core::Stack>> ended_warp_;
 };
 
 }  // namespace pycudadbg::gdb

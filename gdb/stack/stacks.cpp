@@ -173,13 +173,14 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
 }
 
 bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
-    if (!launch_record_ && !call_log_) return false;
+    if (!evidence_ && !call_log_) return false;
     const Reply symbol = debugger_.try_console(
         fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
     const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
     if (!kernel) return false;
 
-    core::Attribution attribution = call_log_ ? core::attribute(*call_log_, *kernel) : launch_record_(*kernel);
+    core::Attribution attribution = call_log_ ? core::attribute(*call_log_, user_code_, {kernel})
+                                              : core::attribution_in(evidence_->incident, *kernel);
     const bool is_held = attribution.doubt.empty() && attribution.candidates.at(0).is_in_launch && target_.is_alive();
     if (const auto thread = is_held ? threads_.find(attribution.candidates.at(0).thread) : std::nullopt) {
         core::append(stack, host_stack(*thread, now));

@@ -66,7 +66,7 @@ public:
     core::Stack of_kernel(HostFrames frames);
 
     // For a core file. A live process has its call log.
-    void consult(LaunchRecord record) { launch_record_ = std::move(record); }
+    void consult(EvidencePointer evidence) { evidence_ = std::move(evidence); }
 
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
     void prepare_all_threads();
@@ -91,7 +91,7 @@ private:
     const core::UserCode& user_code_;
     const core::DebugTarget& target_;
     Blocking blocking_;
-    LaunchRecord launch_record_;
+    EvidencePointer evidence_;
     const std::unique_ptr<core::CallLogReader>& call_log_;  // Null until the process uses CUDA.
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;

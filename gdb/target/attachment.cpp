@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/cuda/gpu_signals.hpp"
+#include "core/cuda/warp_survey.hpp"
 #include "core/process/proc.hpp"
 #include "core/python/thread_names.hpp"
 #include "core/util/at_exit.hpp"
@@ -78,6 +78,7 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
       resolvers_(
           {*debugger_, process.libraries, symbols_, sites_, process.agent, process.patches, stepper_, process.kernels}),
       parts_{context.loop,
+             context.folder,
              context.listener,
              context.breakpoints,
              context.user_code,
@@ -354,6 +355,25 @@ std::vector<LibrarySummary> Attachment::list_libraries() const {
     return summaries;
 }
 
+std::vector<core::RunningKernel> Attachment::survey_kernels() {
+    std::vector<core::RunningKernel> kernels;
+    for (const auto& [number, identity] : threads_.running_kernels()) kernels.push_back({identity, {}});
+    if (!kernels.empty())
+        with_gpu_core(*debugger_, context_.folder,
+                      [&](const core::Path& file) { kernels = core::survey_warps(file, context_.user_code); });
+    return kernels;
+}
+
+std::optional<core::Allocation> Attachment::find_allocation(core::Address address) const {
+    if (const auto& log = process_.kernels.call_log())
+        return core::AllocationMap(*log, context_.user_code).nearest_to(address);
+    if (process_.evidence && !process_.evidence->allocations.is_empty())
+        return process_.evidence->allocations.nearest_to(address);
+    if (process_.has_runtime && process_.target.is_alive()) return std::nullopt;
+    throw refusal("this program's allocations were not recorded",
+                  "start it with `run`, or with `catch` for a GPU fault");
+}
+
 void Attachment::announce(StopCause cause) {
     state_ = State::stopped;
     is_moving_ = false;
@@ -365,7 +385,7 @@ void Attachment::announce(StopCause cause) {
     note_running_kernels(cause.reason);
     const View& view = selection_.view();
     last_stop_ = {view.os_thread, cause.reason};
-    const bool blames_warp = process_.target.is_alive() && view.gpu && core::blames_whole_warp(cause.signal);
+    const bool blames_warp = process_.target.is_alive() && view.gpu && cause.blame && !cause.blame->is_thread_proved;
     context_.listener(Stopped{view, std::move(cause)});
     if (blames_warp) {
         context_.listener(

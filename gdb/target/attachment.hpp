@@ -31,8 +31,8 @@ public:
     void bring_back_thread();
     // The reports are those that the process is waiting on. Without a stop, it runs on.
     void take_over(std::deque<core::RuntimeReport>& reports, std::optional<StopCause> stop);
-    // For one that has left a core file. `record` may be empty.
-    void open_core(LaunchRecord record);
+    // For one that has left a core file. `evidence` may be null.
+    void open_core(EvidencePointer evidence);
     // Takes out the breakpoints and lets the process run on, whatever state it and the debugger are in.
     void detach();
     // Once the debugger is lost: leaves with the process what the next one needs.
@@ -78,6 +78,7 @@ public:
 
     void use_gpu() { debugger_->use_gpu(); }
     std::map<int, core::KernelIdentity> running_kernels() { return threads_.running_kernels(); }
+    std::vector<core::RunningKernel> survey_kernels();
     void apply_breakpoints() { resolvers_.sync(); }
     void ignore_breakpoint(int number, int count);
     Selection& selection() { return selection_; }
@@ -86,6 +87,7 @@ public:
     std::vector<ThreadSummary> list_threads();
     void give_python_names(std::vector<ThreadSummary>& threads) const;
     [[nodiscard]] std::vector<LibrarySummary> list_libraries() const;
+    [[nodiscard]] std::optional<core::Allocation> find_allocation(core::Address address) const;
 
 private:
     protocol::Answer meet_libraries();

@@ -21,9 +21,8 @@ Process::Process(const AttachmentContext& shared, DebuggerSource& debuggers, cor
           listener(event);
       }),
       debuggers_(debuggers),
-      context_{shared.loop,      shared.folder,      shared.debug_files,
-               shared.user_code, shared.breakpoints, listener_,
-               shared.blocking,  shared.cubins,      label},
+      context_{shared.loop, shared.folder,   shared.debug_files,    shared.user_code, shared.breakpoints,
+               listener_,   shared.blocking, shared.records_blocks, shared.cubins,    label},
       parts_(context_, std::move(target)),
       executable_(core::link_target(core::proc_path(pid(), "exe"))) {}
 
@@ -49,6 +48,7 @@ Reach Process::fullest_reach() const {
 }
 
 void Process::start_following() {
+    if (context_.records_blocks) parts_.kernels.record_blocks();
     if (fullest_reach() == Reach::gpu) parts_.kernels.debug_kernels(context_.blocking == Blocking::by_interposer);
     for (const auto& library : parts_.libraries.loaded()) parts_.kernels.on_library_opened(*library);
 }
@@ -96,11 +96,11 @@ void Process::join(bool stays_stopped) {
     want(Reach::gpu);
 }
 
-void Process::open_core(LaunchRecord record) {
+void Process::open_core(EvidencePointer evidence) {
     parts_.has_runtime = false;
     start_debugger(fullest_reach());
     state_ = State::attached;
-    attachment_->open_core(std::move(record));
+    attachment_->open_core(std::move(evidence));
 }
 
 void Process::want(Reach reach) {

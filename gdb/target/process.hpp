@@ -39,7 +39,7 @@ public:
     void follow(core::RuntimeReport start, bool stops_at_entry);
     void follow_fork_of(const Process& parent, core::RuntimeReport fork, bool may_wait);
     void join(bool stays_stopped);
-    void open_core(LaunchRecord record);
+    void open_core(EvidencePointer evidence);
 
     // It may be called from the event loop's callbacks. Unless it `may_wait`, the process goes on at once, though
     // a debugger is due.

@@ -17,6 +17,7 @@ struct AttachmentContext {
     Breakpoints& breakpoints;
     const Listener& listener;
     Blocking blocking = Blocking::none;
+    bool records_blocks = true;
     std::shared_ptr<CubinCache> cubins = std::make_shared<CubinCache>();
 
     // These are one process's.
@@ -47,6 +48,7 @@ struct ProcessParts {
     Agent agent;
     PatchLedger patches;
     KernelWatch kernels;
+    EvidencePointer evidence;  // Null unless it is a core file from `catch`.
     bool has_runtime = true;
     bool has_told_of_python = false;  // That its frames cannot be read.
     CrashHistory crashes;

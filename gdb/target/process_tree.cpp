@@ -55,9 +55,9 @@ void ProcessTree::join(core::ProcessId pid, bool stays_stopped) {
     while (process.attachment() == nullptr) process.advance();
 }
 
-void ProcessTree::open_core(core::DebugTarget target, LaunchRecord record) {
+void ProcessTree::open_core(core::DebugTarget target, EvidencePointer evidence) {
     is_launched_ = false;
-    add(std::move(target), std::nullopt).open_core(std::move(record));
+    add(std::move(target), std::nullopt).open_core(std::move(evidence));
 }
 
 Process* ProcessTree::find(core::ProcessId pid) const {

@@ -24,7 +24,7 @@ public:
 
     // For one that was not launched.
     void join(core::ProcessId pid, bool stays_stopped);
-    void open_core(core::DebugTarget target, LaunchRecord record);
+    void open_core(core::DebugTarget target, EvidencePointer evidence);
 
     // The next Python to start alone is stopped before its first line.
     void stop_at_start() { stops_at_start_ = true; }

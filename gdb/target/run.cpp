@@ -36,9 +36,9 @@ Run::Run(const Context& context, JobOptions options)
     } else {
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
-    processes_.emplace(
-        AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_, blocking_},
-        debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
+    processes_.emplace(AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_,
+                                         blocking_, options_.records_blocks},
+                       debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }
 
@@ -121,7 +121,7 @@ void Run::prepare_post_mortem(const core::DebugTarget& target) {
 void Run::start(bool stops_at_start) {
     if (is_attached()) return processes_->join(std::get<core::ProcessId>(options_.program), stops_at_start);
     if (const auto* dead = std::get_if<PostMortem>(&options_.program))
-        return processes_->open_core(dead->target, dead->launch_record);
+        return processes_->open_core(dead->target, dead->evidence);
     if (job_.breakpoints.filters().cuda_errors || debuggers_.program().is_cuda)
         launch_->inject(core::RuntimePart::cuda_interposer);
     if (stops_at_start) processes_->stop_at_start();

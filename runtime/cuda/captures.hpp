@@ -10,6 +10,9 @@ inline constexpr std::uint64_t per_thread_stream = 2;
 
 // The per-thread handle is another stream on each thread. This tells them apart.
 std::uint64_t stream_identity(std::uint64_t stream);
+inline std::uint64_t stream_handle(std::uint64_t identity) {
+    return identity % 4 == per_thread_stream ? per_thread_stream : identity;
+}
 
 void note_capture(std::uint64_t stream);
 void forget_capture(std::uint64_t stream);

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "runtime/cuda/contexts.hpp"
 #include "runtime/cuda/hidden_faults.hpp"
 #include "runtime/cuda/intern_pool.hpp"
 #include "runtime/cuda/python_stack.hpp"
@@ -35,6 +36,7 @@ void forget_parents_record() {
     is_settled = false;
     thread_id = 0;
     forget_backward_callers();
+    forget_parents_contexts();
 }
 
 void describe_process(call_log::CallLog& log) {

@@ -42,7 +42,7 @@ extern "C" [[gnu::visibility("default"), gnu::noinline]] int pycudadbg_wait_in_L
 
 DebuggedLaunch::DebuggedLaunch(const EntryPoint& entry, const call_log::Launch& launch, const Arguments& arguments,
                                call_log::CallLog& log)
-    : log_(log), stream_(launch.stream % 4 == per_thread_stream ? per_thread_stream : launch.stream) {
+    : log_(log), stream_(stream_handle(launch.stream)) {
     bool should_block = false;
     const bool has_orders = log.verdict_epoch != 0 || log.has_gpu_debugger;
     if (launch.kind == LaunchKind::captured_kernel) {

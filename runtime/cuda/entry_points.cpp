@@ -94,8 +94,9 @@ void* look_up_in_scope(void* handle, const char* symbol) {
 bool EntryPoint::has_narrow_arguments() const {
     constexpr int first_wide_version = 3020;
     static constexpr auto widened = std::to_array<std::string_view>(
-        {"cuDeviceTotalMem", "cuMemAlloc", "cuMemAllocHost", "cuMemFree", "cuMemcpyDtoD", "cuMemcpyDtoDAsync",
-         "cuMemcpyDtoH", "cuMemcpyDtoHAsync", "cuMemcpyHtoD", "cuMemcpyHtoDAsync", "cuMemsetD32", "cuMemsetD8"});
+        {"cuDeviceTotalMem", "cuMemAlloc", "cuMemAllocHost", "cuMemAllocPitch", "cuMemFree", "cuMemcpyDtoD",
+         "cuMemcpyDtoDAsync", "cuMemcpyDtoH", "cuMemcpyDtoHAsync", "cuMemcpyHtoD", "cuMemcpyHtoDAsync", "cuMemsetD32",
+         "cuMemsetD8"});
     return cuda_version < first_wide_version && std::ranges::count(widened, std::string_view(symbol.data())) > 0;
 }
 
@@ -132,6 +133,17 @@ void* driver_function(const char* symbol) {
     void* driver = driver_handle();
     void* function = driver == nullptr ? nullptr : real_dlsym()(driver, symbol);
     dlerror();  // The program has not failed at anything.
+    return function;
+}
+
+// Python loads a module's libraries outside the global scope, which is all that RTLD_NEXT searches.
+void* function_for_caller(const void* caller, const char* symbol) {
+    void* function = real_dlsym()(RTLD_NEXT, symbol);
+    if (Dl_info place{}; function == nullptr && dladdr(caller, &place) != 0) {
+        void* library = dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+        if (library != nullptr) function = real_dlsym()(library, symbol);
+    }
+    dlerror();
     return function;
 }
 

@@ -2,55 +2,17 @@
 
 #include <pthread.h>
 
-#include <cstdlib>
-#include <span>
-
+#include "runtime/cuda/graph_nodes.hpp"
 #include "runtime/cuda/kernel_verdicts.hpp"
+#include "runtime/cuda/list.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
 
-using Handle = std::uint64_t;
-
 constexpr int cuda_not_supported = 801;
 
-// CUDA_KERNEL_NODE_PARAMS. Before CUDA 12 it ended after `extra`.
-struct KernelNode {
-    Handle function;
-    call_log::Dimensions grid;
-    call_log::Dimensions block;
-    std::uint32_t shared_memory;
-    void** parameters;
-    void** extra;
-    Handle kernel;
-    Handle context;
-
-    [[nodiscard]] KernelLaunch launch() const { return {function != 0 ? function : kernel, grid, block, 0, 0}; }
-};
-
-// Of CUgraphNodeType.
-enum class NodeType { kernel = 0, copy = 1, child_graph = 4, conditional = 13 };
-
-// The runtime has no C++ library, and so no vector.
-template <class Item>
-struct List {
-    Item* items;
-    std::size_t size;
-
-    void add(const Item& item) {
-        if (void* grown = std::realloc(items, (size + 1) * sizeof(Item)))
-            (items = static_cast<Item*>(grown))[size++] = item;
-    }
-    void clear() {
-        std::free(items);
-        *this = {};
-    }
-    [[nodiscard]] Item* begin() const { return items; }
-    [[nodiscard]] Item* end() const { return items + size; }
-};
-
 struct Graph {
-    Handle executable;
+    Handle handle;               // The executable's.
     List<KernelLaunch> kernels;  // Each once.
     bool has_copy_nodes;
     Handle clone;  // Kept if its kernels can be copied, for as long as it is what the executable does.
@@ -62,42 +24,13 @@ struct Graph {
     List<KernelCopy> copies;
 };
 
-std::array<List<Graph>, 256> graphs;
+HandleMap<Graph> graphs;
 List<KernelLaunch> kernels_of_all_graphs;
 pthread_mutex_t graphs_in_use = PTHREAD_MUTEX_INITIALIZER;
 
 DriverFunction<Handle*, Handle> clone_graph{"cuGraphClone"};
 DriverFunction<Handle> destroy_graph{"cuGraphDestroy"};
 DriverFunction<Handle> destroy_executable{"cuGraphExecDestroy"};
-DriverFunction<Handle, KernelNode*> read_kernel_node{"cuGraphKernelNodeGetParams_v2"};
-
-List<Graph>& bucket_of(Handle executable) { return graphs[executable / 16 % graphs.size()]; }
-
-Graph* find_graph(Handle executable) {
-    const List<Graph>& bucket = bucket_of(executable);
-    Graph* found = std::ranges::find(bucket, executable, &Graph::executable);
-    return found == bucket.end() ? nullptr : found;
-}
-
-// Those of child graphs too.
-template <class Visit>
-void for_each_node(Handle graph, const Visit& visit) {
-    static DriverFunction<Handle, Handle*, std::size_t*> list_nodes{"cuGraphGetNodes"};
-    static DriverFunction<Handle, NodeType*> type_of{"cuGraphNodeGetType"};
-    static DriverFunction<Handle, Handle*> graph_in{"cuGraphChildGraphNodeGetGraph"};
-    std::size_t count = 0;
-    if (list_nodes(graph, nullptr, &count) != cuda_success || count == 0) return;
-    auto* nodes = static_cast<Handle*>(std::calloc(count, sizeof(Handle)));
-    if (nodes == nullptr || list_nodes(graph, nodes, &count) != cuda_success) count = 0;
-    for (const Handle node : std::span(nodes, count)) {
-        NodeType type{};
-        if (type_of(node, &type) != cuda_success) continue;
-        visit(node, type);
-        if (Handle child = 0; type == NodeType::child_graph && graph_in(node, &child) == cuda_success)
-            for_each_node(child, visit);
-    }
-    std::free(nodes);
-}
 
 void add_kernel(List<KernelLaunch>& kernels, const KernelLaunch& launch) {
     if (std::ranges::count(kernels, launch.handle, &KernelLaunch::handle) == 0) kernels.add(launch);
@@ -129,41 +62,31 @@ void forget_clone(Graph& graph) {
 }
 
 void forget_graph(Handle executable) {
-    Graph* graph = find_graph(executable);
+    Graph* graph = graphs.find(executable);
     if (graph == nullptr) return;
     forget_clone(*graph);
     graph->kernels.clear();
-    List<Graph>& bucket = bucket_of(executable);
-    *graph = bucket.items[--bucket.size];
+    graphs.remove(*graph);
 }
 
 void learn_graph(Handle executable, Handle source, const Arguments& arguments, call_log::CallLog& log) {
     forget_graph(executable);
     Graph graph{};
-    graph.executable = executable;
+    graph.handle = executable;
     add_nodes(graph, source);
     const auto can_be_copied = [&](const KernelLaunch& kernel) {
         return orders_for(kernel, current_context(), arguments, log).verdict.can_be_copied;
     };
     if (std::ranges::any_of(graph.kernels, can_be_copied) && clone_graph(&graph.clone, source) != cuda_success)
         graph.clone = 0;
-    bucket_of(executable).add(graph);
+    graphs.add(graph);
 }
 
 void learn_change(Graph& graph, std::string_view call, const Arguments& arguments) {
     forget_clone(graph);
-    const auto add = [&](const KernelNode& node) { add_kernel(graph.kernels, node.launch()); };
-    if (call == "cuGraphExecKernelNodeSetParams") add(*arguments.pointer<const KernelNode>(2));
-    if (call == "cuGraphExecChildGraphNodeSetParams") add_nodes(graph, arguments[2]);
-    if (call != "cuGraphExecNodeSetParams") return;
-    struct AnyNode {
-        NodeType type;
-        std::array<int, 3> reserved;
-        KernelNode kernel;  // A child graph's handle is where its function would be.
-    };
-    const auto& node = *arguments.pointer<const AnyNode>(2);
-    if (node.type == NodeType::kernel) add(node.kernel);
-    if (node.type == NodeType::child_graph) add_nodes(graph, node.kernel.function);
+    const NodeChange change = node_change_in(call, arguments);
+    if (change.kernel != nullptr) add_kernel(graph.kernels, change.kernel->launch());
+    if (change.child_graph != 0) add_nodes(graph, change.child_graph);
 }
 
 // Returns the driver's result.
@@ -219,8 +142,8 @@ void follow_graph_call(const EntryPoint& entry, const Arguments& arguments, call
         add_kernel(kernels_of_all_graphs, arguments.pointer<const KernelNode>(4)->launch());
     if (entry.role == Role::instantiate_graph) learn_graph(*arguments.pointer<Handle>(0), arguments[1], arguments, log);
     if (entry.role == Role::update_graph) learn_graph(arguments[0], arguments[1], arguments, log);
-    if (entry.role == Role::destroy_graph) forget_graph(arguments[0]);
-    if (Graph* graph = entry.role == Role::change_graph_node ? find_graph(arguments[0]) : nullptr)
+    if (entry.role == Role::destroy_executable) forget_graph(arguments[0]);
+    if (Graph* graph = entry.role == Role::change_graph_node ? graphs.find(arguments[0]) : nullptr)
         learn_change(*graph, entry.name(), arguments);
     pthread_mutex_unlock(&graphs_in_use);
 }
@@ -228,7 +151,7 @@ void follow_graph_call(const EntryPoint& entry, const Arguments& arguments, call
 Replay prepare_replay(std::uint64_t graph, std::uint64_t stream, const Arguments& arguments, call_log::CallLog& log) {
     Replay replay{graph};
     pthread_mutex_lock(&graphs_in_use);
-    if (Graph* known = find_graph(graph)) {
+    if (Graph* known = graphs.find(graph)) {
         follow_verdicts(*known, arguments, log);
         replay.needs_debugger = known->needs_debugger;
         const auto takes_constants = [&](const KernelCopy& copy) {

@@ -1,13 +1,11 @@
 // The way of each call from its stub to the driver and back.
 #include <cerrno>
 #include <ctime>
-#include <optional>
 #include <utility>
 
 #include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/captures.hpp"
 #include "runtime/cuda/connection.hpp"
-#include "runtime/cuda/debugged_launch.hpp"
 #include "runtime/cuda/fault_wait.hpp"
 #include "runtime/cuda/graphs.hpp"
 #include "runtime/cuda/hidden_faults.hpp"
@@ -17,6 +15,7 @@
 #include "runtime/cuda/launches.hpp"
 #include "runtime/cuda/overrides.hpp"
 #include "runtime/cuda/python_stack.hpp"
+#include "runtime/cuda/work_log.hpp"
 #include "runtime/support/channel.hpp"
 
 namespace pycudadbg::runtime {
@@ -63,7 +62,7 @@ void record_call(const EntryPoint& entry, const Arguments& arguments, CallLog& l
     call.callers = native_callers(arguments, call.stack);
     std::ranges::copy(arguments.integers, call.arguments.begin());
     if (launches_kernel(entry.role)) {
-        const auto [handle, grid, block, shared_memory, stream] = kernel_launch_in(entry, arguments);
+        const auto [handle, grid, block, shared_memory, stream, parameters, extra] = kernel_launch_in(entry, arguments);
         call.text = kernel_name(handle);
         call.arguments = {grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_memory, stream};
     } else if (entry.role == Role::allocate) {
@@ -96,7 +95,7 @@ void learn_from_success(const EntryPoint& entry, const Arguments& arguments, con
         case Role::find_kernel: return learn_kernel_name(handle(), intern_text(arguments.pointer<const char>(2)));
         case Role::convert_kernel: return learn_kernel_name(handle(), kernel_name(arguments[1]));
         case Role::unload_module:
-        case Role::unload_kernels: return doubt_kernel_names();
+        case Role::end_context: return doubt_kernel_names();
         case Role::begin_capture: return note_capture(explicit_stream(entry, arguments[0]));
         case Role::destroy_stream: return forget_capture(arguments[0]);
         default: return;
@@ -114,7 +113,7 @@ void follow_device_code(const EntryPoint& entry, const Arguments& arguments, Cal
         case Role::instantiate_graph:
         case Role::update_graph:
         case Role::change_graph_node:
-        case Role::destroy_graph: return follow_graph_call(entry, arguments, log);
+        case Role::destroy_executable: return follow_graph_call(entry, arguments, log);
         default: return;
     }
 }
@@ -135,45 +134,15 @@ void report_error(const EntryPoint& entry, int result, CallLog& log) {
     report(protocol::CudaError{result, entry.index()});
 }
 
-Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
-    if (entry.wait_shape != nullptr) prepare_wait(entry, arguments, log);
-    Outcome outcome =
-        entry.is_overridden ? call_with_overrides(entry, arguments, log) : Outcome{arguments.pass_to(entry.function)};
-    if (entry.wait_shape != nullptr && static_cast<int>(outcome.result) == cuda_success)
-        outcome.result = result_of_wait(entry, arguments, log);
-    return outcome;
-}
-
-[[gnu::noinline]] Outcome call_with_substitute(const EntryPoint& entry, Arguments arguments, std::uint64_t handle,
-                                               CallLog& log) {
-    arguments.integers[entry.role == Role::launch_configured_kernel ? 1 : 0] = handle;
-    return call_driver(entry, arguments, log);
-}
-
-[[gnu::noinline]] Outcome record_launch_and_call(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
-    const call_log::Launch described = describe_launch(entry, arguments);
-    std::optional<DebuggedLaunch> debugged;
-    if (log.settings.debugs_kernels && !described.is_wait()) debugged.emplace(entry, described, arguments, log);
-    const std::uint64_t sequence = log_launch(described, log);
-    const Outcome outcome = debugged && debugged->substitute() != 0
-                                ? call_with_substitute(entry, arguments, debugged->substitute(), log)
-                                : call_driver(entry, arguments, log);
-    const int result = static_cast<int>(outcome.result);
-    hold_exit_for_core(log);
-    log_return(sequence, result, debugged && debugged->finish(result), log);
-    return outcome;
-}
-
 std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
     const call_log::Settings& settings = log.settings;
     notice_backward_caller();
-    if (settings.debugs_kernels) wait_for_room_in_queue(entry, arguments);
-    const bool is_launch = settings.records_launches && is_launch_or_wait(entry.role);
+    if (settings.records_launches) wait_for_room_in_queue(entry, arguments, settings);
     const std::uint64_t start = settings.records_calls ? now_ns() : 0;
     const bool starts_debugged_driver = entry.role == Role::initialize && settings.debugs_kernels;
     if (starts_debugged_driver) ask_for_fault_wait();
     const Outcome outcome =
-        is_launch ? record_launch_and_call(entry, arguments, log) : call_driver(entry, arguments, log);
+        settings.records_launches ? call_and_log_work(entry, arguments, log) : call_driver(entry, arguments, log);
     if (starts_debugged_driver) stop_asking_for_fault_wait();
     const std::uint64_t end = settings.records_calls ? now_ns() : 0;
     const int result = static_cast<int>(outcome.result);

@@ -30,11 +30,6 @@ bool has_key(const Known& known, std::uint64_t interned, InternKey key) {
     return (known.key_xor_id.load(relaxed) ^ interned) == key.value();
 }
 
-std::uint64_t reserve(std::uint64_t size) {
-    const std::uint64_t start = ring->head.fetch_add(size, relaxed);
-    return start % InternPool::size + size <= InternPool::size ? start : ring->head.fetch_add(size, relaxed);
-}
-
 }  // namespace
 
 void use_intern_pool(InternPool& intern_pool) {
@@ -67,26 +62,20 @@ void remember_interned(InternKey key, InternId interned) {
 InternId intern(InternKey key, std::initializer_list<std::span<const std::byte>> parts) {
     std::uint64_t size = 0;
     for (const auto part : parts) size = std::min(size + part.size(), InternPool::largest);
-    const std::uint64_t start = reserve(sizeof size + (size + 7) / 8 * 8);
-
-    std::byte* to = &ring->bytes[start % InternPool::size];
-    std::memcpy(to, &size, sizeof size);
-    to += sizeof size;
+    const InternId interned = ring->reserve(size);
+    std::byte* to = ring->content_of(interned);
     for (const std::byte* end = to + size; const auto part : parts)
         to = std::copy_n(part.begin(), std::min<std::size_t>(part.size(), end - to), to);
-
-    const InternId interned{start + sizeof size};
     remember_interned(key, interned);
     return interned;
 }
 
 std::string_view text_of(InternId interned) {
     if (interned == InternId{}) return {};
-    const std::byte* start =
-        &ring->bytes[(static_cast<std::uint64_t>(interned) - sizeof(std::uint64_t)) % InternPool::size];
+    const std::byte* content = ring->content_of(interned);
     std::uint64_t size = 0;
-    std::memcpy(&size, start, sizeof size);
-    return {reinterpret_cast<const char*>(start + sizeof size), size};
+    std::memcpy(&size, content - sizeof size, sizeof size);
+    return {reinterpret_cast<const char*>(content), size};
 }
 
 InternId intern_text(std::string_view text) {

@@ -23,7 +23,9 @@ public:
         collective,
         verdict,
         loaded_copy,
-        site
+        site,
+        parameters,
+        captured_node
     };
 
     explicit InternKey(Of kind) { add(static_cast<std::uint64_t>(kind)); }

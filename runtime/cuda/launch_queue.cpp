@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "runtime/cuda/captures.hpp"
+#include "runtime/cuda/graph_log.hpp"
 #include "runtime/cuda/launches.hpp"
 
 namespace pycudadbg::runtime {
@@ -44,13 +45,17 @@ Queue& queue_of(std::uint64_t stream) {
 }
 
 // Not for ever, as the batch may be waiting for something that this thread has yet to do. While the GPU ends no batch,
-// these waits come to a minute. By then the queue is full, and more would do no good.
-void wait_for_batch(Queue& queue, std::uint64_t end) {
+// these waits come to a minute. By then the queue is full, and more would do no good. Where a hang is looked for, there
+// is one wait, as each batch that is let in would look like progress.
+void wait_for_batch(Queue& queue, std::uint64_t end, std::uint64_t only_wait) {
     static DriverFunction<std::uint64_t> query{"cuEventQuery"};
     constexpr timespec pause{0, 50'000};
     constexpr std::array<std::uint64_t, 11> seconds = {1, 1, 2, 4, 8, 8, 8, 8, 10, 10, 0};
 
-    const std::uint64_t deadline = now_ns() + seconds[queue.batches_overdue] * 1'000'000'000;
+    const std::uint64_t patience = only_wait == 0               ? seconds[queue.batches_overdue]
+                                   : queue.batches_overdue == 0 ? only_wait
+                                                                : 0;
+    const std::uint64_t deadline = now_ns() + patience * 1'000'000'000;
     while (query(end) == call_log::cuda_not_ready) {
         if (now_ns() >= deadline) {
             queue.batches_overdue = std::min(queue.batches_overdue + 1, seconds.size() - 1);
@@ -61,7 +66,7 @@ void wait_for_batch(Queue& queue, std::uint64_t end) {
     queue.batches_overdue = 0;
 }
 
-void end_batch(Queue& queue, std::uint64_t stream) {
+void end_batch(Queue& queue, std::uint64_t stream, std::uint64_t only_wait) {
     static DriverFunction<std::uint64_t, std::uint64_t*> get_context_id{"cuCtxGetId"};
     static DriverFunction<std::uint64_t*, unsigned> create_event{"cuEventCreate"};
     static DriverFunction<std::uint64_t, std::uint64_t> record_event{"cuEventRecord"};
@@ -72,28 +77,38 @@ void end_batch(Queue& queue, std::uint64_t stream) {
     if (std::exchange(queue.context_id, context_id) != context_id) queue.batch_ends = {};
     std::ranges::rotate(queue.batch_ends, queue.batch_ends.begin() + 1);
     std::uint64_t& event = queue.batch_ends.back();
-    if (event != 0) wait_for_batch(queue, event);
+    if (event != 0) wait_for_batch(queue, event, only_wait);
     if (event != 0 || create_event(&event, without_timing) == cuda_success) record_event(event, stream);
+}
+
+// In small launches.
+unsigned room_to_keep_for(const EntryPoint& entry, const Arguments& arguments, const call_log::Settings& settings) {
+    constexpr std::size_t least_for_graph = 4;
+    const bool may_attach = settings.debugs_kernels || settings.seconds_out_of_queue != 0;
+    if (entry.role != Role::launch_graph)
+        return may_attach && (launches_kernel(entry.role) || entry.role == Role::queue_work) ? 1 : 0;
+    if (may_attach) return calls_in_batch;
+    return std::clamp<std::size_t>(count_kernels_in(arguments[0]), least_for_graph, calls_in_batch);
 }
 
 }  // namespace
 
-void wait_for_room_in_queue(const EntryPoint& entry, const Arguments& arguments) {
+void wait_for_room_in_queue(const EntryPoint& entry, const Arguments& arguments, const call_log::Settings& settings) {
     static DriverFunction<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
     constexpr int relaxed_mode = 2;
 
-    const bool is_graph = entry.role == Role::launch_graph;
-    if (!is_graph && !launches_kernel(entry.role) && entry.role != Role::queue_work) return;
+    const unsigned room = room_to_keep_for(entry, arguments, settings);
+    if (room == 0) return;
     const std::uint64_t stream = stream_of(entry, arguments);
     Queue& queue = queue_of(stream);
-    const unsigned calls = queue.calls += is_graph ? calls_in_batch : 1;
+    const unsigned calls = queue.calls += room;
     if (calls < calls_in_batch) return;
     if (context_of(stream) != current_context()) return;  // Its events must be of its own context.
 
     pthread_mutex_lock(&queue.lock);
     int mode = relaxed_mode;  // Or a query would spoil another thread's capture.
     if (queue.calls >= calls_in_batch && !is_capturing(stream) && exchange_capture_mode(&mode) == cuda_success) {
-        end_batch(queue, stream);
+        end_batch(queue, stream, settings.seconds_out_of_queue);
         exchange_capture_mode(&mode);
     }
     queue.calls = 0;

@@ -2,8 +2,10 @@
 
 #include "runtime/cuda/captures.hpp"
 #include "runtime/cuda/connection.hpp"
+#include "runtime/cuda/graph_log.hpp"
 #include "runtime/cuda/kernel_names.hpp"
 #include "runtime/cuda/lingering_launches.hpp"
+#include "runtime/cuda/parameters.hpp"
 #include "runtime/cuda/python_stack.hpp"
 
 namespace pycudadbg::runtime {
@@ -56,10 +58,23 @@ KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& argument
     if (entry.role == Role::launch_configured_kernel) {
         const auto* given = arguments.pointer<const LaunchConfiguration>(0);
         if (given == nullptr) return {};
-        return {arguments[1], given->grid, given->block, given->shared_memory, given->stream};
+        return {arguments[1],
+                given->grid,
+                given->block,
+                given->shared_memory,
+                given->stream,
+                arguments.pointer<void*>(2),
+                arguments.pointer<void*>(3)};
     }
     const auto size = [&](std::size_t index) { return static_cast<std::uint32_t>(arguments[index]); };
-    return {arguments[0], {size(1), size(2), size(3)}, {size(4), size(5), size(6)}, size(7), arguments[8]};
+    void** extra = entry.role == Role::launch_cooperative_kernel ? nullptr : arguments.pointer<void*>(10);
+    return {arguments[0],
+            {size(1), size(2), size(3)},
+            {size(4), size(5), size(6)},
+            size(7),
+            arguments[8],
+            arguments.pointer<void*>(9),
+            extra};
 }
 
 std::uint64_t stream_of(const EntryPoint& entry, const Arguments& arguments) {
@@ -67,7 +82,7 @@ std::uint64_t stream_of(const EntryPoint& entry, const Arguments& arguments) {
     return explicit_stream(entry, entry.stream_argument ? arguments[*entry.stream_argument] : 0);
 }
 
-call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments) {
+call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments, call_log::CallLog& log) {
     call_log::Launch launch{.thread = this_thread_id()};
     if (entry.role == Role::wait_for_context) {
         launch.kind = Kind::context_wait;
@@ -79,12 +94,15 @@ call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& argum
         launch.kind = Kind::stream_wait;
     } else if (entry.role == Role::launch_graph) {
         launch.kind = Kind::graph;
+        number_replay(arguments[0], launch);
     } else {
         const KernelLaunch kernel = kernel_launch_in(entry, arguments);
         launch.kind = is_any_capture_under_way() && is_capturing(launch.stream) ? Kind::captured_kernel : Kind::kernel;
         launch.kernel = kernel_name(kernel.handle);
         launch.grid = kernel.grid;
         launch.block = kernel.block;
+        if (launch.kind == Kind::kernel)
+            launch.parameters = ParameterLayout(kernel.handle).keep(kernel, log.parameters);
     }
     launch.context = context_of(launch.stream);
     launch.stream = stream_identity(launch.stream);
@@ -95,13 +113,13 @@ call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& argum
 }
 
 std::uint64_t log_launch(const call_log::Launch& launch, call_log::CallLog& log) {
-    return log.launches.add(launch, [&](const call_log::Launch& oldest) { keep_if_lingering(oldest, log); });
+    return log.launches.add(launch, [&](const call_log::Launch& oldest) { retire_launch(oldest, log); });
 }
 
 void log_return(std::uint64_t sequence, int result, bool has_ended, call_log::CallLog& log) {
     call_log::Launch* launch = log.launches.find(sequence);
     if (launch == nullptr) return;
-    launch->result = result;
+    launch->result = static_cast<std::uint16_t>(result);
     launch->return_time_ns = now_ns(CLOCK_REALTIME_COARSE);
     launch->has_ended = has_ended;
     std::atomic_ref(launch->returned_at).store(log.launches.head, std::memory_order_release);

@@ -13,11 +13,16 @@ struct KernelLaunch {
     call_log::Dimensions block;
     std::uint32_t shared_memory;
     std::uint64_t stream;
+    void** parameters;
+    void** extra;
 };
 
 using call_log::volume_of;
 
-inline bool launches_kernel(Role role) { return role == Role::launch_kernel || role == Role::launch_configured_kernel; }
+inline bool launches_kernel(Role role) {
+    return role == Role::launch_kernel || role == Role::launch_cooperative_kernel ||
+           role == Role::launch_configured_kernel;
+}
 
 inline bool is_launch_or_wait(Role role) {
     return launches_kernel(role) || role == Role::launch_graph || role == Role::wait_for_stream ||
@@ -44,7 +49,7 @@ std::uint64_t stream_of(const EntryPoint& entry, const Arguments& arguments);
 KernelLaunch kernel_launch_in(const EntryPoint& entry, const Arguments& arguments);
 
 // For any launch or wait, before it is made.
-call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments);
+call_log::Launch describe_launch(const EntryPoint& entry, const Arguments& arguments, call_log::CallLog& log);
 
 // Gives its place in the ring of launches.
 std::uint64_t log_launch(const call_log::Launch& launch, call_log::CallLog& log);

@@ -1,4 +1,4 @@
-// Keeping the launches that leave the ring before a wait has seen them end.
+// What is kept of the launches that leave the ring: their count, and those that no wait has seen end.
 #pragma once
 
 #include "runtime/shared/call_log.hpp"
@@ -9,6 +9,6 @@ namespace pycudadbg::runtime {
 void note_wait(const call_log::Launch& wait, std::uint64_t sequence, call_log::CallLog& log);
 
 // For whatever leaves the ring.
-void keep_if_lingering(const call_log::Launch& launch, call_log::CallLog& log);
+void retire_launch(const call_log::Launch& launch, call_log::CallLog& log);
 
 }  // namespace pycudadbg::runtime

@@ -61,11 +61,11 @@ Pointer innermost_frame() {
 Pointer caller_of(Pointer frame) { return field<Pointer>(frame, layout.frame_previous); }
 int owner_of(Pointer frame) { return has_frame_objects() ? 0 : field<std::uint8_t>(frame, layout.frame_state); }
 
+Pointer untagged(Pointer tagged) { return tagged - (reinterpret_cast<std::uintptr_t>(tagged) & layout.code_tag_bits); }
+
 // Null for a shim.
 Pointer code_of(Pointer frame) {
-    if (owner_of(frame) >= cpython::first_shim_owner) return nullptr;
-    const auto* tagged = field<Pointer>(frame, layout.frame_code);
-    return tagged - (reinterpret_cast<std::uintptr_t>(tagged) & layout.code_tag_bits);
+    return owner_of(frame) >= cpython::first_shim_owner ? nullptr : untagged(field<Pointer>(frame, layout.frame_code));
 }
 
 std::int64_t position_of(Pointer frame) {
@@ -96,11 +96,47 @@ struct String {
     [[nodiscard]] call_log::Code::String shape() const { return {static_cast<std::uint32_t>(bytes.size()), width}; }
 };
 
-String string_in(Pointer code, std::uint64_t offset) {
-    const auto* object = field<Pointer>(code, offset);
+String string_at(Pointer object) {
     const cpython::StringState state = layout.state_of_string(field<std::uint32_t>(object, layout.string_state));
     const Pointer characters = state.is_compact ? object + state.data : field<Pointer>(object, state.data);
     return {{characters, field<std::size_t>(object, layout.string_length) * state.width}, state.width};
+}
+
+String string_in(Pointer holder, std::uint64_t offset) { return string_at(field<Pointer>(holder, offset)); }
+
+bool is_self(Pointer names, std::size_t index) {
+    return string_in(names, layout.objects.header + layout.objects.tuple_items + sizeof names * index).view() == "self";
+}
+
+// Before 3.11, an argument that a closure uses has a second slot, among those that follow the plain variables.
+std::size_t slot_of_self(Pointer code, Pointer plain_names) {
+    const cpython::ObjectLayout& objects = layout.objects;
+    if (!has_frame_objects()) return 0;
+    const auto* cell_names = field<Pointer>(code, objects.header + objects.code_variable_names[1]);
+    for (std::size_t cell = 0; cell < field<std::size_t>(cell_names, objects.header); ++cell) {
+        if (is_self(cell_names, cell)) return field<std::size_t>(plain_names, objects.header) + cell;
+    }
+    return 0;
+}
+
+// 0 unless it is a method.
+[[gnu::noinline]] std::uint64_t self_in(Pointer frame, Pointer code) {
+    const cpython::ObjectLayout& objects = layout.objects;
+    if (field<int>(code, objects.header + objects.code_argument_count) == 0) return 0;
+    const auto* names = field<Pointer>(code, objects.header + objects.code_variable_names[0]);
+    if (!is_self(names, 0)) return 0;
+    const Pointer self =
+        untagged(field<Pointer>(frame, objects.frame_variables + sizeof frame * slot_of_self(code, names)));
+    const bool is_cell = self != nullptr && field<Pointer>(self, objects.header - sizeof self) == PyCell_Type;
+    return reinterpret_cast<std::uintptr_t>(is_cell ? field<Pointer>(self, objects.header) : self);
+}
+
+// 32 layers share one line, and differ only in this. 0 unless the frame is that of a method named forward.
+[[gnu::always_inline]] inline std::uint64_t module_in(Pointer frame, Pointer code) {
+    constexpr std::string_view method = "forward";
+    const auto* name = field<Pointer>(code, layout.code_name);
+    const bool has_name = field<std::size_t>(name, layout.string_length) == method.size() && string_at(name).view() == method;
+    return has_name ? self_in(frame, code) : 0;
 }
 
 InternId code_note(Pointer code) {
@@ -122,7 +158,7 @@ InternId code_note(Pointer code) {
     for (std::size_t depth = 0; frame != nullptr && depth < call_log::deepest_python_stack; ++depth) {
         const Pointer code = code_of(frame);
         if (code != nullptr && has_started(frame, code))
-            frames[count++] = {code_note(code), instruction_of(frame, code)};
+            frames[count++] = {code_note(code), instruction_of(frame, code), module_in(frame, code)};
         frame = caller_of(frame);
     }
     return intern(key, {std::as_bytes(std::span(frames.data(), count + (frame == nullptr ? 0 : 1)))});
@@ -166,6 +202,7 @@ InternId python_stack() {
     for (std::size_t depth = 0; frame != nullptr && depth < call_log::deepest_python_stack; ++depth) {
         const Pointer code = code_of(frame);
         key.add(code == nullptr ? 1 : identity_of(code) + (static_cast<std::uint64_t>(position_of(frame)) << 24U));
+        if (const std::uint64_t module = code == nullptr ? 0 : module_in(frame, code)) key.add(module);
         frame = caller_of(frame);
     }
     const InternId known = find_interned(key.add(frame == nullptr ? 0 : 1));

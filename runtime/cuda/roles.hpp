@@ -12,6 +12,7 @@ enum class Role {
     initialize,
     find_entry_point,
     launch_kernel,
+    launch_cooperative_kernel,
     launch_configured_kernel,
     launch_graph,
     queue_work,  // Other than a launch.
@@ -25,18 +26,28 @@ enum class Role {
     load_module,
     load_module_file,
     unload_module,
-    unload_kernels,
+    end_context,
     add_kernel_node,
     instantiate_graph,
     update_graph,
     change_graph_node,
+    destroy_executable,
+    clone_graph,
     destroy_graph,
     allocate,
+    allocate_rows,
+    map_memory,
+    free_memory,
     count_devices,
     name_device,
     device_attribute,
     device_memory,
 };
+
+inline bool is_about_executable_graph(Role role) {
+    return role == Role::instantiate_graph || role == Role::update_graph || role == Role::change_graph_node ||
+           role == Role::destroy_executable;
+}
 
 inline constexpr int cuda_success = 0;
 inline constexpr int cuda_not_found = 500;

@@ -7,71 +7,20 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/shared/allocation_log.hpp"
+#include "runtime/shared/launch_log.hpp"
 #include "runtime/shared/python_layout.hpp"
 
 namespace pycudadbg::call_log {
 
-using Counter = std::atomic<std::uint64_t>;
 using Name = std::array<char, 96>;
 using Text = std::array<char, 4096>;
-using Dimensions = std::array<std::uint32_t, 3>;
-
-constexpr std::uint64_t volume_of(const Dimensions& sizes) { return std::uint64_t{sizes[0]} * sizes[1] * sizes[2]; }
-
-// The newest items, by their sequence numbers. Any thread may add one, and nobody waits.
-template <class Item, std::size_t Size>
-struct Ring {
-    static constexpr std::uint64_t size = Size;
-
-    struct alignas(64) Slot {
-        Counter stamp;  // One more than the sequence number, once the item is whole.
-        Item item;
-    };
-
-    std::uint64_t add(const Item& item) {
-        return add(item, [](const Item&) {});
-    }
-
-    std::uint64_t add(const Item& item, const auto& before_overwriting) {
-        const std::uint64_t sequence = head.fetch_add(1, std::memory_order_relaxed);
-        if (const Item* oldest = sequence < size ? nullptr : find(sequence - size)) before_overwriting(*oldest);
-        Slot& slot = slots[sequence % size];
-        slot.stamp.store(0, std::memory_order_relaxed);
-        std::atomic_thread_fence(std::memory_order_release);
-        slot.item = item;
-        slot.stamp.store(sequence + 1, std::memory_order_release);
-        // Or the next one would wait for memory.
-        for (std::size_t at = 0; at < sizeof slot; at += alignof(Slot))
-            __builtin_prefetch(reinterpret_cast<const char*>(&slots[(sequence + 2) % size]) + at, 1);
-        return sequence;
-    }
-
-    // Null if it is not whole yet, or has been overwritten.
-    Item* find(std::uint64_t sequence) {
-        Slot& slot = slots[sequence % size];
-        return slot.stamp.load(std::memory_order_acquire) == sequence + 1 ? &slot.item : nullptr;
-    }
-
-    alignas(64) Counter head;
-    std::array<Slot, Size> slots;
-};
-
-// What many items share is written once, as an interned item in a ring of bytes: a 64-bit size and then the content.
-// An interned item is known by the count of bytes before its content. 0 is none.
-enum class InternId : std::uint64_t {};
-
-struct InternPool {
-    static constexpr std::uint64_t size = 32U << 20U;
-    static constexpr std::uint64_t largest = 1U << 20U;
-
-    alignas(64) Counter head;
-    alignas(64) std::array<std::byte, size> bytes;
-};
 
 // A Python stack is an interned array of these, innermost first. If there are more frames, the last has no code.
 struct PythonFrame {
     InternId code;
     std::int64_t instruction;
+    std::uint64_t module;  // The address of `self`, in a method that is named forward.
 };
 inline constexpr std::size_t deepest_python_stack = 256;
 
@@ -90,44 +39,6 @@ struct Code {
 struct Caller {
     InternId library;  // Its path.
     std::uint64_t address;
-};
-
-// Work that was given to the GPU, or a wait for it. It is written before the driver is called.
-struct Launch {
-    enum class Kind : std::uint32_t { kernel, captured_kernel, graph, stream_wait, context_wait };
-    static constexpr std::uint64_t not_returned = ~std::uint64_t{0};
-    static constexpr std::uint64_t any_stream = 0;  // That of a wait on a context.
-
-    Kind kind{};
-    std::int32_t thread = 0;
-    InternId kernel{};  // Its symbol.
-    InternId stack{};
-    InternId backward_caller{};  // On an autograd thread, the stack that waits for it.
-    Dimensions grid{};
-    Dimensions block{};
-    std::uint64_t context = 0;
-    std::uint64_t stream = 0;
-    std::uint64_t returned_at = not_returned;  // The ring's head by then.
-    std::uint64_t return_time_ns = 0;          // Since 1970.
-    std::int32_t result = 0;
-    bool has_ended = false;  // We have waited for it.
-
-    [[nodiscard]] bool is_wait() const { return kind == Kind::stream_wait || kind == Kind::context_wait; }
-};
-
-// What outlasts the ring of launches, in a hash table. A site is the successful waits on one stream, or the launches
-// that left the ring with no wait for them, and have one kernel, dimensions, stream and Python stack.
-struct Sites {
-    struct alignas(64) Site {
-        Counter key;
-        Counter latest;          // The sequence number of a wait, or the returned_at of a launch.
-        Counter latest_time_ns;  // When that wait returned.
-        std::atomic<bool> is_whole;
-        Launch first;
-    };
-
-    std::array<Site, 1U << 15U> slots;
-    std::atomic<bool> has_lost_launches;  // For want of a slot.
 };
 
 // A call that has returned.
@@ -176,12 +87,15 @@ struct Settings {
     enum class Errors { none, faults, all };  // The faults include a launch that wants too many resources.
 
     bool records_calls = false;
-    bool records_launches = false;
+    bool records_launches = false;  // With their graphs, and the driver's allocations.
+    bool records_blocks = false;
     bool blocks_launches = false;  // Those that hold a breakpoint, and more while cuda-gdb has the GPU.
     bool debugs_kernels = false;   // Modules are reported, the launcher is asked about kernels, and a fault waits.
     Text copy_path_prefix{};       // A copy's number follows it.
     Errors reported_errors = Errors::none;
     bool disarms_gpu_cores = false;
+    // For a process in which a hang is looked for: how long a launch may be kept out of a queue that does not move.
+    std::uint64_t seconds_out_of_queue = 0;
     std::array<Text, 2> gpu_core_names{};  // Where the driver may write a core, and then let the program go on.
     Overrides overrides{};
 };
@@ -241,8 +155,15 @@ struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on sepa
     alignas(64) Counter calls_read;
     Counter calls_dropped;
     Ring<Call, 1U << 16U> calls;
-    Ring<Launch, 1U << 16U> launches;
+    LaunchRing launches;
+    Counter mark_pages_in_use;
+    std::array<MarkPage, most_contexts> marks;
     Sites sites;
+    Tallies tallies;
+    ByteRing<ParametersId, 4U << 20U> parameters;
+    Ring<GraphNode, 1U << 18U> graph_nodes;
+    ByteRing<ParametersId, 64U << 20U> graph_parameters;
+    Allocations allocations;
     InternPool intern_pool;
 };
 

@@ -14,7 +14,7 @@ inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 // Comes before LD_AUDIT's name in a process that could not start with an audit library.
 inline constexpr const char* set_aside_prefix = "PYCUDADBG_SET_ASIDE_";
-inline constexpr std::uint32_t version = 4;
+inline constexpr std::uint32_t version = 5;
 
 // A message is one of these. Addresses are the program's.
 struct PythonStarted {};
@@ -89,6 +89,12 @@ struct CopyLoaded {
 struct LaunchDue {};
 // From a thread of the driver's, which then waits for a debugger.
 struct GpuFaulted {};
+// A graph is about to be replayed, though memory that one of its kernels was given has been freed.
+struct GraphInputFreed {
+    std::uint64_t replay = 0;  // These are sequence numbers in their rings.
+    std::uint64_t node = 0;
+    std::uint64_t allocation = 0;
+};
 struct CudaError {
     int result = 0;
     std::size_t entry_point = 0;  // Its index in the call log.
@@ -103,10 +109,10 @@ struct SanitizerError {
     std::uint64_t crash = 0;
 };
 
-using Message =
-    std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                 PlaceOffered, PlaceReserved, AgentOffered, AgentAsks, UncaughtException, CallLogOffered, ModuleLoaded,
-                 ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted, CudaError, Crashed, SanitizerError>;
+using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
+                             PlaceOffered, PlaceReserved, AgentOffered, AgentAsks, UncaughtException, CallLogOffered,
+                             ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted,
+                             GraphInputFreed, CudaError, Crashed, SanitizerError>;
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
 inline constexpr int cancel_signal = 63;                                   // It ends an expression in the main thread.

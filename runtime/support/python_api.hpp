@@ -36,6 +36,7 @@ inline constexpr int METH_O = 8;
 
 [[gnu::weak]] extern const unsigned long Py_Version;
 [[gnu::weak]] extern std::byte _PyRuntime[];
+[[gnu::weak]] extern std::byte PyCell_Type[];
 [[gnu::weak]] extern std::byte PyCode_Type[];
 [[gnu::weak]] extern PyObject* PyExc_KeyboardInterrupt;
 [[gnu::weak]] extern PyObject* PyExc_RecursionError;

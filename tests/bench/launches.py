@@ -1,4 +1,4 @@
-"""Times `catch` and `trace` on a launch, a wait and a training step, beside their peers, and follows their memory."""
+"""Times `catch` and `trace` on a launch, a wait, a replay and a training step, beside peers, and their memory."""
 
 import argparse
 import collections
@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
@@ -46,7 +47,15 @@ def small_step():
 def large_step():
     train(batch)
 
+def replay():
+    graph.replay()
+
 small_step()
+graph = torch.cuda.CUDAGraph()
+with torch.no_grad():
+    model(batch[:1])
+    with torch.cuda.graph(graph):
+        model(batch[:1])
 for thread in os.listdir("/proc/self/task"):
     os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[-4:])
 while order := input("\\nready\\n").split():
@@ -65,6 +74,7 @@ FAST_WAYS = {
     "bare": ([], {}),
     "core dump armed": ([], {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"}),  # The driver's share of `catch`.
     "catch": ([tools.PYCUDADBG, "catch", "--"], {}),
+    "catch, no blocks": ([tools.PYCUDADBG, "catch", "--no-allocations", "--"], {}),
     "trace": ([tools.PYCUDADBG, "trace", "--"], {}),
 }
 OWN_COST = """
@@ -123,7 +133,8 @@ def compare(folder, runs, ways, peers):
         ]
         for _, worker in workers:
             worker.wait()
-        works = (("launch", 1000, runs), ("wait", 300, runs), ("small_step", 2, runs), ("large_step", 1, runs // 8))
+        works = [("launch", 1000, runs), ("wait", 300, runs), ("replay", 20, runs), ("small_step", 2, runs)]
+        works.append(("large_step", 1, runs // 8))
         for work, count, rounds in works:
             turns = []
             for turn in range(max(rounds, 3)):
@@ -171,10 +182,27 @@ def growth(project):
     print(json.dumps([record for record in project.records() if record["type"] in ("kernel", "trace")]))
 
 
+def report_delay(project):
+    """From the planted fault, which the program waits for at once, to the end of the report."""
+    project.python = tools.torch_python()
+    project.add(builds.kernels(("-O2", "-lineinfo"), "layers"))
+    source = (builds.PROGRAMS / "layered_model.py").read_text()
+    planting = "places[thread : thread + 1].fill_(WILD)"
+    project.write("model.py", source.replace(planting, f"torch.cuda.synchronize(); print('planted'); {planting}"))
+    for command in ("catch", "run"):
+        start = project.start_catch if command == "catch" else project.start
+        run = start("model.py", "gather", 17, 40, 777, "graph", stderr=subprocess.STDOUT)
+        run.expect("planted")
+        planted = time.perf_counter()
+        run.expect("Its arguments")
+        print(f"{command}: the report came {time.perf_counter() - planted:.2f} s after the fault", flush=True)
+        run.process.communicate()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=40)
-    parts = ["time", "peers", "own", "memory"]
+    parts = ["time", "peers", "own", "memory", "report"]
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
@@ -182,6 +210,8 @@ def main():
             compare(Path(folder), options.runs, FAST_WAYS, slow_ways() if "peers" in options.parts else {})
         if "own" in options.parts:
             own_cost(Project(Path(tempfile.mkdtemp(dir=folder)), cleanup))
+        if "report" in options.parts and tools.HAS_GPU:
+            report_delay(Project(Path(tempfile.mkdtemp(dir=folder)), cleanup))
         if "memory" in options.parts:
             print("On the GPU:" if tools.HAS_GPU else "There is no GPU, so on the tests' driver:")
             growth(Project(Path(folder), cleanup))

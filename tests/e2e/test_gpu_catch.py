@@ -95,7 +95,7 @@ def test_a_thread_that_is_still_there_has_its_block_and_variables(project):
     )
     result = project.inspect(*commands("print index", "bt", "info args"), "pycudadbg-evidence")
     (project.root / "inspected.txt").write_text(result.stderr)
-    assert (result.values[0], users_places(result.of("stack")[0])[-2:]) == (("index", "64"), users_places(stop)[-2:])
+    assert (result.values[0], users_places(result.of("stack")[0])[-2:]) == (("index", "70"), users_places(stop)[-2:])
 
 
 def test_a_fault_in_a_backward_pass(project):
@@ -161,11 +161,12 @@ def test_an_index_assert_in_stock_pytorch(project):
     assert "index" in stop["kernel"]["name"] or "gather" in stop["kernel"]["name"]
 
 
-def test_a_release_build_on_two_streams_gives_candidates(project):
+def test_a_release_build_on_two_streams_is_blamed_on_the_right_one(project):
     main = script(
         project,
         """
-        poke(x, 0)  # @good
+        poke(x, 0)
+        carry_on()
         with torch.cuda.stream(torch.cuda.Stream()):
             poke(x, FAR)  # @bad
         torch.cuda.synchronize()
@@ -173,8 +174,13 @@ def test_a_release_build_on_two_streams_gives_candidates(project):
         flags=("-O2",),
     )
     stop = caught(project, main)
-    assert (stop["proved"], [frame["function"] for frame in stop["frames"]]) == (False, ["poke_kernel"])
-    assert [users_places(each)[-1] for each in stop["candidates"]] == [marked(project, "good"), marked(project, "bad")]
+    assert (stop["proved"], stop["frames"][0]["function"]) == (True, "poke_kernel")
+    assert users_places(stop)[-1] == marked(project, "bad")
+
+
+def test_of_three_lines_whose_kernels_end_at_once_the_right_one_is_proved(project):
+    stop = caught(project, script(project, "hold_gpu()\npoke(x, 0)\npoke(x, FAR)  # @bad\npoke(x, 0)\ncarry_on()"))
+    assert (stop["proved"], users_places(stop)[-1]) == (True, marked(project, "bad"))
 
 
 def test_a_fault_in_a_graph_gives_its_capture_and_its_replay(project):
@@ -189,11 +195,8 @@ def test_a_fault_in_a_graph_gives_its_capture_and_its_replay(project):
         """,
     )
     stop = caught(project, main)
-    assert (stop["proved"], users_places(stop)) == (False, [line("poke")])
-    assert [users_places(each)[-1] for each in stop["candidates"]] == [
-        marked(project, "captured"),
-        marked(project, "replayed"),
-    ]
+    assert (stop["proved"], users_places(stop)) == (True, [line("poke"), ("main.py", 8), marked(project, "captured")])
+    assert (users_places({"frames": stop["replayed"]}), stop["replay_number"]) == ([marked(project, "replayed")], 1)
 
 
 def test_sanitize_finds_an_overrun_that_never_faults(project):
@@ -210,7 +213,7 @@ def test_a_kernel_that_never_ends_is_a_hang(project):
         script(project, "print('ready')\ntorch.cuda._sleep(1 << 50)  # @endless\ntorch.cuda.synchronize()"),
         stderr=subprocess.STDOUT,
     )
-    run.expect(r"ready[\s\S]*not been seen to end:\s+- .*spin_kernel[\s\S]*Evidence")
+    run.expect(r"ready[\s\S]*spin_kernel.* is running[\s\S]*Evidence")
     run.process.terminate()
     assert run.process.wait() == 128 + signal.SIGTERM
 

@@ -8,7 +8,7 @@ import subprocess
 import fake_cuda
 import pytest
 import tools
-from fake_cuda import script
+from fake_cuda import end_threads, script, set_exception
 from harness import commands, place, user_frames
 
 KERNEL_LINE = ("scale.cu", 8)
@@ -32,16 +32,6 @@ def caught(project, program):
     (stop,) = result.stops
     assert (stop["reason"], result.status, result.codes) == ("cuda-fault", 0, [])
     return stop
-
-
-def end_threads(core):
-    """Makes it as the driver writes one after the kernel has run to its end: with no grid, block, warp or lane."""
-    image = bytearray(core.read_bytes())
-    (table,), (count,) = struct.unpack_from("Q", image, 40), struct.unpack_from("H", image, 60)
-    for header in range(table, table + 64 * count, 64):
-        if struct.unpack_from("I", image, header + 4)[0] - 0x80000000 in (12, 13, 14, 15):
-            struct.pack_into("Q", image, header + 32, 0)
-    core.write_bytes(image)
 
 
 def test_inspect_has_the_kernels_stack_and_variables(project, core):
@@ -223,17 +213,6 @@ def test_a_user_who_has_asked_the_driver_for_cores_gets_its_abort(project):
     project.environment["CUDA_ENABLE_COREDUMP_ON_EXCEPTION"] = "1"
     result = project.catch(script(project, f"launch(SCALE, 4, 0)\n{FAULT}"))
     assert (result.status, [lines(stop) for stop in result.stops]) == (128 + signal.SIGABRT, [[2]])
-
-
-def set_exception(core, number):
-    image = bytearray(core.read_bytes())
-    (table,), (count,) = struct.unpack_from("Q", image, 40), struct.unpack_from("H", image, 60)
-    for header in range(table, table + 64 * count, 64):
-        _, kind, _, _, start, size, _, _, _, step = struct.unpack_from("IIQQQQIIQQ", image, header)
-        for lane in range(start, start + size, step) if kind == 0x80000000 + 15 else ():
-            if struct.unpack_from("I", image, lane + 32) != (0,):
-                struct.pack_into("I", image, lane + 32, number)
-    core.write_bytes(image)
 
 
 def test_a_failed_assert_keeps_its_own_error_code(project, core):

@@ -111,8 +111,9 @@ def test_two_torchrun_nodes_share_a_folder(project):
 def test_the_rank_that_skipped_a_collective_stands_out(project):
     command = [*torchrun(project, ranks=3), project.python, "job.py", "skip", "1"]
     run = project.start_catch("--out", "out", "--hang", "4", "--", *command, stderr=subprocess.STDOUT)
+    run.expect(r"Rank 1 differs from the rest.\nRank 1 waits in .*\nRanks 0, 2 wait in all_reduce")
     for _ in range(3):
-        run.expect(r"step at job.py[\s\S]*?Evidence")
+        run.expect(r"step at job.py[\s\S]*?idle threads of libraries.*\s+Evidence")
     live = Background(project, [tools.PYCUDADBG, "stacks", "--tree", run.pid]).finish().stdout
     run.process.terminate()
     run.process.communicate()

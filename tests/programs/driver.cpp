@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -45,6 +46,13 @@ int allocate_per_thread(Word* address, Word /*bytes*/) {
 
 extern "C" {
 
+// driver_work.cpp has these.
+Word current_context();
+void begin_graph();
+void* end_graph();
+void queue_replay();
+void queue_kernel(const char* function, std::array<unsigned, 7> sizes, void** parameters, bool is_captured);
+
 // Later calls give `result`. If it is asked for GPU cores, it writes the file as one, as the real driver would: it then
 // ends the program, or lets a few more calls succeed.
 void pretend_fault(int result, const char* gpu_core) {
@@ -77,9 +85,13 @@ int cuStreamQuery(Word /*stream*/) { return result_of_work(); }
 int cuEventSynchronize(Word /*event*/) { return result_of_work(); }
 int cuMemcpyDtoH_v2(Word /*to*/, Word /*from*/, Word /*bytes*/) { return result_of_work(); }
 int cuEventQuery(Word /*event*/) { return not_ready; }
-int cuGraphLaunch(Word /*graph*/, Word /*stream*/) { return fault; }
 int cuDevicePrimaryCtxGetState() { return 0; }
 int cuModuleUnload(Word /*module*/) { return 0; }
+
+int cuGraphLaunch(Word /*graph*/, Word /*stream*/) {
+    queue_replay();
+    return fault;
+}
 
 int cuDriverGetVersion(int* cuda_version) {
     *cuda_version = driver_version;
@@ -94,12 +106,12 @@ int cuStreamSynchronize(Word /*stream*/) {
 
 // Streams from 0x100 up are another context's.
 int cuStreamGetCtx(Word stream, Word* context) {
-    *context = stream < 0x100 ? 0xc0 : 0xd0;
+    *context = stream < 0x100 ? current_context() : 0xd0;
     return 0;
 }
 
 int cuCtxGetCurrent(Word* context) {
-    *context = 0xc0;
+    *context = current_context();
     return 0;
 }
 
@@ -146,9 +158,10 @@ int cuFuncGetName(const char** name, const char* function) {
 }
 
 // It answers with its last argument, which is on the stack.
-int cuLaunchKernel(Word /*function*/, unsigned /*grid_x*/, unsigned /*grid_y*/, unsigned /*grid_z*/, unsigned /*x*/,
-                   unsigned /*y*/, unsigned /*z*/, unsigned /*shared*/, Word /*stream*/, Word /*parameters*/,
-                   Word extra) {
+int cuLaunchKernel(const char* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
+                   unsigned z, unsigned shared, Word stream, void** parameters, Word extra) {
+    queue_kernel(function, {grid_x, grid_y, grid_z, x, y, z, shared}, parameters,
+                 stream != 0 && stream == capturing_stream);
     return fault != 0 ? fault : static_cast<int>(extra);
 }
 
@@ -156,12 +169,14 @@ int cuLaunchKernelEx(Word /*configuration*/, Word /*function*/, Word /*parameter
 
 int cuStreamBeginCapture_v2(Word stream, int /*mode*/) {
     capturing_stream = stream;
+    begin_graph();
     return 0;
 }
 
 int cuStreamBeginRecaptureToGraph(Word stream) { return cuStreamBeginCapture_v2(stream, 0); }
 
-int cuStreamEndCapture(Word /*stream*/, Word /*graph*/) {
+int cuStreamEndCapture(Word /*stream*/, void** graph) {
+    if (graph != nullptr) *graph = end_graph();
     if (result_of_capture != wrong_thread) capturing_stream = 0;
     return std::exchange(result_of_capture, 0);
 }

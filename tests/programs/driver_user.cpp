@@ -1,4 +1,4 @@
-// Reaches the driver as the CUDA runtime, a linked program and PyTorch's autograd engine do.
+// Reaches the driver as the CUDA runtime, a linked program and PyTorch do.
 #include <dlfcn.h>
 
 #include <chrono>
@@ -23,6 +23,17 @@ auto entry_point(const char* name) {
 }
 
 }  // namespace
+
+namespace c10 {
+struct Device {
+    std::int8_t type;
+    std::int8_t index;
+};
+long memory_reported = 0;
+void reportMemoryUsageToProfiler(void* /*start*/, long size, Word /*allocated*/, Word /*reserved*/, Device /*device*/) {
+    memory_reported += size;
+}
+}  // namespace c10
 
 namespace torch::autograd {
 void thread_init(void (*work)(const char*), const char* kernel) { work(kernel); }
@@ -50,6 +61,19 @@ int cudaLaunchKernel(const char* kernel, unsigned blocks, Word stream) {
     static const auto launch =
         entry_point<const char*, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word>("cuLaunchKernel");
     return launch(kernel, blocks, 1, 1, 256, 1, 1, 0, stream, 0, 0);
+}
+
+int launch_scale(Word values, int count, float factor, Word stream) {
+    static const auto launch =
+        entry_point<const char*, Word, Word, Word, Word, Word, Word, Word, Word, void**, Word>("cuLaunchKernel");
+    void* parameters[] = {&values, &count, &factor};
+    return launch("_Z12scale_kernelPfif", 4, 1, 1, 256, 1, 1, 0, stream, parameters, 0);
+}
+
+// The size of a block that is freed is negative. It gives the total that the profiler has heard of.
+long report_block(void* start, long size) {
+    c10::reportMemoryUsageToProfiler(start, size, 0, 0, {1, 0});
+    return c10::memory_reported;
 }
 
 void launch_many(const char* kernel, long count) {

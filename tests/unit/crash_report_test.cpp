@@ -68,5 +68,30 @@ TEST(CrashReports, AReportReadsBackAsItWasWritten) {
     EXPECT_THROW(incident_from(Json::array()), Json::exception);
 }
 
+TEST(Incident, AReportOfTheFirstReleaseOpensWhole) {
+    const Json report = Json::parse(R"json({
+        "reason": "cuda-fault", "signal": "CUDA_EXCEPTION_12", "detail": "Warp Assert", "pid": 7, "tid": 7,
+        "cuda": {"block": [1, 0, 0], "thread": [6, 0, 0]},
+        "frames": [{"language": "cuda", "function": "poke", "file": "/p/a.cu", "line": 6, "user": true}],
+        "kernel": {"name": "_Z4pokev", "grid": [4, 1, 1], "block": [64, 1, 1]}, "proved": true,
+        "candidates": [{"launch": "poke<<<(4,1,1), (64,1,1)>>>", "count": 9, "frames": []}],
+        "command": "python a.py", "host": "node1", "time_ns": 2, "project": "/p", "run_start_ns": 1, "ranks": 0})json");
+    const Json read = report_json(incident_from(report));
+    for (const auto& [key, value] : report.items()) EXPECT_EQ(read.at(key), value) << key;
+    EXPECT_EQ(read.at("thread_proved"), true);
+}
+
+TEST(JobReport, OfRanksThatHangTheOneWithAnotherKernelDiffersWhereverTheHostsAre) {
+    std::vector<Incident> incidents;
+    for (int rank = 0; rank < 4; ++rank) {
+        incidents.push_back(of_rank(rank, Kind::hang, rank, 10 + rank));
+        incidents.back().running_kernels = {{RunningKernel{{rank == 2 ? "spin" : "ncclDevKernel_AllReduce"}, {}}}};
+    }
+    EXPECT_EQ(fold_ranks(incidents).odd_rank, 2);
+    incidents.resize(3);
+    incidents.erase(incidents.begin());
+    EXPECT_EQ(fold_ranks(incidents).odd_rank, std::nullopt);
+}
+
 }  // namespace
 }  // namespace pycudadbg::core

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "core/cuda/blame_text.hpp"
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 
@@ -215,6 +216,13 @@ void Adapter::on_stop(const gdb::Stopped& stopped) {
     if (!stopped.cause.detail.empty()) body["text"] = stopped.cause.detail;
     if (exception_.is_null() && !stopped.cause.detail.empty())
         editor_.write_to_console(fmt::format("({})\n", core::printable(stopped.cause.detail)));
+    if (const auto& blame = stopped.cause.blame) {
+        const core::TextStyle style{.folder = job()->folder()};
+        const std::string verdict = core::describe_access(*blame, style) + core::describe_launch(blame->launch, style);
+        if (!verdict.empty())
+            exception_["description"] = fmt::format("{}\n{}", stopped.cause.detail, core::trim(verdict));
+        editor_.write_to_console(verdict + core::describe_arguments(*blame, style));
+    }
     announce_stop(stopped.view, std::move(body));
 }
 
