@@ -66,9 +66,11 @@ private:
                               .running_kernels = work.kernels,
                               .process = {process.pid, {}, {}, process.rank}});
         }
-        if (const core::JobReport job = core::fold_ranks(states); job.groups.size() > 1) show_result(core::RanksCompared{job});
+        if (const core::JobReport job = core::fold_ranks(states); job.groups.size() > 1)
+            show_result(core::RanksCompared{job});
         for (std::size_t i = 0; i < processes.size(); ++i) {
-            if (const auto& kernels = works[i].kernels) show_result(gdb::KernelsShown{processes[i].pid, processes[i].rank, *kernels});
+            if (const auto& kernels = works[i].kernels)
+                show_result(gdb::KernelsShown{processes[i].pid, processes[i].rank, *kernels});
             for (const gdb::View& thread : works[i].threads) show_result(gdb::StackShown{thread, options_.all, true});
         }
     }

@@ -48,7 +48,8 @@ std::string kernels_of(const core::Incident& incident, const core::TextStyle& st
     for (const core::RunningKernel& kernel : *incident.running_kernels) {
         const core::Candidate* launch = kernel.launch.proved();
         const std::string line = launch == nullptr ? "" : core::users_line(launch->stack, style);
-        kernels.push_back(core::printable(core::short_name_of(kernel.identity)) + (line.empty() ? "" : " from " + line));
+        kernels.push_back(core::printable(core::short_name_of(kernel.identity)) +
+                          (line.empty() ? "" : " from " + line));
     }
     return fmt::format(", with {} running", kernels.empty() ? "no kernel" : core::first_few(kernels));
 }

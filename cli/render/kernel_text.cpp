@@ -30,10 +30,11 @@ std::string TextOutput::text(const gdb::KernelsShown& shown) const {
 
 std::string TextOutput::verdict_on(const core::RunningKernel& kernel) const {
     const core::KernelIdentity& identity = kernel.identity;
-    std::string result = fmt::format("{}<<<({}), ({})>>> is running:\n",
-                                     style_.paint(core::TextStyle::Ink::bold, core::printable(core::short_name_of(identity))),
-                                     core::join(identity.grid.value_or(call_log::Dimensions{}), ","),
-                                     core::join(identity.block.value_or(call_log::Dimensions{}), ","));
+    std::string result =
+        fmt::format("{}<<<({}), ({})>>> is running:\n",
+                    style_.paint(core::TextStyle::Ink::bold, core::printable(core::short_name_of(identity))),
+                    core::join(identity.grid.value_or(call_log::Dimensions{}), ","),
+                    core::join(identity.block.value_or(call_log::Dimensions{}), ","));
     for (const auto& [place, is_at_barrier, count] : kernel.warps) {
         result += fmt::format("  {} warp{} {}in {}{}\n", core::with_commas(count), count == 1 ? "" : "s",
                               is_at_barrier ? "waiting at the barrier " : "", core::describe(place, style_),

@@ -57,7 +57,8 @@ void HangReport::read_survey(Stuck& stuck) const {
         if (type == "kernels") stuck.incident.running_kernels = running_kernels_from(record.at("kernels"));
     }
     if (!stuck.incident.running_kernels)
-        parts_.listener(warning("catch.kernels-unseen", "which kernel is running is not known: " + problem.cause, problem.remedy));
+        parts_.listener(
+            warning("catch.kernels-unseen", "which kernel is running is not known: " + problem.cause, problem.remedy));
 }
 
 bool HangReport::try_to_publish(bool has_ended) {

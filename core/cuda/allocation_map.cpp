@@ -104,7 +104,8 @@ const AllocationMap::Record* AllocationMap::last_holder(Address address, Moment 
     const Record* newest = nullptr;
     const auto order = [](const Record& record) { return std::pair(record.made_at, is_block(record)); };
     for (const Record& record : records_) {
-        if (holds(record, address) && record.made_at <= moment.latest && (newest == nullptr || order(record) >= order(*newest)))
+        if (holds(record, address) && record.made_at <= moment.latest &&
+            (newest == nullptr || order(record) >= order(*newest)))
             newest = &record;
     }
     const bool was_freed = newest != nullptr && newest->freed_at <= moment.earliest && !is_graphs_own(*newest);

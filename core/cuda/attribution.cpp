@@ -76,7 +76,8 @@ bool can_overlap(const Launches& launches) {
     for (const RunningLaunch& launch : launches) {
         if (launch.node && !launch.node->graph_is_chain) return true;
         if (!launch.node) streams.insert(launch.stream);
-        for (const RecordedLaunch& replay : launch.node ? std::span(*launch.replays) : std::span<const RecordedLaunch>())
+        for (const RecordedLaunch& replay :
+             launch.node ? std::span(*launch.replays) : std::span<const RecordedLaunch>())
             streams.insert(replay.stream);
     }
     return streams.size() > 1;
@@ -153,7 +154,8 @@ public:
         if (is_one) candidate.number = number_of(first, log_, user_code_);
         const std::string recorded = parameters_of(first);
         if (is_one || (!kernel.parameters.empty() && has_parameters(recorded, kernel.parameters)))
-            candidate.arguments = decode_arguments(name_of(first.kernel).whole, recorded, *allocations_, moment_of(launches));
+            candidate.arguments =
+                decode_arguments(name_of(first.kernel).whole, recorded, *allocations_, moment_of(launches));
     }
 
     std::optional<Candidate::Last> describe_last(const RunningLaunch& launch) {
@@ -247,9 +249,10 @@ Attribution attribute(const CallLogReader& log, const UserCode& user_code, const
     const std::optional<std::uint64_t> id = kernel ? kernel->grid_id : std::nullopt;
     const bool may_have_id = !id || keep_launches_with(*id, launches);
     const bool has_own_id = id && launches.size() == 1 && has_only_id(launches.front(), *id);
-    const bool may_have_parameters = !kernel || !may_have_id || keep_unless_none(launches, [&](const RunningLaunch& launch) {
-        return has_parameters(attributor.parameters_of(launch), kernel->parameters);
-    });
+    const bool may_have_parameters =
+        !kernel || !may_have_id || keep_unless_none(launches, [&](const RunningLaunch& launch) {
+            return has_parameters(attributor.parameters_of(launch), kernel->parameters);
+        });
 
     Attribution attribution = attributor.group(launches);
     attribution.moment = moment_of(launches);

@@ -16,7 +16,8 @@ struct KernelIdentity {
     std::optional<call_log::Dimensions> block{};
     std::optional<std::uint64_t> grid_id{};
     std::string parameters{};  // As the GPU has them. Empty if they are not known.
-    // The warp that faulted has gone. These are of the grid beside which it ran, which is its own unless two can overlap.
+    // The warp that faulted has gone. These are of the grid beside which it ran, which is its own unless two can
+    // overlap.
     bool is_neighbours = false;
     std::optional<std::uint64_t> latest_grid_id{};  // That of the grid at which the GPU stopped.
 };

@@ -112,7 +112,8 @@ Blame find_blame(KernelFault& fault, const CallLogReader& log, const AllocationM
 
     const Candidate* launch = blame.launch.proved();
     const Moment moment = blame.launch.moment;
-    const GuiltyLaneFinder lanes(accesses_of(fault.warp, fault.kernel ? fault.kernel->parameters : ""), allocations, moment);
+    const GuiltyLaneFinder lanes(accesses_of(fault.warp, fault.kernel ? fault.kernel->parameters : ""), allocations,
+                                 moment);
     const auto size = fault.warp.faulting_instruction()->access_size();
     std::optional<LaneAccess> guilty;
     if (fault.signal == illegal_address_signal) guilty = lanes.with_illegal_address(read_mappings(log.pid()));

@@ -108,8 +108,8 @@ Attribution attribution_from(const Json& object) {
 }
 
 Blame blame_from(const Json& object) {
-    Blame blame{attribution_from(object), object.value("thread_proved", !blames_whole_warp(object.value("signal", ""))), std::nullopt,
-                !object.value("blocks_known", true)};
+    Blame blame{attribution_from(object), object.value("thread_proved", !blames_whole_warp(object.value("signal", ""))),
+                std::nullopt, !object.value("blocks_known", true)};
     if (!object.contains("access")) return blame;
     BadAccess& access = blame.access.emplace(BadAccess{enum_from<AccessKind>(object["access"])});
     if (object.contains("address")) access.address = Address{object["address"].get<std::uint64_t>()};

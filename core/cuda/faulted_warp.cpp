@@ -82,7 +82,9 @@ bool is_short_of_fault(const FaultedWarp& warp) {
     if (warp.stopped_at >= warp.faulted_at || warp.faulted_at >= warp.code.size()) return false;
     for (std::size_t at = warp.stopped_at; at < warp.code.size(); ++at) {
         const auto distance = warp.code[at].branch_distance();
-        if (warp.code[at].is_indirect_branch() || warp.code[at].is_return() || (distance && at + *distance <= warp.stopped_at)) return false;
+        if (warp.code[at].is_indirect_branch() || warp.code[at].is_return() ||
+            (distance && at + *distance <= warp.stopped_at))
+            return false;
     }
     return true;
 }

@@ -134,7 +134,8 @@ private:
         const std::string kernel = core_.code_at(lane.warp.error_pc).kernel_at(lane.warp.error_pc);
         const bool is_other_kernel = grid && grid->kernel && !kernel.empty() && grid->kernel->name != kernel;
         if (is_other_kernel || (grid && lane.entry.pc == grid->entry.entry_pc)) return true;
-        return is_short_of_fault(code_of_warp(lane.warp.error_pc, lane.entry.pc, core_.processors_of_lanes(lane.table)));
+        return is_short_of_fault(
+            code_of_warp(lane.warp.error_pc, lane.entry.pc, core_.processors_of_lanes(lane.table)));
     }
 
     // Nothing if it is not the warp that faulted.

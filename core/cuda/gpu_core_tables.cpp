@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/binary/function_name.hpp"
-
 namespace pycudadbg::core {
 
 GpuCoreTables::GpuCoreTables(const Path& path) : file_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
@@ -72,11 +70,7 @@ std::optional<GpuCoreTables::Grid> GpuCoreTables::grid_with(std::uint64_t id, st
 
 std::vector<GpuInstruction> GpuCoreTables::instructions_around(std::uint64_t pc, std::size_t processors) {
     const auto device = parent_entry<DeviceEntry>(processors);
-    const std::string_view bytes = code_at(pc).code_around(pc).bytes;
-    std::vector<GpuInstruction> instructions;
-    for (std::size_t at = 0; at < bytes.size(); at += GpuInstruction::size)
-        instructions.emplace_back(bytes.substr(at), static_cast<int>(device.major * 10 + device.minor));
-    return instructions;
+    return instructions_of(code_at(pc), pc, static_cast<int>(device.major * 10 + device.minor));
 }
 
 const Cubin& GpuCoreTables::code_at(std::uint64_t pc) {
@@ -89,22 +83,6 @@ const Cubin& GpuCoreTables::code_at(std::uint64_t pc) {
     }
     pcs_in_no_code_.insert(pc);
     return no_code_;
-}
-
-std::vector<Frame> GpuCoreTables::frames_at(std::uint64_t pc) {
-    const auto [known, is_new] = frames_.try_emplace(pc);
-    std::vector<Frame>& frames = known->second;
-    if (!is_new) return frames;
-    for (const DebugInfo::Place& place : code_at(pc).places_at(pc)) {
-        const std::string symbol =
-            place.inlined_function.empty() ? code_at(pc).function_at(pc) : place.inlined_function;
-        frames.push_back({.language = Language::cuda,
-                          .function = short_function_name(demangle(symbol)),
-                          .file = place.file,
-                          .line = place.line,
-                          .pc = {pc}});
-    }
-    return frames;
 }
 
 std::vector<Frame> GpuCoreTables::callers_of(std::size_t lanes, std::size_t position) {

@@ -5,10 +5,9 @@
 #include <deque>
 #include <set>
 
-#include "core/binary/cubin.hpp"
 #include "core/binary/device_names.hpp"
-#include "core/binary/gpu_instruction.hpp"
 #include "core/cuda/attribution.hpp"
+#include "core/cuda/kernel_code.hpp"
 #include "core/util/bytes.hpp"
 
 namespace pycudadbg::core {
@@ -136,7 +135,7 @@ public:
     // An empty one if there is none.
     const Cubin& code_at(std::uint64_t pc);
     // Innermost first.
-    std::vector<Frame> frames_at(std::uint64_t pc);
+    std::vector<Frame> frames_at(std::uint64_t pc) { return frames_in(code_at(pc), pc); }
     // The frames of the calls that a lane is in.
     std::vector<Frame> callers_of(std::size_t lanes, std::size_t position);
 
@@ -146,7 +145,6 @@ private:
     Descriptor file_;
     std::vector<Elf64_Shdr> sections_;
     std::vector<std::size_t> by_parent_;
-    std::map<std::uint64_t, std::vector<Frame>> frames_;
     std::deque<Cubin> code_;
     std::set<std::uint64_t> pcs_in_no_code_;
     Cubin no_code_{""};

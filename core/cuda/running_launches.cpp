@@ -168,7 +168,8 @@ void add_kernels_of(ReplayedGraph& graph, std::vector<RunningLaunch>& running) {
 std::vector<std::uint64_t> read_marks(const call_log::CallLog& log) {
     std::vector<std::uint64_t> marks;
     const std::size_t pages = std::min<std::size_t>(log.mark_pages_in_use, log.marks.size());
-    for (const call_log::MarkPage& page : std::span(log.marks).first(pages)) marks.insert(marks.end(), page.words.begin(), page.words.end());
+    for (const call_log::MarkPage& page : std::span(log.marks).first(pages))
+        marks.insert(marks.end(), page.words.begin(), page.words.end());
     return marks;
 }
 

@@ -49,7 +49,9 @@ bool is_idle_library_thread(const Stack& stack) {
     static constexpr auto sleeps =
         std::to_array<std::string_view>({"sem_", "poll", "select", "sleep", "accept", "recv", "read", "syscall"});
     static constexpr auto sleepers = std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread", "libgomp"});
-    const auto is_at_work = [](const Frame& frame) { return frame.user || frame.library_path.filename() == "libpycudadbg-cuda.so"; };
+    const auto is_at_work = [](const Frame& frame) {
+        return frame.user || frame.library_path.filename() == "libpycudadbg-cuda.so";
+    };
     if (std::ranges::any_of(stack.frames, is_at_work) || is_waiting_for_gpu(stack.frames)) return false;
     for (const Frame& frame : stack.frames) {
         const std::string library = frame.library_path.filename();

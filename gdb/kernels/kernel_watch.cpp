@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/binary/function_name.hpp"
+#include "core/cuda/blame_text.hpp"
 #include "gdb/mi/cuda.hpp"
 
 namespace pycudadbg::gdb {
@@ -85,6 +86,15 @@ void KernelWatch::take_note_of(const core::RuntimeReport& report) {
         !std::exchange(has_explained_failed_launch_, true)) {
         if (const auto finding = explain_lack_of_resources(libraries_.loaded(), user_code_)) parts_.listener(*finding);
     }
+}
+
+void KernelWatch::tell_of_unseen_fault() const {
+    parts_.listener(core::warning("cuda.fault-unseen", "the GPU has faulted, but cuda-gdb could not attach to it",
+                                  "`pycudadbg catch` reads a fault with no debugger; a debug build can be stopped in"));
+    const core::Attribution launches = call_log_ ? core::attribute(*call_log_, user_code_, {}) : core::Attribution{};
+    if (!launches.candidates.empty())
+        parts_.listener(core::Message{"The GPU had stopped at one of these launches:\n" +
+                                      core::list_candidates(launches, {.folder = user_code_.project()})});
 }
 
 void KernelWatch::accept_call_log(const core::RuntimeReport& offer) {

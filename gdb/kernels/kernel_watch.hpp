@@ -31,6 +31,8 @@ public:
 
     // Whether the driver has said that it waits for a debugger.
     [[nodiscard]] bool has_fault() const { return has_fault_; }
+    // cuda-gdb crashes as it attaches if the kernel has left no warp on the GPU.
+    void tell_of_unseen_fault() const;
 
     // Compiles what launches are waiting for.
     [[nodiscard]] bool has_news() const { return !waiting_.empty(); }

@@ -25,6 +25,19 @@ core::Path device_source_in(std::string_view line_info) {
     return open < close ? core::from_device_spelling(line_info.substr(open + 1, close - open - 1)) : "";
 }
 
+core::Path module_file_in(std::string_view symbol_info) {
+    const std::size_t words = symbol_info.find(" of /", symbol_info.find(" in section "));
+    return words == std::string_view::npos ? "" : core::trim(symbol_info.substr(symbol_info.find('/', words)));
+}
+
+int architecture_in_focus(const MiValue& results) {
+    for (const MiValue& row : results["InfoCudaDevicesTable"]["body"].items) {
+        if (row["current"].text == "*")
+            return core::parse_number<int>(core::word_after(row["sm_type"].text, "sm_")).value_or(0);
+    }
+    return 0;
+}
+
 core::KernelIdentity kernel_in_row(const MiValue& row) {
     const auto dimensions = [&](const char* column) {
         call_log::Dimensions sizes{};
@@ -72,7 +85,8 @@ std::vector<core::Frame> kernel_frames(const MiValue& results) {
     return frames;
 }
 
-void with_gpu_core(MiClient& debugger, core::PrivateFolder& folder, const std::function<void(const core::Path&)>& read) {
+void with_gpu_core(MiClient& debugger, core::PrivateFolder& folder,
+                   const std::function<void(const core::Path&)>& read) {
     const core::Path file = folder.reserve("gpu.core");
     const core::AtExit tidy([&] { unlink(file.c_str()); });
     debugger.try_console(fmt::format("gcore --no-cpu --cuda-lightweight --cuda-core-file {}", file.string()));

@@ -19,6 +19,10 @@ std::optional<GpuThread> gpu_thread_in(const MiValue& results);
 
 // From what `info line` says: `Line 14 of "/p/scale.cu" starts at ...`. A fault's stop has only the file's name.
 core::Path device_source_in(std::string_view line_info);
+// From what `info symbol` says: the file into which cuda-gdb has copied that module, as the GPU has it.
+core::Path module_file_in(std::string_view symbol_info);
+// From the reply to -cuda-info-devices, as 90 for sm_90. 0 if there is none.
+int architecture_in_focus(const MiValue& results);
 // From a row of the reply to -cuda-info-kernels. The name is the short one.
 core::KernelIdentity kernel_in_row(const MiValue& row);
 // From the whole reply: cuda-gdb's number for the kernel that the thread is in.

@@ -22,7 +22,8 @@ void Selection::blame(Frame faulting_frame) {
 }
 
 void Selection::blame_ended_warp(core::Stack fault) {
-    core::add_seam(fault, fmt::format("the warp that faulted has ended; thread {} is now here", core::number(view_.thread)));
+    core::add_seam(fault,
+                   fmt::format("the warp that faulted has ended; thread {} is now here", core::number(view_.thread)));
     ended_warp_ = {view_.thread, std::move(fault)};
     show(view_.thread, std::nullopt);
 }
@@ -129,7 +130,8 @@ std::optional<Frame> Selection::debuggers_frame() const {
 
 void Selection::show(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     view_.stack = gpu ? stacks_.of_kernel(under_kernels_) : stacks_.of(thread);
-    if (!gpu && ended_warp_ && ended_warp_->first == thread) core::append(view_.stack, std::exchange(view_.stack, ended_warp_->second));
+    if (!gpu && ended_warp_ && ended_warp_->first == thread)
+        core::append(view_.stack, std::exchange(view_.stack, ended_warp_->second));
     view_.gpu = gpu;
     view_.selected = core::first_user_frame(view_.stack);
     if (gpu) last_gpu_thread_ = gpu;

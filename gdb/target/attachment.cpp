@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/cuda/warp_survey.hpp"
 #include "core/process/proc.hpp"
 #include "core/python/thread_names.hpp"
 #include "core/util/at_exit.hpp"
@@ -353,15 +352,6 @@ std::vector<LibrarySummary> Attachment::list_libraries() const {
                                  symbols_.has_symbols_of(library)});
     }
     return summaries;
-}
-
-std::vector<core::RunningKernel> Attachment::survey_kernels() {
-    std::vector<core::RunningKernel> kernels;
-    for (const auto& [number, identity] : threads_.running_kernels()) kernels.push_back({identity, {}});
-    if (!kernels.empty())
-        with_gpu_core(*debugger_, context_.folder,
-                      [&](const core::Path& file) { kernels = core::survey_warps(file, context_.user_code); });
-    return kernels;
 }
 
 std::optional<core::Allocation> Attachment::find_allocation(core::Address address) const {

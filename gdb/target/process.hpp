@@ -110,6 +110,9 @@ private:
     core::EventLoop::Watch keep_loader_free();
     void on_debugger_lost(const core::Error& loss);
     void run_without_debugger();
+    [[nodiscard]] bool has_unseen_gpu_fault() const {
+        return parts_.kernels.has_fault() && !parts_.crashes.has_gpu_fault;
+    }
 
     Listener listener_;
     DebuggerSource& debuggers_;

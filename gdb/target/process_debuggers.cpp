@@ -277,8 +277,9 @@ void Process::on_debugger_lost(const core::Error& loss) {
     if (!tries_again && !(has_started_ && parts_.has_runtime)) throw core::FatalError(loss.findings());
     if (has_started_ && !has_died) {
         core::Finding news = core::as_warning(loss.finding());
-        news.cause += tries_again ? ". The program runs on, and another is started"
-                                  : ". The program runs on with no debugger, and may pass its breakpoints";
+        if (!has_unseen_gpu_fault())
+            news.cause += tries_again ? ". The program runs on, and another is started"
+                                      : ". The program runs on with no debugger, and may pass its breakpoints";
         listener_(news);
     }
     if (!tries_again) run_without_debugger();
@@ -293,8 +294,10 @@ void Process::run_without_debugger() {
     parts_.kernels.conditions().traps().let_waiting_pass();
     if (!has_become_another_program()) end_handover();
     tracer_.reset();
-    if (parts_.kernels.has_fault() && !parts_.crashes.has_gpu_fault)
+    if (has_unseen_gpu_fault()) {
+        parts_.kernels.tell_of_unseen_fault();
         kill(core::number(pid()), SIGKILL);  // The driver would wait for ever.
+    }
     for (const core::RuntimeReport& report : std::exchange(waiting_, {})) answer_alone(report);
 }
 

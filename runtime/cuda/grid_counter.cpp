@@ -61,7 +61,8 @@ public:
         return has_run ? id : 0;
     }
 
-    // It takes an id for each kernel and one more, and launches nothing. That tells a count of ids from one of launches.
+    // It takes an id for each kernel and one more, and launches nothing. That tells a count of ids from one of
+    // launches.
     void instantiate_chain(unsigned kernels) const {
         static DriverFunction<Handle*, unsigned> create{"cuGraphCreate"};
         static DriverFunction<Handle*, Handle, const Handle*, std::size_t, const KernelNode*> add_kernel{
@@ -112,7 +113,8 @@ public:
     void expect_last_id(std::uint64_t id) {
         const auto differs = [&](const GridCounter& counter) {
             std::uint64_t word = 0;
-            return !read(reinterpret_cast<std::uintptr_t>(counter.word), std::span(&word, 1)) || word != id + counter.lead;
+            return !read(reinterpret_cast<std::uintptr_t>(counter.word), std::span(&word, 1)) ||
+                   word != id + counter.lead;
         };
         found_.size -= std::ranges::remove_if(found_, differs).size();
     }
@@ -150,7 +152,8 @@ private:
             for (std::size_t index = 0; index < words.size(); ++index) {
                 const std::uint64_t word = words[index];
                 if (word - value_ <= 1)
-                    found_.add({reinterpret_cast<const std::uint64_t*>(page) + index, word - value_});  // NOLINT(*-to-ptr)
+                    found_.add(
+                        {reinterpret_cast<const std::uint64_t*>(page) + index, word - value_});  // NOLINT(*-to-ptr)
                 const bool may_point = lowest_address <= word && word < highest_address && word % sizeof word == 0;
                 if (may_point && start.depth + 1U < pages_at_depth.size() && starts_.size < most_starts)
                     starts_.add({word, start.depth + 1});

@@ -135,7 +135,8 @@ std::size_t slot_of_self(Pointer code, Pointer plain_names) {
 [[gnu::always_inline]] inline std::uint64_t module_in(Pointer frame, Pointer code) {
     constexpr std::string_view method = "forward";
     const auto* name = field<Pointer>(code, layout.code_name);
-    const bool has_name = field<std::size_t>(name, layout.string_length) == method.size() && string_at(name).view() == method;
+    const bool has_name =
+        field<std::size_t>(name, layout.string_length) == method.size() && string_at(name).view() == method;
     return has_name ? self_in(frame, code) : 0;
 }
 

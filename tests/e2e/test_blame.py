@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import struct
 
 import fake_cuda
@@ -255,7 +256,9 @@ def test_a_write_is_not_blamed_on_the_kernel_that_took_its_warps_place(project):
     (stop,) = result.stops
     assert (verdict(stop), stop["frames"][0]["function"], "cuda" in stop) == ((True, 3, None), "scatter_kernel", False)
     assert (stop["candidates"][0]["count"], stop["last_launch"]["launch_number"], stop["replay_number"]) == (6, 6, 2)
-    assert "It was one of 6 launches of this kernel from main.py:3. The last of them to run was the 6th." in result.stderr
+    assert (
+        "It was one of 6 launches of this kernel from main.py:3. The last of them to run was the 6th." in result.stderr
+    )
 
 
 ALLOCATE = "driver.cuMemMap(PAGE - 4096, 4096)\nruntime.report_block(VALUES, 2600)\n"
@@ -383,6 +386,25 @@ def test_a_graph_that_is_replayed_after_its_input_was_freed_is_warned_of_once(pr
         "a CUDA graph is replayed at main.py:9 with freed memory: scale_kernel, captured at main.py:5, was given "
         "a 512-byte PyTorch allocation made at main.py:2 and freed at main.py:8\n"
     )
+
+
+def test_run_gives_the_launch_if_cuda_gdb_dies_of_the_fault(project):
+    dying = f"""
+        #!/bin/sh
+        case " $* " in *" -p "*) kill -ABRT $$;; esac
+        exec {project.debugger} "$@"
+    """
+    project.debugger = project.write("bin/cuda-gdb", dying, executable=True)
+    program = """
+        from helpers import *
+        driver.cuInit(0); scale()
+        _, work, _ = scale()
+        scale()
+        driver.pretend_gpu_is_in_work(work); driver.pretend_gpu_waits_for_debugger()
+    """
+    result = project.run(project.write("main.py", program))
+    assert ("catch" in result.finding("cuda.fault-unseen"), "runs on" in result.stderr) == (True, False)
+    assert re.findall(r"<module> at main.py:(\d)", result.stderr) == ["3"]
 
 
 def test_damaged_allocations_leave_the_report_whole(project):

@@ -324,7 +324,9 @@ def test_a_kernel_its_variables_and_a_change_of_focus(project):
     assert where(editor.go("next")[0]) == line("fault")
     assert where(editor.go("stepOut")[0]) == line("after_launch")
     assert where(editor.go("continue")[0]) == line("fault")
-    assert editor.request("exceptionInfo", threadId=editor.thread)["description"].startswith("Warp Illegal Address\nIt ")
+    assert editor.request("exceptionInfo", threadId=editor.thread)["description"].startswith(
+        "Warp Illegal Address\nIt "
+    )
 
 
 @pytest.mark.usefixtures("each_debugger")

@@ -150,17 +150,19 @@ def test_the_editor_gives_it_too(project):
     assert "int = 4096" in editor.output("console")
 
 
-@pytest.mark.parametrize("command", ["catch", "run"])
-def test_a_write_that_leaves_the_gpu_empty_is_proved(project, command):
+def test_a_write_that_leaves_the_gpu_empty_is_proved(project):
     text = """
         library.scatter(*operands(good))
-        library.scatter(*operands(bad))  # @bad
+        library.scatter(*on_stream(x, bad[777:], y, 1))  # @bad
         library.scatter(*operands(good))
         torch.cuda.synchronize()
     """
-    main = script(project, text.replace("operands(bad)", "on_stream(x, bad.data_ptr() + 8 * 777, y, 1)"))
-    stop, _ = fault_under(project, command, main)
-    assert (place(stop["frames"][0]), python_line(stop["frames"])) == (line("scatter"), marked(project.folder / main, "bad"))
+    main = script(project, text)
+    stop, _ = fault_under(project, "catch", main)
+    assert (place(stop["frames"][0]), python_line(stop["frames"])) == (
+        line("scatter"),
+        marked(project.folder / main, "bad"),
+    )
 
 
 def test_a_write_whose_warp_has_ended_is_blamed_on_no_other(project):
@@ -176,7 +178,10 @@ def test_a_write_whose_warp_has_ended_is_blamed_on_no_other(project):
     main = script(project, text)
     for command in ("catch", "run"):
         stop, _ = fault_under(project, command, main)
-        assert (place(stop["frames"][0]), python_line(stop["frames"])) == (line("scatter"), marked(project.folder / main, "bad"))
+        assert (place(stop["frames"][0]), python_line(stop["frames"])) == (
+            line("scatter"),
+            marked(project.folder / main, "bad"),
+        )
         assert (stop["access"], stop.get("launch_number", 6)) == ("write", 6)
 
 

@@ -2,14 +2,12 @@
 #include "core/binary/core_file.hpp"
 
 #include "core/cuda/gpu_core.hpp"
-#include "core/cuda/warp_survey.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void pycudadbg::fuzz::try_input(std::string_view input) {
     const core::Path path = as_file("core", input);
     if (core::kind_of_core(path, ignore_finding) == core::CoreKind::gpu) {
         core::accesses_of(core::read_gpu_core(path).warp, "");
-        core::survey_warps(path, core::UserCode("/", {}));
         return;
     }
     const core::CoreFile file(path, ignore_finding);

@@ -8,7 +8,8 @@
 
 void pycudadbg::fuzz::try_input(std::string_view input) {
     const std::size_t end = std::min(input.find('\0'), input.size());
-    for (const char* name : {"threads.json", "allocations.json"}) as_file(name, input.substr(std::min(end + 1, input.size())));
+    for (const char* name : {"threads.json", "allocations.json"})
+        as_file(name, input.substr(std::min(end + 1, input.size())));
     auto incidents = core::read_evidence(as_file("report.json", input.substr(0, end)).parent_path(), ignore_finding);
     core::read_threads(incidents.front(), ignore_finding);
     static_cast<void>(core::read_allocations(incidents.front(), ignore_finding).nearest_to({1ULL << 40U}));

@@ -1,6 +1,9 @@
 // The part of the stand-in driver that numbers grids, keeps graphs and writes marks, as the real one was seen to.
+#include <unistd.h>
+
 #include <array>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <string_view>
 #include <vector>
@@ -78,6 +81,11 @@ void pretend_grids_are_numbered() { numbers_grids = true; }
 void pretend_graphs_have_joins(Word count) { joins_in_graphs = count; }
 Word take_hidden_grid_ids(Word count) { return last_grid_id += count; }
 Word count_work() { return work_queued; }
+
+void pretend_gpu_waits_for_debugger() {
+    std::fprintf(stderr, "CUDA_DEVICE_WAITS_ON_EXCEPTION is set. Attach to PID %d.\n", getpid());
+    pause();
+}
 
 // Launches and replays count from 1.
 void pretend_gpu_is_in_work(Word number) {

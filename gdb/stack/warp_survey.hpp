@@ -1,0 +1,13 @@
+// Where the warps of each running kernel are. A core file would say too, but on a full GPU cuda-gdb holds that for
+// many seconds to write one.
+#pragma once
+
+#include "core/cuda/running_kernel.hpp"
+#include "gdb/mi/threads.hpp"
+
+namespace pycudadbg::gdb {
+
+// Their launches are not yet known. It moves the debugger's focus.
+std::vector<core::RunningKernel> survey_warps(MiClient& debugger, Threads& threads, const core::UserCode& user_code);
+
+}  // namespace pycudadbg::gdb
