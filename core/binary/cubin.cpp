@@ -12,8 +12,13 @@ using Places = std::vector<DebugInfo::Place>;
 
 constexpr std::size_t deepest_inlining = 64;
 
-Dwarf_Line* row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {
-    Dwarf_Line* last = nullptr;
+struct Row {
+    Dwarf_Line* line = nullptr;
+    std::size_t sequence_start = 0;  // The index of its function's first row.
+};
+
+Row row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {
+    Row last;
     Dwarf_Addr last_address = 0;
     for (std::size_t i = 0; i < count; ++i) {
         Dwarf_Line* row = dwarf_onesrcline(lines, i);
@@ -21,10 +26,21 @@ Dwarf_Line* row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {
         bool is_end = false;
         if (dwarf_lineaddr(row, &address) != 0 || dwarf_lineendsequence(row, &is_end) != 0) continue;
         if (address > pc) return last;
-        if (!is_end || address > last_address) last = is_end ? nullptr : row;
+        if (!is_end || address > last_address) last.line = is_end ? nullptr : row;
+        if (is_end) last.sequence_start = i + 1;
         last_address = address;
     }
-    return nullptr;
+    return {};
+}
+
+// The compiler counts the row of a call from the start of its function. libdw counts from the start of the table.
+Row row_of_call(Dwarf_Lines* lines, std::size_t count, Row inlined) {
+    const Dwarf_Line* counted_from_table = dwarf_linecontext(lines, inlined.line);
+    for (std::size_t i = 0; counted_from_table != nullptr && i < count; ++i) {
+        if (dwarf_onesrcline(lines, i) == counted_from_table)
+            return {dwarf_onesrcline(lines, inlined.sequence_start + i), inlined.sequence_start};
+    }
+    return {};
 }
 
 // With -lineinfo there is only a line table, in which an inlined row names the row of its call.
@@ -38,13 +54,13 @@ Places places_in_line_table(const ElfFile& file, std::uint64_t pc) {
     for (Dwarf_Off offset = 0;
          dwarf && places.empty() &&
          dwarf_next_lines(dwarf.get(), offset, &offset, &unit, nullptr, nullptr, &lines, &count) == 0;) {
-        for (Dwarf_Line* row = row_at(lines, count, pc); row != nullptr && places.size() < deepest_inlining;
-             row = dwarf_linecontext(lines, row)) {
-            const char* function = dwarf_linefunctionname(dwarf.get(), row);
-            const char* source = dwarf_linesrc(row, nullptr, nullptr);
+        for (Row row = row_at(lines, count, pc); row.line != nullptr && places.size() < deepest_inlining;
+             row = row_of_call(lines, count, row)) {
+            const char* function = dwarf_linefunctionname(dwarf.get(), row.line);
+            const char* source = dwarf_linesrc(row.line, nullptr, nullptr);
             DebugInfo::Place& place = places.emplace_back(
                 DebugInfo::Place{function == nullptr ? "" : function, source == nullptr ? "" : source});
-            dwarf_lineno(row, &place.line);
+            dwarf_lineno(row.line, &place.line);
         }
     }
     return places;

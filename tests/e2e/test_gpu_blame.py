@@ -370,6 +370,13 @@ HANGS = {
 }
 
 
+def let_go_on(run):
+    run.process.stdin.write(b"\n")
+    run.process.stdin.flush()
+    run.expect("went on 2.0")
+    assert run.process.wait() == 0
+
+
 def check_verdict(project, kernels, name, groups):
     (kernel,) = kernels
     assert (kernel["name"], python_line(kernel["frames"])) == (name, marked(project.folder / "main.py", "stuck"))
@@ -387,10 +394,7 @@ def test_a_hang_gets_its_kernel_and_line_and_the_program_goes_on(project, progra
     run.expect("Evidence")
     (project.root / "catch.txt").write_text(run.text)
     (stop,) = [record for record in project.records() if record["type"] == "stop"]
-    run.process.stdin.write(b"\n")
-    run.process.stdin.flush()
-    run.expect("went on 2.0")
-    assert run.process.wait() == 0
+    let_go_on(run)
     check_verdict(project, stop["kernels"], name, groups)
     assert project.inspect("pycudadbg-evidence").stops == [stop]
 
@@ -401,4 +405,4 @@ def test_stacks_gives_the_same_verdict(project):
     result = project.stacks("--gpu", run.expect(r"pid (\d+)\n")[1])
     (project.root / "stacks.txt").write_text(result.stdout + result.stderr)
     check_verdict(project, result.of("kernels")[0]["kernels"], "barrier_kernel", AT_BARRIER)
-    assert "went on 2.0" in run.finish(b"\n").stdout
+    let_go_on(run)
