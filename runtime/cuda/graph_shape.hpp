@@ -1,5 +1,5 @@
 // A graph's kernels take their grid ids in the order of its nodes, if each comes after those that it depends on. The
-// graph takes more for its copies and for what joins its branches. A plain chain of kernels takes one more, ahead of
+// graph takes more for its copies and for what joins its branches. A plain chain of kernels may take one more, ahead of
 // them all.
 #pragma once
 

@@ -61,8 +61,7 @@ public:
         return has_run ? id : 0;
     }
 
-    // It takes an id for each kernel and one more, and launches nothing. That tells a count of ids from one of
-    // launches.
+    // It takes an id or more for each kernel, and launches nothing. That tells a count of ids from one of launches.
     void instantiate_chain(unsigned kernels) const {
         static DriverFunction<Handle*, unsigned> create{"cuGraphCreate"};
         static DriverFunction<Handle*, Handle, const Handle*, std::size_t, const KernelNode*> add_kernel{
@@ -180,10 +179,9 @@ GridCounter find_grid_counter(std::uint64_t context) {
     if (first_id <= enough_to_be_rare) return {};
     WordSearch search(context, first_id);
     probe.instantiate_chain(2);
-    search.expect_last_id(first_id + 3);
     const std::uint64_t second_id = probe.take_id();
     search.expect_last_id(second_id);
-    return second_id == first_id + 4 ? search.first() : GridCounter{};
+    return second_id > first_id + 1 ? search.first() : GridCounter{};
 }
 
 }  // namespace pycudadbg::runtime

@@ -178,7 +178,9 @@ int cuGraphKernelNodeGetParams_v2(const Node* node, KernelNode* kernel) {
 
 int cuGraphInstantiateWithFlags(Graph** executable, const Graph* graph, Word /*flags*/) {
     *executable = new Graph(*graph);
-    last_grid_id += 1 + graph->size() + (graph->front()->kernel.parameters == nullptr ? 0 : joins_in_graphs);
+    // Driver 580 takes one more id for most chains, but not for the interposer's short one.
+    const bool is_interposers = graph->front()->kernel.parameters == nullptr;
+    last_grid_id += graph->size() + (is_interposers ? 0 : 1 + joins_in_graphs);
     return 0;
 }
 
