@@ -12,13 +12,13 @@ using Places = std::vector<DebugInfo::Place>;
 
 constexpr std::size_t deepest_inlining = 64;
 
-struct Row {
+struct LineRow {
     Dwarf_Line* line = nullptr;
     std::size_t sequence_start = 0;  // The index of its function's first row.
 };
 
-Row row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {
-    Row last;
+LineRow row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {
+    LineRow last;
     Dwarf_Addr last_address = 0;
     for (std::size_t i = 0; i < count; ++i) {
         Dwarf_Line* row = dwarf_onesrcline(lines, i);
@@ -34,7 +34,7 @@ Row row_at(Dwarf_Lines* lines, std::size_t count, std::uint64_t pc) {
 }
 
 // The compiler counts the row of a call from the start of its function. libdw counts from the start of the table.
-Row row_of_call(Dwarf_Lines* lines, std::size_t count, Row inlined) {
+LineRow row_of_call(Dwarf_Lines* lines, std::size_t count, LineRow inlined) {
     const Dwarf_Line* counted_from_table = dwarf_linecontext(lines, inlined.line);
     for (std::size_t i = 0; counted_from_table != nullptr && i < count; ++i) {
         if (dwarf_onesrcline(lines, i) == counted_from_table)
@@ -54,7 +54,7 @@ Places places_in_line_table(const ElfFile& file, std::uint64_t pc) {
     for (Dwarf_Off offset = 0;
          dwarf && places.empty() &&
          dwarf_next_lines(dwarf.get(), offset, &offset, &unit, nullptr, nullptr, &lines, &count) == 0;) {
-        for (Row row = row_at(lines, count, pc); row.line != nullptr && places.size() < deepest_inlining;
+        for (LineRow row = row_at(lines, count, pc); row.line != nullptr && places.size() < deepest_inlining;
              row = row_of_call(lines, count, row)) {
             const char* function = dwarf_linefunctionname(dwarf.get(), row.line);
             const char* source = dwarf_linesrc(row.line, nullptr, nullptr);

@@ -32,7 +32,7 @@ struct FaultedWarp {
 bool is_short_of_fault(const FaultedWarp& warp);
 
 struct LaneAccess {
-    GpuIndex thread;
+    GpuIndex thread{};
     Address address;
     std::uint64_t leeway = 0;  // It may be so much higher, if its low half is lost.
     bool surely_ran = true;    // Otherwise its predicate has since been overwritten.

@@ -86,7 +86,7 @@ inline constexpr std::size_t lanes_in_warp = 32;
 class GpuCoreTables {
 public:
     struct Grid {
-        GridEntry entry;
+        GridEntry entry{};
         std::optional<KernelIdentity> kernel;  // Nothing if its code is not there.
     };
 

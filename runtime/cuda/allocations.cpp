@@ -11,7 +11,7 @@ namespace {
 using call_log::Allocation;
 using call_log::CallLog;
 using call_log::LiveAllocations;
-using Kind = Allocation::Kind;
+using MemoryKind = Allocation::Kind;
 
 call_log::Counter temporaries_are_made_after;
 
@@ -68,14 +68,14 @@ std::uint64_t log_free(std::uint64_t start, LiveAllocations& live, CallLog& log)
     freed.freed_by = stack;
     freed.freed_at = log.launches.head;
     const bool is_temporary =
-        freed.kind == Kind::block && freed.made_at >= temporaries_are_made_after && !is_any_capture_under_way();
+        freed.kind == MemoryKind::block && freed.made_at >= temporaries_are_made_after && !is_any_capture_under_way();
     is_temporary ? log.allocations.freed_temporaries.add(freed) : log.allocations.freed_others.add(freed);
     return freed.size;
 }
 
 }  // namespace
 
-void log_allocation(std::uint64_t start, std::uint64_t size, Kind kind, CallLog& log) {
+void log_allocation(std::uint64_t start, std::uint64_t size, MemoryKind kind, CallLog& log) {
     if (start == 0) return;
     const Allocation made{.start = start,
                           .size = size,
@@ -83,7 +83,7 @@ void log_allocation(std::uint64_t start, std::uint64_t size, Kind kind, CallLog&
                           .was_made_in_capture = is_any_capture_under_way(),
                           .made_by = responsible_stack(),
                           .made_at = log.launches.head};
-    LiveAllocations& live = kind == Kind::block ? log.allocations.blocks : log.allocations.of_driver;
+    LiveAllocations& live = kind == MemoryKind::block ? log.allocations.blocks : log.allocations.of_driver;
     const AllocationsLock lock(log.allocations);
     const std::size_t slot = slot_of(start, live);
     if (live.starts[slot] == 0 && live.count == LiveAllocations::most) {
@@ -101,14 +101,15 @@ void log_driver_allocation(const EntryPoint& entry, const Arguments& arguments, 
     if (entry.has_narrow_arguments()) return;
     const std::string_view name = entry.name();
     if (entry.role == Role::map_memory)
-        return log_allocation(arguments[0], arguments[1], name == "cuMemMap" ? Kind::mapped : Kind::host, log);
+        return log_allocation(arguments[0], arguments[1], name == "cuMemMap" ? MemoryKind::mapped : MemoryKind::host,
+                              log);
     const std::uint64_t start = *arguments.pointer<std::uint64_t>(0);
     if (entry.role == Role::allocate_rows)
-        return log_allocation(start, *arguments.pointer<std::uint64_t>(1) * arguments[3], Kind::device, log);
-    const Kind kind = name.ends_with("Async")                       ? Kind::pooled
-                      : name.ends_with("Managed")                   ? Kind::managed
-                      : name.find("Host") != std::string_view::npos ? Kind::host
-                                                                    : Kind::device;
+        return log_allocation(start, *arguments.pointer<std::uint64_t>(1) * arguments[3], MemoryKind::device, log);
+    const MemoryKind kind = name.ends_with("Async")                       ? MemoryKind::pooled
+                            : name.ends_with("Managed")                   ? MemoryKind::managed
+                            : name.find("Host") != std::string_view::npos ? MemoryKind::host
+                                                                          : MemoryKind::device;
     log_allocation(start, arguments[1], kind, log);
 }
 

@@ -17,9 +17,9 @@ struct Context {
     };
 
     std::atomic<std::uint64_t> handle;
-    int device;
+    int device = 0;
     GridCounter grids;
-    std::uint64_t marks_on_gpu;  // The address of its page. 0 if that could not be shared.
+    std::uint64_t marks_on_gpu = 0;  // The address of its page. 0 if that could not be shared.
     std::array<Stream, call_log::marks_in_page> streams;
 
     [[nodiscard]] std::size_t index() const;

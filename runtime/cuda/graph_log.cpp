@@ -20,8 +20,8 @@ using call_log::CallLog;
 using call_log::GraphNode;
 
 struct Node {
-    Handle handle;           // In the graph that was instantiated.
-    std::uint64_t sequence;  // In the ring of nodes.
+    Handle handle = 0;           // In the graph that was instantiated.
+    std::uint64_t sequence = 0;  // In the ring of nodes.
     GraphNode record;
 };
 
@@ -32,13 +32,13 @@ struct Input {
 };
 
 struct Executable {
-    Handle handle;
-    std::uint32_t number;
-    std::uint32_t replays;
-    call_log::GridIds ids;
-    List<Node> nodes;
-    List<Input> inputs;
-    std::uint64_t frees_checked;
+    Handle handle = 0;
+    std::uint32_t number = 0;
+    std::uint32_t replays = 0;
+    call_log::GridIds ids{};
+    List<Node> nodes{};
+    List<Input> inputs{};
+    std::uint64_t frees_checked = 0;
 };
 
 HandleMap<Executable> executables;
@@ -127,7 +127,7 @@ void forget_executable(Handle handle) {
 
 void log_executable(Handle handle, Handle source, call_log::GridIds ids, CallLog& log) {
     forget_executable(handle);
-    Executable graph{handle, ++executables_made, 0, ids, {}, {}, 0};
+    Executable graph{.handle = handle, .number = ++executables_made, .ids = ids};
     log_nodes(graph, source, log);
     executables.add(graph);
 }
