@@ -127,8 +127,8 @@ core::FaultedWarp run_to_fault(const Listing& listing, std::string_view paramete
         for (const OperandKind kind : {OperandKind::general, OperandKind::uniform, OperandKind::predicate}) {
             for (std::uint32_t number = 0; number < file(warp, kind).size(); ++number) {
                 if (!effects.writes({kind, number})) continue;
-                const auto loaded =
-                    static_cast<std::uint32_t>(loads == 1 ? place >> 32 * (number - effects.first_register) : 0);
+                const bool is_high = number > effects.first_register;
+                const auto loaded = static_cast<std::uint32_t>(loads == 1 ? place >> (is_high ? 32 : 0) : 0);
                 file(warp, kind)[number] =
                     instruction.access() ? loaded : instruction.compute({kind, number}, read).value_or(0);
             }
