@@ -395,8 +395,8 @@ def test_a_hang_gets_its_kernel_and_line_and_the_program_goes_on(project, progra
     run = project.start_catch("--hang", "4", script(project, HANG.format(program)), stderr=subprocess.STDOUT)
     run.expect("Evidence")
     (project.root / "catch.txt").write_text(run.text)
-    (stop,) = [record for record in project.records() if record["type"] == "stop"]
     let_go_on(run)
+    (stop,) = [record for record in project.records() if record["type"] == "stop"]
     check_verdict(project, stop["kernels"], name, groups)
     assert project.inspect("pycudadbg-evidence").stops == [stop]
 

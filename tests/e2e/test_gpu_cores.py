@@ -356,5 +356,6 @@ def test_cuda_calls_that_return_are_progress_and_polls_are_not(project):
         stderr=subprocess.STDOUT,
     )
     run.expect(r"Hang[\s\S]*not been seen to end:\s+- scale_kernel")
+    run.process.communicate(b"\n")  # Or it could still write to the next one's JSON.
     result = project.catch("--hang", "0.5", script(project, "runtime.synchronize_for_seconds(2)"))
     assert (result.stops, result.status) == ([], 0)
