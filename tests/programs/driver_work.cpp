@@ -23,8 +23,8 @@ struct KernelNode {
 
 // Only scale_kernel has parameters: a pointer, an int and a float.
 struct Node {
-    KernelNode kernel;
-    Node* before;
+    KernelNode kernel{};
+    Node* before = nullptr;
     std::array<Word, 2> values{};
     std::array<void*, 3> parameters{};
 };
