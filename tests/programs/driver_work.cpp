@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -45,6 +46,7 @@ Word joins_in_graphs = 0;
 Word work_queued = 0;
 std::vector<Mark> marks;
 Graph* captured = nullptr;
+std::mutex queueing;  // Threads launch at once.
 
 bool has_parameters(std::string_view kernel) { return kernel.ends_with("Pfif"); }
 
@@ -71,6 +73,7 @@ void queue_replay() { ++work_queued; }
 void queue_kernel(const char* function, std::array<unsigned, 7> sizes, void** parameters, bool is_captured) {
     if (!numbers_grids) return;
     if (is_captured) return static_cast<void>(add_node(*captured, {function, sizes, parameters, {}}));
+    const std::scoped_lock lock(queueing);
     ++launches_made;
     ++last_grid_id;
     std::string_view(function) == "pycudadbg_read_grid_id" ? id_of_probe = last_grid_id : ++work_queued;
@@ -79,8 +82,12 @@ void queue_kernel(const char* function, std::array<unsigned, 7> sizes, void** pa
 // For tests.
 void pretend_grids_are_numbered() { numbers_grids = true; }
 void pretend_graphs_have_joins(Word count) { joins_in_graphs = count; }
-Word take_hidden_grid_ids(Word count) { return last_grid_id += count; }
 Word count_work() { return work_queued; }
+
+Word take_hidden_grid_ids(Word count) {
+    const std::scoped_lock lock(queueing);
+    return last_grid_id += count;
+}
 
 void pretend_gpu_waits_for_debugger() {
     std::fprintf(stderr, "CUDA_DEVICE_WAITS_ON_EXCEPTION is set. Attach to PID %d.\n", getpid());
@@ -131,6 +138,7 @@ int cuMemHostGetDevicePointer_v2(void** on_gpu, void* on_host, unsigned /*flags*
 }
 
 int cuStreamWriteValue64_v2(Word /*stream*/, Word* address, Word value, unsigned /*flags*/) {
+    const std::scoped_lock lock(queueing);
     marks.push_back({work_queued, address, value});
     return 0;
 }
