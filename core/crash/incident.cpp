@@ -29,14 +29,6 @@ Incident with_fault(Incident incident, KernelFault fault, Blame blame) {
     return incident;
 }
 
-Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel) {
-    const bool is_same = incident.kernel && short_name_of(*incident.kernel) == short_name_of(kernel) &&
-                         incident.kernel->grid == kernel.grid && incident.kernel->block == kernel.block;
-    const Attribution& launch = incident.blame.launch;
-    if (is_same && (!launch.doubt.empty() || launch.proved() != nullptr)) return launch;
-    return {.candidates = {}, .doubt = "the report does not have it"};
-}
-
 Json stop_record(const Incident& incident) {
     Json record = {{"type", "stop"}, {"reason", incident.kind}};
     if (!incident.signal.empty()) record["signal"] = incident.signal;

@@ -45,9 +45,6 @@ struct IncidentShown {
 Incident with_fault(Incident incident, KernelFault fault);
 Incident with_fault(Incident incident, KernelFault fault, Blame blame);
 
-// What it found for its own kernel. Of any other it knows nothing.
-Attribution attribution_in(const Incident& incident, const KernelIdentity& kernel);
-
 // The `stop` record of JSON output. A report has more, and every thread is kept apart from that.
 Json stop_record(const Incident& incident);
 Json report_json(const Incident& incident);

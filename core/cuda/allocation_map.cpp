@@ -42,11 +42,7 @@ bool is_kept_by_compiled_graphs(const Stack& stack) {
 }
 
 AllocationMap::AllocationMap(const CallLogReader& log, const UserCode& user_code)
-    : read_stack_([&log, &user_code](call_log::InternId id) {
-          Stack stack = log.python_stack(id);
-          user_code.mark(stack);
-          return stack;
-      }) {
+    : read_stack_([&log, &user_code](call_log::InternId id) { return user_code.marked(log.python_stack(id)); }) {
     constexpr int most_tries = 20;
     call_log::Allocations& allocations = log.raw().allocations;
     for (int tries = 0; tries < most_tries; ++tries, std::this_thread::yield()) {

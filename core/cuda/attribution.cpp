@@ -124,7 +124,7 @@ public:
             std::string what = describe_launch(launch);
             const auto [position, is_new] = positions.try_emplace({what, launch.stack, launch.backward_caller});
             if (is_new) {
-                Stack stack = marked(log_.stack_of(launch));
+                Stack stack = user_code_.marked(log_.stack_of(launch));
                 const auto is_alike = [&](const Candidate& known) {
                     return known.what == what && is_same_path(known.stack, stack);
                 };
@@ -193,11 +193,6 @@ private:
                            launch.kind == call_log::Launch::Kind::captured_kernel ? ", captured into a graph" : "");
     }
 
-    [[nodiscard]] Stack marked(Stack stack) const {
-        user_code_.mark(stack);
-        return stack;
-    }
-
     [[nodiscard]] GraphPlace place_in_graph(const Launches& nodes) const {
         std::map<std::pair<std::uint32_t, std::uint32_t>, const RecordedLaunch*> replays;  // By graph and number.
         for (const RunningLaunch& node : nodes) {
@@ -206,7 +201,7 @@ private:
         std::map<std::pair<InternId, InternId>, Stack> stacks;
         for (const auto& [number, replay] : replays) {
             const auto [stack, is_new] = stacks.try_emplace({replay->stack, replay->backward_caller});
-            if (is_new) stack->second = marked(log_.stack_of(*replay));
+            if (is_new) stack->second = user_code_.marked(log_.stack_of(*replay));
         }
         GraphPlace place;
         const Stack& any = stacks.begin()->second;
@@ -234,6 +229,11 @@ private:
 }  // namespace
 
 std::string short_name_of(const KernelIdentity& kernel) { return short_function_name(demangle(kernel.name)); }
+
+bool may_be_one_grid(const KernelIdentity& one, const KernelIdentity& other) {
+    return short_name_of(one) == short_name_of(other) && one.grid == other.grid && one.block == other.block &&
+           (!one.grid_id || !other.grid_id || one.grid_id == other.grid_id);
+}
 
 Attribution attribute(const CallLogReader& log, const UserCode& user_code, const AttributionRequest& request) {
     auto kernel = request.kernel;
@@ -286,8 +286,7 @@ Attribution attribute(const CallLogReader& log, const UserCode& user_code, const
 void append_launcher(Stack& kernel, const Attribution& attribution) {
     const Candidate* launch = attribution.proved();
     if (launch == nullptr) return add_gap(kernel, "its launch is not proved: " + attribution.doubt);
-    add_seam(kernel, launch->graph ? replace_all(launch->what, ", captured", " was captured") + " here"
-                                   : fmt::format("launched as {} from here", launch->what));
+    add_seam(kernel, launch->graph ? launch->what + " here" : fmt::format("launched as {} from here", launch->what));
     append(kernel, launch->stack);
 }
 

@@ -25,6 +25,9 @@ struct KernelIdentity {
 // As a frame has it.
 std::string short_name_of(const KernelIdentity& kernel);
 
+// For two tools' accounts of a kernel that is running.
+bool may_be_one_grid(const KernelIdentity& one, const KernelIdentity& other);
+
 // Where in a graph a kernel is, and which replay it ran in.
 struct GraphPlace {
     std::optional<std::uint32_t> node{};  // Among the graph's kernels, from 1.

@@ -5,7 +5,7 @@
 
 namespace pycudadbg::core {
 
-// "It wrote to 0x7f3a00205000, which is 4,096 bytes past the end of ..."
+// "It wrote to 0x7f3a00205000, 4,096 bytes past the end of ..."
 std::string describe_access(const Blame& blame, const TextStyle& style);
 
 // Which launch of its line it was, its module, and its place in a graph.

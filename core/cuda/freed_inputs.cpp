@@ -13,11 +13,7 @@ std::optional<Finding> FreedInputWarnings::for_report(const protocol::GraphInput
     const auto node = copy_from(log.raw().graph_nodes, report.node);
     const auto freed = copy_from(log.raw().allocations.freed_others, report.allocation);
     if (!replay || !node || !freed) return std::nullopt;
-    const auto stack = [&](call_log::InternId id) {
-        Stack frames = log.python_stack(id);
-        user_code.mark(frames);
-        return frames;
-    };
+    const auto stack = [&](call_log::InternId id) { return user_code.marked(log.python_stack(id)); };
     const Allocation allocation{
         {freed->start}, freed->size, freed->kind, stack(freed->made_by), stack(freed->freed_by)};
     if (is_kept_by_compiled_graphs(allocation.made)) return std::nullopt;

@@ -117,7 +117,8 @@ private:
         for (std::size_t block = 0; block < blocks.size(); ++block) {
             if (blocks[block].grid_id != grid->entry.id) return;
             const std::size_t warps = core_.child_of(table, block, CoreTable::warps);
-            for (std::size_t warp = 0; warp < core_.entries<WarpEntry>(warps).size(); ++warp) {
+            const std::size_t warp_count = core_.entries<WarpEntry>(warps).size();
+            for (std::size_t warp = 0; warp < warp_count; ++warp) {
                 const auto lanes = core_.entries<LaneEntry>(core_.child_of(warps, warp, CoreTable::lanes));
                 has_passed_fault = has_passed_fault || (!lanes.empty() && lanes.front().pc > error_pc);
             }

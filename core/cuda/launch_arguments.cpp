@@ -67,10 +67,10 @@ bool has_parameters(std::string_view recorded, std::string_view on_gpu) {
            });
 }
 
-std::vector<LaunchArgument> decode_arguments(std::string_view symbol, std::string_view recorded,
+std::vector<LaunchArgument> decode_arguments(std::string_view signature, std::string_view recorded,
                                              const AllocationMap& allocations, Moment moment) {
     const auto [layout, values] = RecordedParameters(recorded);
-    std::vector<std::string> types = parameter_types(demangle(symbol));
+    std::vector<std::string> types = parameter_types(signature);
     if (types.size() != layout.size()) types.assign(layout.size(), "");
 
     std::vector<LaunchArgument> arguments;

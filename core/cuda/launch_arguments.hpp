@@ -21,7 +21,7 @@ struct LaunchArgument {
 // `recorded` is what a call_log::ParametersId stands for. This is true too if either is not known.
 bool has_parameters(std::string_view recorded, std::string_view on_gpu);
 
-std::vector<LaunchArgument> decode_arguments(std::string_view symbol, std::string_view recorded,
+std::vector<LaunchArgument> decode_arguments(std::string_view signature, std::string_view recorded,
                                              const AllocationMap& allocations, Moment moment);
 
 }  // namespace pycudadbg::core

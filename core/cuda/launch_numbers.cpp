@@ -37,8 +37,7 @@ private:
     // Nothing if the record has lost it.
     [[nodiscard]] std::optional<Line> line_of(const call_log::Launch& launch) const {
         if (launch.stack == InternId{} && launch.backward_caller == InternId{}) return Line{};
-        Stack stack = log_.stack_of(launch);
-        user_code_.mark(stack);
+        const Stack stack = user_code_.marked(log_.stack_of(launch));
         const bool has_users = std::ranges::any_of(stack.frames, &Frame::user);
         if (stack.frames.empty() || (!has_users && std::ranges::any_of(stack.seams, &Seam::is_gap)))
             return std::nullopt;

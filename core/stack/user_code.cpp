@@ -135,6 +135,11 @@ void UserCode::mark(Stack& stack, const Libraries& libraries) const {
     }
 }
 
+Stack UserCode::marked(Stack stack) const {
+    mark(stack);
+    return stack;
+}
+
 void UserCode::mark(Stack& stack) const {
     DebugFileLocator debug_files({}, {}, {});
     mark(stack, Libraries(no_process, debug_files));

@@ -41,6 +41,7 @@ public:
     // Sets `user` on each frame.
     void mark(Stack& stack, const Libraries& libraries) const;
     void mark(Stack& stack) const;  // Where the libraries are not known.
+    [[nodiscard]] Stack marked(Stack stack) const;
 
 private:
     [[nodiscard]] const std::set<Path>& claimed_namesakes_of(const Path& file) const;

@@ -44,7 +44,7 @@ void PlanStack::resume(const Motion& motion) {
         parts_.debugger.execute(motion.command);
     }
     if (motion.is_aside) return;
-    parts_.stacks.release();
+    parts_.stacks.on_resume();
     parts_.symbols.on_resume();
 }
 

@@ -71,19 +71,14 @@ Verdict SignalPlan::on_gpu_fault(const Stop& stop) {
     auto blame = std::make_shared<core::Blame>(
         log ? core::find_blame(fault, *log, core::AllocationMap(*log, parts_.user_code), parts_.user_code)
             : core::blame_without_record(fault));
-    auto gpu = stop.gpu;
-    if (gpu && fault.place)
-        gpu = parts_.threads.try_select(GpuThread{gpu->kernel, fault.place->block, fault.place->thread}).value_or(*gpu);
-    blame->is_thread_proved = blame->is_thread_proved && gpu && fault.place == core::GpuPlace{gpu->block, gpu->thread};
     if (fault.place || fault.stack.frames.empty()) {
-        parts_.selection.start_at(stop.thread, gpu);
+        parts_.selection.start_at_fault(stop.thread, stop.gpu, fault, *blame);
         if (culprit) parts_.selection.blame(std::move(*culprit));
     } else {
         // Any warp that cuda-gdb has in focus is a bystander.
         core::append_launcher(fault.stack, blame->launch);
-        parts_.user_code.mark(fault.stack);
-        parts_.selection.start_at(stop.thread, std::nullopt);
-        parts_.selection.blame_ended_warp(std::move(fault.stack));
+        parts_.selection.start_at_fault(stop.thread, std::nullopt, fault, *blame);
+        parts_.selection.blame_ended_warp(parts_.user_code.marked(std::move(fault.stack)));
     }
     return StopCause{StopReason::cuda_fault, {}, stop.signal, stop.detail, std::move(blame)};
 }
@@ -96,11 +91,8 @@ core::KernelFault SignalPlan::read_fault(const Stop& stop) {
         fault.place = {stop.gpu->block, stop.gpu->thread};
     }
     if (stop.signal == core::assert_signal) return fault;
-    with_gpu_core(parts_.debugger, parts_.folder, [&](const core::Path& file) {
-        core::KernelFault written = core::read_gpu_core(file, fault.place);
-        if (written.signal == stop.signal) fault = std::move(written);
-    });
-    return fault;
+    core::KernelFault dumped = dump_gpu_fault(parts_.debugger, parts_.folder, fault.place);
+    return dumped.signal == stop.signal ? std::move(dumped) : std::move(fault);
 }
 
 Verdict SignalPlan::pass_to_program() {

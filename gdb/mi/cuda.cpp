@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "core/binary/function_name.hpp"
-#include "core/cuda/gpu_core.hpp"
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 
@@ -85,12 +84,12 @@ std::vector<core::Frame> kernel_frames(const MiValue& results) {
     return frames;
 }
 
-void with_gpu_core(MiClient& debugger, core::PrivateFolder& folder,
-                   const std::function<void(const core::Path&)>& read) {
+core::KernelFault dump_gpu_fault(MiClient& debugger, core::PrivateFolder& folder,
+                                 const std::optional<core::GpuPlace>& thread) {
     const core::Path file = folder.reserve("gpu.core");
     const core::AtExit tidy([&] { unlink(file.c_str()); });
     debugger.try_console(fmt::format("gcore --no-cpu --cuda-lightweight --cuda-core-file {}", file.string()));
-    if (core::is_whole_gpu_core(file)) read(file);
+    return core::is_whole_gpu_core(file) ? core::read_gpu_core(file, thread) : core::KernelFault{};
 }
 
 std::optional<core::Finding> explain_lack_of_resources(const std::vector<core::LibraryPointer>& libraries,

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/binary/device_names.hpp"
-#include "core/cuda/attribution.hpp"
+#include "core/cuda/gpu_core.hpp"
 #include "core/stack/stack.hpp"
 #include "core/stack/user_code.hpp"
 #include "gdb/api/ids.hpp"
@@ -33,8 +33,9 @@ std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std:
 // From the reply to -stack-list-frames.
 std::vector<core::Frame> kernel_frames(const MiValue& results);
 
-// Writes a core with registers and code but no memory, and has it read, unless this cuda-gdb cannot write one.
-void with_gpu_core(MiClient& debugger, core::PrivateFolder& folder, const std::function<void(const core::Path&)>& read);
+// Reads it from a core with registers and code but no memory. It has no signal if this cuda-gdb cannot write one.
+core::KernelFault dump_gpu_fault(MiClient& debugger, core::PrivateFolder& folder,
+                                 const std::optional<core::GpuPlace>& thread);
 
 // For a launch that wanted too many resources, if the user's kernels have -G.
 std::optional<core::Finding> explain_lack_of_resources(const std::vector<core::LibraryPointer>& libraries,

@@ -16,6 +16,16 @@ void Selection::start_at(ThreadNumber thread, const std::optional<GpuThread>& gp
     show(thread, gpu);
 }
 
+void Selection::start_at_fault(ThreadNumber thread, const std::optional<GpuThread>& focus,
+                               const core::KernelFault& fault, core::Blame& blame) {
+    const auto named = focus && fault.place
+                           ? threads_.try_select(GpuThread{focus->kernel, fault.place->block, fault.place->thread})
+                           : std::nullopt;
+    blame.is_thread_proved = blame.is_thread_proved && named;
+    if (fault.kernel) stacks_.consult({*fault.kernel, blame.launch});
+    start_at(thread, named ? named : focus);
+}
+
 void Selection::blame(Frame faulting_frame) {
     if (view_.gpu) fault_ = {*view_.gpu, faulting_frame};
     show_fault(std::move(faulting_frame));

@@ -29,6 +29,10 @@ public:
     // At each stop. With `gpu`, the debugger's focus must be there.
     void start_at(ThreadNumber thread, const std::optional<GpuThread>& gpu);
 
+    // In the thread that the fault names. If that cannot be selected, `blame` no longer calls the one in focus proved.
+    void start_at_fault(ThreadNumber thread, const std::optional<GpuThread>& focus, const core::KernelFault& fault,
+                        core::Blame& blame);
+
     // A kernel runs on for some instructions after a fault, so frame 0 is not where it happened.
     void blame(core::Frame faulting_frame);
 

@@ -58,6 +58,11 @@ std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber threa
     return calls_instruction ? loop[-1] : *loop;
 }
 
+void Stacks::on_resume() {
+    release();
+    faulted_kernel_.reset();
+}
+
 core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
     core::Stack stack = host_stack(thread, now);
     user_code_.mark(stack, libraries_);
@@ -173,22 +178,24 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
 }
 
 bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
-    if (!evidence_ && !call_log_) return false;
+    if (!faulted_kernel_ && !call_log_) return false;
     const Reply symbol = debugger_.try_console(
         fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
     const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
-    if (!kernel) return false;
+    const bool has_faulted = kernel && faulted_kernel_ && core::may_be_one_grid(*kernel, faulted_kernel_->identity);
+    if (!kernel || (!has_faulted && !call_log_)) return false;
 
-    core::Attribution attribution = call_log_ ? core::attribute(*call_log_, user_code_, {kernel})
-                                              : core::attribution_in(evidence_->incident, *kernel);
-    const bool is_held = attribution.doubt.empty() && attribution.candidates.at(0).is_in_launch && target_.is_alive();
-    if (const auto thread = is_held ? threads_.find(attribution.candidates.at(0).thread) : std::nullopt) {
+    core::Attribution attribution =
+        has_faulted ? faulted_kernel_->launch : core::attribute(*call_log_, user_code_, {kernel});
+    const core::Candidate* launch = attribution.proved();
+    const bool is_held = launch != nullptr && launch->is_in_launch && target_.is_alive();
+    if (const auto thread = is_held ? threads_.find(launch->thread) : std::nullopt) {
         core::append(stack, host_stack(*thread, now));
         return true;
     }
-    if (attribution.doubt.empty() && add_launcher_that_went_on(stack, attribution.candidates.at(0), now)) return true;
+    if (launch != nullptr && add_launcher_that_went_on(stack, *launch, now)) return true;
     core::append_launcher(stack, attribution);
-    if (attribution.doubt.empty()) return true;
+    if (launch != nullptr) return true;
     for (core::Candidate& candidate : attribution.candidates) {
         user_code_.mark(candidate.stack, libraries_);
         const auto& frames = candidate.stack.frames;

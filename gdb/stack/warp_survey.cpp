@@ -60,8 +60,7 @@ private:
 
     // Or else the innermost.
     [[nodiscard]] core::Frame users_frame_in(std::vector<core::Frame> frames) const {
-        core::Stack stack{std::move(frames), {}};
-        user_code_.mark(stack);
+        const core::Stack stack = user_code_.marked({std::move(frames), {}});
         return stack.frames.empty() ? core::Frame{} : stack.frames[core::first_user_frame(stack)];
     }
 

@@ -25,7 +25,6 @@ void require_opened(const Reply& reply, const core::Path& file, const MiClient& 
 
 void Attachment::open_core(EvidencePointer evidence) {
     process_.evidence = std::move(evidence);
-    stacks_.consult(process_.evidence);
     if (const core::CoreFile* file = process_.target.host_core()) return open_host_core(*file);
     open_gpu_core(process_.target.gpu_core());
 }
@@ -41,16 +40,15 @@ void Attachment::open_host_core(const core::CoreFile& file) {
 }
 
 void Attachment::open_gpu_core(const core::Path& file) {
-    const core::KernelFault fault = core::read_gpu_core(file);
+    core::KernelFault fault = core::read_gpu_core(file);
     require_opened(debugger_->try_console("target cudacore " + context_.folder.plain_name_for(file).string()), file,
                    *debugger_);
     meet_libraries();
-    auto gpu = gpu_thread_in(debugger_->execute("-cuda-focus-query kernel block thread").results);
-    const core::Incident* incident = process_.evidence ? &process_.evidence->incident : nullptr;
-    const core::Blame blame = incident != nullptr ? incident->blame : core::blame_without_record(fault);
-    if (gpu && incident != nullptr && incident->gpu)
-        gpu = threads_.try_select(GpuThread{gpu->kernel, incident->gpu->block, incident->gpu->thread}).value_or(*gpu);
-    selection_.start_at(ThreadNumber{1}, gpu);
+    const auto focus = gpu_thread_in(debugger_->execute("-cuda-focus-query kernel block thread").results);
+    const auto& evidence = process_.evidence;
+    auto blame = std::make_shared<core::Blame>(evidence ? evidence->incident.blame : core::blame_without_record(fault));
+    if (evidence) fault.place = evidence->incident.gpu;
+    selection_.start_at_fault(ThreadNumber{1}, focus, fault, *blame);
     // An assert is where the thread is, in a function with no lines.
     if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0)
         selection_.blame(fault.stack.frames.front());
@@ -58,7 +56,7 @@ void Attachment::open_gpu_core(const core::Path& file) {
               {},
               fault.signal,
               fault.detail,
-              std::make_shared<core::Blame>(blame)});
+              std::move(blame)});
 }
 
 }  // namespace pycudadbg::gdb

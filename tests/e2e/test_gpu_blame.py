@@ -1,9 +1,7 @@
 """Which launch, which thread and which tensor, with the real driver."""
 
-import os
 import random
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import builds
 import pytest
@@ -102,9 +100,7 @@ def test_faults_planted_in_32_layers_are_proved_and_none_is_wrong(project):
         (project.root / str(number)).mkdir()
         return plant(Project(project.root / str(number), project.cleanup), *faults[number])
 
-    # Other workers have programs of their own on the GPU, which is given three at most.
-    with ThreadPoolExecutor(1 if "PYTEST_XDIST_WORKER" in os.environ else 3) as pool:
-        outcomes = list(pool.map(trial, range(len(faults))))
+    outcomes = [trial(number) for number in range(len(faults))]
     (project.root / "trial.txt").write_text("".join(f"{a} {b[0]}\n" for a, b in zip(faults, outcomes, strict=True)))
     assert [claims for claims, _ in outcomes] == [{key: truth[key] for key in claims} for claims, truth in outcomes]
     assert sum("line" in claims for claims, _ in outcomes) >= 19

@@ -45,6 +45,7 @@ def test_inspect_has_the_kernels_stack_and_variables(project, core):
     )
     assert stop["cuda"] == {"block": [2, 0, 0], "thread": [128, 0, 0]}
     assert "block (2,0,0) in the warp of thread (128,0,0)" in result.stderr
+    assert "its launch is not proved: its launches were not recorded" in result.stderr
     assert (result.values, result.status, result.codes) == ([("count", "1024"), ("index", "775")], 0, [])
 
 
