@@ -50,33 +50,30 @@ private:
         }
     }
 
-    struct GpuWork {
-        std::optional<std::vector<core::RunningKernel>> kernels = std::vector<core::RunningKernel>{};  // If it is seen.
-        std::vector<gdb::View> threads{};                                                              // One of each.
-    };
-
     void show_gpus(const std::vector<core::ProcessSnapshot>& processes, core::ProcessId head) {
-        std::vector<GpuWork> works;
+        std::vector<std::optional<gdb::KernelSurvey>> surveys;
         std::vector<core::Incident> states;
         for (const core::ProcessSnapshot& process : processes) {
-            GpuWork& work = works.emplace_back(GpuWork{std::nullopt});
-            attempt(process.pid, head, [&] { work = look_at_gpu(process.pid); });
+            auto& survey = surveys.emplace_back();
+            attempt(process.pid, head, [&] { survey = look_at_gpu(process.pid); });
             states.push_back({.kind = core::Incident::Kind::hang,
                               .stack = process.threads.empty() ? core::Stack{} : process.threads.front().stack,
-                              .running_kernels = work.kernels,
+                              .running_kernels = survey ? std::optional(survey->kernels) : std::nullopt,
                               .process = {process.pid, {}, {}, process.rank}});
         }
         if (const core::JobReport job = core::fold_ranks(states); job.groups.size() > 1)
             show_result(core::RanksCompared{job});
         for (std::size_t i = 0; i < processes.size(); ++i) {
-            if (const auto& kernels = works[i].kernels)
-                show_result(gdb::KernelsShown{processes[i].pid, processes[i].rank, *kernels});
-            for (const gdb::View& thread : works[i].threads) show_result(gdb::StackShown{thread, options_.all, true});
+            const auto& survey = surveys[i];
+            if (!survey) continue;
+            show_result(gdb::KernelsShown{processes[i].pid, processes[i].rank, survey->kernels});
+            for (const gdb::View& thread : survey->threads) show_result(gdb::StackShown{thread, options_.all, true});
         }
     }
 
-    GpuWork look_at_gpu(core::ProcessId pid) {
-        if (!core::uses_gpu(pid)) return {};
+    // Nothing if it cannot be seen.
+    std::optional<gdb::KernelSurvey> look_at_gpu(core::ProcessId pid) {
+        if (!core::uses_gpu(pid)) return gdb::KernelSurvey{};
         bool is_refused = false;
         core::EventLoop loop;
         const auto show_findings = [&](const gdb::Event& event) {
@@ -92,11 +89,8 @@ private:
                       .stop_at_start = true},
                      show_findings);
         job.start();
-        if (is_refused) return {std::nullopt};
-        auto kernels = job.ask(gdb::request::SurveyKernels{job.process_in_view()});
-        if (const auto log = core::CallLogReader::find_in(pid))
-            core::attribute_kernels(kernels, *log, core::user_code_of(pid, options_.user_code));
-        return {std::move(kernels), job.ask(gdb::request::ListKernels{job.process_in_view()})};
+        if (is_refused) return std::nullopt;
+        return job.ask(gdb::request::SurveyKernels{job.process_in_view()});
     }
 
     void show_result(const gdb::Event& event) { output_.show_result(event, options_.json != "-"); }

@@ -5,12 +5,6 @@
 
 namespace pycudadbg::core {
 
-void attribute_kernels(std::vector<RunningKernel>& kernels, const CallLogReader& log, const UserCode& user_code) {
-    const AllocationMap allocations(log, user_code);
-    for (RunningKernel& kernel : kernels)
-        kernel.launch = attribute(log, user_code, {kernel.identity, {}, &allocations});
-}
-
 Json running_kernels_json(const std::vector<RunningKernel>& kernels) {
     Json array = Json::array();
     for (const RunningKernel& kernel : kernels) {

@@ -17,8 +17,6 @@ struct RunningKernel {
     Attribution launch{.candidates = {}, .doubt = "its launches were not recorded"};
 };
 
-void attribute_kernels(std::vector<RunningKernel>& kernels, const CallLogReader& log, const UserCode& user_code);
-
 Json running_kernels_json(const std::vector<RunningKernel>& kernels);
 // Throws Json::exception if the shape is wrong.
 std::vector<RunningKernel> running_kernels_from(const Json& array);

@@ -17,6 +17,11 @@ struct ProcessSummary {
     std::optional<core::Frame> stopped_at{};
 };
 
+struct KernelSurvey {
+    std::vector<core::RunningKernel> kernels;
+    std::vector<View> threads;  // One of each.
+};
+
 struct ThreadSummary {
     core::OsThreadId id{};
     std::string name;  // Python's, if it has one.
@@ -172,15 +177,8 @@ struct FindGpuThread {
     std::string coordinates;
 };
 
-// A thread of each that is running.
-struct ListKernels {
-    using Result = std::vector<View>;
-    ProcessNumber process{};
-};
-
-// The same kernels, with their warps, and not yet their launches.
 struct SurveyKernels {
-    using Result = std::vector<core::RunningKernel>;
+    using Result = KernelSurvey;
     ProcessNumber process{};
 };
 
@@ -277,11 +275,11 @@ struct SaveArray {
     core::Path file;
 };
 
-using Any = std::variant<Restart, Quit, RunToEnd, ListProcesses, ViewProcess, AddBreakpoint, EditBreakpoints,
-                         DeleteBreakpoints, DropBreakpoints, SetFilters, ExplainUnbound, Pause, ListThreads, Continue,
-                         Step, Move, IgnoreHits, ReadStack, FindGpuThread, ListKernels, SurveyKernels, FindAllocation,
-                         ListLibraries, PopFrame, DebuggerCommand, Complete, Evaluate, ListVariables, HasVariable,
-                         CountParts, ListParts, Assign, Summarize, SaveArray>;
+using Any =
+    std::variant<Restart, Quit, RunToEnd, ListProcesses, ViewProcess, AddBreakpoint, EditBreakpoints, DeleteBreakpoints,
+                 DropBreakpoints, SetFilters, ExplainUnbound, Pause, ListThreads, Continue, Step, Move, IgnoreHits,
+                 ReadStack, FindGpuThread, SurveyKernels, FindAllocation, ListLibraries, PopFrame, DebuggerCommand,
+                 Complete, Evaluate, ListVariables, HasVariable, CountParts, ListParts, Assign, Summarize, SaveArray>;
 
 }  // namespace request
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 namespace pycudadbg::gdb {
 
@@ -93,15 +94,15 @@ void Selection::select_gpu_thread(std::optional<GpuThread> from, std::string_vie
     show(view_.thread, (coordinates.empty() ? std::nullopt : threads_.switch_gpu_focus(coordinates)).value_or(*from));
 }
 
-std::vector<View> Selection::of_each_kernel() {
-    std::vector<View> views;
-    for (const auto& [kernel, identity] : threads_.running_kernels()) {
-        const auto gpu = threads_.select_kernel(kernel);
-        if (!gpu) continue;
-        start_at(view_.thread, gpu);
-        views.push_back(view_);
+std::optional<View> Selection::view_of_warp(const GpuThread& thread, const Frame& place) {
+    if (!threads_.try_select(thread)) return std::nullopt;
+    start_at(view_.thread, thread);
+    if (auto& frames = view_.stack.frames; !frames.empty() && frames.front().function == place.function) {
+        std::tie(frames.front().file, frames.front().line, frames.front().user) =
+            std::tie(place.file, place.line, place.user);
+        view_.selected = core::first_user_frame(view_.stack);
     }
-    return views;
+    return view_;
 }
 
 void Selection::refresh() {

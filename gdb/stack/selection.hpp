@@ -45,7 +45,8 @@ public:
     void select_frame(std::size_t index) { view_.selected = index; }
     // See request::FindGpuThread.
     void select_gpu_thread(std::optional<GpuThread> from, std::string_view coordinates);
-    std::vector<View> of_each_kernel();
+    // A warp that waits at a barrier is at the instruction after it, so it is shown at the place that was found for it.
+    std::optional<View> view_of_warp(const GpuThread& thread, const core::Frame& place);
 
     // Reads the stack again, after something that may have changed it.
     void refresh();

@@ -60,7 +60,7 @@ std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber threa
 
 void Stacks::on_resume() {
     release();
-    faulted_kernel_.reset();
+    known_kernel_.reset();
 }
 
 core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
@@ -178,15 +178,15 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
 }
 
 bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
-    if (!faulted_kernel_ && !call_log_) return false;
+    if (!known_kernel_ && !call_log_) return false;
     const Reply symbol = debugger_.try_console(
         fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
     const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
-    const bool has_faulted = kernel && faulted_kernel_ && core::may_be_one_grid(*kernel, faulted_kernel_->identity);
-    if (!kernel || (!has_faulted && !call_log_)) return false;
+    const bool is_known = kernel && known_kernel_ && core::may_be_one_grid(*kernel, known_kernel_->identity);
+    if (!kernel || (!is_known && !call_log_)) return false;
 
     core::Attribution attribution =
-        has_faulted ? faulted_kernel_->launch : core::attribute(*call_log_, user_code_, {kernel});
+        is_known ? known_kernel_->launch : core::attribute(*call_log_, user_code_, {kernel});
     const core::Candidate* launch = attribution.proved();
     const bool is_held = launch != nullptr && launch->is_in_launch && target_.is_alive();
     if (const auto thread = is_held ? threads_.find(launch->thread) : std::nullopt) {

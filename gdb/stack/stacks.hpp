@@ -65,12 +65,12 @@ public:
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel(HostFrames frames);
 
-    // What was found from a GPU core file, which says more of a kernel than the debugger does.
-    struct FaultedKernel {
+    // A launch that has been found already, from more than the debugger says of its kernel.
+    struct KnownKernel {
         core::KernelIdentity identity;
         core::Attribution launch;
     };
-    void consult(FaultedKernel kernel) { faulted_kernel_ = std::move(kernel); }
+    void consult(KnownKernel kernel) { known_kernel_ = std::move(kernel); }
     void on_resume();
 
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
@@ -96,7 +96,7 @@ private:
     const core::UserCode& user_code_;
     const core::DebugTarget& target_;
     Blocking blocking_;
-    std::optional<FaultedKernel> faulted_kernel_;
+    std::optional<KnownKernel> known_kernel_;
     const std::unique_ptr<core::CallLogReader>& call_log_;  // Null until the process uses CUDA.
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;

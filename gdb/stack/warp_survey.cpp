@@ -16,7 +16,8 @@ public:
     WarpSurvey(MiClient& debugger, Threads& threads, const core::UserCode& user_code)
         : debugger_(debugger), threads_(threads), user_code_(user_code) {}
 
-    std::vector<core::WarpGroup> of_kernel(int kernel) {
+    // Nothing if it waits for room on the GPU, and so has no warps yet.
+    std::optional<SurveyedKernel> of_kernel(int kernel, const core::KernelIdentity& identity) {
         std::map<std::string, std::vector<GpuThread>> by_instruction;
         threads_.select_kernel(kernel);
         const int architecture = architecture_in_focus(debugger_.try_execute("-cuda-info-devices").results);
@@ -27,13 +28,19 @@ public:
                 {kernel, core::parse_gpu_index(row["blockIdx"].text), core::parse_gpu_index(row["threadIdx"].text)});
         }
         for (const auto& [pc, warps] : by_instruction) add_warps(warps, architecture);
-        std::vector<core::WarpGroup> groups;
+        std::vector<Group> groups;
         for (const auto& [line, group] : std::exchange(groups_, {})) groups.push_back(group);
-        return groups;
+        if (groups.empty()) return std::nullopt;
+        const Group& sampled = *std::ranges::min_element(groups, {}, &Group::is_at_barrier);
+        return SurveyedKernel{{identity, {groups.begin(), groups.end()}}, {sampled.first, sampled.place}};
     }
 
 private:
     using Clock = std::chrono::steady_clock;
+
+    struct Group : core::WarpGroup {
+        GpuThread first;
+    };
 
     // They are at one instruction. If that is in a library's function, each may have called it from another line.
     void add_warps(std::span<const GpuThread> warps, int architecture) {
@@ -48,9 +55,9 @@ private:
         const bool has_callers = listed.back().pc != listed.front().pc;
         for (; !innermost.user && has_callers && !warps.empty() && Clock::now() < deadline_; warps = warps.subspan(1)) {
             const core::Frame caller = users_frame_in(frames_of(warps.front()));
-            add(caller.user ? caller : innermost, barrier.has_value(), 1);
+            add(caller.user ? caller : innermost, barrier.has_value(), warps.first(1));
         }
-        if (!warps.empty()) add(innermost, barrier.has_value(), warps.size());
+        if (!warps.empty()) add(innermost, barrier.has_value(), warps);
     }
 
     std::vector<core::Frame> frames_of(const GpuThread& thread) {
@@ -70,9 +77,9 @@ private:
         return modules_.at(file);
     }
 
-    void add(const core::Frame& place, bool is_at_barrier, std::size_t count) {
+    void add(const core::Frame& place, bool is_at_barrier, std::span<const GpuThread> warps) {
         const auto line = std::tuple(place.file, place.line, place.function, is_at_barrier);
-        groups_.try_emplace(line, core::WarpGroup{place, is_at_barrier}).first->second.count += count;
+        groups_.try_emplace(line, Group{{place, is_at_barrier}, warps.front()}).first->second.count += warps.size();
     }
 
     MiClient& debugger_;
@@ -80,17 +87,16 @@ private:
     const core::UserCode& user_code_;
     Clock::time_point deadline_ = Clock::now() + std::chrono::seconds(2);
     std::map<core::Path, core::Cubin> modules_;
-    std::map<std::tuple<core::Path, int, std::string, bool>, core::WarpGroup> groups_;
+    std::map<std::tuple<core::Path, int, std::string, bool>, Group> groups_;
 };
 
 }  // namespace
 
-std::vector<core::RunningKernel> survey_warps(MiClient& debugger, Threads& threads, const core::UserCode& user_code) {
+std::vector<SurveyedKernel> survey_warps(MiClient& debugger, Threads& threads, const core::UserCode& user_code) {
     WarpSurvey survey(debugger, threads, user_code);
-    std::vector<core::RunningKernel> kernels;
+    std::vector<SurveyedKernel> kernels;
     for (const auto& [number, identity] : threads.running_kernels()) {
-        // One that waits for room on the GPU has no warps yet.
-        if (auto warps = survey.of_kernel(number); !warps.empty()) kernels.push_back({identity, std::move(warps)});
+        if (auto kernel = survey.of_kernel(number, identity)) kernels.push_back(std::move(*kernel));
     }
     return kernels;
 }

@@ -7,7 +7,17 @@
 
 namespace pycudadbg::gdb {
 
-// Their launches are not yet known. It moves the debugger's focus.
-std::vector<core::RunningKernel> survey_warps(MiClient& debugger, Threads& threads, const core::UserCode& user_code);
+struct SurveyedKernel {
+    struct Warp {
+        GpuThread thread;
+        core::Frame place;
+    };
+
+    core::RunningKernel kernel;  // Its launch is not yet known.
+    Warp sample;                 // One that is not at a barrier, if there is any.
+};
+
+// It moves the debugger's focus.
+std::vector<SurveyedKernel> survey_warps(MiClient& debugger, Threads& threads, const core::UserCode& user_code);
 
 }  // namespace pycudadbg::gdb

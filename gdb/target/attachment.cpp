@@ -10,6 +10,7 @@
 #include "core/util/text.hpp"
 #include "gdb/control/detach_plan.hpp"
 #include "gdb/control/evaluation_plan.hpp"
+#include "gdb/stack/warp_survey.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -384,6 +385,22 @@ void Attachment::announce(StopCause cause) {
                                 core::join(view.gpu->thread, ","))});
     }
     apply_breakpoints();
+}
+
+KernelSurvey Attachment::survey_kernels() {
+    const auto log = core::CallLogReader::find_in(pid());
+    const auto allocations = log ? std::make_unique<core::AllocationMap>(*log, context_.user_code) : nullptr;
+    KernelSurvey survey;
+    for (auto& [kernel, sample] : survey_warps(*debugger_, threads_, context_.user_code)) {
+        if (log) {
+            kernel.launch = core::attribute(*log, context_.user_code, {kernel.identity, {}, allocations.get()});
+            stacks_.consult({kernel.identity, kernel.launch});
+        }
+        if (auto view = selection_.view_of_warp(sample.thread, sample.place))
+            survey.threads.push_back(std::move(*view));
+        survey.kernels.push_back(std::move(kernel));
+    }
+    return survey;
 }
 
 // Python's own expressions wait for the GPU.

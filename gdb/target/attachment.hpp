@@ -10,7 +10,6 @@
 #include "gdb/control/loader_plan.hpp"
 #include "gdb/control/plan_stack.hpp"
 #include "gdb/control/yield_plan.hpp"
-#include "gdb/stack/warp_survey.hpp"
 #include "gdb/target/debugger_commands.hpp"
 #include "gdb/target/reach.hpp"
 #include "gdb/target/runtime_reports.hpp"
@@ -79,7 +78,7 @@ public:
 
     void use_gpu() { debugger_->use_gpu(); }
     std::map<int, core::KernelIdentity> running_kernels() { return threads_.running_kernels(); }
-    std::vector<core::RunningKernel> survey_kernels() { return survey_warps(*debugger_, threads_, context_.user_code); }
+    KernelSurvey survey_kernels();
     void apply_breakpoints() { resolvers_.sync(); }
     void ignore_breakpoint(int number, int count);
     Selection& selection() { return selection_; }

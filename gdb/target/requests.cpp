@@ -74,7 +74,6 @@ public:
         return selection.view();
     }
 
-    auto serve(const ListKernels& request) { return on_gpu(request.process).selection().of_each_kernel(); }
     auto serve(const SurveyKernels& request) { return on_gpu(request.process).survey_kernels(); }
     auto serve(const FindAllocation& request) { return stopped(request.process).find_allocation(request.address); }
     auto serve(const ListLibraries& request) { return stopped(request.process).list_libraries(); }

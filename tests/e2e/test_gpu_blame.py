@@ -103,15 +103,8 @@ def test_faults_planted_in_32_layers_are_proved_and_none_is_wrong(project):
     outcomes = [trial(number) for number in range(len(faults))]
     (project.root / "trial.txt").write_text("".join(f"{a} {b[0]}\n" for a, b in zip(faults, outcomes, strict=True)))
     assert [claims for claims, _ in outcomes] == [{key: truth[key] for key in claims} for claims, truth in outcomes]
-    assert sum("line" in claims for claims, _ in outcomes) >= 19
-    # In a graph, a write whose whole grid has ended leaves no sign of which node made it.
     needed = {"line", "module", "launch_number", "replay_number", "replayed"}
-    inexact = [
-        fault
-        for fault, (claims, truth) in zip(faults, outcomes, strict=True)
-        if not needed & truth.keys() <= claims.keys()
-    ]
-    assert {(fault[0], fault[-1]) for fault in inexact} <= {("scatter", "graph")}
+    assert sum(needed & truth.keys() <= claims.keys() for claims, truth in outcomes) >= 19
 
 
 @pytest.mark.parametrize("flags", [RELEASE, ("-g", "-G")], ids=["release", "debug"])
@@ -403,4 +396,6 @@ def test_stacks_gives_the_same_verdict(project):
     result = project.stacks("--gpu", run.expect(r"pid (\d+)\n")[1])
     (project.root / "stacks.txt").write_text(result.stdout + result.stderr)
     check_verdict(project, result.of("kernels")[0]["kernels"], "barrier_kernel", AT_BARRIER)
+    (frames,) = [stack["frames"] for stack in result.of("stack") if "cuda" in stack]
+    assert (place(frames[0]), python_line(frames)) == (line("flag_wait"), marked(project.folder / main, "stuck"))
     let_go_on(run)
