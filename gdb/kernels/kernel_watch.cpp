@@ -260,6 +260,10 @@ void KernelWatch::set_gpu_debugger(bool is_there) {
     call_log_->raw().is_debugger_ready = false;
 }
 
+void KernelWatch::hold_launches(bool is_wanted) const {
+    if (call_log_) call_log_->raw().holds_launches = is_wanted;
+}
+
 void KernelWatch::set_debugger_ready() const {
     if (call_log_) call_log_->raw().is_debugger_ready = true;
 }

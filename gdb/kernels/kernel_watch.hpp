@@ -57,6 +57,9 @@ public:
     [[nodiscard]] std::uint64_t count_debugged_launches() const;
     [[nodiscard]] std::uint64_t count_ends() const;  // Of waits and debugged launches.
     [[nodiscard]] bool needs_gpu_debugger();
+    // Those that do not need cuda-gdb.
+    void hold_launches(bool is_wanted) const;
+    [[nodiscard]] bool is_launching() const { return call_log_ && call_log_->raw().launches_under_way != 0; }
 
 private:
     void take_note_of(const core::RuntimeReport& report);

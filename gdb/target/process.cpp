@@ -41,7 +41,10 @@ std::vector<ThreadSummary> Process::list_threads() const {
 }
 
 // Its debugger runs the event loop as it ends, and callbacks must find no attachment by then.
-void Process::drop_attachment() { std::exchange(attachment_, nullptr).reset(); }
+void Process::drop_attachment() {
+    std::exchange(attachment_, nullptr).reset();
+    drain_gpu(false);
+}
 
 Reach Process::fullest_reach() const {
     return debuggers_.program().is_cuda && context_.may_use_gpu ? Reach::gpu : Reach::host;

@@ -98,6 +98,8 @@ private:
     void attend_to_waiting_warps();
     void let_expression_pass_conditions();
     [[nodiscard]] Reach reach_due();
+    void drain_gpu(bool is_wanted);
+    [[nodiscard]] bool has_gpu_drained();
     void advance_debugger();
     void give_up_gpu();
     void change_debugger(Reach reach);
@@ -130,6 +132,7 @@ private:
     std::optional<StopCause> stop_due_;  // As soon as it has a debugger.
     Linger host_linger_;
     Linger gpu_linger_;
+    GpuDrain gpu_drain_;
     core::EventLoop::Watch reviewing_;
     std::optional<Linger::Clock::time_point> expression_held_since_;  // As far as we know, by a waiting warp.
     bool has_expression_passed_ = false;

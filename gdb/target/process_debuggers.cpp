@@ -26,7 +26,7 @@ void Process::review() {
     if (!reviewing_) reviewing_ = context_.loop.every(reach_review_period, [this] { review(); });
     attend_to_waiting_warps();
     if (state_ == State::free && parts_.kernels.conditions().traps().size() == 0) reviewing_.reset();
-    if (attachment() == nullptr) return;
+    if (attachment() == nullptr || is_attached_and(Attachment::State::yielded)) return;
     const auto now = Linger::Clock::now();
     const bool is_running = is_attached_and(Attachment::State::running) && !attachment_->is_serving_user();
     host_linger_.observe(attachment_->count_uses(Reach::host), now);
@@ -36,6 +36,18 @@ void Process::review() {
         gpu_linger_.on_use(now);
     }
     is_change_due_ = is_running && reach_due() != reach();
+    drain_gpu(is_change_due_ && reach() == Reach::gpu);
+    if (reach() == Reach::gpu) is_change_due_ = gpu_drain_.is_look_due(now) && !parts_.kernels.is_launching();
+}
+
+void Process::drain_gpu(bool is_wanted) {
+    is_wanted ? gpu_drain_.advance(Linger::Clock::now()) : gpu_drain_.cancel();
+    parts_.kernels.hold_launches(gpu_drain_.holds_launches());
+}
+
+bool Process::has_gpu_drained() {
+    const bool is_idle = !parts_.kernels.is_launching() && attachment_->running_kernels().empty();
+    return gpu_drain_.on_look(is_idle, Linger::Clock::now());
 }
 
 void Process::attend_to_waiting_warps() {
@@ -109,11 +121,13 @@ void Process::advance_debugger() {
     const Reach due = reach_due();
     const bool is_still_needed =
         due < reach() && (attachment_->was_interrupted() || attachment_->is_in_kernel_of_last_stop());
-    if (due != reach() && !is_still_needed) {
+    if (due == reach() || is_still_needed) {
+        gpu_linger_.on_use(Linger::Clock::now() + std::chrono::milliseconds(is_still_needed ? 200 : 0));
+    } else if (reach() != Reach::gpu || has_gpu_drained()) {
         if (attachment_->was_interrupted()) stop_due_ = {StopReason::interrupt};
         return change_debugger(due);
     }
-    gpu_linger_.on_use(Linger::Clock::now() + std::chrono::milliseconds(is_still_needed ? 200 : 0));
+    is_change_due_ = false;  // It may have been found due again while the program came to rest.
     attachment_->go_on();
 }
 

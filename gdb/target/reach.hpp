@@ -33,4 +33,34 @@ private:
     std::uint64_t uses_ = 0;
 };
 
+// cuda-gdb kills the program if a kernel faults as it leaves the GPU. So launches are held first, until two looks in a
+// row find no kernel there. One look could fall between two kernels, or before a fault has been noticed.
+class GpuDrain {
+public:
+    using Clock = Linger::Clock;
+
+    // Again and again, for as long as cuda-gdb is due to leave.
+    void advance(Clock::time_point now);
+    void cancel() { attempt_.reset(); }
+
+    [[nodiscard]] bool holds_launches() const { return attempt_.has_value(); }
+    [[nodiscard]] bool is_look_due(Clock::time_point now) const { return attempt_ && now >= attempt_->next_look; }
+    // Says whether cuda-gdb may leave.
+    [[nodiscard]] bool on_look(bool is_idle, Clock::time_point now);
+
+private:
+    static constexpr Clock::duration between_looks = std::chrono::milliseconds(50);
+    // A kernel may be waiting for one that is held.
+    static constexpr Clock::duration longest_hold = std::chrono::seconds(1);
+    static constexpr Clock::duration between_attempts = std::chrono::seconds(3);
+
+    struct Attempt {
+        Clock::time_point start;
+        Clock::time_point next_look;
+        bool was_idle = false;
+    };
+    std::optional<Attempt> attempt_;
+    Clock::time_point next_attempt_;
+};
+
 }  // namespace pycudadbg::gdb

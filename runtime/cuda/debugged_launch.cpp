@@ -54,6 +54,7 @@ DebuggedLaunch::DebuggedLaunch(const EntryPoint& entry, const call_log::Launch& 
         substitute_ = replay.graph;
         needs_debugger_ = replay.needs_debugger;
     }
+    if (!needs_debugger_ && launch.kind != LaunchKind::captured_kernel) wait_while_launches_are_held();
     decide_on_blocking(launch, should_block && log.settings.blocks_launches);
     if (blocks_ && has_queued_launches.exchange(false)) wait_for_earlier_launches(launch);
     if (!needs_debugger_) return;
@@ -76,6 +77,18 @@ bool DebuggedLaunch::follow_orders(const KernelLaunch& kernel, std::uint64_t con
     // Once a busy stream may mean a collective, glue that kept it busy would keep the user's kernels from blocking.
     const bool is_spared = orders.verdict.is_glue && !log_.blocks_glue_kernels && !may_have_queued_collective;
     return needs_debugger_ || substitute_ != 0 || (log_.has_gpu_debugger && !is_spared);
+}
+
+// It is counted before it looks, so that either it sees the hold or the launcher sees it.
+void DebuggedLaunch::wait_while_launches_are_held() {
+    constexpr timespec pause{0, 500'000};
+    while (log_.has_gpu_debugger || log_.holds_launches) {
+        ++log_.launches_under_way;
+        is_counted_ = !log_.holds_launches;
+        if (is_counted_) return;
+        --log_.launches_under_way;
+        while (log_.holds_launches) nanosleep(&pause, nullptr);
+    }
 }
 
 void DebuggedLaunch::decide_on_blocking(const call_log::Launch& launch, bool is_wanted) {
@@ -105,6 +118,7 @@ bool DebuggedLaunch::finish(int result) const {
     const bool has_ended = is_queued && blocks_ && pycudadbg_wait_in_LaunchKernel(stream_) == cuda_success;
     call_log::Counter& ended = log_.debugged_launches_ended;
     if (needs_debugger_ && (!is_queued || blocks_ || call_after(stream_, count_end, &ended) != cuda_success)) ++ended;
+    if (is_counted_) --log_.launches_under_way;
     return has_ended;
 }
 

@@ -25,6 +25,7 @@ private:
     // Says whether it should block, for its breakpoints or for cuda-gdb.
     bool follow_orders(const KernelLaunch& kernel, std::uint64_t context, const Arguments& arguments);
     void decide_on_blocking(const call_log::Launch& launch, bool is_wanted);
+    void wait_while_launches_are_held();
     void wait_for_earlier_launches(const call_log::Launch& launch) const;
 
     call_log::CallLog& log_;
@@ -32,6 +33,7 @@ private:
     std::uint64_t substitute_ = 0;
     bool needs_debugger_ = false;
     bool blocks_ = false;
+    bool is_counted_ = false;  // Among those under way.
 };
 
 }  // namespace pycudadbg::runtime

@@ -141,6 +141,10 @@ struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on sepa
     Counter debugged_launches_begun;
     Counter debugged_launches_ended;
     Counter waits_ended;  // Of any kind, while cuda-gdb has the GPU.
+
+    // Of the other launches, while cuda-gdb has the GPU.
+    std::atomic<bool> holds_launches;  // By the launcher, so that cuda-gdb can leave.
+    Counter launches_under_way;
     alignas(4096) ConditionTraps condition_traps;
 
     std::array<EntryPoint, most_entry_points> entry_points;

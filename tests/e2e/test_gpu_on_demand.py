@@ -3,6 +3,7 @@
 import builds
 import freedom
 import pytest
+import tools
 from builds import at, line
 from harness import commands, user_frames, user_place
 from test_gpu_conditions import indices, script
@@ -115,6 +116,27 @@ def test_a_fault_is_live_after_the_debugger_has_come_and_gone(project):
     result = project.run("-b", at("count_call"), *commands("continue", "print count", "print values[3]"), main)
     assert (result.stops[1]["reason"], user_place(result.stops[1])) == ("cuda-fault", line("fault"))
     assert (result.values[0], "WAITS_ON_EXCEPTION" in result.stderr) == (("count", "256"), False)
+
+
+@pytest.mark.parametrize("milliseconds", range(20, 200, 35))
+@pytest.mark.parametrize("fault", ["time.sleep({} / 1000); floods.fault_after(0)", "floods.fault_after({})"])
+def test_a_fault_is_live_at_any_moment_of_the_debuggers_leaving(project, fault, milliseconds):
+    project.add(builds.kernels(source="floods"))
+    text = f"import time; floods = ctypes.CDLL('./libfloods.so'); k.launch(); {fault.format(milliseconds)}"
+    result = project.run("-b", at("count_call"), "-x", "continue", script(project, text, threads=256))
+    assert [user_place(stop) for stop in result.stops] == [line("count_call"), line("slow_fault")]
+
+
+def test_the_debugger_leaves_a_gpu_that_is_kept_busy(project):
+    project.python = tools.torch_python()
+    text = """
+        import torch
+        x = torch.ones(4096, 4096, device="cuda"); k.launch()
+        while tracer(): y = x @ x
+        print(y[0, 0].item())
+    """
+    result = project.run("-b", at("count_call"), "-x", "continue", script(project, text, threads=256))
+    assert (len(result.stops), result.stdout, result.status) == (1, "4096.0\n", 0)
 
 
 def test_a_child_that_is_not_followed_does_not_wait_at_a_fault(project):

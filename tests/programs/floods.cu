@@ -8,8 +8,8 @@ struct Ballast {
     char bytes[4000];
 };
 
-__global__ void slow_fault(int* nowhere) {
-    for (const long long start = clock64(); clock64() - start < 1'000'000'000;) {
+__global__ void slow_fault(int* nowhere, long long cycles) {
+    for (const long long start = clock64(); clock64() - start < cycles;) {
     }
     *nowhere = 1;  // @slow_fault
     for (volatile int turn = 0; turn < 1000;) turn = turn + 1;
@@ -24,7 +24,7 @@ template <class Work>
 int flood(Work work, int threads = 1) {
     cudaMalloc(&memory, 64);
     work();  // Or loading its code would wait for the GPU.
-    slow_fault<<<1, 1>>>(nullptr);
+    slow_fault<<<1, 1>>>(nullptr, 1'000'000'000);
     std::vector<std::thread> workers;
     for (int i = 0; i < threads; ++i) {
         workers.emplace_back([work] {
@@ -38,6 +38,12 @@ int flood(Work work, int threads = 1) {
 void launch_light() { light<<<1, 1>>>(); }
 
 }  // namespace
+
+extern "C" int fault_after(int milliseconds) {
+    constexpr long long cycles_in_millisecond = 2'000'000;  // Roughly.
+    slow_fault<<<1, 1>>>(nullptr, milliseconds * cycles_in_millisecond);
+    return cudaDeviceSynchronize();
+}
 
 extern "C" int launches() { return flood(launch_light); }
 extern "C" int launches_from_threads() { return flood(launch_light, 8); }

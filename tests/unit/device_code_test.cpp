@@ -130,6 +130,40 @@ TEST_F(Traps, AWarpThatWasPassedDoesNotWaitAgain) {
     EXPECT_FALSE(traps.waiting_warp());
 }
 
+TEST(GpuDrain, TheDebuggerLeavesOnlyAfterTwoIdleLooksInARow) {
+    gdb::GpuDrain drain;
+    const gdb::GpuDrain::Clock::time_point start{1h};
+    drain.advance(start);
+    EXPECT_TRUE(drain.holds_launches());
+    EXPECT_FALSE(drain.on_look(true, start));
+    EXPECT_FALSE(drain.on_look(true, start + 10ms));
+    EXPECT_FALSE(drain.on_look(false, start + 100ms));
+    EXPECT_FALSE(drain.on_look(true, start + 200ms));
+    EXPECT_TRUE(drain.on_look(true, start + 300ms));
+}
+
+TEST(GpuDrain, ALookCountsOnlyIfLaunchesHaveBeenHeldSince) {
+    gdb::GpuDrain drain;
+    const gdb::GpuDrain::Clock::time_point start{1h};
+    drain.advance(start);
+    EXPECT_FALSE(drain.on_look(true, start));
+    drain.cancel();
+    EXPECT_FALSE(drain.holds_launches());
+    drain.advance(start + 100ms);
+    EXPECT_FALSE(drain.on_look(true, start + 100ms));
+}
+
+TEST(GpuDrain, AGpuThatStaysBusyHasItsLaunchesBackForAWhile) {
+    gdb::GpuDrain drain;
+    const gdb::GpuDrain::Clock::time_point start{1h};
+    std::vector<bool> holds;
+    for (const auto time : {0ms, 900ms, 1100ms, 3000ms, 5000ms}) {
+        drain.advance(start + time);
+        holds.push_back(drain.holds_launches());
+    }
+    EXPECT_EQ(holds, (std::vector{true, true, false, false, true}));
+}
+
 TEST(Linger, ADebuggerThatIsSoonWantedAgainStaysThroughSuchAGap) {
     gdb::Linger linger;
     const gdb::Linger::Clock::time_point start{1h};
