@@ -150,6 +150,8 @@ std::optional<GpuInstruction::Effects> GpuInstruction::effects() const {
         case nop:
         case membar:
         case errbar: return Effects{};
+        case bra:
+            return branch_distance() == 1 ? std::optional(Effects{}) : std::nullopt;  // Unoptimised code has such.
         case isetp:
         case fsetp: return Effects{.predicates = both};
         case r2ur:

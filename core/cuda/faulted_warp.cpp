@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cuda/gpu_core_tables.hpp"
 #include "core/util/bytes.hpp"
 
 namespace pycudadbg::core {
@@ -9,18 +10,43 @@ namespace {
 
 using Operand = GpuInstruction::Operand;
 
-// Where the straight run of known instructions starts that the warp has surely come through, from the fault to its
-// stop.
-std::optional<std::size_t> start_of_straight_run(const FaultedWarp& warp) {
+// The known instructions that lead without a jump through the fault to where the warp has stopped.
+struct StraightRun {
+    // A branch that joins it after the fault, as one does at the end of an `if`.
+    struct Bypass {
+        std::optional<GpuInstruction::Guard> guard;
+        std::size_t target;
+    };
+
+    std::size_t start = 0;
+    std::vector<Bypass> bypasses{};
+};
+
+std::optional<StraightRun> straight_run_of(const FaultedWarp& warp) {
     if (warp.stopped_at <= warp.faulted_at || warp.stopped_at > warp.code.size()) return std::nullopt;
-    std::size_t start = warp.stopped_at;
-    while (start > 0 && warp.code[start - 1].effects()) --start;
+    StraightRun run{warp.stopped_at};
+    while (run.start > 0 && warp.code[run.start - 1].effects()) --run.start;
     for (std::size_t at = 0; at < warp.code.size(); ++at) {
-        const auto distance = warp.code[at].branch_distance();
-        if (distance && at + *distance <= warp.stopped_at) start = std::max<std::size_t>(start, at + *distance);
-        if (warp.code[at].is_indirect_branch()) start = std::max(start, warp.faulted_at);
+        if (warp.code[at].is_indirect_branch()) run.start = std::max(run.start, warp.faulted_at);
+        const std::size_t target = at + warp.code[at].branch_distance().value_or(1);
+        if (target == at + 1 || target > warp.stopped_at) continue;
+        if (target > warp.faulted_at) {
+            run.bypasses.push_back({warp.code[at].guard(), target});
+        } else {
+            run.start = std::max(run.start, target);
+        }
     }
-    return start <= warp.faulted_at ? std::optional(start) : std::nullopt;
+    return run.start <= warp.faulted_at ? std::optional(run) : std::nullopt;
+}
+
+bool may_have_been_further(const FaultedWarp& warp) {
+    for (std::size_t at = warp.stopped_at; at < warp.code.size(); ++at) {
+        const auto distance = warp.code[at].branch_distance();
+        if (warp.code[at].is_indirect_branch() || warp.code[at].is_return() ||
+            (distance && at + *distance <= warp.stopped_at))
+            return true;
+    }
+    return false;
 }
 
 // A load often puts its result where its address was. Then that is worked out again, from what is left.
@@ -44,6 +70,13 @@ public:
         }
         if (since == start_ || --steps_left_ < 0) return std::nullopt;
         return warp_.code[since - 1].compute(operand, [&](Operand source) { return of(source, since - 1); });
+    }
+
+    [[nodiscard]] bool may_have_taken(const StraightRun::Bypass& bypass) const {
+        if (!bypass.guard) return true;
+        const Operand predicate{Operand::Kind::predicate, bypass.guard->predicate};
+        const auto value = is_kept(predicate, bypass.target) ? at_stop(predicate) : std::nullopt;
+        return !value || (*value != 0) != bypass.guard->is_negated;
     }
 
 private:
@@ -79,24 +112,22 @@ private:
 }  // namespace
 
 bool is_short_of_fault(const FaultedWarp& warp) {
-    if (warp.stopped_at >= warp.faulted_at || warp.faulted_at >= warp.code.size()) return false;
-    for (std::size_t at = warp.stopped_at; at < warp.code.size(); ++at) {
-        const auto distance = warp.code[at].branch_distance();
-        if (warp.code[at].is_indirect_branch() || warp.code[at].is_return() ||
-            (distance && at + *distance <= warp.stopped_at))
-            return false;
-    }
-    return true;
+    return warp.stopped_at < warp.faulted_at && warp.faulted_at < warp.code.size() && !may_have_been_further(warp);
 }
 
 std::vector<LaneAccess> accesses_of(const FaultedWarp& warp, std::string_view parameters) {
-    const auto start = start_of_straight_run(warp);
-    const auto operand = start ? warp.code[warp.faulted_at].address() : std::nullopt;
+    const auto run = straight_run_of(warp);
+    const auto operand = run ? warp.code[warp.faulted_at].address() : std::nullopt;
     if (!operand) return {};
     const auto guard = warp.code[warp.faulted_at].guard();
+    // Otherwise a lane that went round the instruction could be taken for one that faulted and is not here.
+    const bool is_culprit_here = warp.lanes.size() == lanes_in_warp && !may_have_been_further(warp);
     std::vector<LaneAccess> accesses;
     for (const FaultedWarp::Lane& lane : warp.lanes) {
-        EarlierValues values(warp, lane, *start, parameters);
+        EarlierValues values(warp, lane, run->start, parameters);
+        const bool may_have_bypassed =
+            std::ranges::any_of(run->bypasses, [&](const auto& bypass) { return values.may_have_taken(bypass); });
+        if (may_have_bypassed && !is_culprit_here) return {};
         const auto predicate =
             guard ? values.of({Operand::Kind::predicate, guard->predicate}, warp.faulted_at) : std::nullopt;
         if (predicate && (*predicate != 0) == guard->is_negated) continue;
@@ -105,7 +136,7 @@ std::vector<LaneAccess> accesses_of(const FaultedWarp& warp, std::string_view pa
         if (!high) return {};
         const Address base{std::uint64_t{*high} << 32U | low.value_or(0)};
         accesses.push_back({lane.thread, base + static_cast<std::uint64_t>(operand->offset), low ? 0 : UINT32_MAX,
-                            !guard || predicate});
+                            !may_have_bypassed && (!guard || predicate)});
     }
     return accesses;
 }

@@ -35,7 +35,7 @@ struct LaneAccess {
     GpuIndex thread{};
     Address address;
     std::uint64_t leeway = 0;  // It may be so much higher, if its low half is lost.
-    bool surely_ran = true;    // Otherwise its predicate has since been overwritten.
+    bool surely_ran = true;    // Otherwise its predicate is lost, or it may have branched round.
 };
 
 // One for each lane that may have run the instruction, or else none. `parameters` are the launch's, if they are known.

@@ -129,6 +129,15 @@ def test_run_catch_and_inspect_give_one_answer(project, flags):
         assert (python_line(stop["allocation"]["allocated"]), stop["arguments"][3]["value"]) == (("main.py", 4), "4096")
 
 
+def test_a_debug_build_has_the_thread_of_a_write_and_its_variables(project):
+    main = script(project, "library.scatter(*operands(bad))\ntorch.cuda.synchronize()", ("-g", "-G"))
+    stop, _ = fault_under(project, "catch", main)
+    assert (stop["access"], stop["thread_proved"]) == ("write", True)
+    assert stop["address"] - stop["allocation"]["start"] == 4 << 40
+    assert project.inspect(*commands("print index"), "pycudadbg-evidence").values == [("index", "777")]
+    assert project.run(*commands("print index"), main).values == [("index", "777")]
+
+
 def test_the_editor_gives_it_too(project):
     script(project, "for places in [good, bad, good]: library.gather(*operands(places))\ntorch.cuda.synchronize()")
     editor = Editor(project)

@@ -95,7 +95,8 @@ def test_a_thread_that_is_still_there_has_its_block_and_variables(project):
     )
     result = project.inspect(*commands("print index", "bt", "info args"), "pycudadbg-evidence")
     (project.root / "inspected.txt").write_text(result.stderr)
-    assert (result.values[0], users_places(result.of("stack")[0])[-2:]) == (("index", "70"), users_places(stop)[-2:])
+    assert result.values[0] == ("index", str(64 + stop["cuda"]["thread"][0]))
+    assert users_places(result.of("stack")[0])[-2:] == users_places(stop)[-2:]
 
 
 def test_a_fault_in_a_backward_pass(project):

@@ -40,11 +40,11 @@ def test_under_catch_the_program_handles_its_fault_as_it_does_alone(project, fau
     assert (stop["proved"], users_places(stop["noticed"])) == (True, [marked(project, "wait")])
 
 
-def test_run_finds_the_thread_of_a_bad_address(project):
+def test_run_blames_only_the_warp_once_the_address_is_overwritten(project):
     result = project.run(script(project, "poke(x, FAR)", flags=("-g", "-G")))
     (stop,) = result.stops
-    assert (stop["cuda"], stop["thread_proved"]) == ({"block": [1, 0, 0], "thread": [6, 0, 0]}, True)
-    assert "warp of" not in result.stderr
+    assert (stop["cuda"]["block"], stop["thread_proved"], "address" in stop) == ([1, 0, 0], False, False)
+    assert "in the warp of thread" in result.stderr
 
 
 def test_a_program_that_exits_on_a_fault_it_never_waited_for_keeps_its_status(project):

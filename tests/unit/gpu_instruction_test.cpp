@@ -155,5 +155,39 @@ TEST(FaultedWarp, AnAddressThatALoadHasOverwrittenIsRightOrIsNotGiven) {
     EXPECT_EQ(found, 40);
 }
 
+// How a debug build ends `if (index < count) values[index] = value;`. Lane N has the address N.
+core::FaultedWarp warp_after_guarded_store(std::uint32_t lanes, std::uint32_t lane_with_guard_set) {
+    constexpr std::array<std::array<std::uint64_t, 2>, 6> words = {{
+        {0x00000000000c0947, 0x003fde0003800000},  // @P0 BRA to the MEMBAR
+        {0x0000000000007947, 0x003fde0003800000},  // BRA to the next
+        {0x0000000602007985, 0x0033de000c101904},  // ST.E desc[UR4][R2.64], R6
+        {0x0000000000007947, 0x003fde0003800000},  // BRA to the next
+        {0x0000000000007992, 0x000fc00000005000},  // MEMBAR.SC.VC
+        {0x00000000000079ab, 0x003fc00000000000},  // ERRBAR
+    }};
+    core::FaultedWarp warp{{}, 2, 5};
+    for (const auto& instruction : words) warp.code.emplace_back(core::bytes_of(instruction), 90);
+    for (std::uint32_t lane = 0; lane < lanes; ++lane)
+        warp.lanes.push_back({{}, {0, 0, lane, 0}, {lane == lane_with_guard_set ? 1U : 0U}});
+    return warp;
+}
+
+TEST(FaultedWarp, ALaneThatMayHaveBranchedRoundTheAccessIsNotSaidToHaveRun) {
+    const auto accesses = core::accesses_of(warp_after_guarded_store(32, 9), "");
+    ASSERT_EQ(accesses.size(), 32U);
+    for (std::uint64_t lane = 0; lane < accesses.size(); ++lane)
+        EXPECT_EQ(std::pair(accesses[lane].address.value, accesses[lane].surely_ran), std::pair(lane, lane != 9));
+}
+
+TEST(FaultedWarp, SuchALaneLeavesAllInDoubtIfTheCulpritMayBeElsewhere) {
+    EXPECT_EQ(core::accesses_of(warp_after_guarded_store(20, 20), "").size(), 20U);
+    EXPECT_TRUE(core::accesses_of(warp_after_guarded_store(20, 9), "").empty());
+
+    core::FaultedWarp in_loop = warp_after_guarded_store(32, 9);
+    const std::array<std::uint64_t, 2> branch_to_start = {0xfffffffc00e47947, 0x003fde000383ffff};
+    ASSERT_EQ(in_loop.code.emplace_back(core::bytes_of(branch_to_start), 90).branch_distance(), -6);
+    EXPECT_TRUE(core::accesses_of(in_loop, "").empty());
+}
+
 }  // namespace
 }  // namespace pycudadbg
