@@ -103,8 +103,12 @@ def test_faults_planted_in_32_layers_are_proved_and_none_is_wrong(project):
     outcomes = [trial(number) for number in range(len(faults))]
     (project.root / "trial.txt").write_text("".join(f"{a} {b[0]}\n" for a, b in zip(faults, outcomes, strict=True)))
     assert [claims for claims, _ in outcomes] == [{key: truth[key] for key in claims} for claims, truth in outcomes]
-    needed = {"line", "module", "launch_number", "replay_number", "replayed"}
-    assert sum(needed & truth.keys() <= claims.keys() for claims, truth in outcomes) >= 19
+    assert sum("line" in claims for claims, _ in outcomes) >= 19
+    # In a graph, a write whose whole grid has ended leaves no sign of which node made it. Whether it has is chance.
+    node = {"module", "launch_number"}
+    for (kernel, *_, mode), (claims, truth) in zip(faults, outcomes, strict=True):
+        needed = {"line", "replay_number", "replayed"} | (set() if (kernel, mode) == ("scatter", "graph") else node)
+        assert needed & truth.keys() <= claims.keys()
 
 
 @pytest.mark.parametrize("flags", [RELEASE, ("-g", "-G")], ids=["release", "debug"])

@@ -118,13 +118,25 @@ def test_a_fault_is_live_after_the_debugger_has_come_and_gone(project):
     assert (result.values[0], "WAITS_ON_EXCEPTION" in result.stderr) == (("count", "256"), False)
 
 
-@pytest.mark.parametrize("milliseconds", range(20, 200, 35))
-@pytest.mark.parametrize("fault", ["time.sleep({} / 1000); floods.fault_after(0)", "floods.fault_after({})"])
-def test_a_fault_is_live_at_any_moment_of_the_debuggers_leaving(project, fault, milliseconds):
+def fault_after_a_stop(project, fault):
     project.add(builds.kernels(source="floods"))
-    text = f"import time; floods = ctypes.CDLL('./libfloods.so'); k.launch(); {fault.format(milliseconds)}"
+    text = f"""
+        import time
+        floods = ctypes.CDLL('./libfloods.so'); floods.warm_up()
+        k.launch(); {fault}
+    """
     result = project.run("-b", at("count_call"), "-x", "continue", script(project, text, threads=256))
     assert [user_place(stop) for stop in result.stops] == [line("count_call"), line("slow_fault")]
+
+
+def test_the_debugger_stays_beside_a_kernel_that_may_yet_fault(project):
+    fault_after_a_stop(project, "floods.fault_after(110)")
+    assert freedom.count_attaches(project) == 1
+
+
+@pytest.mark.parametrize("milliseconds", [10, 60, 110])
+def test_a_launch_that_comes_as_the_debugger_leaves_is_made_and_its_fault_is_live(project, milliseconds):
+    fault_after_a_stop(project, f"time.sleep({milliseconds} / 1000); floods.fault_after(0)")
 
 
 def test_the_debugger_leaves_a_gpu_that_is_kept_busy(project):

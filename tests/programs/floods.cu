@@ -39,6 +39,13 @@ void launch_light() { light<<<1, 1>>>(); }
 
 }  // namespace
 
+// Or the launch that faults would wait for its code to be loaded.
+extern "C" int warm_up() {
+    cudaMalloc(&memory, 64);
+    slow_fault<<<1, 1>>>(reinterpret_cast<int*>(memory), 0);
+    return cudaDeviceSynchronize();
+}
+
 extern "C" int fault_after(int milliseconds) {
     constexpr long long cycles_in_millisecond = 2'000'000;  // Roughly.
     slow_fault<<<1, 1>>>(nullptr, milliseconds * cycles_in_millisecond);
