@@ -33,8 +33,8 @@ private:
     std::uint64_t uses_ = 0;
 };
 
-// cuda-gdb kills the program if a kernel faults as it leaves the GPU. So launches are held first, until two looks in a
-// row find no kernel there. One look could fall between two kernels, or before a fault has been noticed.
+// cuda-gdb can kill the program if a kernel faults as it leaves the GPU. So launches are held first, until two looks in
+// a row find no kernel there. One look could fall between two kernels, or before a fault has been noticed.
 class GpuDrain {
 public:
     using Clock = Linger::Clock;
