@@ -123,9 +123,9 @@ std::string TextOutput::text(const core::IncidentShown& shown) const {
     }
     result += core::describe_launch(incident.blame.launch, style_) + core::describe_arguments(incident.blame, style_) +
               candidates_in(incident);
-    if (const auto& frames = incident.noticed_at.frames; !frames.empty()) {
+    if (!incident.noticed_at.frames.empty()) {
         result += fmt::format("The program heard of it in {}, which need not be the cause.\n",
-                              core::describe(frames[core::first_user_frame(incident.noticed_at)], style_));
+                              core::describe(core::users_frame(incident.noticed_at), style_));
     }
     return result + evidence_line(incident, style_);
 }

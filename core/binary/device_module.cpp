@@ -27,7 +27,7 @@ std::string name_declared_in(std::string_view ptx_line) {
 }  // namespace
 
 bool names_function(std::string_view name, std::string_view symbol) {
-    const std::string whole = "::" + replace_all(short_function_name(demangle(symbol)), "(anonymous namespace)::", "");
+    const std::string whole = "::" + replace_all(short_symbol_name(symbol), "(anonymous namespace)::", "");
     return symbol == name || whole.ends_with("::" + std::string(name));
 }
 

@@ -79,6 +79,8 @@ std::string short_function_name(std::string_view signature) {
     return name.empty() ? std::string(signature) : name;
 }
 
+std::string short_symbol_name(std::string_view symbol) { return short_function_name(demangle(symbol)); }
+
 std::vector<std::string> parameter_types(std::string_view signature) {
     const auto length_of_part = [](std::string_view text) {
         return contains("(<[{", text.substr(0, 1)) ? group_length(text) : 1;

@@ -16,6 +16,8 @@ std::string type_name_in(const Memory& memory, Address type_info);
 
 // The qualified name alone: no return type, template arguments, parameters or clone suffix.
 std::string short_function_name(std::string_view signature);
+// The same for a name that may be mangled.
+std::string short_symbol_name(std::string_view symbol);
 
 // Of a demangled function. Empty if it has none, or only a name.
 std::vector<std::string> parameter_types(std::string_view signature);

@@ -74,7 +74,7 @@ std::optional<Address> Library::find_export(std::string_view name) const {
 const std::string& Library::function_at(Address address) const {
     const auto [entry, is_new] = names_.try_emplace(address);
     if (is_new) {
-        entry->second = short_function_name(demangle(function_symbol_at(symbol_file(), address.value - load_bias_)));
+        entry->second = short_symbol_name(function_symbol_at(symbol_file(), address.value - load_bias_));
     }
     return entry->second;
 }

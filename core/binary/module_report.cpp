@@ -63,7 +63,7 @@ void count_bare_code(ModuleReport& report, const std::vector<LinkedObject>& obje
 std::string describe_bare_code(const ModuleReport& module) {
     std::vector<std::string> functions;
     functions.reserve(module.bare_functions.size());
-    for (const std::string& symbol : module.bare_functions) functions.push_back(short_function_name(demangle(symbol)));
+    for (const std::string& symbol : module.bare_functions) functions.push_back(short_symbol_name(symbol));
     return first_few(module.bare_sources.empty() ? functions : module.bare_sources);
 }
 

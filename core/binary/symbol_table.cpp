@@ -128,7 +128,7 @@ std::vector<std::string> functions_named_like(const ElfFile& file, std::string_v
         if (!is_function(symbol) || (table.name(symbol) != identifier && !contains(table.name(symbol), mangled))) {
             continue;
         }
-        std::string found = short_function_name(demangle(table.name(symbol)));
+        std::string found = short_symbol_name(table.name(symbol));
         if (last_component(found) == identifier) names.push_back(std::move(found));
     }
     return names;

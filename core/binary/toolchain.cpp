@@ -62,7 +62,7 @@ bool is_support_function(std::string_view symbol) {
         {"atexit", "at_quick_exit", "pthread_atfork", "stat", "fstat", "lstat", "fstatat", "stat64", "fstat64",
          "lstat64", "fstatat64", "mknod", "mknodat", "mangle_path"});
     if (starts_with_any(symbol, special)) return true;
-    const std::string name = short_function_name(demangle(symbol));
+    const std::string name = short_symbol_name(symbol);
     return starts_with_any(name, prefixes) || has_capital_after(name, "_") || has_capital_after(name, "cuda") ||
            std::ranges::count(names, name) > 0 || is_in_standard_crate(symbol, name);
 }

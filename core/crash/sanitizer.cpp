@@ -46,7 +46,7 @@ std::optional<KernelFault> fault_in(const std::vector<std::string_view>& lines) 
     }
     if (!fault.place || fault.stack.frames.empty()) return std::nullopt;
     fault.kernel = {fault.stack.frames.back().function};
-    for (Frame& frame : fault.stack.frames) frame.function = short_function_name(demangle(frame.function));
+    for (Frame& frame : fault.stack.frames) frame.function = short_symbol_name(frame.function);
     return fault;
 }
 

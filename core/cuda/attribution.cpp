@@ -228,7 +228,7 @@ private:
 
 }  // namespace
 
-std::string short_name_of(const KernelIdentity& kernel) { return short_function_name(demangle(kernel.name)); }
+std::string short_name_of(const KernelIdentity& kernel) { return short_symbol_name(kernel.name); }
 
 bool may_be_one_grid(const KernelIdentity& one, const KernelIdentity& other) {
     return short_name_of(one) == short_name_of(other) && one.grid == other.grid && one.block == other.block &&

@@ -64,7 +64,9 @@ struct Attribution {
     std::string doubt;  // Why it is not proved. If empty, there is one candidate, and it is.
     Moment moment{};
 
-    // Null unless it is.
+    static Attribution unrecorded() { return {.candidates = {}, .doubt = "its launches were not recorded"}; }
+
+    // Null unless it is proved.
     [[nodiscard]] const Candidate* proved() const {
         return doubt.empty() && candidates.size() == 1 ? &candidates.front() : nullptr;
     }

@@ -95,8 +95,7 @@ std::optional<Allocation> allocation_meant(Address address, const GuiltyLaneFind
 }  // namespace
 
 Blame blame_without_record(const KernelFault& fault) {
-    Blame blame{.launch = {.candidates = {}, .doubt = "its launches were not recorded"},
-                .is_thread_proved = !blames_whole_warp(fault.signal)};
+    Blame blame{.launch = Attribution::unrecorded(), .is_thread_proved = !blames_whole_warp(fault.signal)};
     const GpuInstruction* instruction = fault.warp.faulting_instruction();
     if (instruction != nullptr && instruction->access() && is_about_address(fault.signal))
         blame.access = {*instruction->access()};

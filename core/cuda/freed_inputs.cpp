@@ -29,8 +29,8 @@ std::optional<Finding> FreedInputWarnings::for_report(const protocol::GraphInput
     if (!told_.insert(replayed + captured).second) return std::nullopt;
     return warning("cuda.graph-input-freed",
                    fmt::format("a CUDA graph is replayed{} with freed memory: {}{}{} was given {}", replayed,
-                               short_function_name(demangle(log.interned(node->launch.kernel).value_or("a kernel"))),
-                               captured, captured.empty() ? "" : ",", describe(allocation, style)),
+                               short_symbol_name(log.interned(node->launch.kernel).value_or("a kernel")), captured,
+                               captured.empty() ? "" : ",", describe(allocation, style)),
                    "keep the tensor for as long as the graph, and put new values into it with copy_()");
 }
 

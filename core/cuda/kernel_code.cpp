@@ -9,7 +9,7 @@ std::vector<Frame> frames_in(const Cubin& code, std::uint64_t pc) {
     for (const DebugInfo::Place& place : code.places_at(pc)) {
         const std::string symbol = place.inlined_function.empty() ? code.function_at(pc) : place.inlined_function;
         frames.push_back({.language = Language::cuda,
-                          .function = short_function_name(demangle(symbol)),
+                          .function = short_symbol_name(symbol),
                           .file = place.file,
                           .line = place.line,
                           .pc = {pc}});

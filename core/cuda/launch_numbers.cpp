@@ -41,7 +41,7 @@ private:
         const bool has_users = std::ranges::any_of(stack.frames, &Frame::user);
         if (stack.frames.empty() || (!has_users && std::ranges::any_of(stack.seams, &Seam::is_gap)))
             return std::nullopt;
-        const Frame& frame = stack.frames[first_user_frame(stack)];
+        const Frame frame = users_frame(stack);
         return Line{frame.file, frame.line};
     }
 

@@ -28,8 +28,7 @@ std::vector<RunningKernel> running_kernels_from(const Json& array) {
     for (const Json& object : array) {
         RunningKernel& kernel = kernels.emplace_back(RunningKernel{kernel_from(object), {}, attribution_from(object)});
         for (const Json& group : object.at("warps"))
-            kernel.warps.push_back(
-                {stack_from_frames(Json::array({group})).frames.at(0), group.at("barrier"), group.at("count")});
+            kernel.warps.push_back({frame_from(group), group.at("barrier"), group.at("count")});
     }
     return kernels;
 }

@@ -14,7 +14,7 @@ struct WarpGroup {
 struct RunningKernel {
     KernelIdentity identity;
     std::vector<WarpGroup> warps;  // In the order of their lines.
-    Attribution launch{.candidates = {}, .doubt = "its launches were not recorded"};
+    Attribution launch = Attribution::unrecorded();
 };
 
 Json running_kernels_json(const std::vector<RunningKernel>& kernels);

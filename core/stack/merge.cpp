@@ -28,6 +28,8 @@ std::size_t first_user_frame(const Stack& stack) {
     return found == stack.frames.end() ? 0 : static_cast<std::size_t>(found - stack.frames.begin());
 }
 
+Frame users_frame(const Stack& stack) { return stack.frames.empty() ? Frame{} : stack.frames[first_user_frame(stack)]; }
+
 Frame bare_frame(const MachineFrame& machine) {
     return {.function = machine.library ? machine.library->function_at(machine.code()) : "",
             .library = machine.library,

@@ -168,8 +168,7 @@ std::string describe(const Frame& frame, const TextStyle& style) {
 }
 
 std::string users_line(const Stack& stack, const TextStyle& style) {
-    if (stack.frames.empty()) return {};
-    const Frame& frame = stack.frames[first_user_frame(stack)];
+    const Frame frame = users_frame(stack);
     return frame.file.empty() ? "" : style.paint(Ink::cyan, fmt::format("{}:{}", style.path(frame.file), frame.line));
 }
 

@@ -46,5 +46,7 @@ struct Stack {
 
 // The innermost frame that is the user's, else 0.
 std::size_t first_user_frame(const Stack& stack);
+// That frame itself. A blank one if there are none.
+Frame users_frame(const Stack& stack);
 
 }  // namespace pycudadbg::core

@@ -41,18 +41,20 @@ Json with_thread_snapshot(Json object, const ThreadSnapshot& thread) {
     return with_frames(std::move(object), thread.stack);
 }
 
-Stack stack_from_frames(const Json& frames) {
+Frame frame_from(const Json& frame) {
     constexpr int last_line = 1'000'000'000;  // Those around it must have numbers too.
+    return {.language = enum_from<Language>(frame.at("language")),
+            .function = frame.at("function"),
+            .file = frame.value("file", ""),
+            .line = std::clamp(frame.value("line", 0), 0, last_line),
+            .user = frame.at("user"),
+            .library_path = frame.value("library", ""),
+            .pc = {parse_number<std::uint64_t>(frame.value("address", ""), 16).value_or(0)}};
+}
+
+Stack stack_from_frames(const Json& frames) {
     Stack stack;
-    for (const Json& frame : frames) {
-        stack.frames.push_back({.language = enum_from<Language>(frame.at("language")),
-                                .function = frame.at("function"),
-                                .file = frame.value("file", ""),
-                                .line = std::clamp(frame.value("line", 0), 0, last_line),
-                                .user = frame.at("user"),
-                                .library_path = frame.value("library", ""),
-                                .pc = {parse_number<std::uint64_t>(frame.value("address", ""), 16).value_or(0)}});
-    }
+    for (const Json& frame : frames) stack.frames.push_back(frame_from(frame));
     return stack;
 }
 

@@ -24,6 +24,7 @@ Enum enum_from(const Json& name) {
 }
 
 // They throw Json::exception if the shape is wrong.
+Frame frame_from(const Json& frame);
 Stack stack_from(const Json& object);
 Stack stack_from_frames(const Json& frames);
 ThreadSnapshot thread_snapshot_from(const Json& object);

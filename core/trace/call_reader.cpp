@@ -33,10 +33,7 @@ CostRow* CallSites::find(const CallLogReader& shared, const call_log::Call& call
     return &sites_.try_emplace(key(), CostRow{site, {}}).first->second;
 }
 
-Frame CallSites::line_in(Stack stack) const {
-    user_code_.mark(stack);
-    return stack.frames.empty() ? Frame{} : stack.frames[first_user_frame(stack)];
-}
+Frame CallSites::line_in(Stack stack) const { return users_frame(user_code_.marked(std::move(stack))); }
 
 std::vector<CostRow> CallSites::all() const {
     std::vector<CostRow> rows;

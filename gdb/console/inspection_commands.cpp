@@ -190,9 +190,7 @@ void whose(CommandContext& context, std::string_view arguments) {
     auto address = address_in(arguments);
     if (!address) {
         const Value value = context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments)});
-        // A pointer comes after its type, and before the text that it points at.
-        const std::size_t start = value.text.starts_with('(') ? value.text.find(") 0x") + 2 : 0;
-        address = address_in(core::split_word(std::string_view(value.text).substr(start)).first);
+        address = address_in(core::split_word(value.text).first);  // A pointer may have its text after it.
     }
     if (!address) throw refusal(fmt::format("`{}` is not an address", arguments), examples);
     const auto allocation = context.job.ask(request::FindAllocation{context.focus.process(), *address});

@@ -223,7 +223,7 @@ void KernelWatch::check_condition(const Breakpoint& breakpoint, const std::map<i
     const auto kernels = find_places(breakpoint.location, **holder, gpu()).kernels;
     for (const auto& [id, launch] : running) {
         const auto is_it = [&, &name = launch.name](const std::string& symbol) {
-            return core::short_function_name(core::demangle(symbol)) == name;
+            return core::short_symbol_name(symbol) == name;
         };
         if (std::ranges::any_of(kernels, is_it)) conditions_.tell_of_cost(breakpoint, threads_in(launch));
     }

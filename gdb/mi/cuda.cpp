@@ -43,8 +43,8 @@ core::KernelIdentity kernel_in_row(const MiValue& row) {
         std::ranges::copy(core::parse_gpu_index(row[column].text), sizes.begin());
         return sizes;
     };
-    return {core::short_function_name(core::demangle(row["invocation"].text)), dimensions("gridDim"),
-            dimensions("blockDim"), core::parse_number<std::uint64_t>(row["grid"].text)};
+    return {core::short_symbol_name(row["invocation"].text), dimensions("gridDim"), dimensions("blockDim"),
+            core::parse_number<std::uint64_t>(row["grid"].text)};
 }
 
 std::optional<int> kernel_of(const GridThread& thread, const MiValue& results) {
@@ -66,20 +66,19 @@ std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std:
     // failed.
     core::KernelIdentity kernel = kernel_in_row(*row);
     const std::string symbol(symbol_info.substr(0, std::min(symbol_info.find(" + "), symbol_info.find(" in section"))));
-    if (core::short_function_name(core::demangle(symbol)) == kernel.name) kernel.name = symbol;
+    if (core::short_symbol_name(symbol) == kernel.name) kernel.name = symbol;
     return kernel;
 }
 
 std::vector<core::Frame> kernel_frames(const MiValue& results) {
     std::vector<core::Frame> frames;
     for (const MiValue& frame : results["stack"].items) {
-        frames.push_back(
-            {.language = core::Language::cuda,
-             .function = core::without_files_namespace(core::short_function_name(core::demangle(frame["func"].text))),
-             .file = core::from_device_spelling(frame["fullname"].text),
-             .line = frame["line"].integer().value_or(0),
-             .pc = frame["addr"].address(),
-             .debugger_level = frame["level"].integer()});
+        frames.push_back({.language = core::Language::cuda,
+                          .function = core::without_files_namespace(core::short_symbol_name(frame["func"].text)),
+                          .file = core::from_device_spelling(frame["fullname"].text),
+                          .line = frame["line"].integer().value_or(0),
+                          .pc = frame["addr"].address(),
+                          .debugger_level = frame["level"].integer()});
     }
     return frames;
 }

@@ -198,10 +198,9 @@ bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
     if (launch != nullptr) return true;
     for (core::Candidate& candidate : attribution.candidates) {
         user_code_.mark(candidate.stack, libraries_);
-        const auto& frames = candidate.stack.frames;
-        const std::string place = frames.empty() ? "no Python frame"
-                                                 : core::describe(frames[core::first_user_frame(candidate.stack)],
-                                                                  {.folder = user_code_.project()});
+        const std::string place = candidate.stack.frames.empty() ? "no Python frame"
+                                                                 : core::describe(core::users_frame(candidate.stack),
+                                                                                  {.folder = user_code_.project()});
         core::add_gap(stack, fmt::format("it may be {}, from {}", candidate.what, place));
     }
     return false;

@@ -67,8 +67,7 @@ private:
 
     // Or else the innermost.
     [[nodiscard]] core::Frame users_frame_in(std::vector<core::Frame> frames) const {
-        const core::Stack stack = user_code_.marked({std::move(frames), {}});
-        return stack.frames.empty() ? core::Frame{} : stack.frames[core::first_user_frame(stack)];
+        return core::users_frame(user_code_.marked({std::move(frames), {}}));
     }
 
     const core::Cubin& code_at(std::uint64_t pc) {

@@ -331,7 +331,7 @@ std::vector<ThreadSummary> Attachment::list_threads() {
     for (const auto& [thread, identity] : threads_.identities()) {
         const core::Stack stack = stacks_.of(thread, now);
         ThreadSummary& summary = summaries.emplace_back(ThreadSummary{identity.id, identity.name, thread});
-        if (!stack.frames.empty()) summary.frame = stack.frames[core::first_user_frame(stack)];
+        if (!stack.frames.empty()) summary.frame = core::users_frame(stack);
     }
     give_python_names(summaries);
     return summaries;

@@ -372,8 +372,7 @@ std::vector<ProcessSummary> ProcessTree::list() {
         summary.has_debugger = attachment != nullptr;
         if (!process->is_stopped()) continue;
         const core::Stack& stack = attachment->selection().view().stack;
-        summary.stopped_at =
-            stack.frames.empty() ? core::Frame{.function = "its start"} : stack.frames[core::first_user_frame(stack)];
+        summary.stopped_at = stack.frames.empty() ? core::Frame{.function = "its start"} : core::users_frame(stack);
     }
     return summaries;
 }

@@ -15,8 +15,7 @@ Context::Stream* stream_in(Context& context, std::uint64_t handle) {
     for (std::size_t probe = 0; probe < most_probes; ++probe) {
         Context::Stream& stream = context.streams[(handle / 16 + probe) % context.streams.size()];
         std::uint64_t owner = stream.handle.load(in_any_order);
-        if (owner == handle || (owner == 0 && stream.handle.compare_exchange_strong(owner, handle)) || owner == handle)
-            return &stream;
+        if ((owner == 0 && stream.handle.compare_exchange_strong(owner, handle)) || owner == handle) return &stream;
     }
     return nullptr;
 }

@@ -26,6 +26,12 @@ def line(mark):
     raise LookupError(mark)
 
 
+def marked(file, mark):
+    """The same for `# @mark` in a Python file."""
+    lines = file.read_text().splitlines()
+    return file.name, next(number for number, text in enumerate(lines, 1) if text.endswith(f"# @{mark}"))
+
+
 def at(mark):
     return "{}:{}".format(*line(mark))
 

@@ -6,7 +6,7 @@ import subprocess
 import builds
 import pytest
 import tools
-from builds import line
+from builds import line, marked
 from dap_client import Editor
 from harness import Project, commands, place
 
@@ -41,11 +41,6 @@ def script(project, text, flags=RELEASE):
     project.add(builds.kernels(flags, "layers"))
     project.write("main.py", PRELUDE + project.write("main.py", text).read_text())
     return "main.py"
-
-
-def marked(file, mark):
-    lines = file.read_text().splitlines()
-    return file.name, next(number for number, text in enumerate(lines, 1) if text.endswith(f"# @{mark}"))
 
 
 def python_line(frames):

@@ -63,8 +63,7 @@ def script(project, text, flags=("-O2", "-lineinfo"), prelude=PRELUDE):
 
 
 def marked(project, mark):
-    lines = (project.folder / "main.py").read_text().splitlines()
-    return "main.py", next(number for number, text in enumerate(lines, 1) if text.endswith(f"# @{mark}"))
+    return builds.marked(project.folder / "main.py", mark)
 
 
 def users_places(record):
