@@ -11,8 +11,8 @@ function(add_freestanding name)
   target_compile_options(${name} PRIVATE -fno-builtin)
 endfunction()
 
-add_freestanding(pycudadbg-runtime preload/startup_hook.cpp agent/agent.cpp agent/tracer.cpp support/channel.cpp support/python_hooks.cpp
-  support/sanitizer_order.cpp agent/stack_depth.cpp)
+add_freestanding(pycudadbg-runtime preload/startup_hook.cpp agent/agent.cpp agent/joining.cpp agent/stack_depth.cpp
+  agent/tracer.cpp support/channel.cpp support/python_hooks.cpp support/sanitizer_order.cpp)
 add_freestanding(pycudadbg-audit preload/loader_watch.cpp preload/library_redirect.cpp preload/reserved_place.cpp
   support/channel.cpp preload/static_tls.cpp)
 add_freestanding(pycudadbg-compiler preload/compiler_hook.cpp preload/static_tls.cpp)
@@ -40,6 +40,15 @@ target_compile_options(pycudadbg-cuda PRIVATE -flto -fno-plt)
 target_link_options(pycudadbg-cuda PRIVATE -flto -O2)
 set_source_files_properties(cuda/entry_points.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 
+# By it, `attach` knows the runtime that an earlier one has left in a process.
+target_link_options(pycudadbg-runtime PRIVATE LINKER:--build-id)
+
+# These bind their own references to Python if it comes late, so those must stay writable.
+foreach(_library pycudadbg-runtime pycudadbg-crash pycudadbg-cuda)
+  target_sources(${_library} PRIVATE support/late_python.cpp)
+  target_link_options(${_library} PRIVATE LINKER:-z,norelro)
+endforeach()
+
 # As string literals, so that the program has no file of ours to find.
 foreach(_script import_redirect last_words)
   file(READ preload/${_script}.py _source)
@@ -47,7 +56,7 @@ foreach(_script import_redirect last_words)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS preload/${_script}.py)
 endforeach()
 set(_sources "")
-foreach(_module __init__ breakpoints control hooks inspection launcher monitoring reprs step tool_id tracing)
+foreach(_module __init__ breakpoints control exceptions failures hooks inspection launcher monitoring printing reprs sources step tool_id tracing)
   file(READ agent/${_module}.py _source)
   string(APPEND _sources "{\"${_module}\", R\"python(${_source})python\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS agent/${_module}.py)

@@ -25,9 +25,11 @@ std::vector<core::ProcessId> users_pythons() {
 
 core::Message listing_of(const std::vector<core::ProcessId>& pids) {
     std::string text = fmt::format("{:>8} {:>8}  {}\n", "PID", "Parent", "Command");
-    for (const core::ProcessId pid : pids)
+    for (const core::ProcessId pid : pids) {
+        const std::string notebook = core::notebook_of(pid);
         text += fmt::format("{:>8} {:>8}  {}\n", core::number(pid), core::status_field(pid, "PPid"),
-                            core::short_command_line_of(pid));
+                            notebook.empty() ? core::short_command_line_of(pid) : "Jupyter kernel of " + notebook);
+    }
     return {text};
 }
 
@@ -57,7 +59,9 @@ core::ProcessId pick_process(bool has_prompt) {
 int execute(const AttachOptions& options) {
     const auto describe = [&](gdb::JobOptions& job, bool has_prompt) {
         job.program = core::process_of(options.pid == 0 ? pick_process(has_prompt) : core::ProcessId{options.pid});
-        job.stop_at_start = options.breakpoints.empty();
+        job.stop_at_start = !options.names_a_stop();
+        // A batch that only shows where the program is has no use for it.
+        job.loads_agent = has_prompt || options.names_a_stop() || !options.commands.empty();
         return true;
     };
     return Debugging(options).to_end(describe);

@@ -72,6 +72,7 @@ void add_allocations(CLI::App& parser, bool& allocations) {
 void add_breakpoints(CLI::App& parser, DebugOptions& options) {
     add_values(parser, "-b,--break", options.breakpoints, "LOCATION",
                "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
+    parser.add_flag("--break-on-raise", options.breaks_on_raise, "Stop where a Python exception meets your code");
 }
 
 void add_debug_options(CLI::App& parser, DebugOptions& options) {
@@ -150,7 +151,7 @@ Example:
 
     const auto finish = [&options](Words rest) {
         if (options.wait &&
-            (!options.breakpoints.empty() || !options.commands.empty() || options.breaks_on_cuda_error)) {
+            (options.names_a_stop() || !options.commands.empty() || options.breaks_on_cuda_error)) {
             throw CLI::ValidationError("--wait leaves breakpoints and commands to the debugger that attaches");
         }
         options.target = parse_target(rest);

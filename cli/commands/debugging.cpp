@@ -33,6 +33,7 @@ gdb::JobOptions Debugging::common_job_options() const {
         .user_code = options_.user_code,
         .symbol_files = {options_.symbol_files.begin(), options_.symbol_files.end()},
         .log = options_.log,
+        .filters = {.raised_in_python = options_.breaks_on_raise, .test_failures = options_.breakpoints.empty()},
     };
     if (terminal_) {
         job.if_launcher_dies = [this] { terminal_->restore_from_another_process(); };

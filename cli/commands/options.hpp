@@ -17,6 +17,9 @@ struct DebugOptions {
     std::string json;
     std::string log;
     bool batch = false;
+    bool breaks_on_raise = false;
+
+    [[nodiscard]] bool names_a_stop() const { return !breakpoints.empty() || breaks_on_raise; }
 };
 
 struct ProgramOptions {

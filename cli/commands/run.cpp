@@ -50,7 +50,7 @@ int execute(const RunOptions& options) {
         job.block_launches = !options.no_blocking;
         job.records_blocks = options.allocations;
         job.filters.cuda_errors = options.breaks_on_cuda_error;
-        job.stop_at_start = has_prompt && options.breakpoints.empty() && !options.breaks_on_cuda_error;
+        job.stop_at_start = has_prompt && !options.names_a_stop() && !options.breaks_on_cuda_error;
         // In a batch the terminal's keys must reach the program and the rest of a pipeline alike.
         job.own_process_group = has_prompt || !Terminal::exists();
         return true;

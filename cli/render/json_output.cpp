@@ -23,6 +23,7 @@ const char* name_of(gdb::StopReason reason) {
         case gdb::StopReason::interrupt: return "interrupt";
         case gdb::StopReason::signal: return "signal";
         case gdb::StopReason::exception: return "exception";
+        case gdb::StopReason::test_failure: return "test-failure";
         case gdb::StopReason::cuda_fault: return "cuda-fault";
         case gdb::StopReason::cuda_error: return "cuda-error";
     }

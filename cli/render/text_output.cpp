@@ -75,6 +75,7 @@ std::string headline(const gdb::Stopped& stopped) {
         case StopReason::interrupt: return "Interrupted";
         case StopReason::signal: return stopped.cause.signal;
         case StopReason::exception: return "Exception";
+        case StopReason::test_failure: return "Test failed";
         case StopReason::cuda_fault: return "GPU fault";
         case StopReason::cuda_error: return "CUDA error";
     }
@@ -108,6 +109,7 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
         return where + source_around(view) + (detail.empty() ? "" : "It " + detail + '\n');
     }
     const bool is_fault = stopped.cause.reason == StopReason::signal || stopped.cause.reason == StopReason::exception ||
+                          stopped.cause.reason == StopReason::test_failure ||
                           stopped.cause.reason == StopReason::cuda_fault ||
                           stopped.cause.reason == StopReason::cuda_error;
     const core::Blame blame = stopped.cause.blame ? *stopped.cause.blame : core::Blame{.is_thread_proved = true};
@@ -179,7 +181,7 @@ std::string TextOutput::text(const gdb::FocusMoved& moved) const {
 }
 
 std::string TextOutput::text(const gdb::SourceShown& shown) const {
-    const auto lines = core::read_source_lines(core::through_root(shown.root, shown.file));
+    const auto lines = shown.lines ? *shown.lines : core::read_source_lines(core::through_root(shown.root, shown.file));
     if (!lines || std::ssize(*lines) < std::max(shown.first_line, 1)) {
         const std::string why = lines ? fmt::format("has {} lines", lines->size()) : "cannot be read";
         return style_.paint(Ink::dim, fmt::format("[{} {}]", style_.path(shown.file), why)) + '\n';
@@ -233,9 +235,9 @@ std::string TextOutput::selected_frame(const gdb::View& view) const {
 std::string TextOutput::source_around(const gdb::View& view) const {
     if (view.stack.frames.empty()) return {};
     const core::Frame& frame = view.stack.frames[view.selected];
-    if (!frame.file.is_absolute() || frame.line == 0) return {};
+    if ((!frame.file.is_absolute() && !frame.source) || frame.line == 0) return {};
     return text(
-        gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line, view.root});
+        gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line, view.root, frame.source});
 }
 
 }  // namespace pycudadbg::cli

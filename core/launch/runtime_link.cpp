@@ -42,22 +42,13 @@ void RuntimeReport::answer(const std::vector<std::string>& fields) const {
         send(connection.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-RuntimeLink::RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report)
-    : loop_(loop),
-      folder_(folder),
-      on_report_(std::move(on_report)),
-      socket_path_(folder.path() / "socket"),
-      listener_(listen_at(socket_path_)) {
-    listening_ = loop_.on_readable(listener_.get(), [this] { accept_caller(); });
-}
-
 void RuntimeLink::inject(RuntimePart part, Environment& environment) const {
     const auto add = [&](const char* variable, const char* library) {
         environment.append(variable, folder_.plain_name_for(own_file(library)).native());
     };
     switch (part) {
         case RuntimePart::debugging:
-            add("LD_PRELOAD", "libpycudadbg-runtime.so");
+            add("LD_PRELOAD", protocol::runtime_library);
             add("LD_AUDIT", "libpycudadbg-audit.so");
             break;
         case RuntimePart::cuda_interposer: add("LD_PRELOAD", "libpycudadbg-cuda.so"); break;
@@ -66,9 +57,15 @@ void RuntimeLink::inject(RuntimePart part, Environment& environment) const {
     environment.set(protocol::socket_variable, socket_path_);
 }
 
-void RuntimeLink::accept_caller() {
-    auto peer = accept_own_user(listener_);
-    if (!peer) return;
+ReportListener::ReportListener(EventLoop& loop, const Path& socket, std::function<void(RuntimeReport)> on_report,
+                               std::optional<ProcessId> only)
+    : loop_(loop), on_report_(std::move(on_report)), only_(only), listener_(listen_at(socket)) {
+    listening_ = loop_.on_readable(listener_.get(), [this] { accept_caller(); });
+}
+
+void ReportListener::accept_caller() {
+    auto peer = accept_any(listener_);
+    if (!peer || (only_ ? peer->pid != only_ : !peer->is_own_user)) return;
     const int key = peer->connection.get();
 
     // The caller can be stopped between connecting and sending, so we must not wait for it here.
@@ -76,7 +73,7 @@ void RuntimeLink::accept_caller() {
     caller.watch = loop_.on_readable(key, [this, key] { hear_caller(key); });
 }
 
-void RuntimeLink::hear_caller(int connection) {
+void ReportListener::hear_caller(int connection) {
     struct {
         protocol::Report report;
         std::array<char, protocol::longest_library_name + 1> library{};
@@ -91,9 +88,10 @@ void RuntimeLink::hear_caller(int connection) {
     callers_.erase(connection);
     if (size < static_cast<ssize_t>(sizeof report) || report.version != protocol::version) return;
 
+    const OsThreadId thread{static_cast<int>(report.thread)};
     on_report_({.pid = pid,
                 .message = report.message,
-                .thread = OsThreadId{static_cast<int>(report.thread)},
+                .thread = only_ ? thread_known_within_as(pid, thread) : thread,
                 .library = as_seen_from_here(pid, message.library.data()),
                 .connection = std::move(copy)});
 }

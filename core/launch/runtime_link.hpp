@@ -44,12 +44,11 @@ enum class RuntimePart {
     crash_handler,
 };
 
-// The launcher's side of the runtime: puts it into a program, and hears from it.
-class RuntimeLink {
+// Hears the runtime's reports: from the user's own processes, or from `only` that one, whoever's it is.
+class ReportListener {
 public:
-    RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report);
-
-    void inject(RuntimePart part, Environment& environment) const;
+    ReportListener(EventLoop& loop, const Path& socket, std::function<void(RuntimeReport)> on_report,
+                   std::optional<ProcessId> only = std::nullopt);
 
 private:
     struct Caller {
@@ -62,12 +61,25 @@ private:
     void hear_caller(int connection);
 
     EventLoop& loop_;
-    PrivateFolder& folder_;
     std::function<void(RuntimeReport)> on_report_;
-    Path socket_path_;
+    std::optional<ProcessId> only_;
     Descriptor listener_;
     EventLoop::Watch listening_;
     std::map<int, Caller> callers_;
+};
+
+// The launcher's side of the runtime: puts it into a program that is to start, and hears from it.
+class RuntimeLink {
+public:
+    RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report)
+        : folder_(folder), socket_path_(folder.path() / "socket"), listener_(loop, socket_path_, std::move(on_report)) {}
+
+    void inject(RuntimePart part, Environment& environment) const;
+
+private:
+    PrivateFolder& folder_;
+    Path socket_path_;
+    ReportListener listener_;
 };
 
 }  // namespace pycudadbg::core

@@ -53,6 +53,12 @@ std::optional<std::string> load_c_string(const Memory& memory, Address from);
 // Into a stopped process, even where it may not write itself. False if that is refused.
 bool write_memory(ProcessId pid, Address to, std::span<const std::byte> bytes);
 
+template <class T>
+    requires std::is_trivially_copyable_v<T>
+bool store(ProcessId pid, Address to, const T& value) {
+    return write_memory(pid, to, std::as_bytes(std::span{&value, 1}));
+}
+
 // A stopped process. It keeps the pages of its small reads, so make a new one after the process has run.
 class ProcessMemory final : public Memory {
 public:

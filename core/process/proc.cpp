@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <thread>
+#include <array>
 
 #include "core/util/text.hpp"
 
@@ -117,8 +118,23 @@ Environment environment_of(ProcessId pid) {
 }
 
 bool is_python(ProcessId pid) {
-    return link_target(proc_path(pid, "exe")).filename().native().starts_with("python") ||
-           contains(read_file(proc_path(pid, "maps")).value_or(""), "/libpython3");
+    static constexpr auto debuggers = std::to_array<std::string_view>({"gdb", "cuda-gdb", "rocgdb", "lldb"});
+    const std::string name = link_target(proc_path(pid, "exe")).filename();
+    return name.starts_with("python") || (!starts_with_any(name, debuggers) &&
+                                          contains(read_file(proc_path(pid, "maps")).value_or(""), "/libpython3"));
+}
+
+// What a kernel starts inherits the variable.
+std::string notebook_of(ProcessId pid) {
+    return contains(command_line_of(pid), "ipykernel") ? environment_of(pid).get("JPY_SESSION_NAME") : "";
+}
+
+OsThreadId thread_known_within_as(ProcessId pid, OsThreadId own_id) {
+    if (link_target(proc_path(pid, "ns/pid")) == link_target("/proc/self/ns/pid")) return own_id;
+    for (const OsThreadId thread : threads_of(pid)) {
+        if (status_field(ProcessId{number(thread)}, "NSpid").ends_with(fmt::format("\t{}", number(own_id)))) return thread;
+    }
+    return own_id;
 }
 
 bool uses_gpu(ProcessId pid) {

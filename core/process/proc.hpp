@@ -26,6 +26,9 @@ std::vector<OsThreadId> threads_of(ProcessId pid);
 // The process that has this thread. People take ids from tools that list threads.
 ProcessId process_of(ProcessId thread);
 
+// In another pid namespace a thread has another id for itself than it has for us.
+OsThreadId thread_known_within_as(ProcessId pid, OsThreadId own_id);
+
 // The thread that is tracing it, if one is.
 std::optional<ProcessId> tracer_of(ProcessId pid);
 
@@ -33,7 +36,9 @@ std::optional<ProcessId> tracer_of(ProcessId pid);
 std::string command_line_of(ProcessId pid);
 std::string short_command_line_of(ProcessId pid);  // On one line, without the program's folder.
 Environment environment_of(ProcessId pid);
-bool is_python(ProcessId pid);
+bool is_python(ProcessId pid);  // A debugger that has Python in it is not.
+// That of a Jupyter kernel, if its server has said. Empty for any other process.
+std::string notebook_of(ProcessId pid);
 
 // Whether it has a GPU open.
 bool uses_gpu(ProcessId pid);

@@ -25,13 +25,17 @@ Descriptor listen_at(const Path& path) {
 
 Descriptor connect_to(const Path& path) { return socket_for(path, connect); }
 
-std::optional<Peer> accept_own_user(const Descriptor& listener) {
+std::optional<Peer> accept_any(const Descriptor& listener) {
     Descriptor connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
     ucred peer{};
     socklen_t size = sizeof peer;
-    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid())
-        return std::nullopt;
-    return Peer{std::move(connection), ProcessId{peer.pid}};
+    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+    return Peer{std::move(connection), ProcessId{peer.pid}, peer.uid == geteuid()};
+}
+
+std::optional<Peer> accept_own_user(const Descriptor& listener) {
+    auto peer = accept_any(listener);
+    return peer && peer->is_own_user ? std::move(peer) : std::nullopt;
 }
 
 }  // namespace pycudadbg::core

@@ -14,8 +14,11 @@ Descriptor connect_to(const Path& path);
 struct Peer {
     Descriptor connection;
     ProcessId pid{};
+    bool is_own_user = false;
 };
 
+// Nothing if the caller has gone.
+std::optional<Peer> accept_any(const Descriptor& listener);
 // Nothing if the caller is another user, or has gone.
 std::optional<Peer> accept_own_user(const Descriptor& listener);
 

@@ -233,6 +233,11 @@ PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, 
     return whole;
 }
 
+Address main_interpreter(const PythonRuntime& runtime, const Memory& memory) {
+    const auto newest_first = interpreters_of(runtime, memory);
+    return newest_first.empty() ? Address{} : newest_first.back();
+}
+
 std::vector<Address> read_gil_holders(const PythonRuntime& runtime, const Memory& memory) {
     const PythonLayout& layout = runtime.layout;
     std::vector<Address> holders;

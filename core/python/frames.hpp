@@ -51,6 +51,9 @@ PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, 
 PythonStack read_python_stack(const PythonLayout& layout, const Memory& memory, const ThreadStates& states,
                               Address pthread);
 
+// The main interpreter's state. Null before it has started.
+Address main_interpreter(const PythonRuntime& runtime, const Memory& memory);
+
 // Their pthread_t. Subinterpreters can have a GIL each.
 std::vector<Address> read_gil_holders(const PythonRuntime& runtime, const Memory& memory);
 

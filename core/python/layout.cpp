@@ -12,6 +12,7 @@ constexpr Layout python_3_10{
     .lines = Layout::Lines::byte_pairs,
     .runtime_interpreters = 32,
     .interpreter_threads = 8,
+    .interpreter_modules = 856,
     .runtime_gil = 352,
     .thread_next = 8,
     .thread_pthread = 176,
@@ -44,6 +45,7 @@ constexpr Layout python_3_11{
     .loops = Layout::Loops::cframe_per_group,
     .runtime_interpreters = 40,
     .interpreter_threads = 16,
+    .interpreter_modules = 888,
     .runtime_gil = 360,
     .thread_next = 8,
     .thread_pthread = 152,
@@ -75,6 +77,7 @@ constexpr Layout python_3_12{
     .loops = Layout::Loops::cframe_per_group,
     .runtime_interpreters = 40,
     .interpreter_threads = 72,
+    .interpreter_modules = 944,
     .interpreter_gil = 384,
     .thread_next = 8,
     .thread_pthread = 136,
@@ -101,24 +104,44 @@ struct Published {
     Layout::Offset Layout::*field;
     std::uint64_t in_3_13;
     std::uint64_t in_3_14;
+    std::uint64_t in_3_15;
 };
 
 constexpr std::array published = std::to_array<Published>({
-    {&Layout::runtime_interpreters, 40, 40}, {&Layout::interpreter_next, 64, 64},
-    {&Layout::interpreter_threads, 72, 72},  {&Layout::thread_next, 168, 192},
-    {&Layout::thread_frame, 184, 208},       {&Layout::thread_pthread, 192, 216},
-    {&Layout::frame_previous, 232, 256},     {&Layout::frame_code, 240, 264},
-    {&Layout::frame_position, 248, 272},     {&Layout::frame_state, 264, 288},
-    {&Layout::frame_bytecode_copy, 0, 304},  {&Layout::code_file, 280, 320},
-    {&Layout::code_name, 288, 328},          {&Layout::code_line_table, 304, 344},
-    {&Layout::code_first_line, 312, 352},    {&Layout::code_bytecode, 344, 384},
-    {&Layout::code_bytecode_copies, 0, 392}, {&Layout::bytes_size, 520, 600},
-    {&Layout::bytes_data, 528, 608},         {&Layout::string_state, 544, 624},
-    {&Layout::string_length, 552, 632},      {&Layout::string_ascii_data, 560, 640},
-    {&Layout::interpreter_gil, 112, 120},
+    {&Layout::runtime_interpreters, 40, 40, 40},
+    {&Layout::interpreter_next, 64, 64, 64},
+    {&Layout::interpreter_threads, 72, 72, 72},
+    {&Layout::interpreter_modules, 88, 96, 96},
+    {&Layout::interpreter_gil, 112, 120, 120},
+    {&Layout::thread_next, 168, 192, 192},
+    {&Layout::thread_frame, 184, 208, 208},
+    {&Layout::thread_pthread, 192, 216, 240},
+    {&Layout::frame_previous, 232, 256, 320},
+    {&Layout::frame_code, 240, 264, 328},
+    {&Layout::frame_position, 248, 272, 336},
+    {&Layout::frame_state, 264, 288, 352},
+    {&Layout::frame_bytecode_copy, 0, 304, 368},
+    {&Layout::code_file, 280, 320, 384},
+    {&Layout::code_name, 288, 328, 392},
+    {&Layout::code_line_table, 304, 344, 408},
+    {&Layout::code_first_line, 312, 352, 416},
+    {&Layout::code_bytecode, 344, 384, 448},
+    {&Layout::code_bytecode_copies, 0, 392, 456},
+    {&Layout::bytes_size, 520, 600, 696},
+    {&Layout::bytes_data, 528, 608, 704},
+    {&Layout::string_state, 544, 624, 720},
+    {&Layout::string_length, 552, 632, 728},
+    {&Layout::string_ascii_data, 560, 640, 736},
+    {&Layout::thread_eval_breaker, 0, 712, 840},
+    {&Layout::thread_script_request, 0, 720, 848},
+    {&Layout::interpreter_allows_scripts, 0, 728, 856},
+    {&Layout::request_is_pending, 0, 736, 864},
+    {&Layout::request_path, 0, 744, 872},
+    {&Layout::request_path_size, 0, 752, 880},
 });
 
 constexpr ObjectLayout objects_3_14{.tuple_items = 16, .frame_variables = 80};
+constexpr ObjectLayout objects_3_15{.tuple_items = 16, .type_shared_keys = 872, .frame_variables = 80};
 
 std::optional<Layout> published_layout(std::uint64_t Published::*column, const ObjectLayout& objects,
                                        const Memory& memory, Address runtime) {
@@ -159,6 +182,7 @@ std::optional<PythonLayout> python_layout(int minor, const Memory& memory, Addre
         case 12: return python_3_12;
         case 13: return published_layout(&Published::in_3_13, {}, memory, runtime);
         case 14: return published_layout(&Published::in_3_14, objects_3_14, memory, runtime);
+        case 15: return published_layout(&Published::in_3_15, objects_3_15, memory, runtime);
         default: return std::nullopt;
     }
 }

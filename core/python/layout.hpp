@@ -11,7 +11,7 @@ using cpython::ObjectLayout;
 using cpython::PythonLayout;
 
 inline constexpr int oldest_python_minor = 10;
-inline constexpr int newest_python_minor = 14;
+inline constexpr int newest_python_minor = 15;
 
 // From a table up to 3.12, and then from the offsets that `runtime` itself publishes. Nothing for an
 // unknown version.

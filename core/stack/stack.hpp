@@ -19,6 +19,7 @@ struct Frame {
     bool user = false;  // The rest is glue.
 
     Address python_frame{};  // Null for one that is only in a traceback.
+    SourceLines source{};    // For Python code that has no plain file, if its source is known.
 
     // Native frames only.
     LibraryPointer library{};  // Null in a stack that was read from a report.
@@ -42,6 +43,12 @@ struct Seam {
 struct Stack {
     std::vector<Frame> frames;  // Innermost first.
     std::vector<Seam> seams;
+};
+
+// What a thread that has stopped for a Python exception shows, beside or instead of the frames that are running.
+struct Traceback {
+    std::vector<Frame> unwound{};  // If the exception has ended them, they stand for the stack.
+    Stack causes{};                // Each after a seam that names it.
 };
 
 // The innermost frame that is the user's, else 0.

@@ -14,6 +14,7 @@
 #include "core/stack/handoffs.hpp"
 #include "core/util/installed_packages.hpp"
 #include "core/util/text.hpp"
+#include "core/python/sources.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -192,7 +193,7 @@ bool UserCode::owns_compiled(const Frame& frame) const {
 }
 
 bool UserCode::owns_python(const Path& file, const Libraries& libraries) const {
-    if (file == "<string>" || file == "<stdin>" || owns_source(file) || was_installed_from_here(file)) return true;
+    if (file == "<string>" || is_typed_python(file) || owns_source(file) || was_installed_from_here(file)) return true;
     const auto package = installed_package_folder(file);
     if (!package || libraries.loaded().empty()) return false;
     const Path folder = resolved(*package);

@@ -129,10 +129,12 @@ std::optional<std::string> read_file(const Path& path, std::size_t limit) {
 
 std::optional<std::vector<std::string>> read_source_lines(const Path& path) {
     const auto content = read_file(path);
-    if (!content) return std::nullopt;
+    return content ? std::optional(source_lines_in(*content)) : std::nullopt;
+}
 
+std::vector<std::string> source_lines_in(std::string_view text) {
     std::vector<std::string> lines;
-    for (std::string_view rest = without_byte_order_mark(*content); !rest.empty();) {
+    for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
         const auto end = std::min(rest.find_first_of("\r\n"), rest.size());
         lines.emplace_back(rest.substr(0, end));
         rest.remove_prefix(end);
@@ -156,6 +158,10 @@ bool is_compiled_source(const Path& file) {
         std::to_array<std::string_view>({".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".S", ".cu", ".cuh", ".h", ".hh",
                                          ".hpp", ".hxx", ".inl", ".ipp", ".tpp", ".tcc"});
     return std::ranges::count(extensions, file.extension().native()) > 0;
+}
+
+bool is_cython_source(const Path& file) {
+    return file.extension() == ".pyx" || file.extension() == ".pxd" || file.extension() == ".pxi";
 }
 
 bool is_cuda_source(const Path& file) { return file.extension() == ".cu" || file.extension() == ".cuh"; }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include <memory>
 
 #include "core/util/finding.hpp"
 
@@ -92,14 +93,19 @@ std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U <
 
 // A source file's lines as a compiler counts them, with any kind of line end and no byte order mark.
 std::optional<std::vector<std::string>> read_source_lines(const Path& path);
+std::vector<std::string> source_lines_in(std::string_view text);
+
+// For source that is in no file.
+using SourceLines = std::shared_ptr<const std::vector<std::string>>;
 
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
 
-// By their names: a C, C++, CUDA or .S source or header; a CUDA one; a libx.so or libx.so.1; a Python extension with
+// By their names: a C, C++, CUDA or .S source or header; a CUDA one; a Cython one; a libx.so or libx.so.1; a Python extension with
 // its ABI tag.
 bool is_compiled_source(const Path& file);
 bool is_cuda_source(const Path& file);
+bool is_cython_source(const Path& file);
 bool is_shared_library_name(const Path& file);
 bool is_extension_name(const Path& file);
 

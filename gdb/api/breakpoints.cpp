@@ -12,7 +12,7 @@ namespace pycudadbg::gdb {
 namespace {
 
 bool has_source_extension(const core::Path& file) {
-    return core::is_compiled_source(file) || is_python_file(file) || file.extension() == ".pyx";
+    return core::is_compiled_source(file) || file.extension() == ".py" || core::is_cython_source(file);
 }
 
 core::RequestError invalid(std::string_view text, std::string_view reason) {
@@ -151,7 +151,7 @@ void Breakpoints::set_filters(const ExceptionFilters& filters) {
 
 void Breakpoints::drop_all() {
     were_dropped_ = true;
-    set_filters({.uncaught_in_python = filters_.uncaught_in_python});
+    set_filters({.uncaught_in_python = filters_.uncaught_in_python, .test_failures = filters_.test_failures});
     for (auto& [number, breakpoint] : breakpoints_) {
         if (breakpoint.enabled) breakpoint.was_dropped = true;
         breakpoint.enabled = false;

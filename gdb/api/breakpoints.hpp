@@ -28,7 +28,8 @@ Location parse_location(std::string_view text, const core::Path& folder);
 // Without the condition.
 std::string describe(const Location& location);
 
-inline bool is_python_file(const core::Path& file) { return file.extension() == ".py"; }
+// Python gives code that has no file a name in angle brackets.
+inline bool is_python_file(const core::Path& file) { return file.extension() == ".py" || file.native().starts_with('<'); }
 
 // A function's name, or a script with no extension, can be in any language.
 bool may_be_python(const Location& location);
@@ -78,6 +79,7 @@ std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std:
 struct ExceptionFilters {
     bool uncaught_in_python = true;
     bool raised_in_python = false;
+    bool test_failures = false;
     bool thrown_in_cpp = false;
     bool gpu_faults = true;
     bool cuda_errors = false;  // It has an effect only if it was on when the program started.

@@ -49,13 +49,13 @@ struct View {
     [[nodiscard]] std::size_t index_of(const FrameId& frame) const;
 };
 
-enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, cuda_fault, cuda_error };
+enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, test_failure, cuda_fault, cuda_error };
 
 struct StopCause {
     StopReason reason{};
     std::optional<int> breakpoint{};
     std::string signal{};
-    std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a function returned.
+    std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a step returned or raised.
     std::shared_ptr<const core::Blame> blame{};  // For a GPU fault.
 };
 
@@ -129,6 +129,7 @@ struct SourceShown {
     int last_line = 0;
     int current_line = 0;
     core::Path root{};
+    core::SourceLines lines{};  // In place of the file's.
 };
 
 struct Value {

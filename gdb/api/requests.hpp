@@ -101,7 +101,7 @@ struct DeleteBreakpoints {
     std::set<int> numbers;
 };
 
-// Turns them all off for good, and the filters but that for uncaught exceptions.
+// Turns them all off for good, and the filters but those for uncaught exceptions and failed tests.
 struct DropBreakpoints {
     using Result = Done;
 };
@@ -144,6 +144,7 @@ struct Step {
     FrameId frame;
     StepKind kind = StepKind::next;
     int count = 1;
+    int first_line = 0;  // A Python frame's earlier lines do not end it.
 };
 
 // gdb's commands of these names, with their arguments.

@@ -279,6 +279,8 @@ private:
     }
 
     [[nodiscard]] Reason python_never_bound() const {
+        if (history_.awaited_agent)
+            return {"the agent had not started, which it does when the process next runs Python", "stay attached for longer"};
         if (!history_.controlled_python) {
             const core::Finding why = python_is_not_controlled("it could not be set").finding();
             return {why.cause, why.remedy};

@@ -15,6 +15,7 @@ struct RunHistory {
     std::vector<core::LibraryPointer> libraries;
     bool had_cuda_debugger = false;
     bool controlled_python = false;
+    bool awaited_agent = false;  // To the end, in a process that we had attached to.
     bool was_cut_short = false;
     int other_pythons = 0;         // Not followed: another rank, or started during an expression.
     std::set<int> ranks{};         // Those that were.

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 #include <vector>
+#include <map>
 
 #include "gdb/control/patch_ledger.hpp"
 #include "gdb/mi/client.hpp"
@@ -15,8 +16,12 @@ class EntryTraps {
 public:
     EntryTraps(MiClient& debugger, PatchLedger& ledger) : debugger_(debugger), ledger_(ledger) {}
 
-    // For the length of one step of this thread.
-    void arm(ThreadNumber thread) { thread_ = thread; }
+    // For the length of one step of this thread. A program that is not ours gets the debugger's breakpoints all the same:
+    // it would die of our traps if we were killed, and so would its forks.
+    void arm(ThreadNumber thread, bool is_joined) {
+        thread_ = thread;
+        is_joined_ = is_joined;
+    }
     void disarm();
     [[nodiscard]] bool is_armed() const { return thread_.has_value(); }
 
@@ -31,17 +36,20 @@ public:
     }
 
     // For the rest of the step there is no trap here, or only one that the debugger lets other threads pass.
-    void spare(core::Address trap) { spared_.insert(trap); }
+    void spare(core::Address trap);
     void hand_to_debugger(core::Address trap);
     [[nodiscard]] bool owns(int debugger_number) const;
 
 private:
+    void set_breakpoint(core::Address trap, std::optional<ThreadNumber> thread);
+
     MiClient& debugger_;
     PatchLedger& ledger_;
     std::optional<ThreadNumber> thread_;
     core::Address departure_;
     std::set<core::Address> spared_;
-    std::vector<int> breakpoints_;
+    std::map<core::Address, int> breakpoints_;
+    bool is_joined_ = false;
     bool are_laid_ = false;
 };
 

@@ -36,7 +36,7 @@ EvaluationPlan::EvaluationPlan(const PlanParts& parts, Fields request)
 
 std::optional<Verdict> EvaluationPlan::explain(const Stop& stop) {
     if (stop.kind == Stop::Kind::parked_trap) return std::nullopt;
-    if (stop.signal == "SIGTRAP" && stop.thread == thread_ && parts_.agent.result()) {
+    if ((stop.signal == "SIGTRAP" || stop.kind == Stop::Kind::runtime_trap) && stop.thread == thread_ && parts_.agent.result()) {
         outcome_ = Outcome::answered;
         return Stay{};
     }

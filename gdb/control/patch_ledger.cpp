@@ -42,6 +42,13 @@ void PatchLedger::find_entry_traps() {
 
 bool PatchLedger::is_entry_trap(core::Address address) const { return find(entry_traps_, address) != nullptr; }
 
+std::vector<core::Address> PatchLedger::entry_traps() const {
+    std::vector<core::Address> addresses;
+    for (const auto& [library, traps] : entry_traps_)
+        std::ranges::transform(traps, std::back_inserter(addresses), &Trap::address);
+    return addresses;
+}
+
 void PatchLedger::write_entry_traps_except(const std::set<core::Address>& spared) {
     for (auto& [library, traps] : entry_traps_)
         write(traps, [&](core::Address address) { return !spared.contains(address); });

@@ -19,6 +19,7 @@ public:
     // gone.
     void find_entry_traps();
     [[nodiscard]] bool is_entry_trap(core::Address address) const;
+    [[nodiscard]] std::vector<core::Address> entry_traps() const;
     void write_entry_traps_except(const std::set<core::Address>& spared);
     void remove_entry_traps();
 

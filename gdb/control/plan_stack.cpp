@@ -55,6 +55,8 @@ void PlanStack::on_stop(Stop stop) {
         if (stop.is_gpu_trap() || (stop.gpu && stop.kind == Stop::Kind::breakpoint))
             parts_.threads.note_gpus_reporter(stop.thread);
         if (stop.kind == Stop::Kind::signal && stop.signal == "SIGTRAP" && !stop.is_in_call) identify_trap(stop);
+        if (stop.kind == Stop::Kind::breakpoint && parts_.safe_points.is_agents_trap(stop.breakpoint))
+            stop.kind = Stop::Kind::runtime_trap;
     }
     // By index, as a plan may run an errand meanwhile.
     for (std::size_t i = plans_.size(); i-- > 0;) {

@@ -26,6 +26,7 @@ std::optional<Verdict> StepPlan::carry_on() {
         cancel();
         return std::nullopt;
     }
+    if (parts_.safe_points.is_loading_agent_in(*thread)) return Motion{};  // Its stack cannot be read meanwhile.
     parts_.selection.start_at(*thread, std::nullopt);
     return unless_over(parts_.stepper.on_delay(parts_.selection.view()));
 }
@@ -61,7 +62,9 @@ Verdict StepPlan::unless_over(Stepper::Move move) {
     if (!parts_.agent.injected_call() && view.is_in_python() && !view.stack.frames.front().user)
         parts_.listener(
             core::as_warning(python_is_not_controlled("the step has ended short of the Python line").finding()));
-    return StopCause{StopReason::step, {}, {}, returned_value_.empty() ? "" : "returned " + returned_value_};
+    const std::string raised = parts_.agent.take_raised();
+    if (!returned_value_.empty()) return StopCause{StopReason::step, {}, {}, "returned " + returned_value_};
+    return StopCause{StopReason::step, {}, {}, raised.empty() ? "" : "raised " + raised};
 }
 
 // cuda-gdb can still list a thread that has ended, and if that is selected it fails every later command.

@@ -67,26 +67,26 @@ std::string_view command_for(StepKind kind) { return kind == StepKind::step ? "-
 
 }  // namespace
 
-void Stepper::begin(StepKind kind, int count, const View& view) {
+void Stepper::begin(StepKind kind, int count, const View& view, int first_line) {
     const auto& frames = view.stack.frames;
     const std::size_t index = kind == StepKind::finish ? view.selected : frame_to_step(view);
     if (frames.empty() || (kind != StepKind::finish && frames[index].line == 0))
         throw refusal("the program is not in code with line numbers", "set a breakpoint in your code, then `continue`");
     const Frame& origin = frames[index];
-    if (origin.language == Language::python && !agent_.injected_call())
+    if (origin.language == Language::python && !agent_.can_step())
         throw python_is_not_controlled("cannot step here");
     if (origin.language == Language::python && !origin.python_frame)
         throw refusal("the exception has already ended these frames", "`continue` lets it take its course");
 
     const auto launcher = origin.language == Language::cuda ? launcher_of_kernel(view) : std::nullopt;
-    const bool has_way_out = launcher && (frames[*launcher].language != Language::python || agent_.injected_call());
+    const bool has_way_out = launcher && (frames[*launcher].language != Language::python || agent_.can_step());
     if (kind == StepKind::finish && is_kernel(view, index) && !has_way_out) {
         throw refusal("the code that launched this kernel is not waiting for it to return",
                       "set a breakpoint on a line after its launch, then `continue`");
     }
 
     cancel();
-    step_ = {.kind = kind, .remaining = count, .origin = origin, .has_way_out = has_way_out};
+    step_ = {.kind = kind, .remaining = count, .origin = origin, .has_way_out = has_way_out, .first_line = first_line};
     if (origin.language == Language::cuda) {
         step_->gpu = view.gpu;
         step_->is_waiting = kind == StepKind::finish && is_kernel(view, index);
@@ -96,14 +96,13 @@ void Stepper::begin(StepKind kind, int count, const View& view) {
     const ThreadNumber thread{origin.debugger_thread};
     step_->thread = thread;
     hold_others_at_step_overs(true);
-    // The tracer does not know of the traps, so an attached program would die of them if we were killed.
-    if (kind == StepKind::step && agent_.is_allowed()) traps_.arm(thread);
+    if (kind == StepKind::step && agent_.is_allowed()) traps_.arm(thread, agent_.is_joined());
     if (origin.language == Language::python) {
         step_->is_waiting = true;
         return expect_python(view, index, kind == StepKind::finish ? Goal::end : Goal::line);
     }
     expect_catch(origin.debugger_thread);
-    if (kind == StepKind::step && agent_.injected_call())
+    if (kind == StepKind::step && agent_.can_step())
         agent_.set_step({{Goal::line, true, thread, threads_.pthread(thread)}});
 }
 
@@ -210,7 +209,7 @@ Stepper::Move Stepper::leave_glue(const View& view, std::size_t goal) {
     const bool is_this_thread = frames[goal].debugger_thread == frames.front().debugger_thread;
     if (frames[goal].language == Language::native && is_this_thread)
         return move_from("-exec-finish", frames[goal - 1], view);
-    if (frames[goal].language == Language::python && !agent_.injected_call()) return std::nullopt;
+    if (frames[goal].language == Language::python && !agent_.can_step()) return std::nullopt;
     expect_return_to(view, goal);
     return wait(view);
 }
@@ -241,10 +240,10 @@ void Stepper::expect_python(const View& view, std::size_t index, Goal goal) {
     const auto& frames = view.stack.frames;
     const int thread = frames[index].debugger_thread;
     const auto height = std::ranges::count_if(std::span(frames).subspan(index), [&](const Frame& frame) {
-        return frame.language == Language::python && frame.debugger_thread == thread;
+        return frame.python_frame && frame.debugger_thread == thread && frame.file != protocol::agent_file;
     });
     agent_.set_step({{goal, step_->kind == StepKind::step, ThreadNumber{thread}, threads_.pthread(ThreadNumber{thread}),
-                      static_cast<std::size_t>(height)}});
+                      static_cast<std::size_t>(height), step_->first_line}});
     const auto caller = find_frame(view, index, [&](const Frame& frame) {
         return frame.language == Language::native && frame.user && frame.line > 0 && frame.debugger_thread == thread;
     });

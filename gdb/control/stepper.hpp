@@ -17,8 +17,8 @@ public:
     Stepper(MiClient& debugger, Threads& threads, Agent& agent, EntryTraps& traps)
         : debugger_(debugger), threads_(threads), agent_(agent), traps_(traps) {}
 
-    // Throws core::RequestError if there is nothing to step here.
-    void begin(StepKind kind, int count, const View& view);
+    // Throws core::RequestError if there is nothing to step here. A Python frame's lines count from `first_line` on.
+    void begin(StepKind kind, int count, const View& view, int first_line = 0);
 
     // For `until` and `advance`, which the debugger has begun: after an injected call they are given again.
     void follow(std::string_view command, const View& view);
@@ -62,6 +62,7 @@ private:
 
         bool is_waiting = false;
         bool has_way_out = false;  // Of a kernel.
+        int first_line = 0;
         std::optional<core::Frame> awaited_caller{};
     };
 

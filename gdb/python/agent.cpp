@@ -44,6 +44,7 @@ bool Agent::must_wait(core::OsThreadId thread, Turn::For question) const {
 void Agent::inherit(const Agent& parent) {
     is_allowed_ = parent.is_allowed_;
     injected_call_ = parent.injected_call_;
+    sources_ = parent.sources_;
     breakpoint_fields_ = parent.breakpoint_fields_;
     stops_at_raise_ = parent.stops_at_raise_;
     version_ = parent.version_ + 1;
@@ -74,17 +75,35 @@ Fields Agent::answer(core::OsThreadId thread, agent_asks::Question question) {
         result_ = std::move(result->fields);
         return yes_or_no(true);
     }
-    if (const auto* bound = std::get_if<agent_asks::Bound>(&question)) note_binding(*bound);
-    if (const auto* returned = std::get_if<Returned>(&question);
+    take_note(question);
+    return {};
+}
+
+void Agent::take_note(const agent_asks::Question& news) {
+    using namespace agent_asks;
+    if (const auto* bound = std::get_if<agent_asks::Bound>(&news)) note_binding(*bound);
+    if (const auto* returned = std::get_if<Returned>(&news);
         returned != nullptr && returned->step_version == step_version_)
         returned_ = returned->object;
-    if (std::holds_alternative<NoToolId>(question)) {
+    if (const auto* raised = std::get_if<Raised>(&news); raised != nullptr && raised->step_version == step_version_)
+        raised_ = raised->exception;
+    if (const auto* printed = std::get_if<Printed>(&news)) report_(Message{printed->text + '\n'});
+    if (const auto* source = std::get_if<Source>(&news)) sources_.add(source->file, source->text);
+    if (std::holds_alternative<NoToolId>(news)) {
         report_(core::warning("python.not-controlled",
                               "the program has taken all six tool ids of sys.monitoring, so no Python breakpoint or "
                               "step can stop it until it frees one",
                               "run it with one tool fewer; C++ and kernels can still be debugged"));
     }
-    return {};
+}
+
+void Agent::give_up(std::string_view why, std::string remedy) {
+    if (!std::exchange(is_allowed_, false)) return;
+    injected_call_ = {};
+    report_(core::warning("python.not-controlled",
+                          fmt::format("Python cannot be stopped, stepped or evaluated in process {}, as {}",
+                                      core::number(pid_), why),
+                          std::move(remedy) + "; C++ and kernels can still be debugged"));
 }
 
 Fields Agent::breakpoints_in(const core::Path& file) const {
@@ -142,6 +161,7 @@ void Agent::set_step(std::optional<PythonStep> step) {
     if (step || step_) step_version_ = ++version_;
     step_ = step;
     returned_ = {};
+    raised_.clear();
 }
 
 void Agent::note_binding(const agent_asks::Bound& bound) {
@@ -184,6 +204,7 @@ bool Agent::is_still_wanted(const agent_asks::Stop& stop) const {
         case Reason::call: return !breakpoints_.were_dropped();
         case Reason::raised: return stops_at_raise_;
         case Reason::uncaught: return breakpoints_.filters().uncaught_in_python;
+        case Reason::failure: return breakpoints_.filters().test_failures;
         default:
             return std::ranges::any_of(
                 stop.hits, [this](const auto& hit) { return enabled_breakpoint(hit.breakpoint) != nullptr; });
@@ -197,10 +218,11 @@ std::optional<PythonStop> Agent::take_stop(core::OsThreadId thread) {
     using Reason = agent_asks::Stop::Reason;
     switch (stop.reason) {
         case Reason::step:
+            if (step_->goal == PythonStep::Goal::anywhere) return PythonStop{StopReason::interrupt};
             return PythonStop{step_->goal == PythonStep::Goal::start ? StopReason::entry : StopReason::step};
         case Reason::call: return PythonStop{.reason = StopReason::breakpoint, .detail = "a call of breakpoint()"};
         case Reason::breakpoint: return take_hits(stop);
-        default: return PythonStop{StopReason::exception, {}, std::move(stop.exception), std::move(stop.traceback)};
+        default: return PythonStop{stop.reason == Reason::failure ? StopReason::test_failure : StopReason::exception, {}, std::move(stop.exception), std::move(stop.traceback)};
     }
 }
 

@@ -11,6 +11,7 @@
 #include "gdb/api/errors.hpp"
 #include "gdb/api/events.hpp"
 #include "gdb/python/agent_messages.hpp"
+#include "core/python/sources.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -18,7 +19,7 @@ struct PythonStop {
     StopReason reason = StopReason::step;
     std::optional<int> breakpoint{};
     std::string detail{};
-    std::vector<core::Frame> traceback{};  // In place of the stack, which an uncaught exception has unwound.
+    core::Traceback traceback{};
 };
 
 // The launcher's side of the agent in runtime/agent. It holds our config until the agent asks for it,
@@ -26,7 +27,7 @@ struct PythonStop {
 class Agent {
 public:
     Agent(core::ProcessId pid, Breakpoints& breakpoints, core::UserCode& user_code, const core::Libraries& libraries,
-          core::FindingSink report)
+          Listener report)
         : pid_(pid),
           breakpoints_(breakpoints),
           user_code_(user_code),
@@ -36,6 +37,15 @@ public:
     // Lets it start, once the program has.
     void allow() { is_allowed_ = true; }
     [[nodiscard]] bool is_allowed() const { return is_allowed_; }
+
+    // In a process that we have attached to, it is awaited until it has been loaded or has been given up.
+    void await() { is_allowed_ = is_joined_ = true; }
+    [[nodiscard]] bool is_joined() const { return is_joined_; }
+    [[nodiscard]] bool is_awaited() const { return is_joined_ && is_allowed_ && !injected_call_; }
+    void give_up(std::string_view why, std::string remedy);
+    [[nodiscard]] bool can_step() const { return injected_call_ || is_awaited(); }
+
+    core::PythonSources& sources() { return sources_; }
 
     // For a fork, whose agent has its parent's config but not its step.
     void inherit(const Agent& parent);
@@ -63,6 +73,8 @@ public:
 
     // What the frame that a step was to finish has returned, once.
     core::Address take_returned() { return std::exchange(returned_, {}); }
+    // Likewise the last exception that a step's frame has met.
+    std::string take_raised() { return std::exchange(raised_, {}); }
 
     // Each is the version of the config that it has not asked for yet, or 0.
     [[nodiscard]] int unheard_breakpoints() const { return breakpoints_version_ > heard_ ? breakpoints_version_ : 0; }
@@ -82,6 +94,9 @@ public:
     // Gives the breakpoints that other threads passed meanwhile.
     std::set<int> end_request();
 
+    // So that it lets go of the objects that it has shown from a stop in compiled code.
+    void wake_soon() { last_addition_ = breakpoints_version_ = ++version_; }
+
     // The request and the step were the debugger's. A stop that it had not taken yet is left for the next, if one
     // comes.
     void on_debugger_lost();
@@ -90,6 +105,7 @@ public:
 
 private:
     Fields answer(core::OsThreadId thread, agent_asks::Question question);
+    void take_note(const agent_asks::Question& news);
     Fields config();
     [[nodiscard]] Fields breakpoints_in(const core::Path& file) const;
     Fields next_request(core::OsThreadId thread);
@@ -106,14 +122,17 @@ private:
     Breakpoints& breakpoints_;
     core::UserCode& user_code_;
     const core::Libraries& libraries_;
-    core::FindingSink report_;
+    Listener report_;
+    core::PythonSources sources_;
     bool is_allowed_ = false;
+    bool is_joined_ = false;
     core::Address injected_call_;
 
     Fields breakpoint_fields_;
     bool stops_at_raise_ = false;
     std::optional<PythonStep> step_;
     core::Address returned_;
+    std::string raised_;
     std::optional<int> synced_breakpoints_;  // Their version.
     int version_ = 1;
     int breakpoints_version_ = 0;

@@ -15,13 +15,14 @@ using Fields = std::vector<std::string>;
 
 // What the agent is to do for a step. See runtime/agent/step.py.
 struct PythonStep {
-    enum class Goal { start, line, end, instruction };
+    enum class Goal { start, anywhere, line, end, instruction };
 
     Goal goal = Goal::line;
     bool enters = false;
     ThreadNumber thread{};
     core::Address pthread{};
     std::size_t height = 0;  // Of its frame, where the thread's outermost Python frame is 1. 0 for none.
+    int first_line = 0;      // Earlier lines of that frame do not end it.
 };
 
 namespace agent_asks {
@@ -44,7 +45,7 @@ struct Bound {
 };
 // Yes or no: whether the thread is to trap.
 struct Stop {
-    enum class Reason { breakpoint, step, call, raised, uncaught };
+    enum class Reason { breakpoint, step, call, raised, uncaught, failure };
     struct Hit {
         int breakpoint = 0;
         std::string raised;  // By its condition.
@@ -54,12 +55,26 @@ struct Stop {
     std::vector<Hit> hits{};
     int step_version = 0;
     std::string exception{};
-    std::vector<core::Frame> traceback{};
+    core::Traceback traceback{};
 };
 // By the frame that a step was to finish.
 struct Returned {
     int step_version = 0;
     core::Address object;
+};
+// In the frame that a step is in.
+struct Raised {
+    int step_version = 0;
+    std::string exception;
+};
+// Whole lines, by an expression.
+struct Printed {
+    std::string text;
+};
+// Of a module that has no plain file.
+struct Source {
+    std::string file;
+    std::string text;
 };
 // By a thread that has trapped. The answer is what it is to do, or nothing if it is to go on.
 struct Request {};
@@ -74,7 +89,7 @@ struct Turn {
 };
 struct NoToolId {};
 
-using Question = std::variant<std::monostate, Config, IsUsers, BreakpointsIn, Bound, Stop, Returned, Request, Result,
+using Question = std::variant<std::monostate, Config, IsUsers, BreakpointsIn, Bound, Stop, Returned, Raised, Printed, Source, Request, Result,
                               Turn, NoToolId>;
 
 // What is not understood is the monostate.

@@ -1,5 +1,7 @@
 #include "gdb/python/safe_points.hpp"
 
+#include "gdb/python/injected_call.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +10,7 @@
 namespace pycudadbg::gdb {
 
 void SafePoints::arm_if_due() {
+    if (loader_.is_due() && breakpoints_.empty()) return arm(threads_.all(), std::nullopt);
     const bool has_breakpoints = agent_.unheard_breakpoints() > woken_for_;
     // A thread that the agent holds asks by itself as it goes on.
     const bool has_step = agent_.unheard_step() > woken_for_ && agent_.step()->thread != stacks_.held_thread();
@@ -31,35 +34,36 @@ void SafePoints::arm_to_interrupt(ThreadNumber thread) {
 }
 
 void SafePoints::arm(const std::vector<ThreadNumber>& threads, std::optional<ThreadNumber> only) {
-    std::set<core::Address> addresses;
-    if (const auto start = libraries_.find_export("_PyEval_EvalFrameDefault")) addresses.insert(*start);
+    std::map<core::Address, bool> places;
+    if (const auto start = libraries_.find_export("_PyEval_EvalFrameDefault")) places[*start] = true;
     const Stacks::Snapshot now = stacks_.snapshot();
     for (const ThreadNumber thread : threads) {
         const auto loop = stacks_.innermost_eval_loop(thread, now);
-        if (loop && !loop->is_return_address) return inject_call(thread);  // It may never call anything.
-        if (loop) addresses.insert(loop->pc);
+        if (loop && !loop->is_return_address) return call_runtime(thread, false);  // It may never call anything.
+        if (loop) places[loop->pc] |= loop->is_in_open_call;
     }
-    for (const core::Address address : addresses) breakpoints_.push_back(debugger_.insert_breakpoint(address, only));
+    for (const auto& [address, may_run_python] : places)
+ breakpoints_[debugger_.insert_breakpoint(address, only)] = may_run_python;
 }
 
 void SafePoints::disarm() {
-    for (const int number : std::exchange(breakpoints_, {})) debugger_.delete_breakpoint(number);
+    for (const auto& entry : std::exchange(breakpoints_, {})) debugger_.delete_breakpoint(entry.first);
     interrupted_ = {};
     armed_for_ = 0;
 }
 
 bool SafePoints::take_hit(int debugger_number, ThreadNumber thread) {
-    if (std::ranges::count(breakpoints_, debugger_number) == 0) return false;
-    inject_call(thread);
+    if (!breakpoints_.contains(debugger_number)) return loader_.take_hit(debugger_number);
+    call_runtime(thread, breakpoints_.at(debugger_number));
     return true;
 }
 
-// gdb could call the function itself, but on recent processors that fails as it restores their registers.
-void SafePoints::inject_call(ThreadNumber thread) {
-    const auto frame = processor::injected_call_frame(threads_.registers(thread), interrupted_.value);
-    if (!core::write_memory(pid_, {frame.stack_pointer}, std::as_bytes(std::span(frame.words))))
-        throw refusal("the program's memory cannot be written, so Python cannot be told of the change");
-    threads_.jump(thread, agent_.injected_call(), core::Address{frame.stack_pointer});
+void SafePoints::call_runtime(ThreadNumber thread, bool may_run_python) {
+    if (loader_.is_due()) {
+        loader_.send(thread, may_run_python);
+    } else if (agent_.injected_call()) {
+        inject_call(threads_, pid_, thread, agent_.injected_call(), interrupted_.value);
+    }
     woken_for_ = std::max(woken_for_, armed_for_);
     disarm();
 }

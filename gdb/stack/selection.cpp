@@ -143,6 +143,7 @@ void Selection::show(ThreadNumber thread, const std::optional<GpuThread>& gpu) {
     view_.stack = gpu ? stacks_.of_kernel(under_kernels_) : stacks_.of(thread);
     if (!gpu && ended_warp_ && ended_warp_->first == thread)
         core::append(view_.stack, std::exchange(view_.stack, ended_warp_->second));
+    stacks_.add_sources(view_.stack);
     view_.gpu = gpu;
     view_.selected = core::first_user_frame(view_.stack);
     if (gpu) last_gpu_thread_ = gpu;

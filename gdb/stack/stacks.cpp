@@ -40,12 +40,26 @@ Stacks::Snapshot Stacks::snapshot(HostFrames frames) const {
             frames == HostFrames::outline ? std::make_unique<core::FrameNamer>(user_code_) : nullptr};
 }
 
-void Stacks::hold(ThreadNumber thread, std::vector<core::Frame> traceback) {
+void Stacks::hold(ThreadNumber thread, core::Traceback traceback) {
     held_thread_ = thread;
     traceback_ = std::move(traceback);
 }
 
-std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber thread, const Snapshot& now) {
+void Stacks::add_sources(core::Stack& stack) {
+    if (!python_) return;
+    const auto memory = target_.memory();
+    const core::Path root = core::root_of(target_.live_pid());
+    std::map<std::string, core::SourceLines> by_file;
+    for (core::Frame& frame : stack.frames) {
+        if (frame.language != core::Language::python) continue;
+        const auto [known, is_new] = by_file.try_emplace(frame.file);
+        if (is_new && !(frame.file.is_absolute() && core::is_file(core::through_root(root, frame.file))))
+            known->second = sources_.find(frame.file, *python_, *memory);
+        frame.source = known->second;
+    }
+}
+
+std::optional<Stacks::EvalLoopFrame> Stacks::innermost_eval_loop(ThreadNumber thread, const Snapshot& now) {
     const core::PythonStack python = python_stack(thread, now);
     if (python.loops.empty()) return std::nullopt;
     const auto frames = unwind(thread, *now.memory).frames;
@@ -55,7 +69,12 @@ std::optional<core::MachineFrame> Stacks::innermost_eval_loop(ThreadNumber threa
     // In a tail-calling interpreter, each instruction is a function that takes the place of the last.
     const bool calls_instruction =
         loop != frames.begin() && core::bare_frame(loop[-1]).function.starts_with("_TAIL_CALL_");
-    return calls_instruction ? loop[-1] : *loop;
+    const auto is_extensions = [this](const core::MachineFrame& frame) {
+        return frame.library && (core::is_extension_name(frame.library->path()) || user_code_.owns(*frame.library));
+    };
+    const bool is_waiting = loop != frames.begin() && processor::was_waiting_in_system_call(threads_.registers(thread));
+    return EvalLoopFrame{calls_instruction ? loop[-1] : *loop,
+                         is_waiting || std::any_of(frames.begin(), loop, is_extensions)};
 }
 
 void Stacks::on_resume() {
@@ -122,19 +141,23 @@ core::Stack Stacks::host_stack(ThreadNumber thread, const Snapshot& now) {
     const core::ThreadFrames frames = thread_frames(thread, now);
     core::Stack stack = core::merge(frames);
     core::hide_agent_frames(stack);
-    if (thread == held_thread_ && !traceback_.empty()) stack = {traceback_, {}};
-    if (thread == held_thread_) give_agents_levels(stack);
+    const bool is_held = thread == held_thread_;
+    if (is_held && !traceback_.unwound.empty()) stack = {traceback_.unwound, {}};
+    core::Stack causes = is_held ? traceback_.causes : core::Stack{};
+    if (is_held) give_agents_levels(causes, give_agents_levels(stack, 0));
     if (core::is_autograd_worker(frames.native)) add_backward_caller(stack, now);
+    core::append(stack, std::move(causes));
     return stack;
 }
 
-void Stacks::give_agents_levels(core::Stack& stack) const {
-    int level = 0;
+// Gives the next level.
+int Stacks::give_agents_levels(core::Stack& stack, int first) const {
     for (core::Frame& frame : stack.frames) {
-        if (frame.language != core::Language::python) continue;
+        if (frame.language != core::Language::python || frame.file == protocol::agent_file) continue;
         frame.debugger_thread = core::number(*held_thread_);
-        frame.debugger_level = level++;
+        frame.debugger_level = first++;
     }
+    return first;
 }
 
 void Stacks::add_backward_caller(core::Stack& stack, const Snapshot& now) {

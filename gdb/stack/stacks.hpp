@@ -11,6 +11,7 @@
 #include "gdb/api/options.hpp"
 #include "gdb/mi/threads.hpp"
 #include "gdb/symbols/symbols.hpp"
+#include "core/python/sources.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -26,7 +27,7 @@ class Stacks {
 public:
     Stacks(MiClient& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
            const core::UserCode& user_code, const core::DebugTarget& target, Blocking blocking,
-           const std::unique_ptr<core::CallLogReader>& call_log)
+           const std::unique_ptr<core::CallLogReader>& call_log, core::PythonSources& sources)
         : debugger_(debugger),
           threads_(threads),
           symbols_(symbols),
@@ -34,7 +35,7 @@ public:
           user_code_(user_code),
           target_(target),
           blocking_(blocking),
-          call_log_(call_log) {}
+          call_log_(call_log), sources_(sources) {}
 
     // The reason, if Python's frames cannot be read.
     std::optional<core::Finding> find_python();
@@ -42,10 +43,10 @@ public:
     [[nodiscard]] const std::optional<core::PythonRuntime>& python() const { return python_; }
     [[nodiscard]] std::size_t count_python_threads() const { return snapshot().python_threads.size(); }
 
-    // The agent holds this thread, and can reach its Python frames, or else those of the traceback.
-    void hold(ThreadNumber thread, std::vector<core::Frame> traceback);
+    // The agent holds this thread, and can reach its Python frames, and those of the traceback.
+    void hold(ThreadNumber thread, core::Traceback traceback);
     void release() { held_thread_.reset(); }
-    [[nodiscard]] const std::vector<core::Frame>& held_traceback() const { return traceback_; }
+    [[nodiscard]] const core::Traceback& held_traceback() const { return traceback_; }
     [[nodiscard]] std::optional<ThreadNumber> held_thread() const { return held_thread_; }
 
     // Good until the process moves. One serves many threads, so that Python's list of them is walked once.
@@ -59,8 +60,15 @@ public:
     core::Stack of(ThreadNumber thread) { return of(thread, snapshot()); }
     core::Stack of(ThreadNumber thread, const Snapshot& now);
 
+    // For the Python frames that have no plain file.
+    void add_sources(core::Stack& stack);
+
     // The native frame that runs the thread's innermost Python frame.
-    std::optional<core::MachineFrame> innermost_eval_loop(ThreadNumber thread, const Snapshot& now);
+    struct EvalLoopFrame : core::MachineFrame {
+        // It waits for the kernel or an extension. Such a call may run any Python code, so its return may too.
+        bool is_in_open_call = false;
+    };
+    std::optional<EvalLoopFrame> innermost_eval_loop(ThreadNumber thread, const Snapshot& now);
 
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel(HostFrames frames);
@@ -81,7 +89,7 @@ private:
     core::PythonStack python_stack(ThreadNumber thread, const Snapshot& now);
     core::ThreadFrames thread_frames(ThreadNumber thread, const Snapshot& now);
     core::Stack host_stack(ThreadNumber thread, const Snapshot& now);
-    void give_agents_levels(core::Stack& stack) const;
+    int give_agents_levels(core::Stack& stack, int first) const;
     void add_backward_caller(core::Stack& stack, const Snapshot& now);
     void add_waiter(core::Stack& stack, const Snapshot& now);
     void add_launcher(core::Stack& stack, const Snapshot& now);
@@ -98,9 +106,10 @@ private:
     Blocking blocking_;
     std::optional<KnownKernel> known_kernel_;
     const std::unique_ptr<core::CallLogReader>& call_log_;  // Null until the process uses CUDA.
+    core::PythonSources& sources_;
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;
-    std::vector<core::Frame> traceback_;
+    core::Traceback traceback_;
 };
 
 }  // namespace pycudadbg::gdb

@@ -67,12 +67,14 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
       sites_(*debugger_, context.breakpoints, process.libraries, symbols_, context.user_code, conditions_,
              process.kernels.conditions(), context.listener),
       stacks_(*debugger_, threads_, symbols_, process.libraries, context.user_code, process.target, context.blocking,
-              process.kernels.call_log()),
+              process.kernels.call_log(), process.agent.sources()),
       selection_(process.target, context.label, threads_, stacks_, symbols_),
       values_(*debugger_, selection_, stacks_, symbols_, process.libraries,
               std::bind_front(&Attachment::call_agent, this), fence_, context.folder),
       interrupter_(*debugger_, pid()),
-      safe_points_(*debugger_, threads_, stacks_, process.libraries, process.agent, pid()),
+      agent_loader_({*debugger_, threads_, stacks_, symbols_, process.libraries, process.agent, pid(), context.joining,
+                     [this] { interrupter_.interrupt(); }}),
+      safe_points_(*debugger_, threads_, stacks_, process.libraries, process.agent, agent_loader_, pid()),
       traps_(*debugger_, process.patches),
       stepper_(*debugger_, threads_, process.agent, traps_),
       resolvers_(
@@ -135,6 +137,7 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
     reports_.owe(meet_libraries());
     // Without the audit library, nothing else would tell us of libraries.
     if (!process_.has_runtime || !core::environment_of(pid()).has("LD_AUDIT")) loader_plan_.watch();
+    agent_loader_.take_over();
     for (const auto& [number, count] : process_.hits_to_ignore) {
         if (context_.breakpoints.all().contains(number)) ignore_breakpoint(number, count);
     }
@@ -147,12 +150,18 @@ void Attachment::take_over(std::deque<core::RuntimeReport>& reports, std::option
     if (debugger_->is_running()) return;
     if (carried) return take_up(*carried);
     if (stop && stop->reason == StopReason::entry) return announce(std::move(*stop));
-    if (stop) return announce(signal_plan_.interruption(std::nullopt, std::move(stop->detail)));
+    if (stop) return stop_on_arrival(std::move(stop->detail));
     const Motion motion = first_motion();
     if (!motion.thread) condition_plan_.keep_stop_for_next_hit();
     plans_.resume(motion);
     process_.lost_at.reset();
     state_ = State::running;
+}
+
+void Attachment::on_report(const core::RuntimeReport& report) {
+    const auto* failure = report.as<protocol::AgentFailed>();
+    if (failure == nullptr) return reports_.answer(report, is_serving_user());
+    agent_loader_.fail(core::join(report.fields_of(failure->why), " "));
 }
 
 void Attachment::answer_waiting(const core::RuntimeReport& report) {
@@ -188,10 +197,12 @@ void Attachment::detach() {
         plans_.run(plan);
         if (!plan.has_process_ended()) {
             process_.patches.remove_all();
+            agent_loader_.leave();
             debugger_->try_execute("-target-detach");
         }
     } catch (const core::Error&) {
         process_.patches.remove_all();
+        agent_loader_.leave();
     }
     state_ = State::ended;
 }
@@ -275,7 +286,8 @@ void Attachment::stop_for(const ConditionTraps::Warp& warp) {
         process_.kernels.conditions().traps().order_trap(warp);
 }
 
-void Attachment::step(StepKind kind, int count) {
+void Attachment::step(const request::Step& step) {
+    const auto& [origin, kind, count, first_line] = step;
     prepare_to_step(kind);
     // These are for a throw and a returned value, which one step from Python alone cannot meet.
     const auto is_compiled = [](const core::Frame& frame) {
@@ -288,7 +300,7 @@ void Attachment::step(StepKind kind, int count) {
         values_.load_pretty_printers();
     }
     selection_.make_host_frames_selectable();
-    stepper_.begin(kind, count, view);
+    stepper_.begin(kind, count, view, first_line);
     condition_plan_.drop_remaining_lanes();
     process_.kernels.conditions().traps().sync();
     process_.kernels.choose_launches_to_block(stepper_.thread().has_value());
@@ -368,6 +380,8 @@ std::optional<core::Allocation> Attachment::find_allocation(core::Address addres
 void Attachment::announce(StopCause cause) {
     state_ = State::stopped;
     is_moving_ = false;
+    if (cause.reason == StopReason::interrupt && cause.detail.empty()) cause.detail = arrival_;
+    arrival_.clear();
     yield_plan_.cancel();
     step_plan_.cancel();
     safe_points_.disarm();

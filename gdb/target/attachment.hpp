@@ -13,6 +13,7 @@
 #include "gdb/target/debugger_commands.hpp"
 #include "gdb/target/reach.hpp"
 #include "gdb/target/runtime_reports.hpp"
+#include "gdb/python/agent_loader.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -66,14 +67,14 @@ public:
     void advance();
 
     // These may be called from the event loop's callbacks.
-    void on_report(const core::RuntimeReport& report) { reports_.answer(report, is_serving_user()); }
+    void on_report(const core::RuntimeReport& report);
     [[nodiscard]] bool is_serving_user() const { return debugger_->is_serving_user() || is_evaluating_; }
     void stop_for(const ConditionTraps::Warp& warp);  // It may be asked again and again.
     Interrupter& interrupter() { return interrupter_; }
 
     // The rest need a stop.
     void resume();
-    void step(StepKind kind, int count);
+    void step(const request::Step& step);
     void move(request::Move::Kind kind, std::string_view argument);
 
     void use_gpu() { debugger_->use_gpu(); }
@@ -93,6 +94,8 @@ private:
     protocol::Answer meet_libraries();
     void open_host_core(const core::CoreFile& file);
     void open_gpu_core(const core::Path& file);
+    void stop_on_arrival(std::string detail);
+    [[nodiscard]] std::optional<ThreadNumber> thread_to_stop_in_python();
     void take_up(const CarriedStop& stop);
     void answer_waiting(const core::RuntimeReport& report);
     void carry_stop();
@@ -116,6 +119,7 @@ private:
     bool is_evaluating_ = false;
     bool is_moving_ = false;  // By a command of the debugger's own.
     bool was_interrupted_ = false;
+    std::string arrival_;  // The detail of the stop that `attach` begins with, until that has come.
     CarriedStop last_stop_;
     std::map<int, core::KernelIdentity> kernels_at_last_stop_;
     std::uint64_t ends_at_last_stop_ = 0;
@@ -131,6 +135,7 @@ private:
     Selection selection_;
     Values values_;
     Interrupter interrupter_;
+    AgentLoader agent_loader_;
     SafePoints safe_points_;
     EntryTraps traps_;
     Stepper stepper_;

@@ -26,7 +26,7 @@ const Breakpoint& BreakpointTable::add(Breakpoint wanted, Run& run) {
         throw refusal("this is a core file, so nothing can run to a breakpoint");
     const Location& location = wanted.location;
     const Process* process = run.processes().in_view();
-    if (is_python_file(location.file) && (run.is_attached() || (process != nullptr && !process->controls_python()))) {
+    if (is_python_file(location.file) && process != nullptr && !process->controls_python()) {
         core::Finding why = python_is_not_controlled("cannot break at " + describe(location)).finding();
         throw core::RequestError(core::error("breakpoint.unsupported", std::move(why.cause), std::move(why.remedy)));
     }

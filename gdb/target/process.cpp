@@ -22,7 +22,7 @@ Process::Process(const AttachmentContext& shared, DebuggerSource& debuggers, cor
       }),
       debuggers_(debuggers),
       context_{shared.loop, shared.folder,   shared.debug_files,    shared.user_code, shared.breakpoints,
-               listener_,   shared.blocking, shared.records_blocks, shared.cubins,    label},
+               listener_,   shared.blocking, shared.records_blocks, shared.cubins, shared.joining, label},
       parts_(context_, std::move(target)),
       executable_(core::link_target(core::proc_path(pid(), "exe"))) {}
 
@@ -94,6 +94,7 @@ void Process::follow_fork_of(const Process& parent, core::RuntimeReport fork, bo
 
 void Process::join(bool stays_stopped) {
     parts_.has_runtime = false;
+    parts_.was_suspended = core::status_field(pid(), "State").starts_with('T');
     if (stays_stopped)
         stop_due_ = {StopReason::interrupt, {}, {}, fmt::format("attached to process {}", core::number(pid()))};
     want(Reach::gpu);

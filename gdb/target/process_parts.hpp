@@ -5,6 +5,7 @@
 #include "gdb/control/signal_plan.hpp"
 #include "gdb/python/agent.hpp"
 #include "gdb/stack/stacks.hpp"
+#include "core/launch/joining.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -20,6 +21,8 @@ struct AttachmentContext {
     bool records_blocks = true;
     std::shared_ptr<CubinCache> cubins = std::make_shared<CubinCache>();
 
+    const core::JoiningFolder* joining = nullptr;  // Null unless a process that is attached to is to get the agent.
+
     // These are one process's.
     ProcessLabel label{};
     bool may_use_gpu = true;
@@ -30,7 +33,7 @@ struct CarriedStop {
     core::OsThreadId thread{};
     StopReason reason{};
     std::optional<WaitingThread> waiting{};               // An interrupted thread may be in a system call, and runs on.
-    std::optional<std::vector<core::Frame>> traceback{};  // If the agent holds it. See Stacks::hold.
+    std::optional<core::Traceback> traceback{};  // If the agent holds it. See Stacks::hold.
 };
 
 // What a process keeps from one debugger to the next.
@@ -49,7 +52,8 @@ struct ProcessParts {
     PatchLedger patches;
     KernelWatch kernels;
     EvidencePointer evidence;  // Null unless it is a core file from `catch`.
-    bool has_runtime = true;
+    bool has_runtime = true;          // From its start.
+    bool was_suspended = false;       // When we joined it.
     bool has_told_of_python = false;  // That its frames cannot be read.
     CrashHistory crashes;
     std::vector<std::string> settings;  // The user's, as commands.

@@ -63,7 +63,7 @@ public:
         processes().resume(request.process);
     }
 
-    void serve(const Step& request) { at(request.frame).step(request.kind, request.count); }
+    void serve(const Step& request) { at(request.frame).step(request); }
     void serve(const Move& request) { at(request.frame).move(request.kind, request.argument); }
 
     View serve(const ReadStack& request) { return at(request.frame).selection().view(); }

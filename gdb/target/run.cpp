@@ -21,12 +21,18 @@ core::Path root_for(const JobOptions& options) {
     return pid != nullptr ? core::root_of(*pid) : core::Path();
 }
 
+std::unique_ptr<core::JoiningFolder> joining_folder_for(const JobOptions& options) {
+    const auto* pid = std::get_if<core::ProcessId>(&options.program);
+    return pid != nullptr && options.loads_agent ? std::make_unique<core::JoiningFolder>(*pid) : nullptr;
+}
+
 }  // namespace
 
 Run::Run(const Context& context, JobOptions options)
     : job_(context),
       options_(std::move(options)),
       debug_files_(options_.symbol_files, job_.user_code.project(), listener_, root_for(options_)),
+      joining_(joining_folder_for(options_)),
       cleanup_(job_.loop, duties_if_killed()),
       debuggers_(job_.loop, job_.log, cleanup_, folder_, is_attached()) {
     if (is_attached()) {
@@ -37,7 +43,7 @@ Run::Run(const Context& context, JobOptions options)
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
     processes_.emplace(AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_,
-                                         blocking_, options_.records_blocks},
+                                         blocking_, options_.records_blocks, std::make_shared<CubinCache>(), joining_.get()},
                        debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }
@@ -52,11 +58,13 @@ core::CleanupProcess::Duties Run::duties_if_killed() {
         if (attached == nullptr) return;
         was_running_free_ = core::is_file(free_run_marker_);
         options_.if_launcher_dies();
+        if (joining_) core::wake_joined_agent(*attached);
         release_from_orphaned_debugger(*attached, core::debugger_patience());
     };
     const auto clean_up = [this, attached] {
         if (attached == nullptr) options_.if_launcher_dies();
         folder_.remove();
+        if (joining_) joining_->remove();
     };
     const auto tidy_after = [this, attached](core::ProcessId debugger, const core::Path& temporary_folder) {
         // Attaching after such a death can crash the driver, so it is not done without need.
@@ -73,9 +81,7 @@ core::CleanupProcess::Duties Run::duties_if_killed() {
 }
 
 void Run::prepare_launch(const core::LaunchOptions& options) {
-    launch_.emplace(job_.loop, options, folder_, [this](core::RuntimeReport report) {
-        if (!has_ended_) processes_->on_report(std::move(report));
-    });
+    launch_.emplace(job_.loop, options, folder_, std::bind_front(&Run::on_report, this));
     launch_->inject(core::RuntimePart::debugging);
     launch_->inject(core::RuntimePart::crash_handler);
     debuggers_.choose(options_.debugger, options.environment, listener_);
@@ -107,6 +113,11 @@ void Run::prepare_attach(core::ProcessId pid) {
     }
     debuggers_.choose(options_.debugger, environment, listener_);
     if (theirs.get(blocking_variable) == "1") blocking_ = Blocking::by_driver;
+    if (joining_ && joining_->problem().empty()) joining_->listen(job_.loop, std::bind_front(&Run::on_report, this));
+}
+
+void Run::on_report(core::RuntimeReport report) {
+    if (!has_ended_) processes_->on_report(std::move(report));
 }
 
 void Run::prepare_post_mortem(const core::DebugTarget& target) {

@@ -63,6 +63,7 @@ private:
     void prepare_launch(const core::LaunchOptions& options);
     void prepare_attach(core::ProcessId pid);
     void prepare_post_mortem(const core::DebugTarget& target);
+    void on_report(core::RuntimeReport report);
     void on_suspend_key();
 
     Context job_;
@@ -73,6 +74,7 @@ private:
     // It exists while an attached program runs with no breakpoint. Our cleanup process cannot see our memory change.
     core::Path free_run_marker_ = folder_.reserve("runs-free");
     bool was_running_free_ = false;  // In the cleanup process, when we died.
+    std::unique_ptr<core::JoiningFolder> joining_;  // Null unless an attached program is to get the agent.
     core::CleanupProcess cleanup_;
     DebuggerSupply debuggers_;
     std::optional<core::Launch> launch_;

@@ -17,7 +17,8 @@ FILE = "<frozen importlib pycudadbg>"
 FUTURE_ANNOTATIONS = 0x1000000
 
 
-def start(sources: "dict[str, str]", native_functions: "dict[str, Any]") -> None:
+def start(sources: "dict[str, str]", native_functions: "dict[str, Any]") -> "Any":
+    """Gives the `Hooks`, which the runtime calls."""
     new_module = type(sys)
     modules = {"native": new_module("native")}
     vars(modules["native"]).update(native_functions, FILE=FILE)
@@ -33,4 +34,4 @@ def start(sources: "dict[str, str]", native_functions: "dict[str, Any]") -> None
         return modules[name]
 
     own_builtins = {**vars(builtins), "__import__": load}
-    load("hooks", None, None, None, 1).install()
+    return load("hooks", None, None, None, 1).Hooks()

@@ -1,13 +1,23 @@
 #include "runtime/agent/agent.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cerrno>
 
+#include "runtime/agent/joining.hpp"
 #include "runtime/agent/tracer.hpp"
 #include "runtime/arch/processor.hpp"
 #include "runtime/support/channel.hpp"
 #include "runtime/support/python_hooks.hpp"
 
-PYCUDADBG_DEFINE_INJECTED_CALL(pycudadbg_injected_call, pycudadbg_on_injected_call)
+#pragma weak __errno_location
+
+PYCUDADBG_DEFINE_INJECTED_CALL(pycudadbg_injected_call, pycudadbg_injected_call_exit, pycudadbg_on_injected_call)
+
+extern "C" {
+std::atomic<unsigned long> pycudadbg_wakes = 0;
+[[gnu::visibility("default"), gnu::noinline]] void pycudadbg_trap_site() { asm volatile(""); }
+}
 
 namespace pycudadbg::runtime {
 namespace {
@@ -25,7 +35,7 @@ constexpr auto sources = std::to_array<Source>({
 constexpr int headroom = 50;
 constexpr int limit_that_is_never_reached = 1 << 30;
 
-PyObject* on_uncaught = nullptr;
+PyObject* hooks = nullptr;       // See hooks.py.
 PyObject* wake_calls = nullptr;  // A list of functions, each with its arguments.
 
 PyObject* exchange(PyObject* /*module*/, PyObject* question) {
@@ -54,15 +64,16 @@ PyObject* wait_for_turn(PyObject* /*module*/, PyObject* question) {
 }
 
 PyObject* trap(PyObject* /*module*/, PyObject* /*nothing*/) {
-    processor::trap();
+    has_joined ? pycudadbg_trap_site() : processor::trap();
     return new_none();
 }
 
-PyObject* wakes_so_far(PyObject* /*module*/, PyObject* /*nothing*/) { return Py_BuildValue("k", wakes.load()); }
+PyObject* wakes_so_far(PyObject* /*module*/, PyObject* /*nothing*/) { return Py_BuildValue("k", count_wakes()); }
 
-PyObject* set_hooks(PyObject* /*module*/, PyObject* arguments) {
-    if (PyArg_ParseTuple(arguments, "OO", &on_uncaught, &wake_calls) == 0) return nullptr;
-    Py_IncRef(arguments);
+PyObject* is_joined(PyObject* /*module*/, PyObject* /*nothing*/) { return PyBool_FromLong(has_joined ? 1 : 0); }
+
+PyObject* set_wake_calls(PyObject* /*module*/, PyObject* calls) {
+    wake_calls = Py_NewRef(calls);
     return new_none();
 }
 
@@ -83,14 +94,15 @@ PyObject* with_headroom(PyObject* /*module*/, PyObject* function) {
     return PyCFunction_NewEx(&wrapper, function, nullptr);
 }
 
-std::array<PyMethodDef, 11> functions = {{
+std::array<PyMethodDef, 12> functions = {{
     {"raise_recursion_limit", raise_recursion_limit, METH_VARARGS},
     {"with_headroom", with_headroom, METH_O},
     {"exchange", exchange, METH_O},
     {"wait_for_turn", wait_for_turn, METH_O},
     {"trap", trap, METH_NOARGS},
     {"count_wakes", wakes_so_far, METH_NOARGS},
-    {"set_hooks", set_hooks, METH_VARARGS},
+    {"has_joined", is_joined, METH_NOARGS},
+    {"set_wake_calls", set_wake_calls, METH_O},
     {"write_locals_back", write_locals_back, METH_O},
     {"set_tracer", set_tracer, METH_VARARGS},
     {"retrace", retrace, METH_VARARGS},
@@ -105,7 +117,7 @@ bool put(PyObject* dictionary, const char* key, PyObject* value) {
 
 // From now on the next Python line of any thread is an event, at which the agent asks what is new.
 void wake() {
-    ++wakes;
+    ++pycudadbg_wakes;
     wake_tracer();
     if (wake_calls == nullptr || PyGILState_Check() == 0) return;
     const ExceptionPutAside exception;
@@ -115,36 +127,76 @@ void wake() {
     }
 }
 
+bool call_hook(const char* name, PyObject* arguments = nullptr) {
+    const Reference hook(PyObject_GetAttrString(hooks, name));
+    const Reference given(arguments != nullptr ? Py_NewRef(arguments) : Py_BuildValue("()"));
+    return hook.get() != nullptr && Reference(call_with_headroom(hook.get(), given.get())).get() != nullptr;
+}
+
+void visit() {
+    if (hooks == nullptr || !can_run_python()) return;
+    const ExceptionPutAside exception;
+    call_hook("visit");
+}
+
+PyObject* load_hooks() {
+    const Reference texts(PyDict_New());
+    const Reference native(PyDict_New());
+    for (const Source& source : sources) {
+        if (!put(texts.get(), source.module, Py_BuildValue("s", source.text))) return nullptr;
+    }
+    for (PyMethodDef& function : functions) {
+        if (!put(native.get(), function.name, PyCFunction_NewEx(&function, nullptr, nullptr))) return nullptr;
+    }
+    const Reference package(run_python(sources.front().text, protocol::agent_file));
+    if (package.get() == nullptr) return nullptr;
+    return PyObject_CallFunction(PyDict_GetItemString(package.get(), "start"), "OO", texts.get(), native.get());
+}
+
 }  // namespace
 
-// The launcher sends a thread here from the interpreter's loop, with a thread to interrupt or none.
-extern "C" void pycudadbg_on_injected_call(unsigned long interrupted_thread) {
-    if (interrupted_thread == 0) return wake();
-    if (PyGILState_Check() != 0) PyThreadState_SetAsyncExc(interrupted_thread, PyExc_KeyboardInterrupt);
+extern "C" void pycudadbg_on_injected_call(protocol::InjectedWork work) {
+    using Work = protocol::InjectedWork;
+    const int programs_error = errno;
+    switch (work) {
+        case Work::wake: wake(); break;
+        case Work::visit: visit(); break;
+        case Work::join_here: join_launcher(true); break;
+        case Work::join_soon: join_launcher(false); break;
+        default:
+            if (PyGILState_Check() != 0)
+                PyThreadState_SetAsyncExc(static_cast<unsigned long>(work), PyExc_KeyboardInterrupt);
+    }
+    errno = programs_error;
 }
 
 bool start_agent() {
     if (!report(protocol::AgentOffered{reinterpret_cast<std::uint64_t>(&pycudadbg_injected_call)})) return true;
+    if (hooks == nullptr) hooks = load_hooks();
+    return hooks != nullptr && call_hook("meet_launcher");
+}
 
-    const Reference texts(PyDict_New());
-    const Reference native(PyDict_New());
-    for (const Source& source : sources) {
-        if (!put(texts.get(), source.module, Py_BuildValue("s", source.text))) return false;
-    }
-    for (PyMethodDef& function : functions) {
-        if (!put(native.get(), function.name, PyCFunction_NewEx(&function, nullptr, nullptr))) return false;
-    }
-    const Reference package(run_python(sources.front().text, protocol::agent_file));
-    if (package.get() == nullptr) return false;
-    const Reference result(
-        PyObject_CallFunction(PyDict_GetItemString(package.get(), "start"), "OO", texts.get(), native.get()));
-    return result.get() != nullptr;
+bool has_agent() { return hooks != nullptr; }
+
+void forget_agent() {
+    hooks = wake_calls = nullptr;
+    forget_tracer();
 }
 
 void tell_agent_of_uncaught(PyObject* arguments) {
-    if (on_uncaught == nullptr) return;
+    if (hooks == nullptr) return;
     const ExceptionPutAside exception;
-    Py_DecRef(PyObject_CallObject(on_uncaught, arguments));
+    call_hook("on_uncaught", arguments);
+}
+
+// Most programs have none of those that it adapts to, and then run none of its code.
+bool tell_agent_of_modules() {
+    if (hooks == nullptr || Py_IsInitialized() == 0 || !can_run_python()) return true;
+    const auto is_imported = [](const char* name) {
+        return PyDict_GetItemString(PyImport_GetModuleDict(), name) != nullptr;
+    };
+    return std::ranges::none_of(std::array{"unittest.result", "_pytest.runner", "ipykernel"}, is_imported) ||
+           call_hook("meet_modules");
 }
 
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {

@@ -5,17 +5,25 @@
 
 #include "runtime/support/python_api.hpp"
 
+// How often the launcher has had news for the agent. One that has attached adds to it as it leaves.
+extern "C" [[gnu::visibility("default")]] std::atomic<unsigned long> pycudadbg_wakes;
+
 namespace pycudadbg::runtime {
 
-// Just before the program's first line. False, with an exception set, if it is wanted and cannot start.
+// Whether its launcher is one that has attached.
+inline bool has_joined = false;
+
+// Or turns it to a new launcher. False, with an exception set, if it is wanted and cannot start.
 bool start_agent();
+bool has_agent();
+// As the interpreter ends.
+void forget_agent();
 
-// At the audit event `sys.excepthook`.
+// These are for audit events: `sys.excepthook`, and `exec`, where it is false with an exception set.
 void tell_agent_of_uncaught(PyObject* arguments);
+bool tell_agent_of_modules();
 
-// How often the launcher has had news for the agent.
-inline std::atomic<unsigned long> wakes = 0;
-inline unsigned long count_wakes() { return wakes.load(std::memory_order_relaxed); }
+inline unsigned long count_wakes() { return pycudadbg_wakes.load(std::memory_order_relaxed); }
 
 // Calls into the agent. In a program at its recursion limit, that is raised for the call.
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments);

@@ -23,7 +23,10 @@ class Breakpoint:
     def line_in(self, code: CodeType) -> int:
         """The first line with code from its own on, or 0 if that is not for this code to say."""
         if code.co_filename not in self.lines_by_file:
-            later = [line for line in all_lines(code) if line >= self.line]
+            lines = all_lines(code)
+            later = [line for line in lines if line >= self.line]
+            if later and is_cell(code.co_filename) and self.line < min(lines) and code.co_name == "<module>":
+                return 0
             if not later or (code.co_name != "<module>" and self.line <= code.co_firstlineno):
                 return self.line if self.line in later and is_one_line(code) else 0
             self.lines_by_file[code.co_filename] = min(later)
@@ -81,6 +84,11 @@ class Breakpoints:
                 spots.setdefault(line, []).append(Spot(each, offset))
                 ask("bound", each.number, line)
         return spots
+
+
+def is_cell(file: str) -> bool:
+    """IPython compiles each statement of a cell by itself."""
+    return file.startswith("<ipython-input-") or "/ipykernel_" in file
 
 
 def all_lines(code: CodeType) -> set[int]:

@@ -5,6 +5,7 @@ import _thread
 from .breakpoints import Breakpoint, Breakpoints
 from .launcher import ask, ask_in_turn, forget_whose_files_are
 from .native import count_wakes, raise_recursion_limit, trap
+from .sources import tell_of_sources
 from .step import FIELDS, Step, frames_from
 
 TYPE_CHECKING = False
@@ -34,6 +35,14 @@ class Control:
         self.wakes_seen = 0
         self.held_threads: set[int] = set()
         self.looping_threads: set[int] = set()
+        self.told_files: set[str] = set()
+        self.shown_in_visits: list[object] = []  # The launcher may read these from memory until it next has news.
+
+    def start_afresh(self) -> None:
+        """For a launcher that knows nothing of an earlier one's config."""
+        self.config = AgentConfig(0, Breakpoints(-1, []), None, False)
+        self.told_files.clear()
+        self.fetch_config()
 
     def catch_up(self) -> bool:
         """After the launcher has woken us. Says whether it had."""
@@ -44,6 +53,8 @@ class Control:
 
     def fetch_config(self) -> None:
         wakes = count_wakes()
+        if not self.held_threads:
+            self.shown_in_visits.clear()
         answer = ask_in_turn("config") or [str(GONE), str(GONE), *["0"] * (1 + FIELDS)]
         version, breakpoints_version, raises, *rest = answer
         breakpoints, step = self.config.breakpoints, self.config.step
@@ -100,6 +111,11 @@ class Control:
         if step is not None and step.ends_at_instruction(frame):
             self.stop(frame, "step", step.serial)
 
+    def on_exception(self, frame: FrameType, error: BaseException) -> None:
+        step = self.config.step
+        if step is not None and step.waits_in(frame):
+            step.note_exception(error)
+
     def on_frame_end(self, frame: FrameType, returned: list[object]) -> None:
         step = self.config.step
         if step is not None and step.waits_in(frame):
@@ -119,12 +135,30 @@ class Control:
         try:
             is_wanted = ask_in_turn("stop", *report) == ["1"]
             if is_wanted:
+                tell_of_sources(frames, self.told_files)
                 serve(frames)
         finally:
             self.held_threads.discard(thread)
             self.fetch_config()
             raise_recursion_limit(-HEADROOM)
         return is_wanted
+
+    def visit(self, frame: FrameType) -> None:
+        """Answers one request in a thread that has stopped in compiled code."""
+        from .inspection import Inspection
+
+        thread = _thread.get_ident()
+        was_held = thread in self.held_threads
+        self.held_threads.add(thread)
+        inspection = Inspection(list(frames_from(frame)))
+        try:
+            if request := ask("request"):
+                ask("result", *inspection.answer(*request))
+        finally:
+            inspection.close()
+            self.shown_in_visits += inspection.shown
+            if not was_held:
+                self.held_threads.discard(thread)
 
 
 def serve(frames: list[FrameType]) -> None:

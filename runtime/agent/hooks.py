@@ -4,9 +4,10 @@ import _thread
 import posix
 import sys
 
-from .control import Control
-from .launcher import ask, is_users_frame
-from .native import FILE, set_hooks
+from .exceptions import stop_at_raise, stop_at_uncaught
+from .failures import watch_test_runners
+from .launcher import ask
+from .native import has_joined, set_wake_calls
 
 if sys.version_info >= (3, 12):
     from .monitoring import Events
@@ -15,67 +16,67 @@ else:
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType, TracebackType
+    from types import TracebackType
     from typing import Any
 
 
-def stop_at_raise(control: Control, frame: FrameType, error: BaseException) -> None:
-    """In the first frame of the user's that the exception meets."""
-    if isinstance(error, (StopIteration, StopAsyncIteration, GeneratorExit)) or not is_users_frame(frame):
-        return
-    if not any(is_users_frame(each) for each, _ in entries_of(error.__traceback__) if each is not frame):
-        from .inspection import describe_exception
+class Hooks:
+    """They stay when a launcher that had attached has left, and then only pass each call on."""
 
-        control.stop(frame, "raised", describe_exception(error))
+    def __init__(self) -> None:
+        self.events = Events(stop_at_raise)
+        self.control = self.events.control
+        self.usual_breakpoint_hook: Any = sys.breakpointhook
+        self.usual_exception_hook: Any = None
+        self.usual_thread_hook = _thread._excepthook
+        set_wake_calls(self.events.wake_calls)
+        if self.usual_breakpoint_hook is sys.__breakpointhook__:
+            sys.breakpointhook = self.breakpointhook
+        vars(_thread)["_excepthook"] = self.thread_excepthook
+        threading = vars(sys.modules["threading"]) if "threading" in sys.modules else {}
+        for name in ("excepthook", "__excepthook__"):
+            if threading.get(name) is self.usual_thread_hook:
+                threading[name] = _thread._excepthook
 
+    # The runtime calls the next four.
+    def meet_launcher(self) -> None:
+        # An audit hook would tell of it too, but could never be removed.
+        if has_joined() and self.usual_exception_hook is None:
+            self.usual_exception_hook, sys.excepthook = sys.excepthook, self.excepthook
+        self.meet_modules()
+        self.events.breakpoints_version = -1  # So that the frames that are running are looked at.
+        self.control.start_afresh()
 
-def entries_of(traceback: TracebackType | None) -> list[tuple[FrameType, int]]:
-    """Innermost first."""
-    entries = []
-    while traceback is not None:
-        if traceback.tb_frame.f_code.co_filename != FILE:
-            entries.append((traceback.tb_frame, traceback.tb_lineno or 0))
-        traceback = traceback.tb_next
-    return entries[::-1]
+    def meet_modules(self) -> None:
+        watch_test_runners(self.control)
+        # A Jupyter kernel imports pydevd, which takes the hook even if it has no editor to stop in.
+        if "ipykernel" in sys.modules and "pydevd" in getattr(sys.breakpointhook, "__module__", ""):
+            self.usual_breakpoint_hook, sys.breakpointhook = sys.breakpointhook, self.breakpointhook
 
+    def on_uncaught(self, _hook: object, _kind: object, error: BaseException, traceback: TracebackType | None) -> None:
+        if sys._getframe().f_back is None and self.usual_exception_hook is None:
+            self.stop_unless_interactive(error, traceback)
 
-def stop_at_uncaught(control: Control, error: BaseException | None, traceback: TracebackType | None) -> None:
-    entries = entries_of(traceback)
-    if error is None or not entries or isinstance(error, (KeyboardInterrupt, SystemExit)):
-        return
-    from .inspection import describe_exception
+    def visit(self) -> None:
+        self.control.visit(sys._getframe())
 
-    places = [field for frame, line in entries for field in (frame.f_code.co_name, frame.f_code.co_filename, line)]
-    control.hold([frame for frame, _ in entries], "uncaught", describe_exception(error), *places)
+    def excepthook(self, kind: type, error: BaseException, traceback: TracebackType | None) -> None:
+        if sys._getframe().f_back is None:
+            self.stop_unless_interactive(error, traceback)
+        self.usual_exception_hook(kind, error, traceback)
 
+    def stop_unless_interactive(self, error: BaseException, traceback: TracebackType | None) -> None:
+        """Extensions, which have a frame under them, and the interactive prompt print exceptions and go on."""
+        if not hasattr(sys, "ps1"):
+            stop_at_uncaught(self.control, error, traceback)
 
-def install() -> None:
-    events = Events(stop_at_raise)
-    control = events.control
-    usual_breakpoint_hook, usual_thread_hook = sys.breakpointhook, _thread._excepthook
+    def thread_excepthook(self, details: Any) -> None:
+        stop_at_uncaught(self.control, details.exc_value, details.exc_traceback)
+        self.usual_thread_hook(details)
 
-    def breakpointhook(*arguments: Any, **keywords: Any) -> Any:
+    def breakpointhook(self, *arguments: Any, **keywords: Any) -> Any:
         is_redirected = not sys.flags.ignore_environment and posix.environ.get(b"PYTHONBREAKPOINT")
         if is_redirected or not ask("config"):
-            return usual_breakpoint_hook(*arguments, **keywords)
-        control.stop(sys._getframe(1), "call")
+            return self.usual_breakpoint_hook(*arguments, **keywords)
+        self.control.stop(sys._getframe(1), "call")
         return None
-
-    def excepthook(_hook: object, _kind: object, error: BaseException, traceback: TracebackType | None) -> None:
-        # Extensions and the interactive prompt also print exceptions, and go on.
-        if sys._getframe().f_back is None and not hasattr(sys, "ps1"):
-            stop_at_uncaught(control, error, traceback)
-
-    def thread_excepthook(details: Any) -> None:
-        stop_at_uncaught(control, details.exc_value, details.exc_traceback)
-        usual_thread_hook(details)
-
-    set_hooks(excepthook, events.wake_calls)
-    if usual_breakpoint_hook is sys.__breakpointhook__:
-        sys.breakpointhook = breakpointhook
-    vars(_thread)["_excepthook"] = thread_excepthook
-    threading = vars(sys.modules["threading"]) if "threading" in sys.modules else {}
-    for name in ("excepthook", "__excepthook__"):
-        if threading.get(name) is usual_thread_hook:
-            threading[name] = thread_excepthook
-    control.fetch_config()

@@ -4,7 +4,8 @@ import _signal
 import sys
 
 from .native import write_locals_back
-from .reprs import describe, is_plain_array
+from .printing import ShownOutput
+from .reprs import describe, describe_in_lines, is_plain_array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 CANCEL_SIGNAL = 63  # As in protocol.hpp.
 OPTIMIZED, VARARGS, VARKEYWORDS = 0x1, 0x4, 0x8
+HIDDEN_NAMES = ("__", ".", "@py")  # The last are pytest's, for the parts of an assertion.
 LONGEST_MESSAGE = 2_000
 LONGEST_VARIABLE = 2_000
 LONGEST_VALUE = 20_000
@@ -54,7 +56,7 @@ class Inspection:
         try:
             try:
                 self.is_working = True
-                with Uncompiled():
+                with Uncompiled(), ShownOutput():
                     return ["ok", *self.work(action, self.frames[int(depth)], text)]
             finally:
                 self.is_working = False
@@ -66,6 +68,15 @@ class Inspection:
         if action == "evaluate":
             value = evaluate(frame, text)
             return self.show(text, value, describe(value, LONGEST_VALUE))
+        if action == "pretty":
+            value = evaluate(frame, text)
+            return self.show(text, value, describe_in_lines(value, LONGEST_VALUE))
+        if action == "names":
+            names = dir(evaluate(frame, text)) if text else [*namespace_of(frame), *frame.f_builtins]
+            return [field for name in names for field in (name, "-", 0)]
+        if action == "jump":
+            jump(frame, int(text))
+            return []
         if action == "fetch":
             return self.show(text, evaluate(frame, text), "")
         if action == "copy-to-host":  # The tensor that was just fetched, or this attribute of it.
@@ -124,7 +135,7 @@ def variables_of(frame: FrameType, with_locals: bool) -> list[tuple[str, object]
         count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & VARARGS)
         arguments = code.co_varnames[: count + bool(code.co_flags & VARKEYWORDS)]
         return [(name, variables[name]) for name in arguments if name in variables]
-    return [(str(name), value) for name, value in variables.items() if not str(name).startswith(("__", "."))]
+    return [(str(name), value) for name, value in variables.items() if not str(name).startswith(HIDDEN_NAMES)]
 
 
 def evaluate(frame: FrameType, text: str) -> Any:
@@ -152,6 +163,15 @@ def evaluate(frame: FrameType, text: str) -> Any:
         return None if "(" in target else eval(compile(target, "<expression>", "eval", dont_inherit=True), namespace)
     except SyntaxError:
         return None
+
+
+def jump(frame: Any, line: int) -> None:
+    tracer = frame.f_trace
+    frame.f_trace = tracer or jump  # Before 3.12 only a frame that has one may be moved.
+    try:
+        frame.f_lineno = line
+    finally:
+        frame.f_trace = tracer
 
 
 def assign(frame: FrameType, assigned: dict[str, Any]) -> None:

@@ -55,7 +55,7 @@ class Events:
             ORIGINAL["register_callback"](tool, event, with_headroom(callback))
         # These two are C functions, so a wake runs no bytecode, and no other thread gets a turn before it is done.
         self.wake_calls[:] = [
-            (monitoring.set_events, (tool, LINES | events.INSTRUCTION | events.PY_UNWIND)),
+            (monitoring.set_events, (tool, LINES | events.INSTRUCTION | events.PY_UNWIND | events.RAISE)),
             (monitoring.restart_events, ()),
         ]
 
@@ -78,7 +78,7 @@ class Events:
         if tool is None:
             return
         wanted = STARTS if config.breakpoints.all or (step and step.enters) else 0
-        wanted |= (events.PY_UNWIND if step else 0) | (events.RAISE if config.stops_at_raise else 0)
+        wanted |= (events.PY_UNWIND if step else 0) | (events.RAISE if step or config.stops_at_raise else 0)
         # Other threads run meanwhile, so nothing is turned off until all that is wanted is on.
         monitoring.set_events(tool, wanted | monitoring.get_events(tool))
         if wanted:
@@ -160,4 +160,7 @@ class Events:
         self.control.on_frame_end(sys._getframe(1), [])
 
     def on_raise(self, _code: CodeType, _offset: int, error: BaseException) -> None:
-        self.report_raise(self.control, sys._getframe(1), error)
+        self.control.catch_up()
+        self.control.on_exception(sys._getframe(1), error)
+        if self.control.config.stops_at_raise:
+            self.report_raise(self.control, sys._getframe(1), error)

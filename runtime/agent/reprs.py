@@ -52,6 +52,16 @@ def describe(value: object, longest: int) -> str:
     return text if len(text) <= longest else text[:longest] + "..."
 
 
+def describe_in_lines(value: object, longest: int) -> str:
+    """As pdb's `pp`, unless it is too long for that or cannot be read."""
+    text = describe(value, longest)
+    if "..." in text or "storage is too small" in text:
+        return text
+    import pprint
+
+    return pprint.pformat(value, sort_dicts=False)
+
+
 class Describer:
     def __init__(self, longest: int) -> None:
         self.longest = longest

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-FIELDS = 5
+FIELDS = 6
 
 
 def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
@@ -27,18 +27,25 @@ def name_only(namespace: dict[str, Any]) -> dict[str, Any]:
     return {"__name__": namespace.get("__name__")}
 
 
+def is_control_flow(error: BaseException) -> bool:
+    return isinstance(error, (StopIteration, StopAsyncIteration, GeneratorExit))
+
+
 class Step:
     """One thread's step. Its `goal` is what it waits for in a frame: the next line, the end, or the next instruction.
 
-    If it `enters`, any other line of the user's ends it too. The goal "start" is the program's first line.
+    If it `enters`, any other line of the user's ends it too. The goal "start" is the program's first line, and
+    "anywhere" is its thread's next line, whoever's that is.
+    Its frame's lines count only from `first_line` on.
     It does not keep the frame, or the program's objects might never be finalised.
     """
 
-    def __init__(self, serial: str, goal: str, thread: str, height: str, enters: str) -> None:
+    def __init__(self, serial: str, goal: str, thread: str, height: str, enters: str, first_line: str) -> None:
         self.serial = serial
         self.goal = goal
         self.thread = int(thread)
         self.enters = enters == "1"
+        self.first_line = int(first_line)
         self.returned: list[object] = []
         self.code: CodeType | None = None
         self.module: dict[str, Any] = {}
@@ -63,16 +70,22 @@ class Step:
         if self.goal == "start":
             is_main = namespace.get("__name__") == "__main__"
             return is_main or (code.co_filename[:1] == "/" and is_users(code, namespace))
-        return is_users(code, namespace)
+        return self.goal == "anywhere" or is_users(code, namespace)
 
     def ends_at_line(self, frame: FrameType, thread: int) -> bool:
         # A generator can go on in another thread.
         if self.waits_in(frame):
-            return self.goal != "end"
+            return self.goal != "end" and frame.f_lineno >= self.first_line
         return self.thread in (thread, 0) and self.would_enter(frame.f_code, frame.f_globals)
 
     def ends_at_instruction(self, frame: FrameType) -> bool:
         return self.waits_in(frame) and self.goal == "instruction" and bool(frame.f_lineno)
+
+    def note_exception(self, error: BaseException) -> None:
+        from .inspection import describe_exception
+
+        if not is_control_flow(error):
+            ask("raised", self.serial, describe_exception(error))
 
     def leave_frame(self, frame: FrameType, thread: int, returned: list[object]) -> None:
         """Goes on to the user's calling line, or with none, to their next line."""
@@ -81,5 +94,6 @@ class Step:
             self.returned = returned  # The launcher reads it from memory.
             ask("returned", self.serial, id(returned[0]))
         self.goal = "instruction"
+        self.first_line = 0
         self.thread = thread
         self.wait_in(next((each for each in frames_from(frame.f_back) if stays_in_glue or is_users_frame(each)), None))

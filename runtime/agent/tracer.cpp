@@ -169,6 +169,7 @@ PyObject* evaluate_frame(PyThreadState* thread, void* frame, int is_throwing) {
 
 // Another's hook, such as that of torch.compile, is left in place.
 void hook_frames() {
+    if (interpreter == nullptr) return;
     const bool is_needed = (is_active || is_woken()) && deep_threads == 0;
     const FrameFunction current = _PyInterpreterState_GetEvalFrameFunc(interpreter);
     if (current == evaluate_frame || current == _PyEval_EvalFrameDefault)
@@ -176,6 +177,7 @@ void hook_frames() {
 }
 
 void trace_all_threads() {
+    if (interpreter == nullptr) return;
     for (auto* thread = PyInterpreterState_ThreadHead(interpreter); thread != nullptr;
          thread = PyThreadState_Next(thread)) {
         set_traced(thread, is_active || is_woken());
@@ -194,6 +196,7 @@ void trace_all_threads() {
 
 // It meets new threads, which come first in the list, and new code. False if a signal's handler has raised.
 bool stand_in_for_hook(PyObject* frame, int event) {
+    if (interpreter == nullptr) return true;
     PyThreadState* newest = PyInterpreterState_ThreadHead(interpreter);
     if (without_ours(trace_function(newest)) == trace_function(newest)) trace_all_threads();
     if (event != call_event || is_woken()) return true;
@@ -236,6 +239,8 @@ PyObject* mark_line(PyObject* /*module*/, PyObject* arguments) {
     marked_lines[line % marked_lines.size()] = true;
     return new_none();
 }
+
+void forget_tracer() { interpreter = nullptr; }
 
 void wake_tracer() {
     if (interpreter == nullptr) return;

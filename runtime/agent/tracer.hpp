@@ -12,5 +12,7 @@ PyObject* mark_line(PyObject* module, PyObject* arguments);
 
 // Traces every thread until the agent has caught up. It does not need the GIL.
 void wake_tracer();
+// As the interpreter ends.
+void forget_tracer();
 
 }  // namespace pycudadbg::runtime

@@ -1,4 +1,4 @@
-"""Events from the C trace function in agent_tracer.cpp, in 3.10 and 3.11."""
+"""Events from the C trace function in tracer.cpp, in 3.10 and 3.11."""
 
 import sys
 
@@ -51,9 +51,11 @@ class Events:
             self.control.on_instruction(frame)
             step = self.control.config.step
             frame.f_trace_opcodes = step is not None and step.waits_in(frame) and step.goal == "instruction"
-        elif event == EXCEPTION and self.control.config.stops_at_raise:
-            argument[1].__traceback__ = argument[2]
-            self.report_raise(self.control, frame, argument[1])
+        elif event == EXCEPTION:
+            self.control.on_exception(frame, argument[1])
+            if self.control.config.stops_at_raise:
+                argument[1].__traceback__ = argument[2]
+                self.report_raise(self.control, frame, argument[1])
         elif event == RETURN and not has_argument:
             self.control.on_frame_end(frame, [])
         elif event == RETURN and frame.f_code.co_code[frame.f_lasti] == RETURN_VALUE:  # Not a yield.

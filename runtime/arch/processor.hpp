@@ -7,6 +7,7 @@
 #include <sys/user.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -149,6 +150,12 @@ inline InjectedCallFrame injected_call_frame(const Registers& registers, std::ui
     return {registers[stack_pointer] - 144, {argument, registers[program_counter]}};
 }
 
+// A thread that was stopped while it waited in a system call has one of the kernel's codes for that as its result.
+inline bool was_waiting_in_system_call(const Registers& registers) {
+    const auto error = -static_cast<std::int64_t>(registers[0]);
+    return error == EINTR || (error >= 512 && error <= 516);
+}
+
 // The arguments of a call to a function whose signature is not known, as a stub has saved them.
 struct Arguments {
     struct OnStack {
@@ -187,20 +194,38 @@ inline constexpr const char* oldest_glibc_version = "GLIBC_2.2.5";
 }  // namespace pycudadbg::processor
 
 // clang-format off
-#define PYCUDADBG_DEFINE_INJECTED_CALL(name, function)                                                           \
-    extern "C" [[gnu::visibility("hidden")]] void name();                                                 \
-    asm(".pushsection .text; .type " #name ", @function; .globl " #name "; .hidden " #name "; " #name ":" \
-        ".cfi_startproc; .cfi_signal_frame; .cfi_def_cfa %rsp, 144; .cfi_offset %rip, -136;"              \
-        "pushfq; .cfi_def_cfa_offset 152; push %rbp; .cfi_def_cfa_offset 160; .cfi_offset %rbp, -160;"    \
-        "mov %rsp, %rbp; .cfi_def_cfa_register %rbp;"                                                     \
-        ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11; push %\\r; .endr;"                            \
-        "sub $512, %rsp; and $-16, %rsp; fxsave (%rsp);"                                                  \
-        "mov 16(%rbp), %rdi; cld; call " #function ";"                                                    \
-        "fxrstor (%rsp); lea -72(%rbp), %rsp;"                                                            \
-        ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax; pop %\\r; .endr;"                             \
-        "pop %rbp; .cfi_def_cfa %rsp, 152; .cfi_restore %rbp; popfq; .cfi_def_cfa_offset 144;"            \
-        "lea 8(%rsp), %rsp; .cfi_def_cfa_offset 136; ret $128;"                                           \
-        ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
+// The body of an injected call, around `work`, which finds its argument at 16(%rbp). Vector registers are saved whole,
+// if the processor has XSAVE. The caller gives the last instruction, `ret $128`.
+#define PYCUDADBG_WITH_REGISTERS_SAVED(work)                                                               \
+    ".cfi_signal_frame; .cfi_def_cfa %rsp, 144; .cfi_offset %rip, -136;"                                   \
+    "pushfq; .cfi_def_cfa_offset 152; push %rbp; .cfi_def_cfa_offset 160; .cfi_offset %rbp, -160;"         \
+    "mov %rsp, %rbp; .cfi_def_cfa_register %rbp; push %rbx; .cfi_offset %rbx, -168;"                       \
+    ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11; push %\\r; .endr;"                                 \
+    "sub $2688, %rsp; and $-64, %rsp; cld; mov $1, %eax; cpuid; mov %ecx, %ebx; bt $27, %ebx; jnc 1f;"     \
+    "lea 512(%rsp), %rdi; mov $8, %ecx; xor %eax, %eax; rep stosq;"                                        \
+    "mov $0xe7, %eax; xor %edx, %edx; xsave64 (%rsp); jmp 2f; 1: fxsave64 (%rsp); 2: emms;"                \
+    work ";"                                                                                               \
+    "bt $27, %ebx; jnc 3f; mov $0xe7, %eax; xor %edx, %edx; xrstor64 (%rsp); jmp 4f; 3: fxrstor64 (%rsp);" \
+    "4: lea -80(%rbp), %rsp; .irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax; pop %\\r; .endr;"          \
+    "pop %rbx; .cfi_restore %rbx; pop %rbp; .cfi_def_cfa %rsp, 152; .cfi_restore %rbp;"                    \
+    "popfq; .cfi_def_cfa_offset 144; lea 8(%rsp), %rsp; .cfi_def_cfa_offset 136;"
+
+// It exports its start, and its last instruction as `exit`.
+#define PYCUDADBG_DEFINE_INJECTED_CALL(name, exit, function)                                               \
+    extern "C" [[gnu::visibility("default")]] void name();                                                 \
+    asm(".pushsection .text; .type " #name ", @function; .globl " #name "; " #name ": .cfi_startproc;"     \
+        PYCUDADBG_WITH_REGISTERS_SAVED("mov 16(%rbp), %rdi; call " #function)                              \
+        ".globl " #exit "; " #exit ": ret $128; .cfi_endproc; .size " #name ", . - " #name "; .popsection");
+
+// An injected call that can be copied into any process, where it opens a library. Its argument points at the addresses
+// of dlopen and dlerror, and then the path. At its last instruction, `exit`, the word below the stack pointer is null,
+// or dlerror's text.
+#define PYCUDADBG_DEFINE_LIBRARY_OPENER(start, exit, end)                                                  \
+    extern "C" [[gnu::visibility("hidden")]] const char start[], exit[], end[];                            \
+    asm(".pushsection .text; .globl " #start ", " #exit ", " #end "; " #start ": .cfi_startproc;"          \
+        PYCUDADBG_WITH_REGISTERS_SAVED("mov 16(%rbp), %rax; lea 16(%rax), %rdi; mov $2, %esi; call *(%rax);" \
+                                       "mov 16(%rbp), %rax; call *8(%rax); mov %rax, 16(%rbp)")            \
+        #exit ": ret $128; .cfi_endproc; " #end ": .popsection");
 
 // Exports a loop in which a thread changes no register, and leaves when its `exit` is given another address.
 #define PYCUDADBG_DEFINE_WAITING_LOOP(name, exit)                                                          \

@@ -14,6 +14,7 @@
 #include "runtime/cuda/python_stack.hpp"
 #include "runtime/support/channel.hpp"
 #include "runtime/support/freestanding.hpp"
+#include "runtime/support/late_python.hpp"
 #include "runtime/support/python_api.hpp"
 
 namespace pycudadbg::runtime {
@@ -28,6 +29,7 @@ thread_local int thread_id = 0;
 // The program may clear its environment before it uses CUDA.
 [[gnu::constructor]] void remember_launcher(int /*argc*/, char** /*argv*/, char** environment) {
     has_launcher = find_launcher(environment);
+    if (&Py_IsInitialized == nullptr) await_python([] {});
 }
 
 void forget_parents_record() {

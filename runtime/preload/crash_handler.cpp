@@ -15,6 +15,7 @@
 #include "runtime/preload/next_function.hpp"
 #include "runtime/support/channel.hpp"
 #include "runtime/support/freestanding.hpp"
+#include "runtime/support/late_python.hpp"
 #include "runtime/support/python_hooks.hpp"
 
 // Null unless the program starts with a sanitizer.
@@ -172,8 +173,7 @@ int report_uncaught(std::string_view event, PyObject* arguments) {
     return 0;
 }
 
-[[gnu::constructor]] void watch_for_crashes(int /*argc*/, char** /*argv*/, char** environment) {
-    if (&Py_IsInitialized == nullptr || !find_launcher(environment)) return;
+[[gnu::noipa]] void watch_for_crashes() {
     const protocol::Answer answer = offer(protocol::CrashHandlerOffered{});
     is_watching =
         answer != protocol::Answer::ignored && pthread_key_create(&signal_stack_key, remove_signal_stack) == 0;
@@ -187,6 +187,10 @@ int report_uncaught(std::string_view event, PyObject* arguments) {
     watched_rank = getpid();
     install_stand_in(SIGTERM);
     add_audit_hook(report_uncaught);
+}
+
+[[gnu::constructor]] void start(int /*argc*/, char** /*argv*/, char** environment) {
+    if (find_launcher(environment)) &Py_IsInitialized != nullptr ? watch_for_crashes() : await_python(watch_for_crashes);
 }
 
 }  // namespace

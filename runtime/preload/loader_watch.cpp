@@ -16,9 +16,11 @@ using pycudadbg::protocol::LibraryOpened;
 // The launcher reads the libraries that a program starts with from /proc.
 enum class Phase { starting, reporting, silent };
 Phase phase = Phase::starting;
+bool has_launcher = false;
 
 [[gnu::constructor]] void start(int /*argc*/, char** /*argv*/, char** environment) {
-    if (!find_launcher(environment)) phase = Phase::silent;
+    has_launcher = find_launcher(environment);
+    if (!has_launcher) phase = Phase::silent;
 }
 
 template <class Message>
@@ -47,6 +49,9 @@ extern "C" {
     make_room_for_tls(*library, space);
     remove_plugs();
     report_library<LibraryOpened>(*library);
+    // A program that opens Python only now is about to start afresh, as far as the launcher is concerned.
+    const bool is_python = std::string_view(library->l_name).find("libpython3.") != std::string_view::npos;
+    if (is_python && has_launcher && phase == Phase::silent) phase = Phase::starting;
     if (phase == Phase::reporting) reserve_place();
     return 0;  // No symbol bindings are audited, so calls cost nothing.
 }

@@ -14,7 +14,7 @@ inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 // Comes before LD_AUDIT's name in a process that could not start with an audit library.
 inline constexpr const char* set_aside_prefix = "PYCUDADBG_SET_ASIDE_";
-inline constexpr std::uint32_t version = 5;
+inline constexpr std::uint32_t version = 6;
 
 // A message is one of these. Addresses are the program's.
 struct PythonStarted {};
@@ -47,6 +47,10 @@ struct AgentOffered {
 struct Text {
     std::uint64_t address = 0;
     std::uint64_t size = 0;
+};
+// To a launcher that has attached.
+struct AgentFailed {
+    Text why;
 };
 // Its answer is not an Answer, but such fields too. See gdb/python/agent_messages.hpp.
 struct AgentAsks {
@@ -110,9 +114,27 @@ struct SanitizerError {
 };
 
 using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                             PlaceOffered, PlaceReserved, AgentOffered, AgentAsks, UncaughtException, CallLogOffered,
+                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, UncaughtException, CallLogOffered,
                              ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted,
                              GraphInputFreed, CudaError, Crashed, SanitizerError>;
+
+// What an injected call is to do. Any other number is the pthread_t of a thread to interrupt.
+enum class InjectedWork : std::uint64_t {
+    wake,
+    visit,            // Serve one request, if this thread can run Python.
+    join_here,        // Start the agent for a launcher that has attached. Python code may run at this point.
+    join_soon  // The same, where it may not.
+};
+
+// What the runtime exports for a launcher that has attached: the path of its socket, which that writes, and the
+// function that stands for a trap, in which that sets a breakpoint. So no trap outlives the debugger.
+inline constexpr const char* joining_socket_symbol = "pycudadbg_joining_socket";
+inline constexpr const char* trap_site_symbol = "pycudadbg_trap_site";
+inline constexpr const char* injected_call_symbol = "pycudadbg_injected_call";
+inline constexpr const char* injected_call_exit_symbol = "pycudadbg_injected_call_exit";
+inline constexpr const char* wakes_symbol = "pycudadbg_wakes";
+inline constexpr const char* runtime_library = "libpycudadbg-runtime.so";
+using SocketPath = std::array<char, 108>;
 
 inline constexpr const char* agent_file = "<frozen importlib pycudadbg>";  // As its frames name it.
 inline constexpr int cancel_signal = 63;                                   // It ends an expression in the main thread.

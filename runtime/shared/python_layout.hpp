@@ -53,6 +53,7 @@ struct PythonLayout {
     Offset runtime_interpreters = 0;
     Offset interpreter_next = 0;
     Offset interpreter_threads = 0;
+    Offset interpreter_modules = 0;
 
     // The GIL is in the runtime before 3.12. Since then each interpreter points to its own or a shared one.
     Offset runtime_gil = 0;
@@ -91,6 +92,14 @@ struct PythonLayout {
     Offset string_ascii_data = 0;
     Offset string_wide_data = 0;
     unsigned string_kind_bit = 2;
+
+    // For the remote execution of PEP 768, from 3.14. Before that these are 0.
+    Offset interpreter_allows_scripts = 0;
+    Offset thread_eval_breaker = 0;
+    Offset thread_script_request = 0;
+    Offset request_is_pending = 0;
+    Offset request_path = 0;
+    Offset request_path_size = 0;
 
     ObjectLayout objects{};
 

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include <cerrno>
+#include <optional>
 
 #include "runtime/arch/processor.hpp"
 #include "runtime/support/freestanding.hpp"
@@ -17,6 +18,22 @@ namespace {
 using protocol::Answer;
 
 sockaddr_un launcher_address{};
+// One that has attached can be another user's. Its socket's name is free for anyone once it has gone, so only the user
+// who first answered there is believed.
+bool has_attached = false;
+std::optional<uid_t> attached_user;
+
+bool is_launchers(uid_t user) {
+    if (has_attached && !attached_user) attached_user = user;
+    return user == attached_user.value_or(call(SYS_geteuid));
+}
+
+bool use_socket(std::string_view path) {
+    if (path.empty() || path.size() >= sizeof launcher_address.sun_path) return false;
+    launcher_address = {.sun_family = AF_UNIX, .sun_path = {}};
+    for (char* copy = launcher_address.sun_path; const char letter : path) *copy++ = letter;
+    return true;
+}
 
 // A program that has run out of descriptors is one that its author wants to stop in.
 long new_socket() {
@@ -37,7 +54,7 @@ std::size_t converse(long connection, protocol::Message what, const char* librar
     socklen_t size = sizeof launcher;
     if (call(SYS_connect, connection, word(&launcher_address), sizeof launcher_address) != 0 ||
         call(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, word(&launcher), word(&size)) != 0 ||
-        launcher.uid != call(SYS_geteuid)) {
+        !is_launchers(launcher.uid)) {
         return 0;
     }
     // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
@@ -66,13 +83,14 @@ Answer send_report(protocol::Message message, const char* library) {
 
 }  // namespace
 
-bool find_launcher(const char* const* environment) {
-    const auto path = variable(environment, protocol::socket_variable);
-    if (path.empty() || path.size() >= sizeof launcher_address.sun_path) return false;
-    launcher_address.sun_family = AF_UNIX;
-    for (char* copy = launcher_address.sun_path; const char letter : path) *copy++ = letter;
-    return true;
+bool find_launcher(const char* const* environment) { return use_socket(variable(environment, protocol::socket_variable)); }
+
+void turn_to_attached_launcher(std::string_view socket) {
+    has_attached = use_socket(socket);
+    attached_user.reset();
 }
+
+std::string_view launchers_socket() { return launcher_address.sun_path; }
 
 Answer offer(protocol::Message message) { return send_report(message, ""); }
 

@@ -12,6 +12,9 @@ namespace pycudadbg::runtime {
 // False if this process was not started by a launcher.
 bool find_launcher(const char* const* environment);
 
+void turn_to_attached_launcher(std::string_view socket);
+std::string_view launchers_socket();
+
 // Sends the report, waits for the answer and obeys it. False if this process is not debugged or the
 // launcher is gone.
 bool report(protocol::Message message, const char* library = "");

@@ -1,5 +1,5 @@
 // The part of CPython's C API that the runtime calls, which is the same in every version that has it. All of it is
-// weak, and so null in a process that is not Python.
+// weak, and so null in a process that is not Python, or until late_python.hpp has bound it.
 #pragma once
 
 #include <cstddef>
@@ -38,10 +38,20 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] extern std::byte _PyRuntime[];
 [[gnu::weak]] extern std::byte PyCell_Type[];
 [[gnu::weak]] extern std::byte PyCode_Type[];
+[[gnu::weak]] extern PyObject* PyExc_ImportError;
 [[gnu::weak]] extern PyObject* PyExc_KeyboardInterrupt;
 [[gnu::weak]] extern PyObject* PyExc_RecursionError;
 
 [[gnu::weak]] int Py_IsInitialized();
+[[gnu::weak]] int Py_AtExit(void (*function)());
+[[gnu::weak]] int Py_AddPendingCall(int (*function)(void*), void* argument);
+[[gnu::weak]] int _PyOS_IsMainThread();
+[[gnu::weak]] PyObject* PyImport_GetModuleDict();
+[[gnu::weak]] const char* PyUnicode_AsUTF8(PyObject* text);
+[[gnu::weak]] PyObject* PyObject_Repr(PyObject* object);
+[[gnu::weak]] PyObject* PyObject_GetAttrString(PyObject* object, const char* name);
+[[gnu::weak]] void PyErr_SetNone(PyObject* kind);
+[[gnu::weak]] PyObject* PyErr_Occurred();
 [[gnu::weak]] int PySys_AddAuditHook(int (*hook)(const char*, PyObject*, void*), void* context);
 [[gnu::weak]] void PyMem_GetAllocator(int domain, PyMemAllocatorEx* allocator);
 [[gnu::weak]] void PyMem_SetAllocator(int domain, PyMemAllocatorEx* allocator);
@@ -85,6 +95,11 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] int PyFrame_GetLineNumber(PyObject* frame);
 [[gnu::weak]] void PyFrame_LocalsToFast(PyObject* frame, int clear);
 [[gnu::weak]] int PyGILState_Check();
+[[gnu::weak]] int PyGILState_Ensure();
+[[gnu::weak]] void PyGILState_Release(int state);
+[[gnu::weak]] PyInterpreterState* PyInterpreterState_Main();
+[[gnu::weak]] PyThreadState* PyThreadState_GetUnchecked();   // From 3.13.
+[[gnu::weak]] PyThreadState* _PyThreadState_UncheckedGet();  // Before that.
 [[gnu::weak]] PyThreadState* PyGILState_GetThisThreadState();
 [[gnu::weak]] PyInterpreterState* PyInterpreterState_Get();
 [[gnu::weak]] PyThreadState* PyInterpreterState_ThreadHead(PyInterpreterState* interpreter);
@@ -106,6 +121,14 @@ using FrameFunction = PyObject* (*)(PyThreadState* thread, void* frame, int is_t
 namespace pycudadbg::runtime {
 
 inline PyObject* new_none() { return Py_BuildValue(""); }
+
+// Whether this thread holds the GIL, in the main interpreter. PyGILState_Check always says so once there are others.
+inline bool can_run_python() {
+    PyThreadState* running =
+        &PyThreadState_GetUnchecked != nullptr ? PyThreadState_GetUnchecked() : _PyThreadState_UncheckedGet();
+    return running != nullptr && running == PyGILState_GetThisThreadState() &&
+           PyInterpreterState_Get() == PyInterpreterState_Main();
+}
 
 // Owns one reference, or holds null.
 class Reference {

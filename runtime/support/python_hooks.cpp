@@ -17,9 +17,12 @@ void stop_freeing_if_allocator_changed() {
 }
 
 int pass_on_audit_event(const char* name, PyObject* arguments, void* /*context*/) {
-    if (name[0] != 'c' && name[0] != 's') return 0;
+    if (name[0] != 'c' && name[0] != 'e' && name[0] != 'i' && name[0] != 's') return 0;
     const std::string_view event(name);
-    if (event == "cpython._PySys_ClearAuditHooks") stop_freeing_if_allocator_changed();
+    if (event == end_of_python) {
+        stop_freeing_if_allocator_changed();
+        Py_AtExit([] { add_audit_hook(audit_hook); });  // A program that embeds Python may start it again.
+    }
     return audit_hook(event, arguments);
 }
 

@@ -7,8 +7,10 @@
 
 namespace pycudadbg::runtime {
 
-// Before the interpreter starts, and once. The hook hears the events that start with c or s, and returns -1 with an
-// exception.
+inline constexpr std::string_view end_of_python = "cpython._PySys_ClearAuditHooks";
+
+// Before the interpreter starts, and once. The hook hears the events that start with c, e, i or s, and returns -1 with
+// an exception.
 void add_audit_hook(int (*hook)(std::string_view event, PyObject* arguments));
 
 // Runs the source in a new namespace, and gives that.

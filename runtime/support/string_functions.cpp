@@ -1,7 +1,7 @@
 #include <cstddef>
 
-// std::string_view calls these two. They are hidden, so the program still gets libc's.
-asm(".hidden strlen\n.hidden memcmp");
+// std::string_view calls these. They are hidden, so the program still gets libc's.
+asm(".hidden strlen\n.hidden memcmp\n.hidden memchr");
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" std::size_t strlen(const char* text) {
@@ -16,5 +16,12 @@ extern "C" int memcmp(const void* left, const void* right, std::size_t size) {
         if (difference != 0) return difference;
     }
     return 0;
+}
+
+extern "C" const void* memchr(const void* bytes, int wanted, std::size_t size) {
+    for (const auto* byte = static_cast<const unsigned char*>(bytes); size-- > 0; ++byte) {
+        if (*byte == static_cast<unsigned char>(wanted)) return byte;
+    }
+    return nullptr;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

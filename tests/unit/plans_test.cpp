@@ -13,7 +13,7 @@ protected:
     Breakpoint& break_in(const char* function) { return breakpoints.add({.location = {.function = function}}); }
 
     std::string step(StepKind kind, int count = 1) {
-        attachment().step(kind, count);
+        attachment().step({{}, kind, count});
         return run_to_stop();
     }
 

@@ -93,6 +93,7 @@ public:
 
     BreakpointList& breakpoints() { return is_child() ? parent_->breakpoints_ : breakpoints_; }
     Handles<gdb::FrameId>& frames() { return frames_; }
+    SourceTexts& sources() { return sources_; }
     Handles<Container>& containers() { return containers_; }
 
     // The last stop's, if that was for an exception or a fault.
@@ -122,6 +123,7 @@ private:
     std::optional<gdb::Console> console_;
     Handles<gdb::FrameId> frames_;
     Handles<Container> containers_;
+    SourceTexts sources_;
     Json exception_;
     std::optional<ThreadId> stopped_thread_;
 

@@ -45,4 +45,15 @@ private:
     int first_ = 1;
 };
 
+// Source that is in no file. The editor keeps what it is given, so one text always has one number.
+class SourceTexts {
+public:
+    int number_of(const std::vector<std::string>& lines);
+    // Throws core::RequestError if there is none.
+    [[nodiscard]] const std::string& text_of(int number) const;
+
+private:
+    std::vector<std::string> texts_;
+};
+
 }  // namespace pycudadbg::vscode::dap

@@ -12,7 +12,7 @@ Handler initialize, launch, attach, configuration_done, restart, terminate, set_
     set_exception_breakpoints, resume, pause, step_in, next, step_out, cancel;
 
 // stack_requests.cpp
-Handler threads, stack_trace, exception_info, set_gpu_focus;
+Handler threads, stack_trace, source, exception_info, set_gpu_focus;
 
 // value_requests.cpp
 Handler scopes, variables, set_variable, evaluate, completions;

@@ -37,6 +37,7 @@ constexpr auto routes = std::to_array<Route>({
     {"stepOut", requests::step_out},
     {"threads", requests::threads},
     {"stackTrace", requests::stack_trace},
+    {"source", requests::source},
     {"exceptionInfo", requests::exception_info},
     {"setGpuFocus", requests::set_gpu_focus},
     {"scopes", requests::scopes},

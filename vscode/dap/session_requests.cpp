@@ -10,13 +10,15 @@ struct Filter {
     const char* id;
     const char* label;
     bool gdb::ExceptionFilters::*flag;
+    bool is_on_at_first = false;
 };
 
 constexpr auto filters = std::to_array<Filter>({
-    {"uncaught", "Uncaught Python exceptions", &gdb::ExceptionFilters::uncaught_in_python},
+    {"uncaught", "Uncaught Python exceptions", &gdb::ExceptionFilters::uncaught_in_python, true},
     {"raised", "Raised Python exceptions", &gdb::ExceptionFilters::raised_in_python},
+    {"failure", "Failed tests", &gdb::ExceptionFilters::test_failures, true},
     {"throw", "C++ throw", &gdb::ExceptionFilters::thrown_in_cpp},
-    {"gpu", "GPU faults", &gdb::ExceptionFilters::gpu_faults},
+    {"gpu", "GPU faults", &gdb::ExceptionFilters::gpu_faults, true},
     {"cuda", "Failed CUDA calls (set before launch)", &gdb::ExceptionFilters::cuda_errors},
 });
 
@@ -45,7 +47,7 @@ Json initialize(Adapter& adapter, const Json& arguments) {
         capabilities[name] = true;
     for (const Filter& filter : filters) {
         capabilities["exceptionBreakpointFilters"].push_back(
-            {{"filter", filter.id}, {"label", filter.label}, {"default", gdb::ExceptionFilters().*filter.flag}});
+            {{"filter", filter.id}, {"label", filter.label}, {"default", filter.is_on_at_first}});
     }
     return capabilities;
 }
@@ -78,7 +80,7 @@ Json terminate(Adapter& adapter, const Json& /*arguments*/) {
 
 Json set_breakpoints(Adapter& adapter, const Json& arguments) {
     const core::Path file = arguments.at("source").at("path").get<std::string>();
-    if (!file.is_absolute()) throw gdb::refusal("a source's path must be absolute");
+    if (!file.is_absolute() && !file.native().starts_with('<')) throw gdb::refusal("a source's path must be absolute");
     return {{"breakpoints", adapter.breakpoints().replace(file, arguments.value("breakpoints", Json::array()))}};
 }
 

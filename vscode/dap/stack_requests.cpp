@@ -37,16 +37,17 @@ std::vector<Row> rows_of(const core::Stack& stack, bool folds_glue) {
     return rows;
 }
 
-Json frame_entry(const core::Frame& frame, int id, const gdb::View& view, int first_column) {
+Json frame_entry(const core::Frame& frame, int id, const gdb::View& view, Adapter& adapter) {
     Json entry = {{"id", id},
                   {"name", frame.function.empty() ? fmt::format("{:#x}", frame.pc.value) : frame.function},
                   {"line", 0},
                   {"column", 0},
                   {"presentationHint", frame.user ? "normal" : "subtle"}};
     const core::Path path = core::through_root(view.root, frame.file);
-    if (frame.file.is_absolute() && (frame.user || core::is_file(path))) {
-        entry.update({{"line", frame.line}, {"column", first_column}});
-        entry["source"] = {{"name", frame.file.filename()}, {"path", path}};
+    if (frame.source || (frame.file.is_absolute() && (frame.user || core::is_file(path)))) {
+        entry.update({{"line", frame.line}, {"column", adapter.abilities()->first_column}});
+        entry["source"] = {{"name", frame.file.filename()}, {"path", frame.source ? frame.file : path}};
+        if (frame.source) entry["source"]["sourceReference"] = adapter.sources().number_of(*frame.source);
         if (!frame.user) entry["source"]["presentationHint"] = "deemphasize";
     } else if (frame.library) {
         entry["name"] =
@@ -82,10 +83,14 @@ Json stack_trace(Adapter& adapter, const Json& arguments) {
         const int id = adapter.frames().add(view.frame_id(row.frame));
         const Json label = {{"id", id}, {"name", row.label}, {"line", 0}, {"column", 0}, {"presentationHint", "label"}};
         entries.push_back(row.label.empty()
-                              ? frame_entry(view.stack.frames[row.frame], id, view, adapter.abilities()->first_column)
+                              ? frame_entry(view.stack.frames[row.frame], id, view, adapter)
                               : label);
     }
     return {{"stackFrames", entries}, {"totalFrames", rows.size()}};
+}
+
+Json source(Adapter& adapter, const Json& arguments) {
+    return {{"content", adapter.sources().text_of(arguments.at("sourceReference"))}, {"mimeType", "text/x-python"}};
 }
 
 Json exception_info(Adapter& adapter, const Json& /*arguments*/) {

@@ -34,7 +34,10 @@ function pythonProcesses() {
     return fs.readdirSync("/proc").filter((name) => /^\d+$/.test(name)).flatMap((id) => {
         try {
             if (!path.basename(fs.readlinkSync(`/proc/${id}/exe`)).startsWith("python")) return [];
-            return [{ label: id, description: fs.readFileSync(`/proc/${id}/cmdline`, "utf8").replaceAll("\0", " ") }];
+            const command = fs.readFileSync(`/proc/${id}/cmdline`, "utf8").replaceAll("\0", " ");
+            const notebook = fs.readFileSync(`/proc/${id}/environ`, "utf8").match(/(?:^|\0)JPY_SESSION_NAME=([^\0]+)/);
+            const isKernel = notebook && command.includes("ipykernel");
+            return [{ label: id, description: isKernel ? `Jupyter kernel of ${notebook[1]}` : command }];
         } catch {
             return []; // It has ended, or is another user's.
         }

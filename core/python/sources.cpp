@@ -1,0 +1,70 @@
+#include "core/python/sources.hpp"
+
+#include <array>
+
+#include "core/python/object_reader.hpp"
+#include "core/python/objects.hpp"
+#include "core/util/text.hpp"
+
+namespace pycudadbg::core {
+namespace {
+
+constexpr std::uint64_t most_cached = 1'000'000;  // Files, and lines in each.
+
+// A key is the file's name, or a tuple that starts with it.
+Address cache_entry_for(const ObjectReader& reader, Address cache, const Path& file) {
+    using Kind = ObjectReader::Kind;
+    if (reader.kind_of(cache) != Kind::dict) return {};
+    for (const auto& [key, entry] : reader.entries(cache, most_cached)) {
+        const auto names = reader.kind_of(key) == Kind::tuple ? reader.items(key, Kind::tuple, 0, 1) : std::vector{key};
+        if (!names.empty() && read_python_string(reader.memory(), reader.layout(), names.front()) == file.native())
+            return entry;
+    }
+    return {};
+}
+
+// An entry is a size, a time, the lines and a name, unless it is only a promise of those.
+SourceLines lines_in_entry(const ObjectReader& reader, Address entry) {
+    using Kind = ObjectReader::Kind;
+    const auto list = reader.kind_of(entry) == Kind::tuple ? reader.items(entry, Kind::tuple, 2, 1) : std::vector<Address>{};
+    if (list.empty() || reader.kind_of(list.front()) != Kind::list) return nullptr;
+    std::vector<std::string> lines;
+    for (const Address line : reader.items(list.front(), Kind::list, 0, most_cached)) {
+        const std::string text = read_python_string(reader.memory(), reader.layout(), line).value_or("...");
+        lines.push_back(text.substr(0, text.find_first_of("\r\n")));
+    }
+    return std::make_shared<const std::vector<std::string>>(std::move(lines));
+}
+
+}  // namespace
+
+bool is_typed_python(const Path& file) {
+    static constexpr auto names = std::to_array<std::string_view>({"<ipython-input-", "<python-input-", "<stdin"});
+    const std::string folder = file.parent_path().filename();
+    return starts_with_any(file.native(), names) ||
+           (folder.starts_with("ipykernel_") && parse_number<int>(folder.substr(folder.find('_') + 1)));
+}
+
+void PythonSources::add(const Path& file, std::string_view text) {
+    added_[file] = std::make_shared<const std::vector<std::string>>(source_lines_in(text));
+}
+
+SourceLines PythonSources::find(const Path& file, const PythonRuntime& runtime, const Memory& memory) {
+    if (added_.contains(file)) return added_.at(file);
+    // Many pieces of code share the first name, so what is cached under it may be another's.
+    if (file == "<string>" || file.native().starts_with("<frozen ")) return nullptr;
+    const ObjectReader reader(runtime.layout, memory);
+    if (reader.kind_of(line_cache_) != ObjectReader::Kind::module) {
+        const Address modules =
+            pointer_at(memory, main_interpreter(runtime, memory) + runtime.layout.interpreter_modules);
+        if (reader.kind_of(modules) != ObjectReader::Kind::dict) return nullptr;
+        line_cache_ = object_named(reader.named_entries(modules), "linecache");
+    }
+    for (const char* cache : {"cache", "_interactive_cache"}) {
+        if (auto lines = lines_in_entry(reader, cache_entry_for(reader, reader.attribute(line_cache_, cache), file)))
+            return lines;
+    }
+    return nullptr;
+}
+
+}  // namespace pycudadbg::core
