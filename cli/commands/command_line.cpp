@@ -150,8 +150,7 @@ Example:
   pycudadbg run --build -b scale.cu:9 train.py --epochs 1)");
 
     const auto finish = [&options](Words rest) {
-        if (options.wait &&
-            (options.names_a_stop() || !options.commands.empty() || options.breaks_on_cuda_error)) {
+        if (options.wait && (options.names_a_stop() || !options.commands.empty() || options.breaks_on_cuda_error)) {
             throw CLI::ValidationError("--wait leaves breakpoints and commands to the debugger that attaches");
         }
         options.target = parse_target(rest);

@@ -86,7 +86,8 @@ private:
                       .debugger = options_.debugger,
                       .user_code = options_.user_code,
                       .log = options_.log,
-                      .stop_at_start = true, .loads_agent = false},
+                      .stop_at_start = true,
+                      .loads_agent = false},
                      show_findings);
         job.start();
         if (is_refused) return std::nullopt;

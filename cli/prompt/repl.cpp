@@ -15,7 +15,9 @@ Repl::Repl(core::EventLoop& loop, gdb::Job& job, gdb::Listener show, const std::
       script_(script.begin(), script.end()),
       signals_(loop, {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGTTIN, SIGWINCH},
                [this](core::Signals::Signal signal) { on_signal(signal); }) {
-    if (has_prompt) editor_.emplace(loop, [this](std::string_view line) { return console_.complete(line); });
+    if (!has_prompt) return;
+    editor_.emplace(loop, [this](std::string_view line) { return console_.complete(line); });
+    console_.source_start_up_file();
 }
 
 void Repl::run() {
@@ -35,6 +37,8 @@ void Repl::run() {
 }
 
 void Repl::act_on_stop() {
+    if (std::exchange(is_line_cancelled_, false)) console_.drop_pending_lines();
+    if (console_.advance(show_)) return;
     if (!script_.empty()) {
         const std::string command = std::move(script_.front());
         script_.pop_front();
@@ -47,7 +51,6 @@ void Repl::act_on_stop() {
 }
 
 void Repl::prompt() {
-    is_line_cancelled_ = false;
     is_editing_ = true;
     const auto outcome =
         editor_->read([this] { return is_line_cancelled_ || is_suspend_due_ || ending_signal_ || job_.has_news(); });
@@ -56,7 +59,7 @@ void Repl::prompt() {
     if (outcome.kind == LineEditor::Outcome::Kind::end_of_input) job_.ask(gdb::request::Quit{});
     if (outcome.kind != LineEditor::Outcome::Kind::line) return;
     const std::string line = outcome.line.empty() ? repetition_ : outcome.line;
-    repetition_ = gdb::Console::repetition(line);
+    repetition_ = console_.is_in_block() ? "" : gdb::Console::repetition(line);
     console_.execute(line, show_);
 }
 

@@ -236,8 +236,8 @@ std::string TextOutput::source_around(const gdb::View& view) const {
     if (view.stack.frames.empty()) return {};
     const core::Frame& frame = view.stack.frames[view.selected];
     if ((!frame.file.is_absolute() && !frame.source) || frame.line == 0) return {};
-    return text(
-        gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line, view.root, frame.source});
+    return text(gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line,
+                                 view.root, frame.source});
 }
 
 }  // namespace pycudadbg::cli

@@ -10,6 +10,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "core/build/cython_lines.hpp"
 #include "core/build/fingerprint.hpp"
 #include "core/build/line_marks.hpp"
 #include "core/build/paths.hpp"
@@ -128,13 +129,40 @@ private:
         const Path copy = resolved(spelled);
         const std::string version = copy.native() + stamp_of(copy);
         const auto [twin, is_new] = debug_files_.try_emplace(version);
-        if (const Path original = original_in(settings_.source_copy, copy); is_new && stands_for(copy, original)) {
+        if (const auto marked = is_new ? with_marks(copy) : std::nullopt) {
             twin->second = marked_sources_ / digest_of(version);
-            write_file(twin->second, {with_line_mark(original, read_file(copy).value_or(""))});
+            write_file(twin->second, {*marked});
             // clang checks a precompiled header by it.
             std::filesystem::last_write_time(twin->second, std::filesystem::last_write_time(copy));
         }
         return twin->second;
+    }
+
+    [[nodiscard]] std::optional<std::string> with_marks(const Path& copy) const {
+        const Path original = original_in(settings_.source_copy, copy);
+        const bool is_users = stands_for(copy, original);
+        const std::string content = read_file(copy).value_or("");
+        const auto find = [&](const Path& name) { return find_cython_source(name, copy); };
+        if (auto marked = with_cython_lines(is_users ? original : copy, content, find)) return marked;
+        return is_users ? std::optional(with_line_mark(original, content)) : std::nullopt;
+    }
+
+    // Cython names it from the folder that it ran in, or from the package's.
+    [[nodiscard]] Path find_cython_source(const Path& name, const Path& generated) const {
+        const auto users = [this](const Path& file) {
+            const Path original = original_in(settings_.source_copy, resolved(file));
+            return is_inside(resolved(file), settings_.source_copy) && is_file(original) ? original : Path();
+        };
+        if (!is_cython_source(name)) return {};
+        for (Path folder = generated.parent_path(); folder != folder.root_path(); folder = folder.parent_path()) {
+            if (Path original = users(folder / name); !original.empty()) return original;
+        }
+        std::vector<Path> namesakes;
+        std::error_code ignored;
+        for (const auto& entry : std::filesystem::recursive_directory_iterator(settings_.source_copy, ignored)) {
+            if (has_tail(entry.path(), name) && !users(entry.path()).empty()) namesakes.push_back(users(entry.path()));
+        }
+        return namesakes.size() == 1 ? namesakes.front() : Path();
     }
 
     WatchSettings settings_;

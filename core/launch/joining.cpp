@@ -67,7 +67,8 @@ std::optional<MappedRuntime> find_mapped_runtime(ProcessId pid) {
 
 void wake_joined_agent(ProcessId pid) {
     const auto runtime = find_mapped_runtime(pid);
-    const auto offset = runtime && runtime->file ? exported_address(*runtime->file, protocol::wakes_symbol) : std::nullopt;
+    const auto offset =
+        runtime && runtime->file ? exported_address(*runtime->file, protocol::wakes_symbol) : std::nullopt;
     if (!offset) return;
     const Address wakes{runtime->load_bias + *offset};
     store(pid, wakes, word_at(ProcessMemory(pid), wakes) + 1);

@@ -24,7 +24,8 @@ public:
     [[nodiscard]] Path socket() const { return path_ / "socket"; }
     void listen(EventLoop& loop, std::function<void(RuntimeReport)> on_report);
 
-    // These throw Error if they cannot write. The library is our own file if the process can open that, and else a copy.
+    // These throw Error if they cannot write. The library is our own file if the process can open that, and else a
+    // copy.
     [[nodiscard]] Path runtime_library() const;
     [[nodiscard]] Path add_file(std::string_view name, std::string_view content) const;
 

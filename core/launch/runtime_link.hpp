@@ -72,7 +72,9 @@ private:
 class RuntimeLink {
 public:
     RuntimeLink(EventLoop& loop, PrivateFolder& folder, std::function<void(RuntimeReport)> on_report)
-        : folder_(folder), socket_path_(folder.path() / "socket"), listener_(loop, socket_path_, std::move(on_report)) {}
+        : folder_(folder),
+          socket_path_(folder.path() / "socket"),
+          listener_(loop, socket_path_, std::move(on_report)) {}
 
     void inject(RuntimePart part, Environment& environment) const;
 

@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <thread>
-#include <array>
 
 #include "core/util/text.hpp"
 
@@ -132,7 +132,8 @@ std::string notebook_of(ProcessId pid) {
 OsThreadId thread_known_within_as(ProcessId pid, OsThreadId own_id) {
     if (link_target(proc_path(pid, "ns/pid")) == link_target("/proc/self/ns/pid")) return own_id;
     for (const OsThreadId thread : threads_of(pid)) {
-        if (status_field(ProcessId{number(thread)}, "NSpid").ends_with(fmt::format("\t{}", number(own_id)))) return thread;
+        if (status_field(ProcessId{number(thread)}, "NSpid").ends_with(fmt::format("\t{}", number(own_id))))
+            return thread;
     }
     return own_id;
 }

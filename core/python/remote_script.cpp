@@ -16,10 +16,10 @@ std::optional<RemoteScript> RemoteScript::request(ProcessId pid, const PythonRun
     const Address request = state + layout.thread_script_request;
     const Address breaker = state + layout.thread_eval_breaker;
     RemoteScript made(pid, request + layout.request_is_pending, request + layout.request_path, script);
-    const bool is_made = load<std::int32_t>(memory, made.is_pending_) == 0 &&
-                         write_memory(pid, made.path_, std::as_bytes(std::span(script.c_str(), made.script_.size() + 1))) &&
-                         store(pid, made.is_pending_, std::int32_t{1}) &&
-                         store(pid, breaker, word_at(memory, breaker) | please_stop);
+    const bool is_made =
+        load<std::int32_t>(memory, made.is_pending_) == 0 &&
+        write_memory(pid, made.path_, std::as_bytes(std::span(script.c_str(), made.script_.size() + 1))) &&
+        store(pid, made.is_pending_, std::int32_t{1}) && store(pid, breaker, word_at(memory, breaker) | please_stop);
     return is_made ? std::optional(std::move(made)) : std::nullopt;
 }
 

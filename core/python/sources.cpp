@@ -26,7 +26,8 @@ Address cache_entry_for(const ObjectReader& reader, Address cache, const Path& f
 // An entry is a size, a time, the lines and a name, unless it is only a promise of those.
 SourceLines lines_in_entry(const ObjectReader& reader, Address entry) {
     using Kind = ObjectReader::Kind;
-    const auto list = reader.kind_of(entry) == Kind::tuple ? reader.items(entry, Kind::tuple, 2, 1) : std::vector<Address>{};
+    const auto list =
+        reader.kind_of(entry) == Kind::tuple ? reader.items(entry, Kind::tuple, 2, 1) : std::vector<Address>{};
     if (list.empty() || reader.kind_of(list.front()) != Kind::list) return nullptr;
     std::vector<std::string> lines;
     for (const Address line : reader.items(list.front(), Kind::list, 0, most_cached)) {

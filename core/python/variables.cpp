@@ -74,68 +74,9 @@ std::vector<NamedObject> namespace_variables(const ObjectReader& reader, Address
     return reader.named_entries(names);
 }
 
-// A function's variable hides a global of its name even before it has a value.
-Address variable_named(const ObjectReader& reader, Address frame, std::string_view name) {
-    if (const Address object = object_named(fast_variables(reader, frame, true), name)) return object;
-    if (is_of_function(reader, frame) && std::ranges::count(variable_names(reader, code_of(reader, frame)), name) > 0)
-        return {};
-    if (const Address object = object_named(namespace_variables(reader, frame), name)) return object;
-    const Address globals = pointer_at(reader.memory(), frame + reader.layout().objects.frame_globals);
-    return object_named(reader.named_entries(globals), name);
-}
-
 bool is_hidden(const NamedObject& variable) {
-    return variable.name.starts_with("__") || variable.name.starts_with('.');
-}
-
-RequestError needs_code(std::string_view path) {
-    return RequestError(error(
-        "python.not-running", fmt::format("`{}` cannot be evaluated, as no Python code can run at this stop", path),
-        "a variable can be read, with any `.attribute`, `[3]` or `['key']`; for more, stop in Python"));
-}
-
-std::string_view take_name(std::string_view& text) {
-    const auto* end = std::ranges::find_if_not(
-        text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80; });
-    const std::string_view name(text.begin(), end);
-    text.remove_prefix(name.size());
-    return name;
-}
-
-// Null if it has none; nothing if it would take code to tell.
-std::optional<Address> plain_attribute(const ObjectReader& reader, Address object, std::string_view name) {
-    const Address stored = reader.attribute(object, name);
-    if (!stored) return stored;
-    // A data descriptor of the class comes before what the instance holds. That of a slot gives just that.
-    const Address in_class = reader.class_attribute(object, name);
-    const bool is_intercepted =
-        reader.kind_of(reader.class_attribute(object, "__getattribute__")) == ObjectKind::function ||
-        (in_class && (reader.is_instance(in_class, "property") || reader.class_attribute(in_class, "__set__")));
-    return is_intercepted ? std::nullopt : std::optional(stored);
-}
-
-// Likewise.
-std::optional<Address> subscript(const ObjectReader& reader, Address container, std::string_view key) {
-    if (reader.class_attribute(container, "__getitem__")) return std::nullopt;
-    const ObjectKind kind = reader.kind_of(container);
-    const bool is_quoted = key.size() >= 2 && contains("'\"", key.substr(0, 1)) &&
-                           key.find(key.front(), 1) == key.size() - 1 && !contains(key, "\\");
-    if (kind == ObjectKind::dict && is_quoted)
-        return object_named(reader.named_entries(container), key.substr(1, key.size() - 2));
-    const auto index = parse_number<std::int64_t>(key);
-    if (index && kind == ObjectKind::dict) {
-        for (const auto& entry : reader.entries(container, no_limit)) {
-            if (reader.kind_of(entry.key) == ObjectKind::integer &&
-                read_python_integer(reader.memory(), reader.layout(), entry.key) == key)
-                return entry.value;
-        }
-        return Address{};
-    }
-    if (!index || (kind != ObjectKind::list && kind != ObjectKind::tuple)) return std::nullopt;
-    const std::uint64_t position =
-        static_cast<std::uint64_t>(*index) + (*index < 0 ? reader.length(container, kind) : 0);
-    const auto items = reader.items(container, kind, position, 1);
-    return items.empty() ? Address{} : items.front();
+    // The last are pytest's, for the parts of an assertion.
+    return variable.name.starts_with("__") || variable.name.starts_with('.') || variable.name.starts_with("@py");
 }
 
 }  // namespace
@@ -153,30 +94,14 @@ std::vector<NamedObject> read_globals(const ObjectReader& reader, Address frame)
     return globals;
 }
 
-Address follow_path(const ObjectReader& reader, Address frame, std::string_view path) {
-    std::string_view rest = path;
-    const std::string_view name = take_name(rest);
-    if (name.empty() || std::isdigit(static_cast<unsigned char>(name.front())) != 0 || contains(path, "("))
-        throw needs_code(path);
-    Address object = variable_named(reader, frame, name);
-
-    while (object && !rest.empty()) {
-        const auto closing = rest.find(']');
-        std::optional<Address> next;
-        if (rest.starts_with('.')) {
-            rest.remove_prefix(1);
-            next = plain_attribute(reader, object, take_name(rest));
-        } else if (rest.starts_with('[') && closing != std::string_view::npos) {
-            next = subscript(reader, object, trim(rest.substr(1, closing - 1)));
-            rest.remove_prefix(closing + 1);
-        }
-        if (!next) throw needs_code(path);
-        object = *next;
-    }
-    if (object) return object;
-    throw RequestError(
-        error("command.failed", fmt::format("`{}` is not in memory", path.substr(0, path.size() - rest.size())),
-              "`info locals` lists the variables; a property can be evaluated only at a stop in Python"));
+// A function's variable hides a global of its name even before it has a value.
+Address variable_named(const ObjectReader& reader, Address frame, std::string_view name) {
+    if (const Address object = object_named(fast_variables(reader, frame, true), name)) return object;
+    if (is_of_function(reader, frame) && std::ranges::count(variable_names(reader, code_of(reader, frame)), name) > 0)
+        return {};
+    if (const Address object = object_named(namespace_variables(reader, frame), name)) return object;
+    const Address globals = pointer_at(reader.memory(), frame + reader.layout().objects.frame_globals);
+    return object_named(reader.named_entries(globals), name);
 }
 
 }  // namespace pycudadbg::core

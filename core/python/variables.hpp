@@ -13,7 +13,7 @@ std::vector<NamedObject> read_variables(const ObjectReader& reader, Address fram
 
 std::vector<NamedObject> read_globals(const ObjectReader& reader, Address frame);
 
-// A variable, then any number of `.attribute`, `[3]` and `['key']`. Throws RequestError.
-Address follow_path(const ObjectReader& reader, Address frame, std::string_view path);
+// Local or global. Null if it has none.
+Address variable_named(const ObjectReader& reader, Address frame, std::string_view name);
 
 }  // namespace pycudadbg::core

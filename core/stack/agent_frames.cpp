@@ -6,6 +6,8 @@
 
 namespace pycudadbg::core {
 
+bool is_running_python(const Frame& frame) { return frame.python_frame && frame.file != protocol::agent_file; }
+
 void hide_agent_frames(Stack& stack) {
     auto& frames = stack.frames;
     const auto is_agents = [](const Frame& frame) { return frame.file == protocol::agent_file; };

@@ -1,16 +1,31 @@
 #include "core/stack/declarations.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "core/binary/dwarf_entries.hpp"
 #include "core/binary/library.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
 
-bool is_declared_below(Dwarf_Die& variable, const Frame& frame) {
+// The last line whose variables have been constructed. Until its statement has run, that is not the frame's own.
+int last_line_reached(const Frame& frame, bool is_at_start_of_block) {
+    static constexpr auto headers = std::to_array<std::string_view>({"for ", "for(", "if ", "if(", "while", "switch"});
+    const auto lines = read_source_lines(frame.file);
+    const bool is_known = lines && frame.line > 0 && frame.line <= std::ssize(*lines);
+    const std::string_view text = is_known ? trim((*lines)[static_cast<std::size_t>(frame.line) - 1]) : "";
+    // A thread comes back to such a line, or goes on in it, after its declaration.
+    const bool has_more = starts_with_any(text, headers) || std::ranges::count(text, ';') > 1;
+    return has_more && !is_at_start_of_block ? frame.line : frame.line - 1;
+}
+
+bool is_declared_after(Dwarf_Die& variable, int last_line, const Frame& frame) {
     int line = 0;
     // A lambda's captures are artificial, and have the lines of their uses.
     if (dwarf_tag(&variable) != DW_TAG_variable || dwarf_hasattr_integrate(&variable, DW_AT_artificial) != 0 ||
-        dwarf_decl_line(&variable, &line) != 0 || line <= frame.line)
+        dwarf_decl_line(&variable, &line) != 0 || line <= last_line)
         return false;
     const char* file = dwarf_decl_file(&variable);
     return file != nullptr && Path(file).filename() == frame.file.filename();
@@ -19,6 +34,8 @@ bool is_declared_below(Dwarf_Die& variable, const Frame& frame) {
 // A name counts only if every variable that has it does.
 void judge_variables(Dwarf_Die& scope, const Frame& frame, std::uint64_t address,
                      std::map<std::string, bool>& verdicts) {
+    Dwarf_Addr start = 0;
+    const int last_line = last_line_reached(frame, dwarf_lowpc(&scope, &start) == 0 && start == address);
     Dwarf_Die entry;
     for (int end = dwarf_child(&scope, &entry); end == 0; end = dwarf_siblingof(&entry, &entry)) {
         const int tag = dwarf_tag(&entry);
@@ -26,7 +43,7 @@ void judge_variables(Dwarf_Die& scope, const Frame& frame, std::uint64_t address
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
             if (dwarf_haspc(&entry, address) == 1) judge_variables(entry, frame, address, verdicts);
         } else if (name != nullptr && (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)) {
-            verdicts.try_emplace(name, true).first->second &= is_declared_below(entry, frame);
+            verdicts.try_emplace(name, true).first->second &= is_declared_after(entry, last_line, frame);
         }
     }
 }

@@ -12,7 +12,7 @@ namespace pycudadbg::core {
 
 class Declarations {
 public:
-    // The variables of a native frame that are declared below its line. One that is in any doubt is left out.
+    // The variables of a native frame whose declarations have yet to run. One that is in any doubt is left out.
     std::set<std::string> not_reached_in(const Frame& frame);
 
 private:

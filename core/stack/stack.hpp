@@ -33,6 +33,9 @@ struct Frame {
     std::optional<int> debugger_level{};
 };
 
+// Whether it is one of the program's own Python frames, and has not ended. The agent counts frames so.
+bool is_running_python(const Frame& frame);
+
 // A place where the frames on either side are not simply callee and caller.
 struct Seam {
     std::size_t before_frame = 0;

@@ -11,10 +11,11 @@
 #include "core/process/environment.hpp"
 #include "core/process/proc.hpp"
 #include "core/python/frames.hpp"
+#include "core/python/sources.hpp"
 #include "core/stack/handoffs.hpp"
+#include "core/util/definitions.hpp"
 #include "core/util/installed_packages.hpp"
 #include "core/util/text.hpp"
-#include "core/python/sources.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -46,6 +47,16 @@ bool lies_in(const Path& project, const Path& file) {
         if (is_folder(folder / "conda-meta") || is_file(folder / "pyvenv.cfg")) return false;
     }
     return false;
+}
+
+// A symbol cannot be taken apart for sure, and a generator's has no name in it. So the source says, if that agrees.
+std::string name_in_cython(const Frame& frame) {
+    const std::string& symbol = frame.function;
+    if (symbol.starts_with("__pyx_pymod_exec_")) return "<module>";
+    if (symbol.starts_with("__pyx_lambda_")) return "<lambda>";
+    const auto around =
+        python_definition_around(read_source_lines(frame.file).value_or(std::vector<std::string>{}), frame.line);
+    return around && (contains(symbol, around->name) || symbol.starts_with("__pyx_gb_")) ? around->name : symbol;
 }
 
 // Empty if there is none, or it is not the user's.
@@ -111,8 +122,9 @@ bool UserCode::owns_source_in_library(const Path& file) const { return !is_forei
 std::vector<Path> UserCode::sources(const Path& tail) const {
     std::vector<Path> files;
     for_each_file_under(project_, [&](const Path& file) {
-        const bool is_wanted =
-            tail.empty() ? is_compiled_source(file) || file.extension() == ".py" : has_tail(file, tail);
+        const bool is_wanted = tail.empty()
+                                   ? is_compiled_source(file) || is_cython_source(file) || file.extension() == ".py"
+                                   : has_tail(file, tail);
         if (is_wanted && owns_source(file)) files.push_back(file);
     });
     return files;
@@ -122,6 +134,8 @@ void UserCode::mark(Stack& stack, const Libraries& libraries) const {
     std::map<std::tuple<const Library*, std::string, std::string>, bool> verdicts;  // Recursion repeats frames.
     bool may_be_launcher = true;
     for (Frame& frame : stack.frames) {
+        if (frame.function.starts_with("__pyx_") && is_cython_source(frame.file))
+            frame.function = name_in_cython(frame);
         const auto [verdict, is_new] =
             verdicts.try_emplace({frame.library.get(), frame.file, frame.file.empty() ? frame.function : ""});
         if (is_new) {

@@ -38,7 +38,7 @@ public:
     // The project's source files that end in `tail`, or all of them.
     [[nodiscard]] std::vector<Path> sources(const Path& tail = {}) const;
 
-    // Sets `user` on each frame.
+    // Sets `user` on each frame, and gives Cython's the names that the user wrote.
     void mark(Stack& stack, const Libraries& libraries) const;
     void mark(Stack& stack) const;  // Where the libraries are not known.
     [[nodiscard]] Stack marked(Stack stack) const;

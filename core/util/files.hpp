@@ -2,12 +2,12 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <memory>
 
 #include "core/util/finding.hpp"
 
@@ -101,8 +101,8 @@ using SourceLines = std::shared_ptr<const std::vector<std::string>>;
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
 
-// By their names: a C, C++, CUDA or .S source or header; a CUDA one; a Cython one; a libx.so or libx.so.1; a Python extension with
-// its ABI tag.
+// By their names: a C, C++, CUDA or .S source or header; a CUDA one; a Cython one; a libx.so or libx.so.1; a Python
+// extension with its ABI tag.
 bool is_compiled_source(const Path& file);
 bool is_cuda_source(const Path& file);
 bool is_cython_source(const Path& file);

@@ -29,7 +29,9 @@ Location parse_location(std::string_view text, const core::Path& folder);
 std::string describe(const Location& location);
 
 // Python gives code that has no file a name in angle brackets.
-inline bool is_python_file(const core::Path& file) { return file.extension() == ".py" || file.native().starts_with('<'); }
+inline bool is_python_file(const core::Path& file) {
+    return file.extension() == ".py" || file.native().starts_with('<');
+}
 
 // A function's name, or a script with no extension, can be in any language.
 bool may_be_python(const Location& location);

@@ -55,7 +55,8 @@ struct StopCause {
     StopReason reason{};
     std::optional<int> breakpoint{};
     std::string signal{};
-    std::string detail{};  // What the signal means, the exception, a watchpoint's change, or what a step returned or raised.
+    std::string
+        detail{};  // What the signal means, the exception, a watchpoint's change, or what a step returned or raised.
     std::shared_ptr<const core::Blame> blame{};  // For a GPU fault.
 };
 

@@ -16,6 +16,7 @@ struct JobParts;
 struct ShownStop {
     int number = 0;  // No other stop of the job has it.
     FrameId frame;
+    std::optional<int> breakpoint{};
 };
 
 // A program and its debugging. Front ends make requests of it, and hear events from it. Of a launched program it

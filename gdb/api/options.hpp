@@ -43,7 +43,7 @@ struct JobOptions {
     bool block_launches = true;
     bool records_blocks = true;  // PyTorch's.
     bool stop_at_start = false;
-    bool loads_agent = true;  // Into a process that is attached to.
+    bool loads_agent = true;         // Into a process that is attached to.
     bool explains_unreached = true;  // At the end, also breakpoints that had code and were never hit.
     // Without a group of its own, a launched program shares the launcher's place on a terminal.
     bool own_process_group = true;

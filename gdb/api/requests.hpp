@@ -202,6 +202,20 @@ struct PopFrame {
     std::string value;
 };
 
+// Makes a Python frame go on from another line.
+struct JumpInPython {
+    using Result = View;
+    FrameId frame;
+    int line = 0;
+};
+
+// Where the compiled functions of that name start. A file is as the compiler was given it.
+struct FindFunction {
+    using Result = std::vector<Location>;
+    FrameId frame;
+    std::string name;
+};
+
 // A command of the debugger's own, unless it would run the program. What it prints comes as a Message.
 struct DebuggerCommand {
     using Result = Done;
@@ -217,13 +231,21 @@ struct Complete {
     std::string line;
 };
 
+// The attributes of `owner` in a Python frame, or with none, its variables.
+struct ListPythonNames {
+    using Result = std::vector<std::string>;
+    FrameId frame;
+    std::string owner;
+};
+
 // Values, in the language of their frame.
 
 struct Evaluate {
     using Result = Value;
     FrameId frame;
     std::string expression;
-    std::string format{};  // As gdb's "/x".
+    std::string format{};      // As gdb's "/x".
+    bool is_in_lines = false;  // As by pprint.
 };
 
 struct ListVariables {
@@ -276,11 +298,11 @@ struct SaveArray {
     core::Path file;
 };
 
-using Any =
-    std::variant<Restart, Quit, RunToEnd, ListProcesses, ViewProcess, AddBreakpoint, EditBreakpoints, DeleteBreakpoints,
-                 DropBreakpoints, SetFilters, ExplainUnbound, Pause, ListThreads, Continue, Step, Move, IgnoreHits,
-                 ReadStack, FindGpuThread, SurveyKernels, FindAllocation, ListLibraries, PopFrame, DebuggerCommand,
-                 Complete, Evaluate, ListVariables, HasVariable, CountParts, ListParts, Assign, Summarize, SaveArray>;
+using Any = std::variant<Restart, Quit, RunToEnd, ListProcesses, ViewProcess, AddBreakpoint, EditBreakpoints,
+                         DeleteBreakpoints, DropBreakpoints, SetFilters, ExplainUnbound, Pause, ListThreads, Continue,
+                         Step, Move, IgnoreHits, ReadStack, FindGpuThread, SurveyKernels, FindAllocation, ListLibraries,
+                         PopFrame, JumpInPython, FindFunction, DebuggerCommand, ListPythonNames, Complete, Evaluate,
+                         ListVariables, HasVariable, CountParts, ListParts, Assign, Summarize, SaveArray>;
 
 }  // namespace request
 

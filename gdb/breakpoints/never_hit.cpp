@@ -69,7 +69,7 @@ public:
         if (const Library* library = find(&Inquiry::was_generated_from_it)) {
             return {fmt::format("the debug info of {} has the lines of the generated C, not of that file",
                                 library->path().string()),
-                    "break in the C, or have Cython write line directives (`--line-directives`, `emit_linenums=True`)"};
+                    "run it with --build, which gives it those of Cython's source"};
         }
         if (auto reason = in_library_on_disk()) return *reason;
         if (auto reason = misspelt_file()) return *reason;
@@ -280,7 +280,8 @@ private:
 
     [[nodiscard]] Reason python_never_bound() const {
         if (history_.awaited_agent)
-            return {"the agent had not started, which it does when the process next runs Python", "stay attached for longer"};
+            return {"the agent had not started, which it does when the process next runs Python",
+                    "stay attached for longer"};
         if (!history_.controlled_python) {
             const core::Finding why = python_is_not_controlled("it could not be set").finding();
             return {why.cause, why.remedy};

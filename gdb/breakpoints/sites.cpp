@@ -9,6 +9,7 @@
 #include "gdb/breakpoints/spurious_locations.hpp"
 #include "gdb/mi/cuda.hpp"
 #include "gdb/symbols/spellings.hpp"
+#include "gdb/values/tensor_calls.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -150,17 +151,19 @@ bool BreakpointSites::update_condition(BreakpointSite& site, Breakpoint& breakpo
     if (!site.has_places && breakpoint.command.empty()) return false;
     const std::string& condition = breakpoint.location.condition;
     if (site.condition != condition) site.is_ours.reset();
+    const bool is_in_cython = core::is_cython_source(breakpoint.location.file);
     const bool is_ours =
-        !condition.empty() && (conditions_.may_point_to_gpu(condition) ||
+        !condition.empty() && (is_in_cython || conditions_.may_point_to_gpu(condition) ||
                                (site.is_ours ? *site.is_ours : conditions_.may_be_ours(condition, site.host_places)));
     auto tested_by_us = is_ours ? site.host_places : std::set<core::Address>{};
     if (site.condition == condition && site.tested_by_us == tested_by_us) return false;
 
     // cuda-gdb crashes on a $pc in the condition of a kernel that it loads, even where that is disabled.
     const bool is_all_ours =
-        !tested_by_us.empty() && compiled_.spares_debugger(breakpoint) && symbols_.has_gpu_driver();
-    debugger_.execute(fmt::format("-break-condition --force {} {}", site.number,
-                                  mi_quote(is_all_ours ? "" : true_at(tested_by_us, condition))));
+        !tested_by_us.empty() && (is_in_cython || (compiled_.spares_debugger(breakpoint) && symbols_.has_gpu_driver()));
+    debugger_.execute(
+        fmt::format("-break-condition --force {} {}", site.number,
+                    mi_quote(is_all_ours ? "" : true_at(tested_by_us, with_number_tests_spelled_out(condition)))));
     site.condition = condition;
     site.tested_by_us = std::move(tested_by_us);
     return true;
@@ -321,7 +324,7 @@ bool BreakpointSites::is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site
                                     std::string& detail) {
     if (compiled_.spares_debugger(breakpoint) && !libraries_.at(place.address)) return false;
     if (site.tested_by_us.contains(place.address)) {
-        const Conditions::Verdict verdict = conditions_.test(site.condition);
+        const Conditions::Verdict verdict = conditions_.test(site.condition, place.file);
         site.is_ours = verdict.is_ours;
         unsettled_.insert(breakpoint.number);
         if (!verdict.error.empty()) detail = "its condition could not be tested: " + verdict.error;
@@ -337,6 +340,17 @@ std::optional<int> BreakpointSites::pass_hit(int debugger_number) {
     just_hit_.clear();
     const Breakpoint* breakpoint = owner_of(debugger_number);
     return breakpoint != nullptr ? std::optional(breakpoint->number) : std::nullopt;
+}
+
+void BreakpointSites::without_counting(const std::function<void()>& work) {
+    const auto before = bound_;
+    work();
+    if (debugger_.is_running()) return;
+    pass_hit(0);
+    for (const auto& [number, bound] : before) {
+        if (!bound.empty() && bound.front().ignored > 0 && breakpoints_.all().contains(number))
+            ignore(number, bound.front().ignored);
+    }
 }
 
 void BreakpointSites::ignore(int number, int count) {

@@ -60,6 +60,9 @@ public:
     // The same for a hit that does not count.
     std::optional<int> pass_hit(int debugger_number);
 
+    // No hit during this work counts, not even as one that was to be ignored.
+    void without_counting(const std::function<void()>& work);
+
     void ignore(int number, int count);
 
     // For when the debugger goes. Deletes what it alone knew of, and gives the hits that it had yet to skip.

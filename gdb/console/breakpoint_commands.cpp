@@ -35,7 +35,7 @@ void add(CommandContext& context, std::string_view text, bool temporary) {
 std::set<int> numbers_in(const CommandContext& context, std::string_view text) {
     std::set<int> numbers;
     for (const auto word : core::split(text, ' ')) {
-        if (!word.empty()) numbers.insert(number_argument(word, 1));
+        if (!word.empty()) numbers.insert(breakpoint_number(context, word));
     }
     if (!numbers.empty()) return numbers;
     for (const auto& entry : context.job.breakpoints().all()) numbers.insert(entry.first);
@@ -57,7 +57,25 @@ std::string summary(const Breakpoint& breakpoint) {
                                                                                          : text;
 }
 
+void set_filter(CommandContext& context, std::string_view name, bool ExceptionFilters::*filter,
+                std::string_view arguments) {
+    if (!arguments.empty() && arguments != "off")
+        throw refusal(fmt::format("write `catch {0}`, or `catch {0} off`", name));
+    if (!context.job.controls_python(context.focus.process()))
+        throw python_is_not_controlled("cannot stop at exceptions");
+    ExceptionFilters filters = context.job.breakpoints().filters();
+    filters.*filter = arguments.empty();
+    context.job.ask(request::SetFilters{filters});
+}
+
 }  // namespace
+
+int breakpoint_number(const CommandContext& context, std::string_view text) {
+    if (text != "$bpnum") return number_argument(text, 1);
+    const auto& all = context.job.breakpoints().all();
+    if (all.empty()) throw refusal("there is no breakpoint");
+    return all.rbegin()->first;
+}
 
 void set_breakpoint(CommandContext& context, std::string_view arguments) { add(context, arguments, false); }
 void set_temporary_breakpoint(CommandContext& context, std::string_view arguments) { add(context, arguments, true); }
@@ -76,28 +94,28 @@ void disable_breakpoints(CommandContext& context, std::string_view arguments) {
 
 void set_condition(CommandContext& context, std::string_view arguments) {
     const auto [number, text] = core::split_word(arguments);
-    context.job.ask(request::EditBreakpoints{.numbers = {number_argument(number, 1)}, .condition = std::string(text)});
+    context.job.ask(
+        request::EditBreakpoints{.numbers = {breakpoint_number(context, number)}, .condition = std::string(text)});
 }
 
 void set_hit_condition(CommandContext& context, std::string_view arguments) {
     const auto [number, text] = core::split_word(arguments);
-    context.job.ask(
-        request::EditBreakpoints{.numbers = {number_argument(number, 1)}, .hit_condition = parse_hit_condition(text)});
+    context.job.ask(request::EditBreakpoints{.numbers = {breakpoint_number(context, number)},
+                                             .hit_condition = parse_hit_condition(text)});
 }
 
 void set_log_message(CommandContext& context, std::string_view arguments) {
     const auto [number, text] = core::split_word(arguments);
     context.job.ask(
-        request::EditBreakpoints{.numbers = {number_argument(number, 1)}, .log_message = std::string(text)});
+        request::EditBreakpoints{.numbers = {breakpoint_number(context, number)}, .log_message = std::string(text)});
 }
 
 void catch_raise(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty() && arguments != "off") throw refusal("write `catch raise`, or `catch raise off`");
-    if (!context.job.controls_python(context.focus.process()))
-        throw python_is_not_controlled("cannot stop at exceptions");
-    ExceptionFilters filters = context.job.breakpoints().filters();
-    filters.raised_in_python = arguments.empty();
-    context.job.ask(request::SetFilters{filters});
+    set_filter(context, "raise", &ExceptionFilters::raised_in_python, arguments);
+}
+
+void catch_failure(CommandContext& context, std::string_view arguments) {
+    set_filter(context, "failure", &ExceptionFilters::test_failures, arguments);
 }
 
 void ignore_hits(CommandContext& context, std::string_view arguments) {
@@ -110,6 +128,7 @@ void list_breakpoints(CommandContext& context, std::string_view /*arguments*/) {
     std::string text;
     for (const auto& [number, breakpoint] : context.job.breakpoints().all()) {
         text += fmt::format("{:3}  {}\n", number, summary(breakpoint));
+        for (const std::string& command : context.state.commands[number]) text += fmt::format("{:7}{}\n", "", command);
     }
     context.show(Message{text.empty() ? "No breakpoints.\n" : text});
 }

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <set>
 
+#include "core/process/environment.hpp"
+#include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 #include "gdb/console/command_handlers.hpp"
 
@@ -41,6 +44,7 @@ constexpr auto command_table = std::to_array<Command>({
     {"b|reak", set_breakpoint, "break LOCATION [if CONDITION]",
      "Stop at FILE:LINE, a line of this file, or a function"},
     {"tb|reak", set_temporary_breakpoint, "tbreak LOCATION", "Stop there once"},
+    {"d|elete di|splay", undisplay},
     {"d|elete", delete_breakpoints, "delete [N...]", "Delete breakpoints, or all of them"},
     {"dis|able", disable_breakpoints, "disable [N...]", "Switch breakpoints off"},
     {"en|able", enable_breakpoints, "enable [N...]", "Switch them on again"},
@@ -48,18 +52,28 @@ constexpr auto command_table = std::to_array<Command>({
     {"ig|nore", ignore_hits, "ignore N COUNT", "Skip a breakpoint's next hits"},
     {"hits", set_hit_condition, "hits N [COUNT]", "Stop only at some hits: 5, >= 5 or % 5"},
     {"log", set_log_message, "log N [MESSAGE]", "Show a message with its {expressions}, and do not stop"},
+    {"comm|ands", begin_commands, "commands [N]", "Give the lines that follow, up to `end`, at each of its hits"},
     {"cat|ch raise", catch_raise, "catch raise [off]", "Stop where a Python exception meets your code"},
+    {"cat|ch failure", catch_failure, "catch failure [off]", "Stop where a test of pytest or unittest fails"},
+    {"save breakpoints", save_breakpoints, "save breakpoints FILE", "Write the commands that set them all again"},
+    {"so|urce", source, "source FILE", "Give the commands in a file"},
     {"i|nfo b|reakpoints", list_breakpoints, "info breakpoints", "List the breakpoints"},
     {"c|ontinue", resume, "continue", "Run to the next stop; Ctrl-C interrupts", true},
     {"resta|rt", restart, "restart", "Start the program again, after rebuilding it if --build was given"},
     {"s|tep", step, "step [COUNT]", "Run one line, into your functions and kernels in any language", true},
     {"n|ext", next, "next [COUNT]", "Run one line, over calls", true},
     {"fin|ish", finish, "finish", "Run until the selected frame returns", true},
-    {"bt", backtrace, "bt [all] [N]", "Show the stack, or its innermost N frames; with `all`, the glue too"},
+    {"u|ntil", until, "until [LINE]", "Run to a later line of this frame, and so out of a loop", true},
+    {"j|ump", jump, "jump LINE", "Go on from another line of this function"},
+    {"bt", backtrace, "bt [all | full] [N]",
+     "Show the stack, or its innermost N frames; with the glue, or with variables"},
     {"up", up, "up [COUNT]", "Select your next frame outwards", true},
     {"dow|n", down, "down [COUNT]", "Select your next frame inwards", true},
     {"f|rame", frame, "frame [N]", "Select any frame by its number"},
     {"p|rint", print, "print[/FORMAT] EXPRESSION", "Evaluate in the selected frame, in its language"},
+    {"pp", print_in_lines, "pp EXPRESSION", "The same, with a long Python value in several lines"},
+    {"disp|lay", display, "display[/FORMAT] [EXPRESSION]", "Show it at every stop where it has a value"},
+    {"und|isplay", undisplay, "undisplay [N...]", "Stop showing some of those, or all"},
     {"stats", stats, "stats EXPRESSION",
      "Give the range, mean, NaNs and infinities of a tensor, array or POINTER@COUNT"},
     {"save", save, "save EXPRESSION FILE.npy", "Write one for NumPy"},
@@ -67,7 +81,10 @@ constexpr auto command_table = std::to_array<Command>({
      "Name the allocation at or nearest a GPU address, and the lines that made and freed it"},
     {"i|nfo lo|cals", list_locals, "info locals", "Show its arguments and local variables"},
     {"i|nfo ar|gs", list_arguments, "info args", "Show its arguments"},
-    {"l|ist", list_source, "list [[FILE:]LINE]", "Show the source; again for more", true},
+    {"args", list_arguments, "args", "The same"},
+    {"l|ist", list_source, "list [PLACE[,LINE]]", "Show the source at a line, FILE:LINE or a function; again for more",
+     true},
+    {"ll", list_function, "ll", "Show the whole of this function"},
     {"i|nfo th|reads", list_threads, "info threads", "List the threads and where each is"},
     {"t|hread a|pply", apply_to_threads, "thread apply all COMMAND", "Give a command, such as `bt`, for each thread"},
     {"t|hread", thread, "thread [N]", "Select a host thread"},
@@ -80,7 +97,6 @@ constexpr auto command_table = std::to_array<Command>({
     {"ba|cktrace", backtrace},
     {"whe|re", backtrace},
     {"exit", quit},
-    {"u|ntil", until, "", "", true},
     {"adv|ance", advance},
     {"stepi", step_instruction, "", "", true},
     {"si", step_instruction, "", "", true},
@@ -88,7 +104,8 @@ constexpr auto command_table = std::to_array<Command>({
     {"ni", next_instruction, "", "", true},
     {"fg", resume},
     {"sig|nal", resume_with_signal},
-    {"j|ump", jump},
+    {"i|nfo di|splay", list_displays},
+    {"longlist", list_function},
     {"ret|urn", return_from_frame},
     {"cal|l", call},
     {"ins|pect", print},
@@ -101,7 +118,6 @@ constexpr auto command_table = std::to_array<Command>({
     {"rw|atch", watch_reads},
     {"aw|atch", watch_accesses},
     {"she|ll", shell},
-    {"disp|lay", refuse_automatic_output},
     {"dp|rintf", refuse_automatic_output},
     {"cat|ch lo|ad", refuse_library_catch},
     {"cat|ch un|load", refuse_library_catch},
@@ -116,7 +132,6 @@ constexpr auto command_table = std::to_array<Command>({
     {"tar|get", refuse_target_change},
     {"fil|e", refuse_target_change},
     {"cor|e-file", refuse_target_change},
-    {"comm|ands", refuse_block},
     {"def|ine", refuse_block},
     {"doc|ument", refuse_block},
     {"if", refuse_block},
@@ -179,23 +194,84 @@ std::optional<std::string_view> handlers::arguments_if(Handler* handler, std::st
     return command != nullptr && command->handler == handler ? arguments_for(*command, line) : std::nullopt;
 }
 
-void Console::execute(std::string_view line, const Listener& show) {
-    CommandContext context{job_, focus_, show, listing_};
-    line = core::trim(line);
-    if (line.empty() || line.starts_with('#')) return;
+bool handlers::is_ours(std::string_view line) { return find_command(line) != nullptr; }
+
+bool handlers::moves_program(std::string_view line) {
+    const auto movers = std::array{resume,
+                                   step,
+                                   next,
+                                   finish,
+                                   until,
+                                   advance,
+                                   step_instruction,
+                                   next_instruction,
+                                   resume_with_signal,
+                                   jump,
+                                   return_from_frame,
+                                   restart,
+                                   quit,
+                                   detach,
+                                   process};
+    return std::ranges::any_of(movers, [&](Handler* handler) { return arguments_if(handler, line).has_value(); });
+}
+
+void handlers::CommandContext::execute(std::string_view line) {
     const Command* command = find_command(line);
-    if (command == nullptr || command->handler != list_source) listing_ = {};
+    if (command == nullptr || command->handler != list_source) state.listing = {};
     try {
         if (command != nullptr) {
-            command->handler(context, arguments_for(*command, line).value_or(""));
+            command->handler(*this, arguments_for(*command, line).value_or(""));
         } else if (line.starts_with('!')) {
-            shell(context, core::trim(line.substr(1)));
+            shell(*this, core::trim(line.substr(1)));
         } else {
-            context.pass_through(std::string(line));
+            pass_through(std::string(line));
         }
     } catch (const core::RequestError& refused) {
         show(refused.finding());
     }
+}
+
+void Console::execute(std::string_view line, const Listener& show) {
+    CommandContext context{job_, focus_, show, state_};
+    line = core::trim(line);
+    if (line.empty() || line.starts_with('#')) return;
+    is_in_block() ? add_to_commands(context, line) : context.execute(line);
+}
+
+bool Console::advance(const Listener& show) {
+    const ShownStop stop = job_.stop_of(focus_.process()).value();
+    if (std::exchange(state_.last_stop, stop.number) != stop.number) {
+        const auto& commands = state_.commands[stop.breakpoint.value_or(0)];
+        state_.commands_due = {commands.begin(), commands.end()};
+        CommandContext context{job_, focus_, show, state_};
+        show_displays(context);
+        return true;
+    }
+    if (state_.commands_due.empty() && state_.sourced_lines.empty()) return false;
+    const bool is_sourced = state_.commands_due.empty();
+    const auto line = is_sourced ? std::move(state_.sourced_lines.front())
+                                 : ConsoleState::Line{std::move(state_.commands_due.front())};
+    is_sourced ? state_.sourced_lines.pop_front() : state_.commands_due.pop_front();
+    state_.files_being_read = line.files;
+    const core::AtExit done([this] { state_.files_being_read.clear(); });
+    execute(line.text, show);
+    return true;
+}
+
+void Console::drop_pending_lines() {
+    state_.commands_due.clear();
+    state_.sourced_lines.clear();
+    state_.commands_being_typed.reset();
+}
+
+void Console::source_start_up_file() {
+    const core::Environment environment = core::Environment::current();
+    const core::Path chosen = environment.get("XDG_CONFIG_HOME");
+    const core::Path file =
+        (chosen.is_absolute() ? chosen : core::Path(environment.get("HOME")) / ".config") / "pycudadbg/init";
+    // A relative path would be the project's.
+    if (const auto lines = file.is_absolute() ? core::read_source_lines(file) : std::nullopt)
+        queue_lines_of(state_, file, *lines);
 }
 
 std::string Console::repetition(std::string_view line) {
@@ -230,11 +306,38 @@ std::vector<std::string> Console::complete(std::string_view line) {
         }
     }
     if (!lines.empty()) return lines;
+    const auto takes_expression = std::array{print, print_in_lines, display, stats, save, whose, set_variable};
     try {
+        if (command != nullptr && std::ranges::count(takes_expression, command->handler) > 0 &&
+            job_.ask(request::ReadStack{focus_.frame()}).is_in_python())
+            return complete_python(line);
         return job_.ask(request::Complete{focus_.frame(), std::string(line)});
     } catch (const core::RequestError&) {
         return {};
     }
+}
+
+std::vector<std::string> Console::complete_python(std::string_view line) {
+    const auto is_in_path = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter >= 0x80;
+    };
+    const std::string_view path(std::find_if_not(line.rbegin(), line.rend(), is_in_path).base(), line.end());
+    const std::size_t dot = path.rfind('.');
+    const std::string_view typed = path.substr(dot + 1);
+    // What comes after a call or a subscript could be known only by running that.
+    if (path.starts_with('.') || !job_.ask(request::ReadStack{focus_.frame()}).is_in_python()) return {};
+    std::set<std::string> lines;
+    try {
+        const std::string owner(dot == std::string_view::npos ? "" : path.substr(0, dot));
+        for (const std::string& name : job_.ask(request::ListPythonNames{focus_.frame(), owner})) {
+            const bool is_private = name.starts_with('_') && typed.empty();
+            if (name.starts_with(typed) && !is_private && std::ranges::all_of(name, is_in_path))
+                lines.insert(fmt::format("{}{}", line, name.substr(typed.size())));
+        }
+    } catch (const core::RequestError&) {
+        return {};
+    }
+    return {lines.begin(), lines.end()};
 }
 
 }  // namespace pycudadbg::gdb

@@ -63,7 +63,7 @@ void refuse_block(CommandContext& /*context*/, std::string_view /*arguments*/) {
 
 // What the debugger prints while the program runs is its own account of each stop, and is not shown.
 void refuse_automatic_output(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the debugger cannot print by itself here", "set a breakpoint, and use `print`");
+    throw refusal("the debugger cannot print by itself here", "set a breakpoint, and use `log` or `commands`");
 }
 
 void refuse_library_catch(CommandContext& /*context*/, std::string_view /*arguments*/) {

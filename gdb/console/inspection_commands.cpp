@@ -12,8 +12,6 @@
 namespace pycudadbg::gdb::handlers {
 namespace {
 
-constexpr int lines_listed = 10;
-
 // Outwards if positive. Glue is skipped while there is a frame of the user's beyond it.
 void move_by_frames(CommandContext& context, int frames) {
     View view = context.view();
@@ -41,25 +39,33 @@ void list_variables(CommandContext& context, bool with_locals) {
     for (const Value& value : values) context.show(value);
 }
 
-core::Path find_source(CommandContext& context, const View& view, const core::Path& tail) {
-    const auto& frames = view.stack.frames;
-    const auto is_it = [&](const core::Path& file) { return core::has_tail(file, tail); };
-    if (const auto frame = std::ranges::find_if(frames, is_it, &core::Frame::file); frame != frames.end()) {
-        return frame->file;
+void show_frames_with_variables(CommandContext& context, const View& view, std::size_t count) {
+    const core::TextStyle style{.folder = context.job.folder()};
+    for (std::size_t index = 0; index < count; ++index) {
+        const core::Frame& frame = view.stack.frames[index];
+        if (!frame.user) continue;
+        context.show(Message{core::format_frame(frame, index, style)});
+        try {
+            for (const Value& value : context.job.ask(request::ListVariables{view.frame_id(index)}))
+                context.show(value);
+        } catch (const core::RequestError& refused) {
+            if (!context.job.stop_of(context.focus.process())) throw;
+            context.show(Message{fmt::format("({})\n", refused.what())});
+        }
     }
-    const auto sources = context.job.sources(tail);
-    return sources.empty() ? context.job.folder() / tail : sources.front();
 }
 
 void show_stack(CommandContext& context, View view, std::string_view arguments) {
     const auto [first_word, rest] = core::split_word(arguments);
     const bool with_glue = first_word == "all";
-    const std::string_view count_text = with_glue ? rest : arguments;
+    const std::string_view count_text = with_glue || first_word == "full" ? rest : arguments;
     const auto count = core::parse_number<std::size_t>(count_text);
     if (!count_text.empty() && count.value_or(0) == 0)
         throw refusal(fmt::format("`bt` does not take `{}`", arguments),
-                      "write `bt`, `bt COUNT`, or `bt all` for the glue too");
+                      "write `bt`, `bt COUNT`, `bt all` for the glue too, or `bt full` for the variables");
     static_cast<void>(view.frame());
+    if (first_word == "full")
+        return show_frames_with_variables(context, view, std::min(count.value_or(SIZE_MAX), view.stack.frames.size()));
     if (count && *count < view.stack.frames.size()) {
         const std::size_t left_out = view.stack.frames.size() - *count;
         view.stack.frames.resize(*count);
@@ -87,7 +93,7 @@ std::optional<core::Address> address_in(std::string_view text) {
 
 void backtrace(CommandContext& context, std::string_view arguments) { show_stack(context, context.view(), arguments); }
 
-// The debugger's own `bt` would know nothing of Python, or of the libraries whose symbols it has not read.
+// The debugger's own would know nothing of Python, or of the libraries whose symbols it has not read.
 void apply_to_threads(CommandContext& context, std::string_view arguments) {
     std::string_view command = arguments;
     std::vector<std::string_view> choices;
@@ -95,10 +101,16 @@ void apply_to_threads(CommandContext& context, std::string_view arguments) {
         if (!words.first.starts_with('-')) choices.push_back(words.first);
         command = words.second;
     }
-    const auto stack_arguments = arguments_if(backtrace, command);
-    if (!stack_arguments || choices.empty() || core::contains(*stack_arguments, "full"))
+    // Registers are those of a thread's innermost frame, which only the debugger selects.
+    if (!is_ours(command) || choices.empty() || core::contains(command, "$"))
         return context.pass_through(fmt::format("thread apply {}", arguments));
+    if (moves_program(command))
+        throw refusal("`thread apply` cannot run the program", "select one thread with `thread N`");
 
+    const FrameId before = context.focus.frame();
+    const core::AtExit go_back([&] {
+        if (context.job.stop_of(context.focus.process())) context.focus.move_to(before);
+    });
     bool has_any = false;
     for (const ThreadSummary& thread : context.job.ask(request::ListThreads{context.focus.process(), true})) {
         if (std::ranges::none_of(choices, std::bind_front(is_chosen_by, core::number(thread.number)))) continue;
@@ -106,8 +118,8 @@ void apply_to_threads(CommandContext& context, std::string_view arguments) {
 
         context.show(Message{fmt::format("Thread {} (tid {}, {})\n", core::number(thread.number),
                                          core::number(thread.id), thread.name)});
-        show_stack(context, context.job.ask(request::ReadStack{{{context.focus.process(), thread.number}}}),
-                   *stack_arguments);
+        context.focus.move_to({{context.focus.process(), thread.number}});
+        context.execute(command);
     }
     if (!has_any) throw refusal("there is no such thread", "`info threads` lists them");
 }
@@ -179,6 +191,11 @@ void print(CommandContext& context, std::string_view arguments) {
         context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments), std::string(format)}));
 }
 
+void print_in_lines(CommandContext& context, std::string_view arguments) {
+    if (arguments.empty()) throw refusal("`pp` needs an expression");
+    context.show(context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments), "", true}));
+}
+
 void stats(CommandContext& context, std::string_view arguments) {
     if (arguments.empty()) throw refusal("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
     context.show(context.job.ask(request::Summarize{context.focus.frame(), std::string(arguments)}));
@@ -204,7 +221,7 @@ void save(CommandContext& context, std::string_view arguments) {
     const auto start = is_quoted ? arguments.rfind(arguments.back(), arguments.size() - 2) : arguments.rfind(' ');
     if ((!is_quoted && !arguments.ends_with(".npy")) || start == std::string_view::npos || start == 0) {
         const auto kind = core::split_word(arguments).first;
-        if (kind == "breakpoints" || kind == "gdb-index" || kind == "tracepoints")
+        if (kind == "gdb-index" || kind == "tracepoints")
             return context.pass_through(fmt::format("save {}", arguments));
         throw refusal("`save` needs an expression and a file",
                       "write `save EXPRESSION FILE.npy`, with quotes around a name that has spaces");
@@ -219,27 +236,5 @@ void save(CommandContext& context, std::string_view arguments) {
 
 void list_locals(CommandContext& context, std::string_view /*arguments*/) { list_variables(context, true); }
 void list_arguments(CommandContext& context, std::string_view /*arguments*/) { list_variables(context, false); }
-
-void list_source(CommandContext& context, std::string_view arguments) {
-    const View view = context.view();
-    const core::Frame here = view.stack.frames.empty() ? core::Frame{} : view.frame();
-    ListPosition& position = context.listing;
-    const auto around = [](int line) { return std::max(1, line - lines_listed / 2); };
-    if (position.file.empty()) position = {here.file, around(here.line)};
-
-    if (core::parse_number<int>(arguments)) {
-        position.next_line = around(number_argument(arguments, 1));
-    } else if (!arguments.empty()) {
-        const Location location = parse_location(arguments, context.job.folder());
-        if (location.line == 0)
-            throw refusal("`list` does not take a function", "write `list LINE` or `list FILE:LINE`");
-        position = {find_source(context, view, location.file), around(location.line)};
-    }
-    if (position.file.empty()) throw refusal("there is no source file here", "write `list FILE:LINE`");
-    const int first = std::min(position.next_line, std::numeric_limits<int>::max() - lines_listed);
-    position.next_line = first + lines_listed;
-    context.show(SourceShown{position.file, first, position.next_line - 1, position.file == here.file ? here.line : 0,
-                             view.root});
-}
 
 }  // namespace pycudadbg::gdb::handlers

@@ -26,9 +26,21 @@ void resume(CommandContext& context, std::string_view arguments) {
 void step(CommandContext& context, std::string_view arguments) { step_by(context, StepKind::step, arguments); }
 void next(CommandContext& context, std::string_view arguments) { step_by(context, StepKind::next, arguments); }
 void finish(CommandContext& context, std::string_view arguments) { step_by(context, StepKind::finish, arguments); }
-void until(CommandContext& context, std::string_view arguments) { move_by(context, Move::until, arguments); }
 void advance(CommandContext& context, std::string_view arguments) { move_by(context, Move::advance, arguments); }
-void jump(CommandContext& context, std::string_view arguments) { move_by(context, Move::jump, arguments); }
+
+void until(CommandContext& context, std::string_view arguments) {
+    const View view = context.view();
+    if (!view.is_in_python()) return move_by(context, Move::until, arguments);
+    const int line = core::users_frame(view.stack).line;
+    context.job.ask(
+        request::Step{context.focus.frame(), StepKind::next, 1, number_argument(arguments, line + 1, line + 1)});
+}
+
+// As in pdb in a Python frame, where it does not resume, and as in gdb in any other.
+void jump(CommandContext& context, std::string_view arguments) {
+    if (!context.view().is_in_python()) return move_by(context, Move::jump, arguments);
+    context.move_to(context.job.ask(request::JumpInPython{context.focus.frame(), number_argument(arguments, 1)}));
+}
 
 void resume_with_signal(CommandContext& context, std::string_view arguments) {
     move_by(context, Move::signal, arguments);

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
-#include <map>
 
 #include "gdb/control/patch_ledger.hpp"
 #include "gdb/mi/client.hpp"
@@ -16,8 +16,8 @@ class EntryTraps {
 public:
     EntryTraps(MiClient& debugger, PatchLedger& ledger) : debugger_(debugger), ledger_(ledger) {}
 
-    // For the length of one step of this thread. A program that is not ours gets the debugger's breakpoints all the same:
-    // it would die of our traps if we were killed, and so would its forks.
+    // For the length of one step of this thread. A program that is not ours gets the debugger's breakpoints all the
+    // same: it would die of our traps if we were killed, and so would its forks.
     void arm(ThreadNumber thread, bool is_joined) {
         thread_ = thread;
         is_joined_ = is_joined;

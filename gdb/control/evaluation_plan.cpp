@@ -21,8 +21,8 @@ constexpr int most_cancellations = 3;
 
 }  // namespace
 
-EvaluationPlan::EvaluationPlan(const PlanParts& parts, Fields request)
-    : parts_(parts), thread_(parts.stacks.held_thread().value()), os_thread_(parts.threads.identity(thread_).id) {
+EvaluationPlan::EvaluationPlan(const PlanParts& parts, ThreadNumber thread, Fields request)
+    : parts_(parts), thread_(thread), os_thread_(parts.threads.identity(thread_).id) {
     if (core::join(request, " ").size() > protocol::longest_answer)
         throw refusal(fmt::format("an expression may have at most {} bytes", protocol::longest_answer));
     parts_.agent.begin_request(os_thread_, std::move(request));
@@ -36,7 +36,7 @@ EvaluationPlan::EvaluationPlan(const PlanParts& parts, Fields request)
 
 std::optional<Verdict> EvaluationPlan::explain(const Stop& stop) {
     if (stop.kind == Stop::Kind::parked_trap) return std::nullopt;
-    if ((stop.signal == "SIGTRAP" || stop.kind == Stop::Kind::runtime_trap) && stop.thread == thread_ && parts_.agent.result()) {
+    if (is_back(stop)) {
         outcome_ = Outcome::answered;
         return Stay{};
     }
@@ -44,6 +44,11 @@ std::optional<Verdict> EvaluationPlan::explain(const Stop& stop) {
     parts_.debugger.put_back(stop);
     outcome_ = Outcome::left;
     return Stay{};
+}
+
+bool EvaluationPlan::is_back(const Stop& stop) {
+    return stop.thread == thread_ && (stop.signal == "SIGTRAP" || stop.kind == Stop::Kind::runtime_trap) &&
+           parts_.agent.result();
 }
 
 std::optional<Verdict> EvaluationPlan::carry_on() {
@@ -75,6 +80,12 @@ Fields EvaluationPlan::result() {
                         "after `continue`, the program goes on when the expression ends"));
     }
     parts_.interrupter.settle();
+    if (!parts_.agent.result()) {
+        throw core::RequestError(
+            core::error("python.not-running",
+                        "no Python code can run at this stop, as the thread does not hold the main interpreter's GIL",
+                        "a variable can be read, with any `.attribute` or `[index]`; for more, stop where it does"));
+    }
     const Fields& result = *parts_.agent.result();
     if (result.at(0) != "ok") throw core::RequestError(core::error("python.raised", result.at(1), ""));
     return {result.begin() + 1, result.end()};

@@ -9,10 +9,10 @@ namespace pycudadbg::gdb {
 // Has the agent run code in the thread that it holds. That thread runs alone at first. Python code can need the
 // others, if only to hand back the GIL, so they are let go too when it takes long: first to their next Python line,
 // then as far as a breakpoint, and past that only if the expression is stuck without them.
-class EvaluationPlan final : public Errand {
+class EvaluationPlan : public Errand {
 public:
     // Throws core::RequestError if the request is too long.
-    EvaluationPlan(const PlanParts& parts, Fields request);
+    EvaluationPlan(const PlanParts& parts, ThreadNumber thread, Fields request);
 
     std::optional<Verdict> explain(const Stop& stop) override;
     std::optional<Verdict> carry_on() override;
@@ -20,6 +20,10 @@ public:
     void wait() override;
     // Throws core::RequestError if the code raised, or had to be left: the debugger then has a stop to report.
     Fields result();
+
+protected:
+    // Whether its thread has done, and is where it is to stay.
+    virtual bool is_back(const Stop& stop);
 
 private:
     using Clock = std::chrono::steady_clock;

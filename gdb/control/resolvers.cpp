@@ -27,7 +27,9 @@ std::optional<Verdict> Resolvers::explain(const Stop& stop) {
 
 void Resolvers::park_spare_libraries() {
     // The tracer does not know of our traps, so an attached program would die of them if we were killed.
-    if (!parts_.agent.is_allowed() || parts_.agent.is_joined() || parts_.stepper.is_stepping() || parts_.debugger.has_deferred_stop()) return;
+    if (!parts_.agent.is_allowed() || parts_.agent.is_joined() || parts_.stepper.is_stepping() ||
+        parts_.debugger.has_deferred_stop())
+        return;
     const auto spare = parts_.symbols.spare_libraries();
     if (spare.empty()) return;
     parts_.patches.park(parts_.sites.withdraw_from(spare));

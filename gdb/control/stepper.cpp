@@ -73,8 +73,7 @@ void Stepper::begin(StepKind kind, int count, const View& view, int first_line) 
     if (frames.empty() || (kind != StepKind::finish && frames[index].line == 0))
         throw refusal("the program is not in code with line numbers", "set a breakpoint in your code, then `continue`");
     const Frame& origin = frames[index];
-    if (origin.language == Language::python && !agent_.can_step())
-        throw python_is_not_controlled("cannot step here");
+    if (origin.language == Language::python && !agent_.can_step()) throw python_is_not_controlled("cannot step here");
     if (origin.language == Language::python && !origin.python_frame)
         throw refusal("the exception has already ended these frames", "`continue` lets it take its course");
 
@@ -240,7 +239,7 @@ void Stepper::expect_python(const View& view, std::size_t index, Goal goal) {
     const auto& frames = view.stack.frames;
     const int thread = frames[index].debugger_thread;
     const auto height = std::ranges::count_if(std::span(frames).subspan(index), [&](const Frame& frame) {
-        return frame.python_frame && frame.debugger_thread == thread && frame.file != protocol::agent_file;
+        return core::is_running_python(frame) && frame.debugger_thread == thread;
     });
     agent_.set_step({{goal, step_->kind == StepKind::step, ThreadNumber{thread}, threads_.pthread(ThreadNumber{thread}),
                       static_cast<std::size_t>(height), step_->first_line}});

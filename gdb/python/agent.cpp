@@ -100,10 +100,10 @@ void Agent::take_note(const agent_asks::Question& news) {
 void Agent::give_up(std::string_view why, std::string remedy) {
     if (!std::exchange(is_allowed_, false)) return;
     injected_call_ = {};
-    report_(core::warning("python.not-controlled",
-                          fmt::format("Python cannot be stopped, stepped or evaluated in process {}, as {}",
-                                      core::number(pid_), why),
-                          std::move(remedy) + "; C++ and kernels can still be debugged"));
+    report_(core::warning(
+        "python.not-controlled",
+        fmt::format("Python cannot be stopped, stepped or evaluated in process {}, as {}", core::number(pid_), why),
+        std::move(remedy) + "; C++ and kernels can still be debugged"));
 }
 
 Fields Agent::breakpoints_in(const core::Path& file) const {
@@ -222,7 +222,11 @@ std::optional<PythonStop> Agent::take_stop(core::OsThreadId thread) {
             return PythonStop{step_->goal == PythonStep::Goal::start ? StopReason::entry : StopReason::step};
         case Reason::call: return PythonStop{.reason = StopReason::breakpoint, .detail = "a call of breakpoint()"};
         case Reason::breakpoint: return take_hits(stop);
-        default: return PythonStop{stop.reason == Reason::failure ? StopReason::test_failure : StopReason::exception, {}, std::move(stop.exception), std::move(stop.traceback)};
+        default:
+            return PythonStop{stop.reason == Reason::failure ? StopReason::test_failure : StopReason::exception,
+                              {},
+                              std::move(stop.exception),
+                              std::move(stop.traceback)};
     }
 }
 

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "core/launch/runtime_link.hpp"
+#include "core/python/sources.hpp"
 #include "core/stack/user_code.hpp"
 #include "gdb/api/breakpoints.hpp"
 #include "gdb/api/errors.hpp"
 #include "gdb/api/events.hpp"
 #include "gdb/python/agent_messages.hpp"
-#include "core/python/sources.hpp"
 
 namespace pycudadbg::gdb {
 

@@ -12,9 +12,10 @@
 
 namespace pycudadbg::gdb {
 
-// Gets the agent into a process that we have attached to, through a thread that SafePoints has found in the interpreter's
-// loop. That thread first opens the runtime, unless the process has it. If it may run Python there, it starts the agent
-// at once. Otherwise that is left to its next safe point: by remote execution where Python has it, or by the runtime.
+// Gets the agent into a process that we have attached to, through a thread that SafePoints has found in the
+// interpreter's loop. That thread first opens the runtime, unless the process has it. If it may run Python there, it
+// starts the agent at once. Otherwise that is left to its next safe point: by remote execution where Python has it, or
+// by the runtime.
 class AgentLoader {
 public:
     struct Parts {

@@ -25,7 +25,8 @@ agent_asks::Stop exception_in(const Fields& fields, agent_asks::Stop::Reason rea
     constexpr std::size_t first = 2;
     agent_asks::Stop stop{.reason = reason, .exception = field(fields, first)};
     for (std::size_t at = first; at + 2 <= fields.size();) {
-        const std::size_t count = std::min(3 * static_cast<std::size_t>(integer(fields, at + 1)), fields.size() - at - 2);
+        const std::size_t count =
+            std::min(3 * static_cast<std::size_t>(integer(fields, at + 1)), fields.size() - at - 2);
         auto frames = core::traceback_in(std::span(fields).subspan(at + 2, count));
         if (at == first) {
             stop.traceback.unwound = std::move(frames);
@@ -84,7 +85,7 @@ Fields encode(const AgentConfig& config) {
                      std::to_string(config.step.pthread.value),
                      std::to_string(config.step.height),
                      flag(config.step.enters),
- std::to_string(config.step.first_line)};
+                     std::to_string(config.step.first_line)};
     fields.insert(fields.end(), config.breakpoints.begin(), config.breakpoints.end());
     return fields;
 }

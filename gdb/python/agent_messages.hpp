@@ -89,8 +89,8 @@ struct Turn {
 };
 struct NoToolId {};
 
-using Question = std::variant<std::monostate, Config, IsUsers, BreakpointsIn, Bound, Stop, Returned, Raised, Printed, Source, Request, Result,
-                              Turn, NoToolId>;
+using Question = std::variant<std::monostate, Config, IsUsers, BreakpointsIn, Bound, Stop, Returned, Raised, Printed,
+                              Source, Request, Result, Turn, NoToolId>;
 
 // What is not understood is the monostate.
 Question decode(const Fields& fields);

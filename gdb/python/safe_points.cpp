@@ -1,11 +1,11 @@
 #include "gdb/python/safe_points.hpp"
 
-#include "gdb/python/injected_call.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
+
+#include "gdb/python/injected_call.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -43,7 +43,7 @@ void SafePoints::arm(const std::vector<ThreadNumber>& threads, std::optional<Thr
         if (loop) places[loop->pc] |= loop->is_in_open_call;
     }
     for (const auto& [address, may_run_python] : places)
- breakpoints_[debugger_.insert_breakpoint(address, only)] = may_run_python;
+        breakpoints_[debugger_.insert_breakpoint(address, only)] = may_run_python;
 }
 
 void SafePoints::disarm() {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <vector>
 #include <map>
+#include <vector>
 
 #include "gdb/python/agent.hpp"
-#include "gdb/stack/stacks.hpp"
 #include "gdb/python/agent_loader.hpp"
+#include "gdb/stack/stacks.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -16,7 +16,13 @@ class SafePoints {
 public:
     SafePoints(MiClient& debugger, Threads& threads, Stacks& stacks, const core::Libraries& libraries,
                const Agent& agent, AgentLoader& loader, core::ProcessId pid)
-        : debugger_(debugger), threads_(threads), stacks_(stacks), libraries_(libraries), agent_(agent), loader_(loader), pid_(pid) {}
+        : debugger_(debugger),
+          threads_(threads),
+          stacks_(stacks),
+          libraries_(libraries),
+          agent_(agent),
+          loader_(loader),
+          pid_(pid) {}
 
     // Just before the program runs. It may change which thread is selected.
     void arm_if_due();

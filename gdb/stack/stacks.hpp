@@ -5,13 +5,13 @@
 
 #include "core/binary/unwinder.hpp"
 #include "core/python/frames.hpp"
+#include "core/python/sources.hpp"
 #include "core/stack/frame_namer.hpp"
 #include "core/stack/merge.hpp"
 #include "core/stack/user_code.hpp"
 #include "gdb/api/options.hpp"
 #include "gdb/mi/threads.hpp"
 #include "gdb/symbols/symbols.hpp"
-#include "core/python/sources.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -35,7 +35,8 @@ public:
           user_code_(user_code),
           target_(target),
           blocking_(blocking),
-          call_log_(call_log), sources_(sources) {}
+          call_log_(call_log),
+          sources_(sources) {}
 
     // The reason, if Python's frames cannot be read.
     std::optional<core::Finding> find_python();

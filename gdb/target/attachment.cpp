@@ -9,7 +9,6 @@
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 #include "gdb/control/detach_plan.hpp"
-#include "gdb/control/evaluation_plan.hpp"
 #include "gdb/stack/warp_survey.hpp"
 
 namespace pycudadbg::gdb {
@@ -70,7 +69,8 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
               process.kernels.call_log(), process.agent.sources()),
       selection_(process.target, context.label, threads_, stacks_, symbols_),
       values_(*debugger_, selection_, stacks_, symbols_, process.libraries,
-              std::bind_front(&Attachment::call_agent, this), fence_, context.folder),
+              {std::bind_front(&Attachment::call_agent, this), std::bind_front(&Attachment::can_visit, this)}, fence_,
+              context.folder),
       interrupter_(*debugger_, pid()),
       agent_loader_({*debugger_, threads_, stacks_, symbols_, process.libraries, process.agent, pid(), context.joining,
                      [this] { interrupter_.interrupt(); }}),
@@ -328,14 +328,6 @@ void Attachment::ignore_breakpoint(int number, int count) {
     sites_.ignore(number, count);
 }
 
-Fields Attachment::call_agent(Fields request) {
-    EvaluationPlan plan(parts_, std::move(request));
-    is_evaluating_ = true;
-    const core::AtExit done([this] { is_evaluating_ = false; });
-    plans_.run(plan);
-    return plan.result();
-}
-
 std::vector<ThreadSummary> Attachment::list_threads() {
     std::vector<ThreadSummary> summaries;
     if (!process_.target.gpu_core().empty()) return summaries;
@@ -390,6 +382,7 @@ void Attachment::announce(StopCause cause) {
     note_running_kernels(cause.reason);
     const View& view = selection_.view();
     last_stop_ = {view.os_thread, cause.reason};
+    note_visitable_thread(cause.reason);
     const bool blames_warp = process_.target.is_alive() && view.gpu && cause.blame && !cause.blame->is_thread_proved;
     context_.listener(Stopped{view, std::move(cause)});
     if (blames_warp) {

@@ -10,10 +10,10 @@
 #include "gdb/control/loader_plan.hpp"
 #include "gdb/control/plan_stack.hpp"
 #include "gdb/control/yield_plan.hpp"
+#include "gdb/python/agent_loader.hpp"
 #include "gdb/target/debugger_commands.hpp"
 #include "gdb/target/reach.hpp"
 #include "gdb/target/runtime_reports.hpp"
-#include "gdb/python/agent_loader.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -103,7 +103,11 @@ private:
     void set_off(const Motion& motion);
     void note_running_kernels(StopReason reason);
     Motion first_motion();
+    // attachment_evaluation.cpp has these.
     Fields call_agent(Fields request);
+    void note_visitable_thread(StopReason reason);
+    [[nodiscard]] bool can_visit(ThreadNumber thread) const { return thread == visitable_thread_; }
+
     void stop_if_refused(const std::function<void()>& work);
     void announce(StopCause cause);
     void on_warning(std::string_view words);
@@ -121,6 +125,7 @@ private:
     bool was_interrupted_ = false;
     std::string arrival_;  // The detail of the stop that `attach` begins with, until that has come.
     CarriedStop last_stop_;
+    std::optional<ThreadNumber> visitable_thread_;
     std::map<int, core::KernelIdentity> kernels_at_last_stop_;
     std::uint64_t ends_at_last_stop_ = 0;
     std::chrono::steady_clock::time_point resumed_at_;

@@ -19,9 +19,8 @@ std::optional<ThreadNumber> Attachment::thread_to_stop_in_python() {
     const auto is_users_native = [](const core::Frame& frame) {
         return frame.user && frame.language != core::Language::python;
     };
-    const auto is_python = [](const core::Frame& frame) { return frame.language == core::Language::python; };
     const bool is_worth_it = process_.agent.is_awaited() && !view.gpu &&
-                             std::ranges::any_of(view.stack.frames, is_python) &&
+                             std::ranges::any_of(view.stack.frames, core::is_running_python) &&
                              std::ranges::none_of(view.stack.frames, is_users_native);
     return is_worth_it && !process_.was_suspended ? std::optional(view.thread) : std::nullopt;
 }

@@ -108,6 +108,7 @@ void Attachment::take_up(const CarriedStop& stop) {
     if (stop.traceback) stacks_.hold(thread, *stop.traceback);
     selection_.start_at(thread, std::nullopt);
     last_stop_ = {stop.thread, stop.reason};
+    note_visitable_thread(stop.reason);
     if (const auto& crash = process_.crashes.last; crash && stop.reason == StopReason::signal) {
         threads_.select(thread);
         if (crash->was_sent) debugger_->try_console("queue-signal " + crash->signal);

@@ -138,6 +138,20 @@ std::vector<std::string> DebuggerCommands::complete(std::string_view line) {
     return matches;
 }
 
+// Each answer starts `Line 21 of "scale.cu" starts at`.
+std::vector<Location> DebuggerCommands::find_function(std::string_view name) {
+    const std::string command = fmt::format("info line {}", name);
+    symbols_.load_for_command(command);
+    const std::string answers = parts_.debugger.try_console(command).output;
+    std::vector<Location> starts;
+    for (const std::string_view answer : core::split(answers, '\n')) {
+        const auto parts = core::split(answer, '"');
+        const auto line = core::parse_number<int>(core::word_after(answer, "Line "));
+        if (line && parts.size() > 2) starts.push_back({core::Path(parts[1]).lexically_normal(), *line});
+    }
+    return starts;
+}
+
 void DebuggerCommands::pop_frame(std::string_view value) {
     require_compiled_code_on_top("return");
     if (view().gpu) throw refusal("`return` cannot cut a GPU thread's function short", "use `finish`");
@@ -153,7 +167,7 @@ Motion DebuggerCommands::motion_for(request::Move::Kind kind, std::string_view a
         std::to_array<std::string_view>({"until", "advance", "stepi", "nexti", "jump", "signal"});
     const std::string_view name = names.at(static_cast<std::size_t>(kind));
     require_alive(parts_.selection.target());
-    if ((kind == Kind::until || kind == Kind::advance) && view().frame().language == core::Language::python)
+    if (kind == Kind::advance && view().frame().language == core::Language::python)
         throw refusal("this is a Python frame", "use `tbreak LINE`, then `continue`");
     if (kind == Kind::stepi || kind == Kind::nexti || kind == Kind::jump) require_compiled_code_on_top(name);
     if (kind == Kind::signal && view().gpu)

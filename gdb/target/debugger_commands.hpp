@@ -17,6 +17,7 @@ public:
     // The same for one whose arguments are expressions.
     void pass_expressions(std::string_view command, std::string_view arguments);
     std::vector<std::string> complete(std::string_view line);
+    std::vector<Location> find_function(std::string_view name);
     void pop_frame(std::string_view value);
     // For one that runs the program. Throws core::RequestError if that cannot be done from here.
     Motion motion_for(request::Move::Kind kind, std::string_view argument);

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/launch/joining.hpp"
 #include "gdb/control/patch_ledger.hpp"
 #include "gdb/control/return_plan.hpp"
 #include "gdb/control/signal_plan.hpp"
 #include "gdb/python/agent.hpp"
 #include "gdb/stack/stacks.hpp"
-#include "core/launch/joining.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -32,7 +32,7 @@ struct AttachmentContext {
 struct CarriedStop {
     core::OsThreadId thread{};
     StopReason reason{};
-    std::optional<WaitingThread> waiting{};               // An interrupted thread may be in a system call, and runs on.
+    std::optional<WaitingThread> waiting{};      // An interrupted thread may be in a system call, and runs on.
     std::optional<core::Traceback> traceback{};  // If the agent holds it. See Stacks::hold.
 };
 
@@ -51,7 +51,7 @@ struct ProcessParts {
     Agent agent;
     PatchLedger patches;
     KernelWatch kernels;
-    EvidencePointer evidence;  // Null unless it is a core file from `catch`.
+    EvidencePointer evidence;         // Null unless it is a core file from `catch`.
     bool has_runtime = true;          // From its start.
     bool was_suspended = false;       // When we joined it.
     bool has_told_of_python = false;  // That its frames cannot be read.

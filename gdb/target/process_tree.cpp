@@ -263,7 +263,7 @@ void ProcessTree::show_stop(Process& process, const StopCause& cause) {
     if (options_.shows_one_stop) in_view_ = process.label().number;
     is_view_free_ = false;
     const View& view = process.attachment()->selection().view();
-    process.shown_stop = {++stops_shown_, view.frame_id()};
+    process.shown_stop = {++stops_shown_, view.frame_id(), cause.breakpoint};
     context_.listener(Stopped{view, cause});
     if (process.label().rank && cause.reason != StopReason::entry && !std::exchange(has_told_of_timeouts_, true))
         context_.listener(Message{timeouts_advice});

@@ -84,6 +84,14 @@ public:
         return attachment.selection().view();
     }
 
+    View serve(const JumpInPython& request) {
+        Attachment& attachment = at(request.frame);
+        attachment.values().jump_in_python(request.line);
+        return attachment.selection().view();
+    }
+
+    auto serve(const FindFunction& request) { return at(request.frame).commands().find_function(request.name); }
+
     void serve(const DebuggerCommand& request) {
         DebuggerCommands& commands = at(request.frame).commands();
         request.expressions ? commands.pass_expressions(request.command, *request.expressions)
@@ -92,9 +100,12 @@ public:
 
     auto serve(const Complete& request) { return at(request.frame).commands().complete(request.line); }
 
+    auto serve(const ListPythonNames& request) { return values(request.frame).python_names(request.owner); }
+
     Value serve(const Evaluate& request) {
         Attachment& attachment = at(request.frame);
         attachment.commands().note_expression(request.expression);
+        if (request.is_in_lines) return attachment.values().evaluate_in_lines(request.expression);
         return attachment.values().evaluate(request.expression, request.format);
     }
 

@@ -73,7 +73,7 @@ private:
     core::PrivateFolder folder_;
     // It exists while an attached program runs with no breakpoint. Our cleanup process cannot see our memory change.
     core::Path free_run_marker_ = folder_.reserve("runs-free");
-    bool was_running_free_ = false;  // In the cleanup process, when we died.
+    bool was_running_free_ = false;                 // In the cleanup process, when we died.
     std::unique_ptr<core::JoiningFolder> joining_;  // Null unless an attached program is to get the agent.
     core::CleanupProcess cleanup_;
     DebuggerSupply debuggers_;

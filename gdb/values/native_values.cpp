@@ -10,7 +10,10 @@
 #include "core/util/hex.hpp"
 #include "core/util/text.hpp"
 #include "gdb/values/containers.hpp"
+#include "gdb/values/cython_names.hpp"
 #include "gdb/values/small_floats.hpp"
+#include "gdb/values/tensor_calls.hpp"
+#include "gdb/values/value_parts.hpp"
 #include "gdb/values/value_text.hpp"
 
 namespace pycudadbg::gdb {
@@ -61,12 +64,29 @@ const core::Memory& readable_memory(const core::Array& array, const Readers& rea
 }
 
 Value NativeValues::evaluate(std::string_view expression, std::string_view format, const Readers& readers) {
-    const std::string text = resolved(expression);
+    if (const auto found = format.empty() ? find_ourselves(expression, readers) : std::nullopt)
+        return python_value(std::string(expression), *found, readers);
+    const std::string text = resolved(in_cpp(expression, readers));
     Value value;
     with_fence([&] { value = evaluate_resolved(text, format, readers); });
     value.expression = expression;
     if (value.path == text) value.path = expression;
     return value;
+}
+
+// A value that the debugger could not make.
+std::optional<core::Found> NativeValues::find_ourselves(std::string_view expression, const Readers& readers) {
+    prepare();
+    if (is_in_cython()) return cython_object(debugger_, expression, readers);
+    return selection_.frame().language == core::Language::native ? part_of_tensor(debugger_, expression, readers)
+                                                                 : std::nullopt;
+}
+
+std::string NativeValues::in_cpp(std::string_view expression, const Readers& readers) {
+    prepare();
+    if (selection_.frame().language != core::Language::native) return with_number_tests_spelled_out(expression);
+    return with_number_tests_spelled_out(is_in_cython() ? cython_expression_in_c(debugger_, expression, readers)
+                                                        : with_tensors_read(debugger_, expression, readers));
 }
 
 Value NativeValues::evaluate_resolved(const std::string& text, std::string_view format, const Readers& readers) {
@@ -83,7 +103,9 @@ Value NativeValues::evaluate_resolved(const std::string& text, std::string_view 
 }
 
 std::optional<PlacedSpan> NativeValues::find_array(std::string_view expression, const Readers& readers) {
-    const std::string text = resolved(expression);
+    if (const auto ours = find_ourselves(expression, readers); ours && std::holds_alternative<core::Array>(*ours))
+        return PlacedSpan{std::get<core::Array>(*ours), ""};
+    const std::string text = resolved(in_cpp(expression, readers));
     std::optional<PlacedSpan> found;
     with_fence([&] { found = find_resolved_array(text, readers); });
     return found;
@@ -174,6 +196,27 @@ std::vector<Value> NativeValues::variables(bool with_locals, const Readers& read
     }
     std::vector<Value> values;
     with_fence([&] { values = list_variables(with_locals, readers); });
+    return is_in_cython() ? as_in_cython(values, readers) : values;
+}
+
+std::vector<Value> NativeValues::as_in_cython(const std::vector<Value>& variables, const Readers& readers) {
+    std::vector<Value> all = variables;
+    const std::string closure = fmt::format("(*{})", cython_closure);
+    if (std::ranges::count(variables, cython_closure, &Value::expression) > 0) {
+        for (const std::string& field : field_names(debugger_, closure).value_or(std::vector<std::string>{})) {
+            const std::string path = fmt::format("{}.{}", closure, field);
+            if (const auto shown = name_in_cython(field) ? debugger_.evaluate(path) : std::nullopt)
+                all.emplace_back(readable(path, *shown, readers)).expression = field;
+        }
+    }
+    std::vector<Value> values;
+    for (Value& value : all) {
+        const auto name = name_in_cython(value.expression);
+        const bool is_unbound = value.debuggers_text == "0x0" && value.text != value.debuggers_text;
+        if (!name || is_unbound) continue;
+        value.expression = *name;
+        values.push_back(std::move(value));
+    }
     return values;
 }
 
@@ -185,17 +228,16 @@ std::vector<Value> NativeValues::list_variables(bool with_locals, const Readers&
         std::ranges::stable_partition(variables, [](const MiValue& item) { return !item["arg"].empty(); });
     if (!with_locals) variables.erase(locals.begin(), locals.end());
 
-    const auto not_reached = with_locals ? declarations_.not_reached_in(selection_.frame()) : std::set<std::string>{};
+    const auto not_reached =
+        with_locals && !is_in_cython() ? declarations_.not_reached_in(selection_.frame()) : std::set<std::string>{};
     std::vector<Value> values;
     for (const MiValue& variable : variables) {
         const std::string& name = variable["name"].text;
-        if (core::starts_with_any(name, range_for_helpers)) continue;
+        if (core::starts_with_any(name, range_for_helpers) || not_reached.contains(name)) continue;
         // An expression can name only the innermost of several variables with one name.
         const bool is_hidden = std::ranges::count(values, name, &Value::expression) > 0;
         const std::string& shown = variable["value"].text;
-        if (not_reached.contains(name)) {
-            values.push_back({name, "<not declared yet>"});
-        } else if (may_be_overwritten(debugger_, selection_, name)) {
+        if (may_be_overwritten(debugger_, selection_, name)) {
             values.push_back({name, fmt::format("<{}>", register_is_lost)});
         } else if (is_hidden) {
             values.push_back({name, with_readable_handles(bare_value(shown), readers)});

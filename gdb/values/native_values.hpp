@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/python/expressions.hpp"
 #include "core/stack/declarations.hpp"
 #include "gdb/api/events.hpp"
 #include "gdb/stack/selection.hpp"
@@ -54,6 +55,10 @@ private:
     };
 
     void prepare();
+    [[nodiscard]] bool is_in_cython() const { return core::is_cython_source(selection_.frame().file); }
+    std::string in_cpp(std::string_view expression, const Readers& readers);
+    std::optional<core::Found> find_ourselves(std::string_view expression, const Readers& readers);
+    std::vector<Value> as_in_cython(const std::vector<Value>& variables, const Readers& readers);
     Value evaluate_resolved(const std::string& text, std::string_view format, const Readers& readers);
     std::vector<Value> list_variables(bool with_locals, const Readers& readers);
     std::optional<PlacedSpan> find_resolved_array(const std::string& text, const Readers& readers);

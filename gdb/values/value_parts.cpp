@@ -167,6 +167,15 @@ Value python_value(std::string name, std::string path, core::Address object, con
     return {std::move(name), core::describe_object(*readers.python, readers.memories, object), object, std::move(path)};
 }
 
+Value python_value(const std::string& expression, const core::Found& found, const Readers& readers) {
+    if (const auto* object = std::get_if<core::Address>(&found))
+        return python_value(expression, expression, *object, readers);
+    if (const auto* part = std::get_if<core::Array>(&found))
+        return {
+            .expression = expression, .text = describe(*part, readers.memories), .path = expression, .slice = *part};
+    return {expression, std::get<std::string>(found)};
+}
+
 PartCount count_parts(const Value& value, NativeValues& native, const Readers& readers) {
     if (const auto array = array_of(value, readers)) return {false, readable_length(*array, readers)};
     if (value.python_object) {

@@ -6,6 +6,7 @@
 
 #include "core/array/whole_array.hpp"
 #include "core/process/proc.hpp"
+#include "core/python/members.hpp"
 #include "core/python/variables.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
@@ -48,8 +49,36 @@ Value Values::evaluate(std::string_view expression, std::string_view format) {
     if (!is_python()) return native_.evaluate(expression, format, Reading(*this).readers());
     if (!format.empty())
         throw refusal(fmt::format("`{}` is for C++ and kernel frames", format), "use Python's own, such as hex()");
-    if (agent_holds_frame()) return ask_agent("evaluate", expression).at(0);
-    return Reading(*this).value(std::string(expression), find_python_object(expression));
+    const auto found = find_without_agent(expression);
+    return found ? python_value(std::string(expression), *found, Reading(*this).readers())
+                 : ask_agent("evaluate", expression).at(0);
+}
+
+Value Values::evaluate_in_lines(std::string_view expression) {
+    return agent_holds_frame() ? ask_agent("pretty", expression).at(0) : evaluate(expression, "");
+}
+
+std::vector<std::string> Values::python_names(std::string_view owner) {
+    std::vector<std::string> names;
+    const auto add = [&](const auto& members, auto name) {
+        std::ranges::transform(members, std::back_inserter(names), name);
+    };
+    const Reading reading(*this);
+    if (agent_holds_frame()) {
+        add(ask_agent("names", owner), &Value::expression);
+    } else if (owner.empty()) {
+        add(core::read_variables(reading.python(), python_frame(), true), &core::NamedObject::name);
+        add(core::read_globals(reading.python(), python_frame()), &core::NamedObject::name);
+    } else if (const core::Found found = find_in_memory(owner); std::holds_alternative<core::Address>(found)) {
+        names = core::attribute_names(reading.python(), std::get<core::Address>(found));
+    }
+    return names;
+}
+
+void Values::jump_in_python(int line) {
+    if (!agent_holds_frame() || agents_level() != 0 || !selection_.frame().python_frame)
+        throw refusal("`jump` can move only the Python frame that has stopped", "stop on one of its lines first");
+    ask_agent("jump", std::to_string(line));
 }
 
 // To find halfway that the GPU is needed would mean doing it twice. And a cast to @global does not pass through us.
@@ -137,10 +166,9 @@ std::string Values::describe_native(const std::string& name, std::string_view sh
 }
 
 std::vector<Value> Values::ask_agent(std::string_view action, std::string_view text) {
-    const std::string level = std::to_string(*selection_.frame().debugger_level);
     Fields fields;
     try {
-        fields = call_agent_({std::string(action), level, std::string(text)});
+        fields = agent_.serve({std::string(action), std::to_string(agents_level()), std::string(text)});
     } catch (const core::RequestError&) {
         if (!debugger_.is_running()) selection_.refresh();
         throw;
@@ -157,15 +185,40 @@ std::vector<Value> Values::ask_agent(std::string_view action, std::string_view t
     return values;
 }
 
-core::Address Values::find_python_object(std::string_view expression) {
-    if (agent_holds_frame()) return ask_agent("fetch", expression).at(0).python_object;
+int Values::agents_level() const {
+    const core::Frame& frame = selection_.frame();
+    const auto inner = std::span(selection_.view().stack.frames).first(selection_.view().selected);
+    return frame.debugger_level.value_or(std::ranges::count_if(inner, [&](const core::Frame& each) {
+        return core::is_running_python(each) && each.debugger_thread == frame.debugger_thread;
+    }));
+}
+
+core::Found Values::find_in_memory(std::string_view expression) {
     const core::Address frame = python_frame();
-    return core::follow_path(Reading(*this).python(), frame, expression);
+    const Reading reading(*this);
+    const auto find_variable = [&](std::string_view name) {
+        return core::variable_named(reading.python(), frame, name);
+    };
+    return core::evaluate_in_memory(expression, find_variable, reading.python(), reading.readers().memories);
+}
+
+std::optional<core::Found> Values::find_without_agent(std::string_view expression) {
+    if (agent_holds_frame()) return std::nullopt;
+    try {
+        return find_in_memory(expression);
+    } catch (const core::RequestError&) {
+        const core::Frame& frame = selection_.frame();
+        if (debugger_.is_lost() || !frame.python_frame || !agent_.can_visit(ThreadNumber{frame.debugger_thread})) throw;
+        return std::nullopt;
+    }
 }
 
 std::optional<core::Array> Values::find_python_array(std::string_view expression) {
-    const core::Address object = find_python_object(expression);
-    auto array = Reading(*this).python().array(object);
+    const auto in_memory = find_without_agent(expression);
+    const core::Found found = in_memory ? *in_memory : ask_agent("fetch", expression).at(0).python_object;
+    if (const auto* part = std::get_if<core::Array>(&found)) return *part;
+    const auto* object = std::get_if<core::Address>(&found);
+    auto array = object != nullptr ? Reading(*this).python().array(*object) : std::nullopt;
     // PyTorch can copy from any device, whichever the debugger is.
     if (!array || !agent_holds_frame() || !array->why_withheld.empty() || array->device == "cpu" ||
         array->device == "meta")

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/python/expressions.hpp"
 #include "gdb/python/agent.hpp"
 #include "gdb/values/native_values.hpp"
 #include "gdb/values/value_parts.hpp"
@@ -11,23 +12,32 @@
 namespace pycudadbg::gdb {
 
 // The values of the selected frame, in its language. Python's come from the agent if that holds the frame's thread,
-// and otherwise from memory.
+// and otherwise from memory. What memory cannot tell is asked of the agent too, if that can visit the thread.
 class Values {
 public:
-    // Has the agent serve a request in the thread that it holds.
-    using AgentCall = std::function<Fields(Fields)>;
+    struct AgentCalls {
+        // Has it serve a request, in the thread that it holds or else in one that it can visit.
+        std::function<Fields(Fields)> serve;
+        std::function<bool(ThreadNumber)> can_visit;
+    };
 
     Values(MiClient& debugger, Selection& selection, Stacks& stacks, Symbols& symbols, const core::Libraries& libraries,
-           AgentCall call_agent, GpuFence& fence, core::PrivateFolder& folder)
+           AgentCalls agent, GpuFence& fence, core::PrivateFolder& folder)
         : debugger_(debugger),
           selection_(selection),
           stacks_(stacks),
-          call_agent_(std::move(call_agent)),
+          agent_(std::move(agent)),
           native_(debugger, selection, symbols, libraries, fence),
           scratch_file_(folder.reserve("gpu-memory")) {}
 
     // `format` is empty, or as gdb's "/x".
     Value evaluate(std::string_view expression, std::string_view format);
+    // A Python value in several lines if it is long.
+    Value evaluate_in_lines(std::string_view expression);
+
+    // These two are for a Python frame. With no `owner`, the names are those of variables.
+    std::vector<std::string> python_names(std::string_view owner);
+    void jump_in_python(int line);
 
     // The arguments come first.
     std::vector<Value> variables(bool with_locals);
@@ -66,7 +76,10 @@ private:
     }
     std::vector<Value> ask_agent(std::string_view action, std::string_view text);
     [[nodiscard]] core::Address python_frame() const;
-    core::Address find_python_object(std::string_view expression);
+    [[nodiscard]] int agents_level() const;
+    core::Found find_in_memory(std::string_view expression);
+    // Nothing if it is for the agent.
+    std::optional<core::Found> find_without_agent(std::string_view expression);
     std::optional<core::Array> find_python_array(std::string_view expression);
     void use_array(std::string_view expression,
                    const std::function<void(const core::Array&, const core::Memory&)>& use);
@@ -74,7 +87,7 @@ private:
     MiClient& debugger_;
     Selection& selection_;
     Stacks& stacks_;
-    AgentCall call_agent_;
+    AgentCalls agent_;
     NativeValues native_;
     core::Path scratch_file_;
 };

@@ -105,7 +105,10 @@ def is_one_line(code: CodeType) -> bool:
 
 def entry_of(code: CodeType) -> tuple[int, int]:
     """The offset and line of the first instruction that starts a line."""
-    start = 2 * (code.co_code[::2].find(RESUME_OPCODE) + 1) if RESUME_OPCODE else 0
+    opcodes = code.co_code[::2]
+    # From 3.15 that instruction has a cache, which reads as zeros.
+    rest = opcodes.partition(bytes([RESUME_OPCODE]))[2].lstrip(b"\0") if RESUME_OPCODE else opcodes
+    start = 2 * (len(opcodes) - len(rest))
     entries = ((max(begin, start), line) for begin, end, line in code.co_lines() if end > start and line)
     return next(entries, (0, 0))
 

@@ -69,7 +69,9 @@ bool turn_to_launcher() {
     }
     turn_to_attached_launcher(pycudadbg_joining_socket.data());
     // A fork is not followed, and its agent must find that out.
-    if (!std::exchange(has_joined, true)) __register_atfork(nullptr, nullptr, [] { ++pycudadbg_wakes; }, nullptr);
+    if (!std::exchange(has_joined, true))
+        __register_atfork(
+            nullptr, nullptr, [] { ++pycudadbg_wakes; }, nullptr);
     return true;
 }
 

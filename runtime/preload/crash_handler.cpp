@@ -190,7 +190,8 @@ int report_uncaught(std::string_view event, PyObject* arguments) {
 }
 
 [[gnu::constructor]] void start(int /*argc*/, char** /*argv*/, char** environment) {
-    if (find_launcher(environment)) &Py_IsInitialized != nullptr ? watch_for_crashes() : await_python(watch_for_crashes);
+    if (find_launcher(environment))
+        &Py_IsInitialized != nullptr ? watch_for_crashes() : await_python(watch_for_crashes);
 }
 
 }  // namespace

@@ -53,7 +53,9 @@ int on_audit_event(std::string_view event, PyObject* arguments) {
 }
 
 // It may have code with a breakpoint, and a step may have had traps in the parent's.
-void announce_fork() { is_debugged = is_debugged && !has_joined && report(protocol::Forked{std::exchange(own_id, call(SYS_getpid))}); }
+void announce_fork() {
+    is_debugged = is_debugged && !has_joined && report(protocol::Forked{std::exchange(own_id, call(SYS_getpid))});
+}
 
 // See static_tls.hpp.
 [[gnu::constructor]] void restore_auditors(int /*argc*/, char** /*argv*/, char** environment) {

@@ -114,16 +114,16 @@ struct SanitizerError {
 };
 
 using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, UncaughtException, CallLogOffered,
-                             ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted,
+                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, UncaughtException,
+                             CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted,
                              GraphInputFreed, CudaError, Crashed, SanitizerError>;
 
 // What an injected call is to do. Any other number is the pthread_t of a thread to interrupt.
 enum class InjectedWork : std::uint64_t {
     wake,
-    visit,            // Serve one request, if this thread can run Python.
-    join_here,        // Start the agent for a launcher that has attached. Python code may run at this point.
-    join_soon  // The same, where it may not.
+    visit,      // Serve one request, if this thread can run Python.
+    join_here,  // Start the agent for a launcher that has attached. Python code may run at this point.
+    join_soon   // The same, where it may not.
 };
 
 // What the runtime exports for a launcher that has attached: the path of its socket, which that writes, and the

@@ -83,7 +83,9 @@ Answer send_report(protocol::Message message, const char* library) {
 
 }  // namespace
 
-bool find_launcher(const char* const* environment) { return use_socket(variable(environment, protocol::socket_variable)); }
+bool find_launcher(const char* const* environment) {
+    return use_socket(variable(environment, protocol::socket_variable));
+}
 
 void turn_to_attached_launcher(std::string_view socket) {
     has_attached = use_socket(socket);

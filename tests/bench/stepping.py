@@ -17,7 +17,7 @@ import tools
 from dap_client import Client
 from harness import PROMPT, Project
 
-VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 NEVER_REACHED = 9
 HOT = """import sys, time
 def helper(number):

@@ -38,7 +38,7 @@ def each_debugger(request, project):
     project.debugger = tools.program(request.param)
 
 
-@pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"])
+@pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"])
 def each_python(request, project):
     project.python = tools.python(request.param)
     if request.param.endswith("t") or tools.IS_FREE_THREADED:  # That has no stable ABI.

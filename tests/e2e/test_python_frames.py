@@ -38,13 +38,13 @@ def check_every_kind_of_frame(project):
     ]
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_frames_equal_pythons_own(project, version):
     project.python = tools.python(version)
     check_every_kind_of_frame(project)
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_a_stripped_interpreter_gives_the_same(project, version):
     original = Path(tools.python(version)).resolve()
     project.python = shutil.copy(original, project.root)

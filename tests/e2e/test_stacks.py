@@ -64,7 +64,7 @@ print(sorted(results.items()))
 """
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"])
 def test_every_threads_stack_and_who_holds_the_gil(project, version):
     project.python = tools.python(version)
     project.add(builds.sample(python=project.python if version == "3.14t" else None))

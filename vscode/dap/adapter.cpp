@@ -126,6 +126,13 @@ void Adapter::advance() {
     if (has_ended) end();
 }
 
+// Displays, a breakpoint's commands, and the lines of a file.
+void Adapter::do_consoles_work() {
+    const auto show = [this](const gdb::Event& event) { editor_.write_to_console(render_(event)); };
+    while (console_ && is_stopped() && console_->advance(show)) {
+    }
+}
+
 void Adapter::forget_process() {
     if (!std::exchange(has_ended_, true)) editor_.send_event("terminated");
 }
@@ -174,10 +181,13 @@ std::string Adapter::execute(std::string_view line) {
     const auto place = [this] { return std::pair(process(), console().focus().gpu_thread()); };
     const auto before = place();
     std::string shown;
-    console().execute(line, [&](const gdb::Event& event) {
+    const auto show = [&](const gdb::Event& event) {
         if (const auto* finding = std::get_if<core::Finding>(&event)) throw core::RequestError(*finding);
         shown += render_(event);
-    });
+    };
+    do_consoles_work();
+    for (const std::string_view each : core::split(line, '\n')) console().execute(each, show);
+    do_consoles_work();
     if (is_stopped() && before != place()) show_focus_again();
     return shown;
 }

@@ -60,6 +60,7 @@ public:
 
     // Handles what has happened, and does not wait for more.
     void advance();
+    void do_consoles_work();
 
     // Null unless there is one that has not ended.
     [[nodiscard]] gdb::Job* job() const { return is_child() ? (has_ended_ ? nullptr : parent_->job()) : job_.get(); }

@@ -1,9 +1,9 @@
 #include "vscode/dap/handles.hpp"
 
+#include <algorithm>
+
 #include "core/util/text.hpp"
 #include "gdb/api/errors.hpp"
-
-#include <algorithm>
 
 namespace pycudadbg::vscode::dap {
 

@@ -79,6 +79,7 @@ private:
     }
 
     bool serve_next(DapConnection& editor, Adapter& adapter) {
+        adapter.do_consoles_work();
         current_ = editor.next_request();
         if (!current_) return false;
         current_editor_ = &editor;

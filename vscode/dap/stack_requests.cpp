@@ -82,9 +82,7 @@ Json stack_trace(Adapter& adapter, const Json& arguments) {
          std::span(rows).subspan(first, levels == 0 ? std::dynamic_extent : std::min(levels, rows.size() - first))) {
         const int id = adapter.frames().add(view.frame_id(row.frame));
         const Json label = {{"id", id}, {"name", row.label}, {"line", 0}, {"column", 0}, {"presentationHint", "label"}};
-        entries.push_back(row.label.empty()
-                              ? frame_entry(view.stack.frames[row.frame], id, view, adapter)
-                              : label);
+        entries.push_back(row.label.empty() ? frame_entry(view.stack.frames[row.frame], id, view, adapter) : label);
     }
     return {{"stackFrames", entries}, {"totalFrames", rows.size()}};
 }

@@ -66,6 +66,7 @@ std::string_view utf16_prefix(std::string_view text, std::int64_t length) {
 // A variable called `step` or `list` comes before the command. A backtick forces one.
 std::optional<std::string_view> command_in(Adapter& adapter, const gdb::FrameId& frame, std::string_view line) {
     if (line.starts_with('`')) return line.substr(1);
+    if (adapter.console().is_in_block()) return line;
     if (!gdb::Console::is_spelled_out(line)) return std::nullopt;
     const std::string word(core::split_word(line).first);
     return adapter.ask(request::HasVariable{frame, word}) ? std::nullopt : std::optional(line);
@@ -136,7 +137,10 @@ Json completions(Adapter& adapter, const Json& arguments) {
 
     // Each only adds to what is typed, as editors disagree with the protocol on where a replacement starts.
     Json targets = Json::array();
-    for (const std::string& whole : adapter.console().complete(typed)) {
+    auto wholes = adapter.console().complete(typed);
+    if (!gdb::Console::is_spelled_out(typed))
+        std::ranges::move(adapter.console().complete_python(typed), std::back_inserter(wholes));
+    for (const std::string& whole : wholes) {
         if (whole.starts_with(typed) && whole != typed)
             targets.push_back(
                 {{"label", whole}, {"text", whole.substr(typed.size())}, {"start", cursor}, {"length", 0}});
