@@ -110,9 +110,11 @@ bool UserCode::owns(const Library& library) const {
     if (is_system) return false;
 
     const DebugInfo* debug_info = library.debug_info();
-    const bool is_candidate = is_in_project(path) || was_installed_from_here(path) ||
-                              (debug_info != nullptr && !is_interpreter(library) && debug_info->was_built_here());
-    return is_candidate && !is_interpreter(library);
+    // A program that has Python built in.
+    if (is_interpreter(library))
+        return debug_info != nullptr && !contains(path.native(), "/lib-dynload/") &&
+               !contains(path.filename().native(), "python") && is_in_project(path);
+    return is_in_project(path) || was_installed_from_here(path) || (debug_info != nullptr && debug_info->was_built_here());
 }
 
 bool UserCode::owns_source(const Path& file) const { return is_named(file) || is_in_project(file); }
@@ -193,6 +195,8 @@ bool UserCode::was_installed_from_here(const Path& file) const {
 }
 
 bool UserCode::owns_compiled(const Frame& frame) const {
+    if (frame.library && is_interpreter(*frame.library) && !is_named(frame.library->path()) && !frame.library->has_named_symbols())
+        return !frame.file.empty() && owns_source(frame.file);
     if (frame.file.empty()) {
         if (!frame.library || !owns(*frame.library) || starts_with_any(frame.function, foreign_names)) return false;
         // Beside code that has debug info, it is from one of the user's objects that has none, unless it is the

@@ -70,7 +70,8 @@ std::optional<Stacks::EvalLoopFrame> Stacks::innermost_eval_loop(ThreadNumber th
     const bool calls_instruction =
         loop != frames.begin() && core::bare_frame(loop[-1]).function.starts_with("_TAIL_CALL_");
     const auto is_extensions = [this](const core::MachineFrame& frame) {
-        return frame.library && (core::is_extension_name(frame.library->path()) || user_code_.owns(*frame.library));
+        return frame.library && (core::is_extension_name(frame.library->path()) ||
+                                 (user_code_.owns(*frame.library) && !core::UserCode::is_interpreter(*frame.library)));
     };
     const bool is_waiting = loop != frames.begin() && processor::was_waiting_in_system_call(threads_.registers(thread));
     return EvalLoopFrame{calls_instruction ? loop[-1] : *loop,

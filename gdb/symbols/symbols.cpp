@@ -250,7 +250,7 @@ void Symbols::unload(const LibraryPointer& library) {
     if (!entry) return;
     ++version_;
     unload_excerpt(library);
-    if (!entry.mapped().symbols.empty()) remove_file_with(".text", *library);
+    remove_symbols(entry.mapped(), *library);
     if (!entry.mapped().unwind_copy.empty()) remove_file_with(".eh_frame", *library);
 }
 
@@ -354,7 +354,7 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     Given& given = given_[library];
     if (given.detail >= detail || given.was_rejected) return;
     unload_excerpt(library);
-    if (!given.symbols.empty()) remove_file_with(".text", *library);
+    remove_symbols(given, *library);
     given.detail = detail;
     given.version = ++version_;
     ++times_read_[library];
@@ -378,6 +378,15 @@ void Symbols::load(const LibraryPointer& library, Detail detail) {
     given.can_unwind = !given.unwind_copy.empty() || (!reply.error && !has_names_only && file.has_section(".eh_frame"));
     load_unwind_table(library);
     if (was_parked) unparking_.after();
+}
+
+void Symbols::remove_symbols(const Given& given, const core::Library& library) {
+    if (given.symbols.empty()) return;
+    // For its names gdb had the library, and may have found the debug file by itself. By address it takes out that one
+    // alone, and crashes.
+    const bool has_two_files = given.detail == Detail::names && &library.symbol_file() != &library.file();
+    if (!has_two_files) return remove_file_with(".text", library);
+    debugger_.console("remove-symbol-file " + core::shell_quote(core::resolved(given.symbols).native()));
 }
 
 // Not by name, as gdb knows a file by where its links lead. An unwind copy's .text is empty, and so never matches.

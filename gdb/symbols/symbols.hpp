@@ -129,6 +129,7 @@ private:
     Excerpt unload_excerpt(const core::LibraryPointer& library);
     void add_unwind_file(const core::Path& path, const core::Library& library);
     core::Path unwind_path_for(const core::Library& library);
+    void remove_symbols(const Given& given, const core::Library& library);
     void remove_file_with(std::string_view section, const core::Library& library);
 
     [[nodiscard]] bool is_users(const core::LibraryPointer& library) const;

@@ -92,7 +92,7 @@ private:
         const bool may_be_one = name.ends_with("Tensor") || name.ends_with("TensorBase") ||
                                 name.ends_with("::value_type") || name.ends_with("::Variable");
         if (!may_be_one || !core::is_repeatable(path)) return std::nullopt;
-        auto tensor = array_in(bare_value(debugger_.evaluate(path).value_or("")), readers_);
+        auto tensor = array_in(bare_value(debugger_.evaluate(fmt::format("*&({})", path)).value_or("")), readers_);
         return tensor && !tensor->whole ? tensor : std::nullopt;
     }
 

@@ -36,11 +36,29 @@ def watch_test_runners(control: Control) -> None:
 
         return add_outcome
 
+    class Errors(list):  # type: ignore[type-arg]
+        def append(self, entry: Any) -> None:
+            if entry[1] and type(entry[0]).__name__ == "_SubTest":
+                stop_at_failure(control, *entry[1][1:])
+            super().append(entry)
+
+    def after_start(start: Function) -> Function:
+        def start_outcome(outcome: Any, *arguments: Any, **keywords: Any) -> None:
+            start(outcome, *arguments, **keywords)
+            outcome.errors = Errors()
+
+        return start_outcome
+
     # This is what `--pdb` goes by.
     for module in ("_pytest.runner", "_pytest.subtests"):
         wrap(sys.modules.get(module), "check_interactive_exception", around_verdict)
-    for method in ("addError", "addFailure", "addSubTest"):
-        wrap(getattr(sys.modules.get("unittest.result"), "TestResult", None), method, before_record)
+    result = getattr(sys.modules.get("unittest.result"), "TestResult", None)
+    wrap(result, "addError", before_record)
+    wrap(result, "addFailure", before_record)
+    if sys.version_info >= (3, 11):
+        wrap(result, "addSubTest", before_record)
+    else:  # It tells of a subtest only once the whole test has run, when the variables are another's.
+        wrap(getattr(sys.modules.get("unittest.case"), "_Outcome", None), "__init__", after_start)
 
 
 def wrap(owner: object, name: str, wrapper: Callable[[Function], Function]) -> None:

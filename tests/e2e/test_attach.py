@@ -3,12 +3,13 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import builds
 import pytest
 import tools
 from builds import at, line
-from harness import Reader, Terminal, child_named, commands, ending, user_frames, user_place
+from harness import Reader, Terminal, child_named, commands, ending, user_frames, user_place, wait_until
 
 SERVER = """
 import ctypes, sample, sys
@@ -280,3 +281,12 @@ def test_a_child_that_is_forked_as_we_leave_has_no_breakpoints(project):
         attach.finish()
     program.say()
     assert program.expect(r"statuses (.*)\n").group(1) == "{0}"
+
+
+def test_a_command_for_the_debugger_at_a_stop_with_no_frame_of_the_users(project):
+    """With libc's debug file installed, its names are then exchanged for that."""
+    program = project.bystander("-m", "timeit", "print('ready'); input()")
+    program.expect("ready")
+    wait_until(lambda: Path(f"/proc/{program.pid}/stat").read_text().split()[2] == "S")
+    attach = project.start_attach(program.pid, "-x", "echo heard\\n")
+    assert Reader(attach.process.stderr.fileno()).expect("heard|error").group() == "heard"

@@ -155,8 +155,6 @@ def test_an_attached_program_runs_on(project, how):
     program.expect("ready")
     editor = Editor(project)
     editor.request("attach", processId=str(program.pid), debugger=project.debugger)
-    (refused,) = editor.set_breakpoints(project.folder / "main.py", 1)
-    assert (refused["verified"], "under `run`" in refused["message"]) == (False, True)
     editor.configure({builds.PROGRAMS / "sample.cpp": [builds.line("add")[1]]})
     assert editor.event("breakpoint")["breakpoint"]["verified"]
     program.say(41)

@@ -27,10 +27,9 @@ def embedder(request, project):
     }[request.param]
     project.write("mine.py", MODULE)
     project.python = None
-    command = [tools.COMPILER, "-std=c++20", *builds.DEBUG, builds.PROGRAMS / "embedder.cpp", *flags]
-    program = project.add(builds.cached("embedder", command))
-    program.chmod(0o755)
-    return program
+    source = project.add(builds.PROGRAMS / "embedder.cpp")
+    tools.output(tools.COMPILER, "-std=c++20", *builds.DEBUG, source, *flags, "-o", project.folder / "embedder")
+    return project.folder / "embedder"
 
 
 def test_breakpoints_steps_and_one_stack(project, embedder):

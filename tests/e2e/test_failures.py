@@ -45,12 +45,16 @@ def run_pytest(project, *arguments):
 
 
 def test_pytest_stops_at_each_failure_and_at_no_expected_one(project):
-    result = run_pytest(project, *commands("info locals", "print print('seen', width)"))
+    result = run_pytest(project, *commands("info locals"))
     assert [(stop["reason"], user_place(stop)[1]) for stop in result.stops] == [("test-failure", 12), ("test-failure", 14)]
     assert result.stops[0]["detail"] == "AssertionError: assert (3 * 2) == 7"
-    assert (result.values[:-1], result.status) == ([("width", "3")], 1)
-    assert "seen 3\n" in [message["text"] for message in result.of("message")]
+    assert (result.values, result.status) == ([("width", "3")], 1)
     assert "2 failed, 1 passed, 1 skipped, 1 xfailed" in result.stdout
+
+
+def test_what_an_expression_prints_is_not_captured(project):
+    result = run_pytest(project, "-b", "test_it.py:12", "-x", "print print('seen', width)")
+    assert ([message["text"] for message in result.of("message")], "seen" in result.stdout) == (["seen 3\n"], False)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,7 @@ def test_next_over_a_line_that_raises_says_so(project):
     script = project.write("main.py", RAISER + "try:\n    load()\nexcept ValueError:\n    pass\n")
     result = project.run("-b", "main.py:2", *commands("next", "next", "next", "next"), script)
     details = [stop.get("detail") for stop in result.stops]
-    assert details[:3] + details[-1:] == [None, None, "raised KeyError: 'absent'", None]
+    assert details == [None, None, "raised KeyError: 'absent'", None, "raised ValueError: no setting"]
 
 
 @pytest.mark.usefixtures("each_python")

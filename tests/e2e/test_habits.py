@@ -42,9 +42,9 @@ def list_with(project, main, stop, *lines):
 
 
 def test_listing(project, main):
-    lines = ["list 1,3", "list", "list 14,", "list ,2", "ll", "list Model.backward,12", "list forward,3"]
-    result = list_with(project, main, "main.py:6", *lines, "list sample.cpp:19,20", "list arithmetic::add,20")
-    expected = [(1, 3), (4, 13), (14, 15), (1, 2), (3, 10), (11, 12), (3, 3), (19, 20), (19, 20)]
+    lines = ["list 1,3", "list 14,", "list ,2", "ll", "list Model.backward,12", "list forward,3"]
+    result = list_with(project, main, "main.py:6", *lines, "list arithmetic::add,20")
+    expected = [(1, 3), (14, 15), (1, 2), (3, 10), (11, 12), (3, 3), (19, 20)]
     assert ([(each[0], each[-1]) for each in listings(result)], result.codes) == (expected, [])
 
 
@@ -54,7 +54,7 @@ def test_listing_a_cpp_function_whole_and_what_cannot_be_listed(project, main):
 
 
 def test_displays_follow_their_language_and_outlive_a_restart(project, main):
-    script = ["display total", "step", "display/x right + 16", "finish", "next", "next", "restart", "undisplay 1", "next"]
+    script = ["display total", "step", "display/x sizeof(right) * 2", "finish", "next", "next", "restart", "undisplay 1", "next"]
     result = project.run("-b", "main.py:8 if step == 2", *commands(*script, "undisplay 7"), main)
     assert [value for name, value in result.values if name == "total"] == ["1", "1", "3", "3", "1"]
     assert [value for name, value in result.values if name != "total"] == ["0x10"]

@@ -8,7 +8,7 @@ from builds import at, line
 from dap_client import Editor
 from harness import DEADLINE, Reader, commands, user_frames, user_place
 
-CELL = """
+CELL = """\
 import sample
 def double(number):
     result = sample.add(number, number)  # In a cell.
@@ -57,12 +57,12 @@ def test_a_kernel_is_listed_by_its_notebook(project, kernel):
 
 
 def test_a_cells_function_stops_shows_its_source_and_steps_into_cpp(project, kernel):
-    script = ["print number + 1", "ll", "break 5", "step", "continue", "print result"]
+    script = ["print number + 1", "ll", "break 4", "step", "continue", "print result"]
     result = debug_cell(project, kernel, "double(21)", "break double", *script)
     assert user_frames(result.stops[1]) == [("python", "double"), ("python", "<module>")]
     assert user_place(result.stops[2]) == ("sample.cpp", 36)
     assert (result.values, result.codes) == ([("number + 1", "22"), ("result", "42")], [])
-    assert "->    4      result = sample.add(number, number)  # In a cell." in result.stderr
+    assert "->    3      result = sample.add(number, number)  # In a cell." in result.stderr
     kernel.run("assert double(2) == 4")
 
 
@@ -88,14 +88,14 @@ def test_the_editor_is_given_a_cells_source(project, kernel):
     kernel.client.execute("double(1)")
     source = editor.wait_for_stop()[0]["source"]
     assert editor.request("source", sourceReference=source["sourceReference"])["content"] == CELL
-    editor.request("setBreakpoints", source=source, breakpoints=[{"line": 5}])
-    assert editor.go("continue")[0]["line"] == 5
+    editor.request("setBreakpoints", source=source, breakpoints=[{"line": 4}])
+    assert editor.go("continue")[0]["line"] == 4
 
 
 def test_ipython_under_run(project):
     tools.require_modules("IPython")
     project.environment["IPYTHONDIR"] = str(project.root)
-    script = commands("break 5", "continue", "print result")
+    script = commands("break 4", "continue", "print result")
     result = project.run("-b", "double", *script, "-m", "IPython", "--no-banner", "-c", CELL + "double(3)")
     assert (result.values, result.codes, "# In a cell." in result.stderr) == ([("result", "6")], [], True)
 

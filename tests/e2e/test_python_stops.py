@@ -381,5 +381,5 @@ def test_beside_torch_compile(project):
 def test_an_older_python_says_that_it_cannot(project):
     project.python = tools.python("3.9")
     result = project.run("-b", "main.py:1", project.write("main.py", "print('ran')"))
-    assert "only in CPython 3.10 to 3.14" in result.finding("breakpoint.never-hit")
+    assert "CPython 3.10 to 3.15" in result.finding("breakpoint.never-hit")
     assert (result.stdout, [user_place(stop) for stop in result.stops]) == ("ran\n", [])
