@@ -5,6 +5,8 @@
 
 #include "core/process/memory.hpp"
 #include "runtime/arch/processor.hpp"
+#include "core/binary/symbol_table.hpp"
+#include "core/stack/handoffs.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -44,8 +46,13 @@ bool PatchLedger::is_entry_trap(core::Address address) const { return find(entry
 
 std::vector<core::Address> PatchLedger::entry_traps() const {
     std::vector<core::Address> addresses;
-    for (const auto& [library, traps] : entry_traps_)
+    for (const auto& [library, traps] : entry_traps_) {
         std::ranges::transform(traps, std::back_inserter(addresses), &Trap::address);
+        if (traps.empty() || !library->has_fat_binary()) continue;
+        // cuda-gdb keeps a breakpoint in a kernel's launcher switched off, but not one in the stub that this calls.
+        for (const core::FunctionSymbol& stub : core::functions_where(library->symbol_file(), core::is_launch_stub))
+            addresses.push_back({library->load_bias() + stub.address});
+    }
     return addresses;
 }
 

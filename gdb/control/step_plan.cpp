@@ -55,6 +55,8 @@ Verdict StepPlan::on_entry_trap(const Stop& stop) {
 }
 
 Verdict StepPlan::unless_over(Stepper::Move move) {
+    // Or the launch would return first, and end the step on the host.
+    if (parts_.stepper.awaits_kernel() && parts_.agent.is_joined()) parts_.stacks.have_driver_block_launches(true);
     if (move) return std::move(*move);
     if (const core::Address object = parts_.agent.take_returned())
         returned_value_ = parts_.values.describe_python(object);

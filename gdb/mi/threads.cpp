@@ -145,17 +145,15 @@ core::Address Threads::pthread(ThreadNumber thread) {
     return selected_pthread(debugger_);
 }
 
+// Not by an assignment. After each of those the debugger walks the stack, which is nonsense until both registers are set,
+// and cuda-gdb can spend seconds and gigabytes on that.
 void Threads::jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer) {
-    const auto set = [&](std::string_view name, std::size_t index, core::Address value) {
-        const Reply reply =
-            debugger_.try_execute(fmt::format("-data-evaluate-expression --thread {} --frame 0 \"${} = {:#x}\"",
-                                              core::number(thread), name, value.value));
-        // After the write it walks the stack, which is nonsense until both are set. cuda-gdb can fail at that.
-        if (reply.error && registers(thread)[index] != value.value) throw refusal(*reply.error);
-    };
-    select(thread);
-    set("pc", processor::program_counter, pc);
-    if (stack_pointer) set("sp", processor::stack_pointer, *stack_pointer);
+    registers(thread);
+    const auto numbers = core::split(core::trim(register_numbers_), ' ');
+    std::string values = fmt::format("{} {:#x}", numbers.at(processor::program_counter), pc.value);
+    if (stack_pointer) values += fmt::format(" {} {:#x}", numbers.at(processor::stack_pointer), stack_pointer->value);
+    debugger_.execute("-data-write-register-values x " + values);
+    debugger_.console("maintenance flush register-cache");
 }
 
 core::Address selected_pthread(MiClient& debugger) {

@@ -83,6 +83,12 @@ void Stacks::on_resume() {
     known_kernel_.reset();
 }
 
+void Stacks::have_driver_block_launches(bool blocks) {
+    if (blocks == driver_blocks_for_step_) return;
+    const auto flag = libraries_.find_export("cudbgEnableLaunchBlocking");
+    driver_blocks_for_step_ = flag && core::store(target_.live_pid(), *flag, std::uint32_t{blocks ? 1U : 0U}) && blocks;
+}
+
 core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
     core::Stack stack = host_stack(thread, now);
     user_code_.mark(stack, libraries_);
@@ -191,7 +197,7 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
     const bool all_block =
         blocking_ == Blocking::by_driver ||
         (blocking_ == Blocking::by_interposer && call_log_ != nullptr && !call_log_->raw().has_unblocked_launches);
-    if ((all_block && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !target_.is_alive())
+    if (((all_block || driver_blocks_for_step_) && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !target_.is_alive())
         return;
     if (stack.seams.empty()) {
         core::add_gap(stack, all_block
@@ -254,7 +260,8 @@ bool Stacks::add_blocked_launcher(core::Stack& stack, const Snapshot& now) {
         threads[core::launch_in_progress(frames, kernel)].push_back(thread);
     }
     const auto& certain = threads[core::KernelLaunch::of_this_kernel];
-    const auto& launchers = certain.empty() ? threads[core::KernelLaunch::of_some_kernel] : certain;
+    // Any other kernel may be from before the step.
+    const auto& launchers = certain.empty() && !driver_blocks_for_step_ ? threads[core::KernelLaunch::of_some_kernel] : certain;
     if (launchers.size() == 1) core::append(stack, host_stack(launchers.front(), now));
     return launchers.size() == 1;
 }

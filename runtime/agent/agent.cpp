@@ -94,7 +94,19 @@ PyObject* with_headroom(PyObject* /*module*/, PyObject* function) {
     return PyCFunction_NewEx(&wrapper, function, nullptr);
 }
 
-std::array<PyMethodDef, 12> functions = {{
+// A function that passes each call on to the one that `choose` then gives, and leaves no frame of ours under that.
+PyObject* passing_on(PyObject* /*module*/, PyObject* choose) {
+    const auto call = +[](PyObject* chooser, PyObject* arguments, PyObject* keywords) {
+        const Reference chosen(PyObject_CallObject(chooser, nullptr));
+        return chosen.get() != nullptr ? PyObject_Call(chosen.get(), arguments, keywords) : nullptr;
+    };
+    static PyMethodDef definition{"breakpointhook", nullptr, METH_VARARGS | METH_KEYWORDS};
+    definition.function = reinterpret_cast<decltype(definition.function)>(reinterpret_cast<void (*)()>(call));
+    return PyCFunction_NewEx(&definition, choose, nullptr);
+}
+
+std::array<PyMethodDef, 13> functions = {{
+    {"passing_on", passing_on, METH_O},
     {"raise_recursion_limit", raise_recursion_limit, METH_VARARGS},
     {"with_headroom", with_headroom, METH_O},
     {"exchange", exchange, METH_O},

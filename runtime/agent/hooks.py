@@ -7,7 +7,7 @@ import sys
 from .exceptions import stop_at_raise, stop_at_uncaught
 from .failures import watch_test_runners
 from .launcher import ask
-from .native import has_joined, set_wake_calls
+from .native import has_joined, passing_on, set_wake_calls
 
 if sys.version_info >= (3, 12):
     from .monitoring import Events
@@ -31,7 +31,7 @@ class Hooks:
         self.usual_thread_hook = _thread._excepthook
         set_wake_calls(self.events.wake_calls)
         if self.usual_breakpoint_hook is sys.__breakpointhook__:
-            sys.breakpointhook = self.breakpointhook
+            sys.breakpointhook = passing_on(self.choose_breakpoint_hook)
         vars(_thread)["_excepthook"] = self.thread_excepthook
         threading = vars(sys.modules["threading"]) if "threading" in sys.modules else {}
         for name in ("excepthook", "__excepthook__"):
@@ -50,8 +50,8 @@ class Hooks:
     def meet_modules(self) -> None:
         watch_test_runners(self.control)
         # A Jupyter kernel imports pydevd, which takes the hook even if it has no editor to stop in.
-        if "ipykernel" in sys.modules and "pydevd" in getattr(sys.breakpointhook, "__module__", ""):
-            self.usual_breakpoint_hook, sys.breakpointhook = sys.breakpointhook, self.breakpointhook
+        if "ipykernel" in sys.modules and "pydevd" in str(getattr(sys.breakpointhook, "__module__", "")):
+            self.usual_breakpoint_hook, sys.breakpointhook = sys.breakpointhook, passing_on(self.choose_breakpoint_hook)
 
     def on_uncaught(self, _hook: object, _kind: object, error: BaseException, traceback: TracebackType | None) -> None:
         if sys._getframe().f_back is None and self.usual_exception_hook is None:
@@ -74,9 +74,10 @@ class Hooks:
         stop_at_uncaught(self.control, details.exc_value, details.exc_traceback)
         self.usual_thread_hook(details)
 
-    def breakpointhook(self, *arguments: Any, **keywords: Any) -> Any:
+    def choose_breakpoint_hook(self) -> Any:
+        """pdb stops in the frame that has called it."""
         is_redirected = not sys.flags.ignore_environment and posix.environ.get(b"PYTHONBREAKPOINT")
-        if is_redirected or not ask("config"):
-            return self.usual_breakpoint_hook(*arguments, **keywords)
+        return self.usual_breakpoint_hook if is_redirected or not ask("config") else self.stop_at_call
+
+    def stop_at_call(self, *_arguments: object, **_keywords: object) -> None:
         self.control.stop(sys._getframe(1), "call")
-        return None

@@ -111,7 +111,13 @@ def describe_exception(error: BaseException) -> str:
 
 def namespace_of(frame: FrameType) -> dict[str, Any]:
     """One mapping for globals and locals, as otherwise a comprehension or a lambda could not see the locals."""
-    return frame.f_globals if frame.f_locals is frame.f_globals else {**frame.f_globals, **locals_of(frame)}
+    if frame.f_locals is frame.f_globals:
+        return frame.f_globals
+    code, namespace = frame.f_code, dict(frame.f_globals)
+    # A function's variable hides a global of its name even before it has a value.
+    for name in (*code.co_varnames, *code.co_cellvars) if code.co_flags & OPTIMIZED else ():
+        namespace.pop(name, None)
+    return namespace | locals_of(frame)
 
 
 def locals_of(frame: FrameType) -> dict[str, Any]:

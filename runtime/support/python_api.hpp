@@ -31,6 +31,7 @@ struct PyMemAllocatorEx {
 inline constexpr int PYMEM_DOMAIN_RAW = 0;
 inline constexpr int Py_file_input = 257;
 inline constexpr int METH_VARARGS = 1;
+inline constexpr int METH_KEYWORDS = 2;
 inline constexpr int METH_NOARGS = 4;
 inline constexpr int METH_O = 8;
 
@@ -76,6 +77,7 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] long PyList_Size(PyObject* list);
 [[gnu::weak]] PyObject* PyList_GetItem(PyObject* list, long index);
 [[gnu::weak]] PyObject* PyTuple_GetItem(PyObject* tuple, long index);
+[[gnu::weak]] PyObject* PyObject_Call(PyObject* function, PyObject* arguments, PyObject* keywords);
 [[gnu::weak]] PyObject* PyObject_CallObject(PyObject* function, PyObject* arguments);
 [[gnu::weak]] PyObject* PyObject_CallFunction(PyObject* function, const char* format, ...);
 [[gnu::weak]] int PyObject_IsTrue(PyObject* object);

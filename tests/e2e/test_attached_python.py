@@ -172,6 +172,13 @@ def test_a_call_of_breakpoint_and_an_uncaught_exception(project):
     assert [stop["detail"] for stop in attach.finish().stops[1:]] == ["a call of breakpoint()", "ValueError: late"]
 
 
+def test_once_we_have_left_breakpoint_starts_pdb_in_the_programs_own_frame(project):
+    program = start(project, TRAINER)
+    assert project.attach("-b", "train", program.pid).codes == []
+    program.say("breakpoint()")
+    assert "pycudadbg" not in program.expect(r"> (.*)\n").group(1)
+
+
 def test_in_other_namespaces(project):
     if not tools.works("unshare", "-rmpf", "true"):
         tools.missing("a kernel with user namespaces")

@@ -213,11 +213,3 @@ def test_a_breakpoint_where_a_step_would_enter_still_works_afterwards(project):
     result = project.run("-b", "main.py:3", *script, "main.py")
     assert [user_place(stop) for stop in result.stops[1:]] == [line("call_back")] * 3
     assert result.stdout == "1\n2\n3\n"
-
-
-def test_an_attached_process_says_what_is_not_available(project):
-    program = project.bystander("-c", "import sample\nprint('ready')\nwhile True: sample.add(1, 2)")
-    program.expect("ready")
-    script = commands("break main.py:1", "delete", "up", "finish", "finish", "next", "print sample.add(1, 2)")
-    result = project.attach("-b", at("add"), *script, program.pid)
-    assert result.codes == ["breakpoint.unsupported", *["python.not-controlled"] * 3, "python.not-running"]

@@ -259,6 +259,7 @@ def test_exception_filters(project, editor, filters, expected):
     project.write("main.py", RAISES)
     assert [each["filter"] for each in editor.capabilities["exceptionBreakpointFilters"] if each["default"]] == [
         "uncaught",
+        "failure",
         "gpu",
     ]
     editor.request("setExceptionBreakpoints", filters=filters)

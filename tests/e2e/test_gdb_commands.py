@@ -48,7 +48,7 @@ REFUSED = [
 
 @pytest.mark.usefixtures("each_debugger")
 def test_what_would_take_the_program_from_us_is_refused_however_it_is_given(project):
-    project.write("script.gdb", "echo first\\n\nfinish\n")
+    project.write("script.gdb", "if 1\nfinish\nend\n")
     script = commands("alias onwards = continue", *REFUSED, "handle all nostop pass", "next", "print sum", "continue")
     result = project.run("-b", at("add"), *script, "main.py")
     assert result.codes == ["command.failed"] * len(REFUSED)

@@ -135,7 +135,7 @@ def test_quit_ends_the_program_with_status_zero(project):
     assert (result.status, result.stdout) == (0, "")
 
 
-def test_a_variable_that_is_declared_further_down_has_no_value_yet(project):
+def test_a_variable_whose_declaration_has_yet_to_run_is_not_listed(project):
     source = project.write(
         "later.cpp",
         """
@@ -155,5 +155,5 @@ def test_a_variable_that_is_declared_further_down_has_no_value_yet(project):
     tools.output(tools.COMPILER, "-shared", "-fPIC", *builds.DEBUG, source, "-o", project.folder / "later.so")
     code = "import ctypes; ctypes.CDLL('./later.so').work(7)"
     result = project.run("-b", "later.cpp:5", *commands("info locals", "up", "info locals"), "-c", code)
-    assert [name for name, value in result.values if value == "<not declared yet>"] == ["last"]
+    assert {"sum", "last"} & dict(result.values).keys() == set()
     assert {("twice", "7"), ("first", "1"), ("second", "2")} <= set(result.values)

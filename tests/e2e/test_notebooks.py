@@ -6,7 +6,8 @@ import pytest
 import tools
 from builds import at, line
 from dap_client import Editor
-from harness import DEADLINE, Reader, commands, user_frames, user_place
+from harness import commands, user_frames, user_place
+from notebooks import Kernel, debug_cell
 
 CELL = """\
 import sample
@@ -16,39 +17,9 @@ def double(number):
 """
 
 
-class Kernel:
-    """A real one, which speaks through files' sockets."""
-
-    def __init__(self, project):
-        tools.require_modules("ipykernel")
-        from jupyter_client import BlockingKernelClient, write_connection_file
-
-        file, _ = write_connection_file(str(project.root / "k.json"), ip=str(project.root / "k"), transport="ipc")
-        project.environment |= {"JPY_SESSION_NAME": "/home/notes/loss curves.ipynb", "IPYTHONDIR": str(project.root)}
-        self.pid = project.bystander("-m", "ipykernel_launcher", "-f", file).pid
-        self.client = BlockingKernelClient(connection_file=file)
-        self.client.load_connection_file()
-        self.client.start_channels(hb=False)
-        project.cleanup.callback(self.client.stop_channels)
-        self.run(CELL)
-
-    def run(self, cell):
-        assert self.client.execute(cell, reply=True, timeout=DEADLINE)["content"]["status"] == "ok"
-
-
 @pytest.fixture
 def kernel(project):
-    return Kernel(project)
-
-
-def debug_cell(project, kernel, cell, setup, *lines):
-    attach = project.start_attach(kernel.pid, *commands(setup, "echo resuming\\n", "continue", *lines))
-    messages = Reader(attach.process.stderr.fileno())
-    messages.expect("resuming")
-    kernel.run(cell)
-    result = attach.finish()
-    result.stderr = messages.text + result.stderr
-    return result
+    return Kernel(project, CELL)
 
 
 def test_a_kernel_is_listed_by_its_notebook(project, kernel):

@@ -125,3 +125,9 @@ def test_isnan_in_a_condition(project):
     code = "import ctypes\nfor n in range(5): ctypes.CDLL('./libratio.so').ratio(n)"
     result = project.run("-b", "ratio.cpp:3 if isnan(y)", "-x", "print n", "-c", code)
     assert (result.values, result.codes) == ([("n", "3")], [])
+
+
+def test_a_variable_with_no_value_yet_is_not_taken_for_the_global(project):
+    code = "import sample\nname = 'global'\ndef work():\n    sample.add(1, 2)\n    name = 'local'\nwork()\n"
+    result = project.run("-b", at("add"), *commands("up 2", "print name"), project.write("main.py", code))
+    assert (result.values, "NameError" in result.finding("python.raised")) == ([], True)

@@ -76,7 +76,7 @@ def test_objects_and_paths_after_a_crash(project, each_python):
         *[(paths[0], "6"), ("LIMIT", "3")],
     ]
     assert dict(result.values[15:]).items() >= {("sample", "<module 'sample'>"), ("Point", "<class 'Point'>")}
-    assert result.codes == ["command.failed", "python.not-running", "python.not-running"]
+    assert (dict(result.values)["len(rest)"], result.codes) == ("1", ["command.failed", "python.not-running"])
 
 
 MEANINGS = """
@@ -95,7 +95,7 @@ def work():
     several, fields = Several(k=[1, 2]), vars(Scaled("y", "x"))
     class Body:
         inner = "class"
-        sample.add(1, 2)
+        sample.crash(0)
     shadowed = "later"
 work()
 """
@@ -110,7 +110,7 @@ def test_what_classes_and_scopes_make_of_memory(project, each_python):
     }
     prints = [f"print {path}" for path in [*expected, "long", "several['k']", "first.size", "shadowed"]]
     script = commands("up", "print inner", "up", *prints)
-    result = project.run("-b", at("call_add"), *script, project.write("main.py", MEANINGS))
+    result = project.run(*script, project.write("main.py", MEANINGS))
     assert result.values[:-1] == [("inner", "'class'"), *expected.items()]
     assert result.values[-1][1].startswith("collections.OrderedDict({998: None, 0: None, 1: None")
     assert result.codes == ["python.not-running", "python.not-running", "command.failed"]
