@@ -14,6 +14,7 @@ std::optional<Verdict> StepPlan::explain(const Stop& stop) {
     if (stop.kind == Stop::Kind::entry_trap || (is_breakpoint && parts_.traps.owns(stop.breakpoint)))
         return on_entry_trap(stop);
     if (!is_breakpoint || !parts_.stepper.owns(stop.breakpoint)) return std::nullopt;
+    if (select_awaited_kernel(stop.thread)) return on_arrival();
     parts_.selection.start_at(stop.thread, std::nullopt);
     return unless_over(parts_.stepper.on_return(parts_.selection.view()));
 }
@@ -39,11 +40,27 @@ void StepPlan::cancel() {
 Verdict StepPlan::on_step(const Stop& stop) {
     if (stop.returned && parts_.stepper.is_finishing_origin())
         returned_value_ = parts_.values.describe_native(stop.returned->name, stop.returned->text);
+    if (stop.gpu && parts_.stepper.awaits_kernel() && parts_.agent.is_joined())
+        parts_.stacks.note_stepped_launcher(parts_.stepper.thread().value_or(stop.thread));
     parts_.selection.start_at(stop.thread, stop.gpu);
     if (!stop.gpu || !parts_.stepper.awaits_kernel())
         return unless_over(parts_.stepper.carry_on(parts_.selection.view()));
     parts_.sites.look_again();  // The GPU may have loaded it only now.
     return on_arrival();
+}
+
+// With no interposer to block it, a launch returns before its kernel's stop is told. The kernel is then held at its start.
+// The driver can be made to block, but cuda-gdb would deadlock as it detached from that stop.
+bool StepPlan::select_awaited_kernel(ThreadNumber launcher) {
+    if (!parts_.stepper.awaits_kernel() || !parts_.agent.is_joined()) return false;
+    parts_.stacks.note_stepped_launcher(launcher);
+    for (const auto& running : parts_.threads.running_kernels()) {
+        const auto gpu = parts_.threads.select_kernel(running.first);
+        if (!gpu) continue;
+        parts_.selection.start_at(launcher, gpu);
+        if (parts_.stepper.is_in_awaited_kernel(parts_.selection.view())) return true;
+    }
+    return false;
 }
 
 Verdict StepPlan::on_entry_trap(const Stop& stop) {
@@ -55,8 +72,6 @@ Verdict StepPlan::on_entry_trap(const Stop& stop) {
 }
 
 Verdict StepPlan::unless_over(Stepper::Move move) {
-    // Or the launch would return first, and end the step on the host.
-    if (parts_.stepper.awaits_kernel() && parts_.agent.is_joined()) parts_.stacks.have_driver_block_launches(true);
     if (move) return std::move(*move);
     if (const core::Address object = parts_.agent.take_returned())
         returned_value_ = parts_.values.describe_python(object);

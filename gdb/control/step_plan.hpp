@@ -18,6 +18,7 @@ public:
 
 private:
     Verdict on_step(const Stop& stop);
+    bool select_awaited_kernel(ThreadNumber launcher);
     Verdict on_entry_trap(const Stop& stop);
     Verdict unless_over(Stepper::Move move);
     bool has_ended(ThreadNumber thread);

@@ -183,6 +183,11 @@ bool Stepper::is_followed_into(const View& view) const {
            find_frame(view, 0, [this](const Frame& frame) { return ThreadNumber{frame.debugger_thread} == thread(); });
 }
 
+bool Stepper::is_in_awaited_kernel(const View& view) const {
+    const auto index = nearest_user_frame(view);
+    return step_ && index && is_kernel(view, *index) && view.stack.frames[*index].function == step_->awaited_kernel;
+}
+
 Stepper::Move Stepper::advance(const View& view, std::optional<std::size_t> goal) {
     Step& step = *step_;
     if (goal.value_or(0) > 0) return leave_glue(view, *goal);
@@ -217,8 +222,13 @@ Stepper::Move Stepper::leave_glue(const View& view, std::size_t goal) {
 Stepper::Move Stepper::enter_kernel(const View& view) {
     const auto launcher = nearest_user_frame(view, 1);
     if (!launcher) return std::nullopt;
+    // cuda-gdb drops a kernel's hit that comes with a stop on the host, even one at which another thread is let pass.
     traps_.disarm();
+    agent_.set_step(std::nullopt);
     expect_return_to(view, *launcher);
+    // nvcc gives the function that calls the stub the kernel's name.
+    const auto namesake = find_frame(view, 0, [](const Frame& frame) { return !core::is_launch_stub(frame.function); });
+    step_->awaited_kernel = view.stack.frames[namesake.value_or(0)].function;
     breaks_on_launch_ = debugger_.has_gpu() && !debugger_.try_console("set cuda break_on_launch application").error;
     return wait(view);
 }

@@ -34,6 +34,7 @@ public:
 
     [[nodiscard]] bool owns(int debugger_number) const { return debugger_number == return_breakpoint_; }
     [[nodiscard]] bool awaits_kernel() const { return breaks_on_launch_; }
+    [[nodiscard]] bool is_in_awaited_kernel(const View& view) const;
 
     // Whether the stack is that of the thread being stepped, or of one that works for it.
     [[nodiscard]] bool is_followed_into(const View& view) const;
@@ -64,6 +65,7 @@ private:
         bool has_way_out = false;  // Of a kernel.
         int first_line = 0;
         std::optional<core::Frame> awaited_caller{};
+        std::string awaited_kernel{};
     };
 
     Move advance(const View& view, std::optional<std::size_t> goal);

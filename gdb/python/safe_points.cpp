@@ -15,6 +15,7 @@ void SafePoints::arm_if_due() {
     // A thread that the agent holds asks by itself as it goes on.
     const bool has_step = agent_.unheard_step() > woken_for_ && agent_.step()->thread != stacks_.held_thread();
     const int version = std::max(agent_.unheard_breakpoints(), agent_.unheard_step());
+    if (armed_for_ != 0 && !has_breakpoints && !has_step) disarm();
     if (!agent_.injected_call() || !(has_breakpoints || has_step) || version == armed_for_) return;
     disarm();
     armed_for_ = version;

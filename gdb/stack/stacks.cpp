@@ -81,12 +81,7 @@ std::optional<Stacks::EvalLoopFrame> Stacks::innermost_eval_loop(ThreadNumber th
 void Stacks::on_resume() {
     release();
     known_kernel_.reset();
-}
-
-void Stacks::have_driver_block_launches(bool blocks) {
-    if (blocks == driver_blocks_for_step_) return;
-    const auto flag = libraries_.find_export("cudbgEnableLaunchBlocking");
-    driver_blocks_for_step_ = flag && core::store(target_.live_pid(), *flag, std::uint32_t{blocks ? 1U : 0U}) && blocks;
+    stepped_launcher_.reset();
 }
 
 core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
@@ -197,8 +192,12 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
     const bool all_block =
         blocking_ == Blocking::by_driver ||
         (blocking_ == Blocking::by_interposer && call_log_ != nullptr && !call_log_->raw().has_unblocked_launches);
-    if (((all_block || driver_blocks_for_step_) && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !target_.is_alive())
+    if ((all_block && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !target_.is_alive())
         return;
+    if (stepped_launcher_) {
+        core::add_gap(stack, fmt::format("launches do not block; thread {}, which was stepped, is now here", core::number(*stepped_launcher_)));
+        return core::append(stack, host_stack(*stepped_launcher_, now));
+    }
     if (stack.seams.empty()) {
         core::add_gap(stack, all_block
                                  ? "no one thread is in a launch, so the code that launched this kernel is not known"
@@ -260,8 +259,7 @@ bool Stacks::add_blocked_launcher(core::Stack& stack, const Snapshot& now) {
         threads[core::launch_in_progress(frames, kernel)].push_back(thread);
     }
     const auto& certain = threads[core::KernelLaunch::of_this_kernel];
-    // Any other kernel may be from before the step.
-    const auto& launchers = certain.empty() && !driver_blocks_for_step_ ? threads[core::KernelLaunch::of_some_kernel] : certain;
+    const auto& launchers = certain.empty() ? threads[core::KernelLaunch::of_some_kernel] : certain;
     if (launchers.size() == 1) core::append(stack, host_stack(launchers.front(), now));
     return launchers.size() == 1;
 }

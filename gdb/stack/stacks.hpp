@@ -82,8 +82,8 @@ public:
     void consult(KnownKernel kernel) { known_kernel_ = std::move(kernel); }
     void on_resume();
 
-    // For a step into a kernel where we have no interposer. The driver heeds it only while cuda-gdb is attached.
-    void have_driver_block_launches(bool blocks);
+    // For this stop, at which a step of that thread's has entered a kernel.
+    void note_stepped_launcher(ThreadNumber thread) { stepped_launcher_ = thread; }
 
     // Lets the debugger walk every thread by itself, as a command of the user's may ask it to.
     void prepare_all_threads();
@@ -108,7 +108,7 @@ private:
     const core::UserCode& user_code_;
     const core::DebugTarget& target_;
     Blocking blocking_;
-    bool driver_blocks_for_step_ = false;
+    std::optional<ThreadNumber> stepped_launcher_;
     std::optional<KnownKernel> known_kernel_;
     const std::unique_ptr<core::CallLogReader>& call_log_;  // Null until the process uses CUDA.
     core::PythonSources& sources_;

@@ -198,7 +198,6 @@ void Attachment::detach() {
         if (!plan.has_process_ended()) {
             process_.patches.remove_all();
             agent_loader_.leave();
-            stacks_.have_driver_block_launches(false);
             debugger_->try_execute("-target-detach");
         }
     } catch (const core::Error&) {
@@ -249,7 +248,6 @@ void Attachment::resume() {
     try {
         require_alive(process_.target);
         step_plan_.cancel();
-        stacks_.have_driver_block_launches(false);
         process_.kernels.conditions().traps().sync();
         condition_plan_.keep_stop_for_next_hit();
         process_.kernels.choose_launches_to_block(false);
@@ -383,7 +381,6 @@ void Attachment::announce(StopCause cause) {
     warnings_.tell_of_repeats();
     note_running_kernels(cause.reason);
     const View& view = selection_.view();
-    if (!view.gpu) stacks_.have_driver_block_launches(false);
     last_stop_ = {view.os_thread, cause.reason};
     note_visitable_thread(cause.reason);
     const bool blames_warp = process_.target.is_alive() && view.gpu && cause.blame && !cause.blame->is_thread_proved;

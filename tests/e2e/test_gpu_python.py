@@ -34,9 +34,9 @@ def model(project):
 def test_attaching_to_a_busy_program_and_stepping_from_python_into_its_kernel(project):
     program = project.bystander(project.write("main.py", MODEL + LOOP + "print('sum', model(grid).sum().item())"))
     program.expect("ready")
-    script = ["print x.sum().item()", "step", f"tbreak {at('launch')}", "continue", "step", "finish"]
-    result = project.attach("-b", "main.py:9", *commands(*script), program.pid)
-    assert [user_frames(stop)[0][0] for stop in result.stops] == ["python", "native", "native", "cuda", "native"]
+    script = ["print x.sum().item()", "step", f"tbreak {at('launch')}", "continue", "step", "next"]
+    result = project.attach("-b", "main.py:9", "-x", "delete", *commands(*script), program.pid)
+    assert [user_frames(stop)[0][0] for stop in result.stops] == ["python", "native", "native", "cuda", "cuda"]
     assert user_frames(result.stops[3])[-2:] == [("python", "forward"), ("python", "<module>")]
     assert (result.values, result.codes) == ([("x.sum().item()", "15.0")], [])
     program.say()
