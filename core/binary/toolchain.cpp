@@ -59,8 +59,8 @@ bool is_support_function(std::string_view symbol) {
         {"__", "std::", "libcudart_", "libcudadevrt_", "cudart::", "culibos", "_gfortran", "_txnal_", "gcov_"});
     // glibc and libgcov link these statically.
     static constexpr auto names = std::to_array<std::string_view>(
-        {"_start", "atexit", "at_quick_exit", "pthread_atfork", "stat", "fstat", "lstat", "fstatat", "stat64", "fstat64",
-         "lstat64", "fstatat64", "mknod", "mknodat", "mangle_path"});
+        {"_start", "atexit", "at_quick_exit", "pthread_atfork", "stat", "fstat", "lstat", "fstatat", "stat64",
+         "fstat64", "lstat64", "fstatat64", "mknod", "mknodat", "mangle_path"});
     if (starts_with_any(symbol, special)) return true;
     const std::string name = short_symbol_name(symbol);
     return starts_with_any(name, prefixes) || has_capital_after(name, "_") || has_capital_after(name, "cuda") ||

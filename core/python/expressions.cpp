@@ -150,8 +150,8 @@ private:
         std::size_t axis = 0;
         do {
             const auto start = read_integer_unless_at(":,]");
-            part.array =
-                take(":") ? sliced(part.array, axis++, start, read_integer_unless_at(":,]")) : at_index(part.array, axis, required(start));
+            part.array = take(":") ? sliced(part.array, axis++, start, read_integer_unless_at(":,]"))
+                                   : at_index(part.array, axis, required(start));
         } while (take(","));
         expect("]");
         return part;

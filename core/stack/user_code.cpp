@@ -114,7 +114,8 @@ bool UserCode::owns(const Library& library) const {
     if (is_interpreter(library))
         return debug_info != nullptr && !contains(path.native(), "/lib-dynload/") &&
                !contains(path.filename().native(), "python") && is_in_project(path);
-    return is_in_project(path) || was_installed_from_here(path) || (debug_info != nullptr && debug_info->was_built_here());
+    return is_in_project(path) || was_installed_from_here(path) ||
+           (debug_info != nullptr && debug_info->was_built_here());
 }
 
 bool UserCode::owns_source(const Path& file) const { return is_named(file) || is_in_project(file); }
@@ -195,7 +196,8 @@ bool UserCode::was_installed_from_here(const Path& file) const {
 }
 
 bool UserCode::owns_compiled(const Frame& frame) const {
-    if (frame.library && is_interpreter(*frame.library) && !is_named(frame.library->path()) && !frame.library->has_named_symbols())
+    if (frame.library && is_interpreter(*frame.library) && !is_named(frame.library->path()) &&
+        !frame.library->has_named_symbols())
         return !frame.file.empty() && owns_source(frame.file);
     if (frame.file.empty()) {
         if (!frame.library || !owns(*frame.library) || starts_with_any(frame.function, foreign_names)) return false;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <span>
 
-#include "core/process/memory.hpp"
-#include "runtime/arch/processor.hpp"
 #include "core/binary/symbol_table.hpp"
+#include "core/process/memory.hpp"
 #include "core/stack/handoffs.hpp"
+#include "runtime/arch/processor.hpp"
 
 namespace pycudadbg::gdb {
 namespace {

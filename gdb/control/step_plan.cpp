@@ -49,8 +49,8 @@ Verdict StepPlan::on_step(const Stop& stop) {
     return on_arrival();
 }
 
-// With no interposer to block it, a launch returns before its kernel's stop is told. The kernel is then held at its start.
-// The driver can be made to block, but cuda-gdb would deadlock as it detached from that stop.
+// With no interposer to block it, a launch returns before its kernel's stop is told. The kernel is then held at its
+// start. The driver can be made to block, but cuda-gdb would deadlock as it detached from that stop.
 bool StepPlan::select_awaited_kernel(ThreadNumber launcher) {
     if (!parts_.stepper.awaits_kernel() || !parts_.agent.is_joined()) return false;
     parts_.stacks.note_stepped_launcher(launcher);

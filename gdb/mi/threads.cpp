@@ -145,8 +145,8 @@ core::Address Threads::pthread(ThreadNumber thread) {
     return selected_pthread(debugger_);
 }
 
-// Not by an assignment. After each of those the debugger walks the stack, which is nonsense until both registers are set,
-// and cuda-gdb can spend seconds and gigabytes on that.
+// Not by an assignment. After each of those the debugger walks the stack, which is nonsense until both registers are
+// set, and cuda-gdb can spend seconds and gigabytes on that.
 void Threads::jump(ThreadNumber thread, core::Address pc, std::optional<core::Address> stack_pointer) {
     registers(thread);
     const auto numbers = core::split(core::trim(register_numbers_), ' ');

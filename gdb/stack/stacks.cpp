@@ -195,7 +195,8 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
     if ((all_block && add_blocked_launcher(stack, now)) || add_recorded_launcher(stack, now) || !target_.is_alive())
         return;
     if (stepped_launcher_) {
-        core::add_gap(stack, fmt::format("launches do not block; thread {}, which was stepped, is now here", core::number(*stepped_launcher_)));
+        core::add_gap(stack, fmt::format("launches do not block; thread {}, which was stepped, is now here",
+                                         core::number(*stepped_launcher_)));
         return core::append(stack, host_stack(*stepped_launcher_, now));
     }
     if (stack.seams.empty()) {

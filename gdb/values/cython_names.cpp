@@ -1,6 +1,7 @@
 #include "gdb/values/cython_names.hpp"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/python/object_text.hpp"

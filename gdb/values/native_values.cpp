@@ -66,11 +66,12 @@ const core::Memory& readable_memory(const core::Array& array, const Readers& rea
 Value NativeValues::evaluate(std::string_view expression, std::string_view format, const Readers& readers) {
     if (const auto found = format.empty() ? find_ourselves(expression, readers) : std::nullopt)
         return python_value(std::string(expression), *found, readers);
-    const std::string text = resolved(in_cpp(expression, readers));
+    const std::string cpp = in_cpp(expression, readers);
+    const std::string text = resolved(cpp);
     Value value;
     with_fence([&] { value = evaluate_resolved(text, format, readers); });
     value.expression = expression;
-    if (value.path == text) value.path = expression;
+    if (value.path == text) value.path = cpp;
     return value;
 }
 

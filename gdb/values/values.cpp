@@ -10,6 +10,7 @@
 #include "core/python/variables.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
+#include "gdb/values/cython_names.hpp"
 #include "gdb/values/gpu_memory.hpp"
 #include "gdb/values/value_text.hpp"
 
@@ -157,6 +158,11 @@ SavedArray Values::save(std::string_view expression, const core::Path& file) {
         saved = {array, core::save_for_numpy(array, memory, file).name};
     });
     return saved;
+}
+
+std::string Values::resolved(std::string_view expression) {
+    if (!core::is_cython_source(selection_.frame().file)) return native_.resolved(expression);
+    return native_.resolved(cython_expression_in_c(debugger_, expression, Reading(*this).readers()));
 }
 
 std::string Values::describe_python(core::Address object) { return Reading(*this).value("", object).text; }

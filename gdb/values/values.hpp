@@ -63,7 +63,8 @@ public:
     std::string describe_python(core::Address object);
     std::string describe_native(const std::string& name, std::string_view shown);
 
-    std::string resolved(std::string_view expression) { return native_.resolved(expression); }
+    // For a command of the debugger's.
+    std::string resolved(std::string_view expression);
     void load_pretty_printers() { native_.load_pretty_printers(); }
 
 private:

@@ -16,7 +16,9 @@ def tell_of_sources(frames: list[FrameType], told: set[str]) -> None:
             continue
         told.add(file)
         try:
-            source = None if posix.access(file, posix.F_OK) else namespace["__loader__"].get_source(namespace["__name__"])
+            source = (
+                None if posix.access(file, posix.F_OK) else namespace["__loader__"].get_source(namespace["__name__"])
+            )
         except Exception:  # A loader need not have it.
             continue
         if source:

@@ -109,7 +109,9 @@ def test_a_hundred_attaches_leave_it_well(project, version):
 
     def footprint():
         process = Path(f"/proc/{program.pid}")
-        return (process / "maps").read_text().count("pycudadbg"), *(len(os.listdir(process / n)) for n in ("fd", "task"))
+        return (process / "maps").read_text().count("pycudadbg"), *(
+            len(list((process / n).iterdir())) for n in ("fd", "task")
+        )
 
     seen = set()
     for _ in range(100 if version == "3.14" else 10):

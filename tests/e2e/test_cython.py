@@ -81,7 +81,7 @@ def test_a_step_from_python_a_generator_and_the_top_level(package_project):
     project = package_project
     write(project)
     stops = ["-b", "calc.pyx:24", "-b", "main.py:2", "-b", "calc.pyx:22"]
-    script = commands("continue", "step", "continue", "print reading", "print self.tare")
+    script = commands("continue", "step", "continue", "print reading", "print self.tare", "set var self.tare = 7")
     result = project.run("--build", *stops, *script, "main.py")
     assert [(user_frames(stop)[0][1], *user_place(stop)) for stop in result.stops] == [
         ("<module>", "calc.pyx", 24),
@@ -89,7 +89,7 @@ def test_a_step_from_python_a_generator_and_the_top_level(package_project):
         ("to_total", "calc.pyx", 9),
         ("readings", "calc.pyx", 22),
     ]
-    assert result.values == [("reading", "0"), ("self.tare", "5")]
+    assert (result.values, result.stdout) == ([("reading", "0"), ("self.tare", "5")], "16 [-6, -4]\n")
 
 
 def test_shipped_c_that_is_older_than_its_source_gets_no_wrong_lines(package_project):

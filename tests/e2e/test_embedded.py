@@ -41,7 +41,9 @@ def test_breakpoints_steps_and_one_stack(project, embedder):
 
 
 def test_a_breakpoint_in_the_program_itself(project, embedder):
-    result = project.run("-b", at("embedded"), "-b", at("add"), "-x", "continue", "--", embedder, IMPORT + "mine.work(1)")
+    result = project.run(
+        "-b", at("embedded"), "-b", at("add"), "-x", "continue", "--", embedder, IMPORT + "mine.work(1)"
+    )
     assert ([user_place(stop) for stop in result.stops], result.codes) == ([line("embedded"), line("add")], [])
 
 

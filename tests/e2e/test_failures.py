@@ -46,7 +46,10 @@ def run_pytest(project, *arguments):
 
 def test_pytest_stops_at_each_failure_and_at_no_expected_one(project):
     result = run_pytest(project, *commands("info locals"))
-    assert [(stop["reason"], user_place(stop)[1]) for stop in result.stops] == [("test-failure", 12), ("test-failure", 14)]
+    assert [(stop["reason"], user_place(stop)[1]) for stop in result.stops] == [
+        ("test-failure", 12),
+        ("test-failure", 14),
+    ]
     assert result.stops[0]["detail"] == "AssertionError: assert (3 * 2) == 7"
     assert (result.values, result.status) == ([("width", "3")], 1)
     assert "2 failed, 1 passed, 1 skipped, 1 xfailed" in result.stdout
@@ -72,7 +75,10 @@ def test_the_switch(project, arguments, lines):
 @pytest.mark.usefixtures("each_python")
 def test_unittest(project):
     result = project.run(*commands("print part", "continue", "print width"), project.write("main.py", UNITTEST))
-    assert [(stop["reason"], user_place(stop)[1]) for stop in result.stops] == [("test-failure", 11), ("test-failure", 14)]
+    assert [(stop["reason"], user_place(stop)[1]) for stop in result.stops] == [
+        ("test-failure", 11),
+        ("test-failure", 14),
+    ]
     assert (result.values, result.status) == ([("part", "1"), ("width", "3")], 1)
 
 

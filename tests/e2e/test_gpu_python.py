@@ -56,10 +56,26 @@ def test_attaching_again_and_again_stops_in_python(project):
 
 def test_expressions_in_cpp_and_under_a_kernel(project):
     in_cpp = ["print input.sizes()", "print input[1][2].item<float>()", "continue"]
-    in_kernel = ["print isnan(value)", "up 5", "print x.shape", "print x[1]", "print self.a.weight.device", "print x.sum()"]
+    in_kernel = [
+        "print isnan(value)",
+        "up 5",
+        "print x.shape",
+        "print x[1]",
+        "print self.a.weight.device",
+        "print x.sum()",
+    ]
     with_gil = ["continue", "up 2", "print (grid * 2).sum().item()", "continue"]
     script = commands(*in_cpp, *in_kernel, *with_gil)
-    result = project.run("-b", at("doubled"), "-b", at("add"), "-x", f"tbreak {at('kernel')}", *script, project.write("main.py", MODEL + "model(grid)\nsample.add(1, 2)"))
+    result = project.run(
+        "-b",
+        at("doubled"),
+        "-b",
+        at("add"),
+        "-x",
+        f"tbreak {at('kernel')}",
+        *script,
+        project.write("main.py", MODEL + "model(grid)\nsample.add(1, 2)"),
+    )
     assert [user_place(stop) for stop in result.stops] == [line("doubled"), line("kernel"), line("add")]
     assert [value for _, value in result.values] == [
         "{2, 3}",

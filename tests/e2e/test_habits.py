@@ -54,7 +54,17 @@ def test_listing_a_cpp_function_whole_and_what_cannot_be_listed(project, main):
 
 
 def test_displays_follow_their_language_and_outlive_a_restart(project, main):
-    script = ["display total", "step", "display/x sizeof(right) * 2", "finish", "next", "next", "restart", "undisplay 1", "next"]
+    script = [
+        "display total",
+        "step",
+        "display/x sizeof(right) * 2",
+        "finish",
+        "next",
+        "next",
+        "restart",
+        "undisplay 1",
+        "next",
+    ]
     result = project.run("-b", "main.py:8 if step == 2", *commands(*script, "undisplay 7"), main)
     assert [value for name, value in result.values if name == "total"] == ["1", "1", "3", "3", "1"]
     assert [value for name, value in result.values if name != "total"] == ["0x10"]
@@ -97,7 +107,17 @@ def test_source_nests_runs_on_and_leaves_gdbs_own_scripts_to_it(project, main):
 
 @pytest.mark.usefixtures("each_python")
 def test_until_jump_and_return(project, main):
-    script = ["tbreak 8", "continue", "until", "jump 6", "print total = -1", "next", "print total", "until 10", "return"]
+    script = [
+        "tbreak 8",
+        "continue",
+        "until",
+        "jump 6",
+        "print total = -1",
+        "next",
+        "print total",
+        "until 10",
+        "return",
+    ]
     result = project.run("-b", "forward", "-x", "delete", *commands(*script), main)
     assert [user_place(stop)[1] for stop in result.stops] == [14, 8, 9, 7, 10, 14]
     assert (result.of("focus")[0]["frame"]["line"], result.values[-1]) == (6, ("total", "0"))
@@ -130,7 +150,10 @@ def test_thread_apply_gives_any_command_in_each_threads_language(project):
     """
     script = commands("thread apply all print name", "print name", "thread apply all next")
     result = project.run("-b", "work", *script, project.write("main.py", code))
-    assert ([value for _, value in result.values], result.codes) == (["'main'", "'helper'", "'main'"], ["command.failed"])
+    assert ([value for _, value in result.values], result.codes) == (
+        ["'main'", "'helper'", "'main'"],
+        ["command.failed"],
+    )
 
 
 def test_a_variable_is_not_listed_until_it_is_constructed(project):
@@ -157,7 +180,11 @@ def test_the_start_up_file_is_the_users_own_and_is_only_for_the_prompt(project, 
     assert project.run("-b", "main.py:6", main).values == []
     terminal = project.on_terminal("-b", "main.py:6", main)
     terminal.enter("quit")
-    assert (terminal.status(), "depth * 11 = 44" in terminal.text, "from the project" in terminal.text) == (0, True, False)
+    assert (terminal.status(), "depth * 11 = 44" in terminal.text, "from the project" in terminal.text) == (
+        0,
+        True,
+        False,
+    )
 
 
 def test_in_the_debug_console(project, main):

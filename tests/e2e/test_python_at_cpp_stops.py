@@ -25,7 +25,10 @@ def test_code_runs_where_the_thread_holds_the_gil(project):
     result = project.run("-b", at("add"), *commands(*script), project.write("main.py", CALLER))
     assert result.values == [("sum(values)", "18"), ("scale.factor", "7"), ("left", "1")]
     assert "IndexError" in result.finding("python.raised")
-    assert ([user_place(stop) for stop in result.stops], result.stdout) == ([line("add"), line("after_comment")], "3\n3\n")
+    assert ([user_place(stop) for stop in result.stops], result.stdout) == (
+        [line("add"), line("after_comment")],
+        "3\n3\n",
+    )
 
 
 @pytest.mark.usefixtures("each_debugger")
@@ -121,7 +124,9 @@ def test_a_tensors_methods_in_cpp(project):
 
 
 def test_isnan_in_a_condition(project):
-    project.compile("ratio.cpp", 'extern "C" int ratio(int n) {\n    double y = (n - 3.0) / (n - 3);\n    return y;\n}\n')
+    project.compile(
+        "ratio.cpp", 'extern "C" int ratio(int n) {\n    double y = (n - 3.0) / (n - 3);\n    return y;\n}\n'
+    )
     code = "import ctypes\nfor n in range(5): ctypes.CDLL('./libratio.so').ratio(n)"
     result = project.run("-b", "ratio.cpp:3 if isnan(y)", "-x", "print n", "-c", code)
     assert (result.values, result.codes) == ([("n", "3")], [])

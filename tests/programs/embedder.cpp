@@ -4,7 +4,8 @@
 #include <span>
 
 #ifdef LIBRARY
-#define PYTHON(function) reinterpret_cast<decltype(&(function))>(dlsym(dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL), #function))
+#define PYTHON(function) \
+    reinterpret_cast<decltype(&(function))>(dlsym(dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL), #function))
 #else
 #define PYTHON(function) function
 #endif
