@@ -95,7 +95,7 @@ LineEditor::LineEditor(core::EventLoop& loop, Completer completer)
     el_set(editor, EL_EDITOR, "emacs");
     el_set(editor, EL_HIST, history, history_.get());
     el_set(
-        editor, EL_PROMPT, +[](EditLine* /*editor*/) { return "(pycudadbg) "; });
+        editor, EL_PROMPT, +[](EditLine* asking) { return owner_of(asking).prompt_; });
     el_set(
         editor, EL_GETCFN, +[](EditLine* self, wchar_t* out) { return owner_of(self).next_character(*out); });
     el_set(
@@ -109,7 +109,8 @@ LineEditor::LineEditor(core::EventLoop& loop, Completer completer)
 
 LineEditor::~LineEditor() = default;
 
-LineEditor::Outcome LineEditor::read(const std::function<bool()>& should_abandon) {
+LineEditor::Outcome LineEditor::read(const char* prompt, const std::function<bool()>& should_abandon) {
+    prompt_ = prompt;
     should_abandon_ = should_abandon;
     was_abandoned_ = false;
     el_set(editor_.get(), EL_PREP_TERM, 1);  // Or keys typed as the prompt appears would be cooked.

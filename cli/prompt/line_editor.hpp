@@ -33,7 +33,7 @@ public:
     ~LineEditor();
 
     // The line is abandoned as soon as `should_abandon` says so.
-    Outcome read(const std::function<bool()>& should_abandon);
+    Outcome read(const char* prompt, const std::function<bool()>& should_abandon);
 
     void on_resize();
 
@@ -55,6 +55,7 @@ private:
     std::unique_ptr<editline, void (*)(editline*)> editor_;
 
     std::function<bool()> should_abandon_;
+    const char* prompt_ = "";
     bool was_abandoned_ = false;
     std::exception_ptr failure_;  // It cannot be thrown through libedit.
 };

@@ -52,8 +52,9 @@ void Repl::act_on_stop() {
 
 void Repl::prompt() {
     is_editing_ = true;
-    const auto outcome =
-        editor_->read([this] { return is_line_cancelled_ || is_suspend_due_ || ending_signal_ || job_.has_news(); });
+    const auto outcome = editor_->read(console_.is_in_block() ? "> " : "(pycudadbg) ", [this] {
+        return is_line_cancelled_ || is_suspend_due_ || ending_signal_ || job_.has_news();
+    });
     is_editing_ = false;
 
     if (outcome.kind == LineEditor::Outcome::Kind::end_of_input) job_.ask(gdb::request::Quit{});

@@ -9,14 +9,16 @@
 namespace pycudadbg::core {
 namespace {
 
+using ObjectKind = ObjectReader::Kind;
+
 constexpr std::uint64_t most_cached = 1'000'000;  // Files, and lines in each.
 
 // A key is the file's name, or a tuple that starts with it.
 Address cache_entry_for(const ObjectReader& reader, Address cache, const Path& file) {
-    using Kind = ObjectReader::Kind;
-    if (reader.kind_of(cache) != Kind::dict) return {};
+    if (reader.kind_of(cache) != ObjectKind::dict) return {};
     for (const auto& [key, entry] : reader.entries(cache, most_cached)) {
-        const auto names = reader.kind_of(key) == Kind::tuple ? reader.items(key, Kind::tuple, 0, 1) : std::vector{key};
+        const auto names =
+            reader.kind_of(key) == ObjectKind::tuple ? reader.items(key, ObjectKind::tuple, 0, 1) : std::vector{key};
         if (!names.empty() && read_python_string(reader.memory(), reader.layout(), names.front()) == file.native())
             return entry;
     }
@@ -25,12 +27,11 @@ Address cache_entry_for(const ObjectReader& reader, Address cache, const Path& f
 
 // An entry is a size, a time, the lines and a name, unless it is only a promise of those.
 SourceLines lines_in_entry(const ObjectReader& reader, Address entry) {
-    using Kind = ObjectReader::Kind;
-    const auto list =
-        reader.kind_of(entry) == Kind::tuple ? reader.items(entry, Kind::tuple, 2, 1) : std::vector<Address>{};
-    if (list.empty() || reader.kind_of(list.front()) != Kind::list) return nullptr;
+    const auto list = reader.kind_of(entry) == ObjectKind::tuple ? reader.items(entry, ObjectKind::tuple, 2, 1)
+                                                                 : std::vector<Address>{};
+    if (list.empty() || reader.kind_of(list.front()) != ObjectKind::list) return nullptr;
     std::vector<std::string> lines;
-    for (const Address line : reader.items(list.front(), Kind::list, 0, most_cached)) {
+    for (const Address line : reader.items(list.front(), ObjectKind::list, 0, most_cached)) {
         const std::string text = read_python_string(reader.memory(), reader.layout(), line).value_or("...");
         lines.push_back(text.substr(0, text.find_first_of("\r\n")));
     }
@@ -55,10 +56,10 @@ SourceLines PythonSources::find(const Path& file, const PythonRuntime& runtime, 
     // Many pieces of code share the first name, so what is cached under it may be another's.
     if (file == "<string>" || file.native().starts_with("<frozen ")) return nullptr;
     const ObjectReader reader(runtime.layout, memory);
-    if (reader.kind_of(line_cache_) != ObjectReader::Kind::module) {
+    if (reader.kind_of(line_cache_) != ObjectKind::module) {
         const Address modules =
             pointer_at(memory, main_interpreter(runtime, memory) + runtime.layout.interpreter_modules);
-        if (reader.kind_of(modules) != ObjectReader::Kind::dict) return nullptr;
+        if (reader.kind_of(modules) != ObjectKind::dict) return nullptr;
         line_cache_ = object_named(reader.named_entries(modules), "linecache");
     }
     for (const char* cache : {"cache", "_interactive_cache"}) {

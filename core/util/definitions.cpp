@@ -15,7 +15,7 @@ public:
     // Whether one starts on this line, which must be the next.
     bool starts_in(std::string_view line) {
         const bool is_start = quote_.empty() && depth_ == 0 && !is_continued_;
-        for (std::string_view rest = line; !rest.empty() && !(quote_.empty() && rest.front() == '#');)
+        for (std::string_view rest = line; !rest.empty() && (!quote_.empty() || rest.front() != '#');)
             rest.remove_prefix(std::min(take(rest), rest.size()));
         is_continued_ = line.ends_with('\\');
         if (quote_.size() == 1 && !is_continued_) quote_ = {};

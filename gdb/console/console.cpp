@@ -255,6 +255,7 @@ bool Console::advance(const Listener& show) {
     state_.files_being_read = line.files;
     const core::AtExit done([this] { state_.files_being_read.clear(); });
     execute(line.text, show);
+    if (is_sourced && state_.sourced_lines.empty()) state_.commands_being_typed.reset();  // A block ends with its file.
     return true;
 }
 

@@ -58,7 +58,11 @@ void find_python() {
     if (dl_iterate_phdr(note_if_python, static_cast<void*>(&library)) != 0) bind_to_python(library);
 }
 
-[[gnu::noipa]] bool has_python() { return &Py_IsInitialized != nullptr; }
+// To the compiler an address never changes, so what follows find_python() must not be merged with what came before.
+[[gnu::noinline]] bool has_python() {
+    asm volatile("");
+    return &Py_IsInitialized != nullptr;
+}
 
 // False if there is nothing more to do.
 bool turn_to_launcher() {
@@ -102,7 +106,7 @@ void join_in_a_thread() {
     has_started ? static_cast<void>(pthread_detach(thread)) : tell_of_failure("it cannot start another thread");
 }
 
-[[gnu::noipa]] void join_python(bool may_run) {
+[[gnu::noinline]] void join_python(bool may_run) {
     if (Py_IsInitialized() == 0) {
         if (turn_to_launcher()) start_agent_with_python();
         return;

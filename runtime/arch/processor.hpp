@@ -221,7 +221,7 @@ inline constexpr const char* oldest_glibc_version = "GLIBC_2.2.5";
 // of dlopen and dlerror, and then the path. At its last instruction, `exit`, the word below the stack pointer is null,
 // or dlerror's text.
 #define PYCUDADBG_DEFINE_LIBRARY_OPENER(start, exit, end)                                                  \
-    extern "C" [[gnu::visibility("hidden")]] const char start[], exit[], end[];                            \
+    extern "C" [[gnu::visibility("hidden")]] const char start[], exit[], end[]; /* NOLINT(*-parentheses) */ \
     asm(".pushsection .text; .globl " #start ", " #exit ", " #end "; " #start ": .cfi_startproc;"          \
         PYCUDADBG_WITH_REGISTERS_SAVED("mov 16(%rbp), %rax; lea 16(%rax), %rdi; mov $2, %esi; call *(%rax);" \
                                        "mov 16(%rbp), %rax; call *8(%rax); mov %rax, 16(%rbp)")            \

@@ -173,7 +173,7 @@ int report_uncaught(std::string_view event, PyObject* arguments) {
     return 0;
 }
 
-[[gnu::noipa]] void watch_for_crashes() {
+[[gnu::noinline]] void watch_for_crashes() {
     const protocol::Answer answer = offer(protocol::CrashHandlerOffered{});
     is_watching =
         answer != protocol::Answer::ignored && pthread_key_create(&signal_stack_key, remove_signal_stack) == 0;

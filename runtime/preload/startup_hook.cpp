@@ -65,7 +65,7 @@ void announce_fork() {
     }
 }
 
-[[gnu::noipa]] void announce_python() {
+[[gnu::noinline]] void announce_python() {
     own_id = call(SYS_getpid);
     is_debugged = has_launcher && report(protocol::PythonStarted{});
     if (is_debugged && &__register_atfork != nullptr) __register_atfork(nullptr, nullptr, announce_fork, nullptr);

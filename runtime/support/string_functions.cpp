@@ -18,7 +18,9 @@ extern "C" int memcmp(const void* left, const void* right, std::size_t size) {
     return 0;
 }
 
-extern "C" const void* memchr(const void* bytes, int wanted, std::size_t size) {
+// <cstring> has other declarations under its own name.
+extern "C" const void* find_byte(const void* bytes, int wanted, std::size_t size) asm("memchr");
+extern "C" const void* find_byte(const void* bytes, int wanted, std::size_t size) {
     for (const auto* byte = static_cast<const unsigned char*>(bytes); size-- > 0; ++byte) {
         if (*byte == static_cast<unsigned char>(wanted)) return byte;
     }

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import statistics
 import sys
 import tempfile
 import time
@@ -12,9 +11,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import tools
 from dap_client import Client
-from editor import show_stop
+from editor import adapters_for, print_medians, show_stop
 from harness import Project
-from stepping import install_debugpy
 
 PROGRAM = """import select, time, torch
 def train_step(step):
@@ -63,11 +61,7 @@ def main():
         project = Project(Path(root), cleanup)
         project.python = tools.torch_python()
         project.write("main.py", PROGRAM)
-        version = tools.output(project.python, "-c", "import sys; print(*sys.version_info[:2], sep='.')")
-        adapters = {
-            "debugpy": [project.python, install_debugpy(version, project.root)],
-            "pycudadbg": [tools.PYCUDADBG, "dap"],
-        }
+        adapters = adapters_for(project)
         seconds = {name: [] for name in adapters}
         for _ in range(runs + 1):
             for name, adapter in adapters.items():
@@ -80,9 +74,7 @@ def main():
         after, without = map(min, zip(*((time_loop(left), time_loop(untouched)) for _ in range(30)), strict=True))
 
     print(f"Attaching, to a Python breakpoint's stop with its variables; median of {runs}")
-    medians = {name: statistics.median(samples[1:]) for name, samples in seconds.items()}  # The first warms the caches.
-    for name, median in medians.items():
-        print(f"  {name:10} {median:5.2f} s, {median / medians['pycudadbg']:.2f}x")
+    print_medians(seconds)
     print(f"The function's time after pycudadbg has left: {after / without:.2f}x that in a process that it never met")
 
 

@@ -27,6 +27,17 @@ for _ in range(100):
 ROUND = {"into C++": "stepIn", "in C++": "next", "out to Python": "stepOut", "in Python": "next"}
 
 
+def adapters_for(project):
+    version = tools.output(project.python, "-c", "import sys; print(*sys.version_info[:2], sep='.')")
+    return {"debugpy": [project.python, install_debugpy(version, project.root)], "pycudadbg": [tools.PYCUDADBG, "dap"]}
+
+
+def print_medians(seconds):
+    medians = {name: statistics.median(samples[1:]) for name, samples in seconds.items()}  # The first warms the caches.
+    for name, median in medians.items():
+        print(f"  {name:10} {median:5.2f} s, {median / medians['pycudadbg']:.2f}x")
+
+
 def show_stop(client):
     """Asks for what VS Code does."""
     frame = client.wait_for_stop()[0]
@@ -73,11 +84,7 @@ def main():
         project.python = tools.torch_python()
         project.add(builds.torch_op())
         project.write("main.py", PROGRAM)
-        version = tools.output(project.python, "-c", "import sys; print(*sys.version_info[:2], sep='.')")
-        adapters = {
-            "debugpy": [project.python, install_debugpy(version, project.root)],
-            "pycudadbg": [tools.PYCUDADBG, "dap"],
-        }
+        adapters = adapters_for(project)
 
         seconds = {name: [] for name in adapters}
         for run in range(runs + 1):
@@ -89,9 +96,7 @@ def main():
                 client.request("disconnect", terminateDebuggee=True)
 
     print(f"F5 to the first Python stop, with its variables; median of {runs}")
-    medians = {name: statistics.median(samples[1:]) for name, samples in seconds.items()}  # The first warms the caches.
-    for name, median in medians.items():
-        print(f"  {name:10} {median:5.2f} s, {median / medians['pycudadbg']:.2f}x")
+    print_medians(seconds)
     print("A step, with the stack, threads, scopes and variables; median of 20")
     for name, samples in steps.items():
         print(f"  {name:14} {statistics.median(samples) * 1000:4.0f} ms (the first {samples[0] * 1000:.0f} ms)")

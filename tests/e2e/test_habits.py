@@ -78,6 +78,16 @@ def test_commands_run_at_each_hit_in_both_languages(project, main):
     assert result.values == [*[("right", str(n)) for n in range(4)], ("total", "6")]
 
 
+def test_a_block_has_a_prompt_of_its_own(project, main):
+    terminal = project.on_terminal("-b", "main.py:8", main)
+    terminal.enter("commands")
+    for typed in ("print step + 40", "end"):
+        terminal.expect("\n> ")
+        terminal.type(typed + "\n")
+    terminal.enter("continue")
+    terminal.expect("= 41")
+
+
 def test_commands_for_no_breakpoint_are_not_run(project, main):
     result = project.run("-b", "main.py:6", *commands("commands 9", "print 1", "end", "print 2"), main)
     assert (result.values, result.codes) == ([("2", "2")], ["command.failed"])
@@ -99,8 +109,9 @@ def test_saved_breakpoints_come_back_whole(project, main):
 def test_source_nests_runs_on_and_leaves_gdbs_own_scripts_to_it(project, main):
     project.write("outer", "# A comment.\nsource inner\nprint total + 1\nsource outer\nsource absent\n")
     project.write("inner", "next\nprint total\n")
+    project.write("unended", "commands 1\nprint 0\n")
     project.write("macros", "define hello\necho hello\\n\nend\n")
-    result = project.run("-b", "main.py:6", *commands("source outer", "source macros", "hello"), main)
+    result = project.run("-b", "main.py:6", *commands("source unended", "source outer", "source macros", "hello"), main)
     assert (result.values, result.codes) == ([("total", "0"), ("total + 1", "1")], ["command.failed"] * 2)
     assert "hello\n" in result.stderr
 
