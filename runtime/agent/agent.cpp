@@ -204,6 +204,9 @@ void tell_agent_of_uncaught(PyObject* arguments) {
 // Most programs have none of those that it adapts to, and then run none of its code.
 bool tell_agent_of_modules() {
     if (hooks == nullptr || Py_IsInitialized() == 0 || !can_run_python()) return true;
+    static std::atomic<long> modules_seen = 0;  // A program may call `eval` in its hottest loop.
+    const long modules = PyDict_Size(PyImport_GetModuleDict());
+    if (modules_seen.exchange(modules) == modules) return true;
     const auto is_imported = [](const char* name) {
         return PyDict_GetItemString(PyImport_GetModuleDict(), name) != nullptr;
     };

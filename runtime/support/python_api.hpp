@@ -72,6 +72,7 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] PyObject* PyBytes_FromStringAndSize(const char* text, long size);
 [[gnu::weak]] PyObject* PyCFunction_NewEx(PyMethodDef* definition, PyObject* self, PyObject* module);
 [[gnu::weak]] PyObject* PyDict_New();
+[[gnu::weak]] long PyDict_Size(PyObject* dictionary);
 [[gnu::weak]] PyObject* PyDict_GetItemString(PyObject* dictionary, const char* key);
 [[gnu::weak]] int PyDict_SetItemString(PyObject* dictionary, const char* key, PyObject* value);
 [[gnu::weak]] long PyList_Size(PyObject* list);
