@@ -7,7 +7,7 @@ add_executable(pycudadbg main.cpp)
 target_link_libraries(pycudadbg PRIVATE cli)
 target_link_options(pycudadbg PRIVATE -static-libstdc++ -static-libgcc)
 add_dependencies(pycudadbg pycudadbg-runtime pycudadbg-audit pycudadbg-compiler pycudadbg-crash pycudadbg-cuda
-  pycudadbg-ptrace pycudadbg-shim tracer pycudadbg-vsix check-includes)
+  pycudadbg-ptrace pycudadbg-shim pycudadbg-nvrtc tracer pycudadbg-vsix check-includes)
 install(TARGETS pycudadbg RUNTIME DESTINATION bin)
 
 foreach(library ${PYCUDADBG_BUNDLED})

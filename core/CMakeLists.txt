@@ -4,7 +4,8 @@ add_library(core STATIC ${_sources})
 set_source_files_properties(util/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(core PUBLIC fmt_headers nlohmann_json::nlohmann_json PRIVATE boost_process elfutils decompressors ${CMAKE_DL_LIBS})
 
-# Small programs of their own: the shim starts once for each file of a build, and the tracer must outlive the rest.
+# Small programs of their own: the shim starts once for each file of a build, NVRTC is the program's own library, and the
+# tracer must outlive the rest.
 function(add_helper name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE core)
@@ -14,6 +15,7 @@ function(add_helper name source)
 endfunction()
 
 add_helper(pycudadbg-shim build/shim_main.cpp)
+add_helper(pycudadbg-nvrtc jit/nvrtc_main.cpp)
 add_helper(tracer ptrace/tracer_main.cpp)
 
 ship_file(build/build_requirements.py .)

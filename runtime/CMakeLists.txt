@@ -33,7 +33,7 @@ add_interposer(pycudadbg-cuda
   cuda/torch_blocks.cpp cuda/callers.cpp cuda/captures.cpp cuda/connection.cpp cuda/debugged_launch.cpp cuda/entry_points.cpp
   cuda/fault_wait.cpp cuda/graphs.cpp cuda/hidden_faults.cpp cuda/intern_pool.cpp cuda/interception.cpp
   cuda/kernel_copies.cpp cuda/kernel_names.cpp cuda/kernel_verdicts.cpp cuda/launch_queue.cpp cuda/launches.cpp
-  cuda/lingering_launches.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp cuda/work_log.cpp
+  cuda/lingering_launches.cpp cuda/nvrtc_watch.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp cuda/work_log.cpp
   support/channel.cpp support/sanitizer_order.cpp)
 # Each call passes through most of its files.
 target_compile_options(pycudadbg-cuda PRIVATE -flto -fno-plt)
@@ -56,10 +56,13 @@ foreach(_script import_redirect last_words)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS preload/${_script}.py)
 endforeach()
 set(_sources "")
-foreach(_module __init__ breakpoints control exceptions failures hooks inspection launcher monitoring printing reprs sources step tool_id tracing)
-  file(READ agent/${_module}.py _source)
+file(GLOB_RECURSE _files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/agent agent/*.py)
+foreach(_file ${_files})
+  file(READ agent/${_file} _source)
+  string(REGEX REPLACE "\\.py$" "" _module ${_file})
+  string(REPLACE "/" "." _module ${_module})
   string(APPEND _sources "{\"${_module}\", R\"python(${_source})python\"},\n")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS agent/${_module}.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS agent/${_file})
 endforeach()
 file(CONFIGURE OUTPUT agent_sources.inc CONTENT "@_sources@" @ONLY)
 target_include_directories(pycudadbg-runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -9,8 +9,8 @@
 namespace pycudadbg::core {
 namespace {
 
-RequestError failure(std::string cause, std::string remedy = {}) {
-    return RequestError(error("command.failed", std::move(cause), std::move(remedy)));
+RequestError failure(std::string cause) {
+    return RequestError(error("command.failed", std::move(cause), ""));
 }
 
 std::int64_t length_of(const Array& array, std::size_t axis) {

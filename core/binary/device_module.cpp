@@ -7,6 +7,7 @@
 #include "core/binary/dwarf_entries.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/util/text.hpp"
+#include "core/util/python_text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -107,7 +108,10 @@ void DeviceModule::read_debug_info(const CubinImage& cubin) {
             Dwarf_Addr address = 0;
             int line = 0;
             if (source == nullptr || dwarf_lineaddr(row, &address) != 0 || dwarf_lineno(row, &line) != 0) continue;
-            if (!sources.contains(source)) sources[source] = &lines_[device_source(source)];
+            if (!sources.contains(source)) {
+                sources[source] = &lines_[device_source(source)];
+                spellings_[device_source(source)] = source;
+            }
             (*sources[source])[line].insert(address >> 32U);
         }
     }
@@ -130,13 +134,38 @@ DeviceModule::Kernels DeviceModule::kernels() const {
     return all;
 }
 
-bool DeviceModule::has_source(const Path& tail) const { return !find_line(tail, 1).empty(); }
+bool DeviceModule::has_source(const Path& tail) const {
+    return std::ranges::any_of(lines_, [&](const auto& entry) {
+        return !entry.second.empty() && may_be_source(entry.first, tail);
+    });
+}
+
+std::set<Path> DeviceModule::sources_of(const std::string& kernel) const {
+    std::set<Path> sources;
+    const auto found = kernels_.find(kernel);
+    for (const auto& [file, lines] : lines_) {
+        const auto is_kernels = [&](const auto& line) { return line.second.contains(found->second); };
+        if (found != kernels_.end() && std::ranges::any_of(lines, is_kernels)) sources.insert(file);
+    }
+    return sources;
+}
+
+std::string DeviceModule::spelling_of(const Path& source) const {
+    return spellings_.contains(source) ? spellings_.at(source) : device_spelling(source);
+}
+
+std::optional<SourceLine> DeviceModule::definition_of(const std::string& symbol) const {
+    const auto found = definitions_.find(symbol);
+    return found == definitions_.end() ? std::nullopt : std::optional(found->second);
+}
 
 std::vector<SourceLine> DeviceModule::find_line(const Path& tail, int line) const {
     std::vector<SourceLine> places;
     for (const auto& [file, lines] : lines_) {
-        const auto first = lines.lower_bound(line);
-        if (first != lines.end() && may_be_source(file, tail)) places.push_back({file, first->first});
+        if (!may_be_source(file, tail)) continue;
+        const LineRange meant = lines_meant_by(file, line);
+        const auto first = lines.lower_bound(meant.first);
+        if (first != lines.end() && meant.contains(first->first)) places.push_back({file, first->first});
     }
     return places;
 }

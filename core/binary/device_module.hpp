@@ -32,9 +32,12 @@ public:
     [[nodiscard]] Kernels kernels() const;
     [[nodiscard]] bool has_kernel(const std::string& symbol) const { return kernels_.contains(symbol); }
     [[nodiscard]] bool has_source(const Path& tail) const;
+    [[nodiscard]] std::set<Path> sources_of(const std::string& kernel) const;  // Not those of what it calls.
+    [[nodiscard]] std::string spelling_of(const Path& source) const;           // As cuda-gdb has it.
+    [[nodiscard]] std::optional<SourceLine> definition_of(const std::string& symbol) const;
     [[nodiscard]] bool has_function_pointers() const { return !pointed_to_.empty(); }
 
-    // In each source that ends in `tail`, the first line from this one on that has code.
+    // In each source that ends in `tail`, the first line from this one on that has code. See lines_meant_by.
     [[nodiscard]] std::vector<SourceLine> find_line(const Path& tail, int line) const;
     // The name may lack its outer scopes. It finds inlined functions too, if there is debug info.
     [[nodiscard]] std::vector<SourceLine> find_function(std::string_view name) const;
@@ -63,6 +66,7 @@ private:
     std::map<Section, Sections> callers_;
     Sections pointed_to_;
     std::map<Path, std::map<int, Sections>> lines_;
+    std::map<Path, std::string> spellings_;
     std::multimap<std::string, SourceLine> definitions_;  // By symbol.
 };
 

@@ -27,6 +27,7 @@ std::string device_spelling(const Path& path) {
 }
 
 Path from_device_spelling(std::string_view spelling) {
+    if (spelling.starts_with(debug_form_prefix)) spelling.remove_prefix(debug_form_prefix.size());
     if (!contains(spelling, "\\") || is_file(spelling)) return Path(spelling).lexically_normal();
     const Path plain = c_unescape(spelling);
     std::string rejoined(spelling);

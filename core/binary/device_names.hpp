@@ -8,6 +8,9 @@
 
 namespace pycudadbg::core {
 
+// A Triton kernel's debug form has this before its paths, so that a breakpoint need not be in the optimised form too.
+inline constexpr std::string_view debug_form_prefix = "/<debug>";
+
 using GpuIndex = std::array<int, 3>;
 
 // "(3,0,0)"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/stack/snapshot.hpp"
 #include "core/util/json.hpp"
@@ -20,6 +21,7 @@ struct Capture {
     std::string detail;       // What the signal means.
     std::string core_file;
     std::optional<Json> allocations{};  // Of the GPU, as an AllocationMap saves them.
+    std::set<Path> generated_sources{};
 };
 
 enum class Depth { stacks, core_file };

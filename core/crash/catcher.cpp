@@ -32,10 +32,12 @@ public:
           user_code_(user_code_for(program.launch.target, program.launch.folder, program.user_code)),
           program_(
               program, [this](RuntimeReport report) { on_report(std::move(report)); }, listener_),
-          publisher_(options, user_code_, ranks_, listener_),
+          jit_(user_code_, program_.folder()),
+          publisher_(options, user_code_, ranks_, jit_, listener_),
           gpu_(program_.folder().path(), options, user_code_, publisher_, listener_) {
         const DebugFileLocator checked(options.symbol_files, {}, listener_);
         program_.launch().inject(RuntimePart::crash_handler);
+        program_.launch().inject(RuntimePart::kernel_notes);
         gpu_.prepare(program_);
         // A rank may have a handler of its own, which ours does not see past.
         program_.before_termination([this] {
@@ -67,6 +69,8 @@ private:
     void on_report(RuntimeReport report) {
         if (report.is<protocol::Crashed, protocol::SanitizerError>()) return crashes_.push_back(std::move(report));
         if (report.is<protocol::CrashHandlerOffered>()) return on_python_started(report);
+        if (report.is<protocol::PythonStarted>()) return;  // So it gets no agent.
+        if (const auto* asks = report.as<protocol::JitAsks>()) return jit_.take(report, report.fields_of(asks->question));
         if (report.is<protocol::UncaughtException>()) return on_uncaught_exception(report);
         if (report.is<protocol::CallLogOffered>()) return gpu_.on_call_log_offered(report);
         if (report.is<protocol::GraphInputFreed>()) gpu_.on_graph_input_freed(report);
@@ -169,6 +173,7 @@ private:
     UserCode user_code_;
     WrappedProgram program_;
     RankWatch ranks_;
+    JitNotes jit_;
     Publisher publisher_;
     GpuFaultWatch gpu_;
     std::optional<HangWatch> hang_watch_;

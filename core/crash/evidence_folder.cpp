@@ -9,12 +9,14 @@
 #include "core/stack/stack_json.hpp"
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
+#include "core/build/fingerprint.hpp"
 
 namespace pycudadbg::core {
 namespace {
 
 constexpr int evidence_format = 1;
 constexpr int allocations_format = 1;
+constexpr const char* sources_name = "sources";
 constexpr const char* threads_name = "threads.json";
 constexpr const char* allocations_name = "allocations.json";
 
@@ -46,6 +48,11 @@ void move_file(const Path& from, const Path& to) {
     std::filesystem::remove(from);
 }
 
+// Several can have one name.
+Path kept_source(const Path& folder, const Path& source) {
+    return folder / sources_name / fmt::format("{}-{}", digest_of(source.native()).substr(0, 8), source.filename().string());
+}
+
 Finding unreadable_report(const Path& file, std::string_view why, std::string remedy) {
     return error("evidence.unreadable", fmt::format("cannot read {}: {}", file.string(), why), std::move(remedy));
 }
@@ -66,6 +73,7 @@ std::variant<Incident, Finding> read_report(const Path& folder) {
             return too_new(file, format, evidence_format);
         Incident incident = incident_from(report);
         incident.evidence = folder;
+        for (Stack* stack : stacks_of_kernels_in(incident)) use_kept_sources(folder, *stack);
         return incident;
     } catch (const Json::parse_error& problem) {
         return unreadable_report(file, fmt::format("it is cut off or damaged at byte {}", problem.byte), try_cores);
@@ -75,6 +83,12 @@ std::variant<Incident, Finding> read_report(const Path& folder) {
 }
 
 }  // namespace
+
+void use_kept_sources(const Path& folder, Stack& stack) {
+    for (Frame& frame : stack.frames) {
+        if (const Path kept = kept_source(folder, frame.file); is_file(kept)) frame.file = resolved(kept);
+    }
+}
 
 std::optional<Finding> check_evidence_folder(const Path& folder) {
     Path existing = folder;
@@ -117,6 +131,13 @@ void save_evidence(const Path& folder, Incident& incident, const Capture& captur
         Json content = {{"format", allocations_format}};
         content.update(*captured.allocations);
         attempt([&] { replace_file(subfolder / allocations_name, {json_text(content), "\n"}); });
+    }
+    for (const Path& source : captured.generated_sources) {
+        if (!is_file(source)) continue;
+        attempt([&] {
+            std::filesystem::create_directory(subfolder / sources_name);
+            std::filesystem::copy_file(source, kept_source(subfolder, source));
+        });
     }
     for (const auto& file : files) attempt([&] { move_file(file.second, subfolder / file.first); });
 }

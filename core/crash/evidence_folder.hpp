@@ -27,4 +27,7 @@ void read_threads(Incident& incident, const FindingSink& report);
 // Empty if none were kept.
 AllocationMap read_allocations(const Incident& incident, const FindingSink& report);
 
+// Has its frames name the copies of generated source that this evidence holds.
+void use_kept_sources(const Path& folder, Stack& stack);
+
 }  // namespace pycudadbg::core

@@ -29,6 +29,13 @@ Incident with_fault(Incident incident, KernelFault fault, Blame blame) {
     return incident;
 }
 
+std::vector<Stack*> stacks_of_kernels_in(Incident& incident) {
+    std::vector<Stack*> stacks;
+    if (incident.kind == Incident::Kind::gpu_fault) stacks.push_back(&incident.stack);
+    for (Candidate& launch : incident.blame.launch.candidates) stacks.push_back(&launch.stack);
+    return stacks;
+}
+
 Json stop_record(const Incident& incident) {
     Json record = {{"type", "stop"}, {"reason", incident.kind}};
     if (!incident.signal.empty()) record["signal"] = incident.signal;

@@ -45,6 +45,9 @@ struct IncidentShown {
 Incident with_fault(Incident incident, KernelFault fault);
 Incident with_fault(Incident incident, KernelFault fault, Blame blame);
 
+// That of a GPU fault, and those of the launches that it may be about.
+std::vector<Stack*> stacks_of_kernels_in(Incident& incident);
+
 // The `stop` record of JSON output. A report has more, and every thread is kept apart from that.
 Json stop_record(const Incident& incident);
 Json report_json(const Incident& incident);

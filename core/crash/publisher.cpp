@@ -35,7 +35,13 @@ void Publisher::publish(Incident incident, Capture captured, const std::map<std:
     incident.process.threads = std::move(captured.process.threads);
     if (incident.kind != Incident::Kind::gpu_fault && !incident.process.threads.empty())
         incident.stack = incident.process.threads.front().stack;
-    if (incident.kind == Incident::Kind::gpu_fault) user_code_.mark(incident.stack);
+    for (Stack* stack : stacks_of_kernels_in(incident)) {
+        jit_.annotate(*stack);
+        user_code_.mark(*stack);
+        for (const Frame& frame : stack->frames) {
+            if (jit_.is_generated(frame)) captured.generated_sources.insert(frame.file);
+        }
+    }
     user_code_.mark(incident.noticed_at);
     save_evidence(options_.folder, incident, captured, files, listener_);
     listener_(IncidentShown{incident, true});

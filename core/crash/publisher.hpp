@@ -8,6 +8,7 @@
 #include "core/crash/capture.hpp"
 #include "core/crash/catcher.hpp"
 #include "core/python/rank_watch.hpp"
+#include "core/jit/jit_notes.hpp"
 
 namespace pycudadbg::core {
 
@@ -15,9 +16,9 @@ std::int64_t nanoseconds_since_1970();
 
 class Publisher {
 public:
-    // All four must outlive it.
-    Publisher(const CatchOptions& options, const UserCode& user_code, RankWatch& ranks, const CatchListener& listener)
-        : options_(options), user_code_(user_code), ranks_(ranks), listener_(listener) {}
+    // All five must outlive it.
+    Publisher(const CatchOptions& options, const UserCode& user_code, RankWatch& ranks, JitNotes& jit, const CatchListener& listener)
+        : options_(options), user_code_(user_code), ranks_(ranks), jit_(jit), listener_(listener) {}
 
     // Says who the process is, so call it while that lives.
     [[nodiscard]] Incident incident_in(ProcessId pid) const;
@@ -34,6 +35,7 @@ private:
     const CatchOptions& options_;
     const UserCode& user_code_;
     RankWatch& ranks_;
+    JitNotes& jit_;
     const CatchListener& listener_;
     std::int64_t start_ns_ = nanoseconds_since_1970();
     std::set<ProcessId> ended_;

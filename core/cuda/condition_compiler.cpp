@@ -8,6 +8,7 @@
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
 #include "runtime/shared/call_log.hpp"
+#include "core/util/own_files.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::string_view lock_variable = "__pycudadbg_lock";
 
 // The lanes that meet a condition take the lock together, say who they are in a call_log::ConditionTrap, and wait to be
 // let go. It is all one instruction to the compiler, so that it has no frame or variable.
-constexpr std::string_view trap_code =
+constexpr std::string_view trap_text =
     "{ .reg .pred leads, holds; .reg .b32 lanes, leader, order, value; .reg .b64 grid;"
     " activemask.b32 lanes; bfind.u32 leader, lanes; mov.u32 value, %%laneid; setp.eq.u32 leads, value, leader;"
     " ld.volatile.u32 order, [%0]; shfl.sync.idx.b32 order, order, leader, 31, lanes;"
@@ -32,7 +33,7 @@ constexpr std::string_view trap_code =
     " mov.u32 value, %%tid.x; @leads st.volatile.u32 [%0+28], value;"
     " mov.u32 value, %%tid.y; @leads st.volatile.u32 [%0+32], value;"
     " mov.u32 value, %%tid.z; @leads st.volatile.u32 [%0+36], value;"
-    " membar.sys; @leads st.volatile.u32 [%0+4], lanes; membar.sys;"
+    " and.b32 value, lanes, %2; membar.sys; @leads st.volatile.u32 [%0+4], value; membar.sys;"
     // An order to pass may have come meanwhile.
     " ld.volatile.u32 order, [%0]; setp.eq.and.u32 holds, order, 0, leads; @holds st.volatile.u32 [%0+4], 0;"
     " membar.sys; bar.warp.sync lanes;"
@@ -49,7 +50,7 @@ static_assert(offsetof(ConditionTrap, waiting_lanes) == 4 && offsetof(ConditionT
 std::string read_output(const Path& file) {
     constexpr std::size_t largest_output = 1U << 30U;
     auto content = read_file(file, largest_output);
-    if (!content) throw CannotCompile(fmt::format("nvcc's {} cannot be read", file.filename().string()));
+    if (!content) throw CannotCompile(fmt::format("the compiler's {} cannot be read", file.filename().string()));
     return std::move(*content);
 }
 
@@ -89,21 +90,29 @@ Words choice_of_host_compiler(const Words& options) {
 
 std::string trap_variable(std::size_t condition) { return fmt::format("__pycudadbg_trap_{}", condition); }
 
-ConditionCompiler::ConditionCompiler(const DeviceFile& file, int gpu, Path folder, Runner run)
-    : recipe_(recipe_to_follow(file, gpu)),
-      folder_(std::move(folder)),
-      run_(std::move(run)),
+std::string_view trap_code() { return trap_text; }
+
+NvccCompiler::NvccCompiler(const DeviceFile& file, int gpu, Path folder, Runner run)
+    : ConditionCompiler(std::move(folder), std::move(run)),
+      recipe_(recipe_to_follow(file, gpu)),
       text_(recipe_.preprocessed, recipe_.nvcc.folder) {}
 
-Answer ConditionCompiler::run_nvcc(Words arguments) const {
-    Command command{recipe_.nvcc.program, std::move(arguments), recipe_.nvcc.environment, folder_};
+Answer NvccCompiler::run_nvcc(Words arguments) const {
+    Command command{recipe_.nvcc.program, std::move(arguments), recipe_.nvcc.environment, folder()};
     command.arguments.emplace_back("--disable-warnings");
-    command.environment.set("TMPDIR", folder_);
-    return run_(command);
+    command.environment.set("TMPDIR", folder());
+    return run(command);
 }
 
-std::string ConditionCompiler::without_macros(const std::string& expression,
-                                              const PreprocessedSource::Spot& spot) const {
+// nvcc takes a .cup file as preprocessed.
+Answer NvccCompiler::compile_text(const std::string& text, const Path& cubin) const {
+    write_file(folder() / "copy.cup", {text});
+    Words arguments = recipe_.nvcc.arguments;
+    arguments.insert(arguments.end(), {"--cubin", "copy.cup", "-o", cubin});
+    return run_nvcc(std::move(arguments));
+}
+
+std::string NvccCompiler::without_macros(const std::string& expression, const PreprocessedSource::Spot& spot) const {
     const std::string macros = text_.macros_at(spot);
     const auto may_be_macro = [&](std::string_view token) {
         return is_name(token) && (contains(macros, fmt::format("#define {} ", token)) ||
@@ -111,13 +120,28 @@ std::string ConditionCompiler::without_macros(const std::string& expression,
     };
     if (std::ranges::none_of(tokens_of(expression), may_be_macro)) return expression;
     constexpr std::string_view mark = "__pycudadbg_condition";
-    write_file(folder_ / "condition.cpp", {macros, mark, " ", expression, "\n"});
+    write_file(folder() / "condition.cpp", {macros, mark, " ", expression, "\n"});
     Words arguments = choice_of_host_compiler(recipe_.nvcc.arguments);
     arguments.insert(arguments.end(), {"-E", "-Xcompiler=-P", "condition.cpp", "-o", "condition.ii"});
     const Answer answer = run_nvcc(std::move(arguments));
     if (!answer.succeeded) throw InvalidCondition(first_error_in(answer.text));
-    const std::string expanded = read_output(folder_ / "condition.ii");
+    const std::string expanded = read_output(folder() / "condition.ii");
     return replace_all(expanded.substr(expanded.rfind(mark) + mark.size()), "\n", " ");
+}
+
+NvrtcCompiler::NvrtcCompiler(NvrtcRecipe recipe, Command nvrtc, Path folder, Runner run)
+    : ConditionCompiler(std::move(folder), std::move(run)),
+      recipe_(std::move(recipe)),
+      nvrtc_(std::move(nvrtc)),
+      text_(recipe_.source, nvrtc_.folder) {}
+
+Answer NvrtcCompiler::compile_text(const std::string& text, const Path& cubin) const {
+    NvrtcRecipe recipe = recipe_;
+    recipe.source = text;
+    write_file(folder() / "recipe", {join(recipe.fields(), std::string_view("\0", 1))});
+    Command command{own_file("pycudadbg-nvrtc"), {nvrtc_.program, folder() / "recipe", cubin}, nvrtc_.environment, nvrtc_.folder};
+    command.environment.append("LD_LIBRARY_PATH", nvrtc_.program.parent_path().native());  // For its built-ins.
+    return run(command);
 }
 
 Answer ConditionCompiler::try_to_compile(const std::vector<KernelCondition>& conditions) const {
@@ -126,21 +150,17 @@ Answer ConditionCompiler::try_to_compile(const std::vector<KernelCondition>& con
     for (std::size_t index = 0; index < conditions.size(); ++index) {
         variables += fmt::format("__attribute__((device)) unsigned* {};\n", trap_variable(index));
         for (const SourceLine& place : conditions[index].places) {
-            const auto spots = text_.spots_for(place);
+            const auto spots = text().spots_for(place);
             if (spots.empty()) throw CannotCompile(fmt::format("no statement starts on line {}", place.line));
             for (const PreprocessedSource::Spot& spot : spots) {
                 insertions.push_back(
-                    {spot, fmt::format(R"(if ({}) asm volatile("{}" :: "l"({}), "l"(&{}) : "memory");)",
-                                       without_macros(conditions[index].expression, spot), trap_code,
+                    {spot, fmt::format(R"(if ({}) asm volatile("{}" :: "l"({}), "l"(&{}), "n"(-1) : "memory");)",
+                                       without_macros(conditions[index].expression, spot), trap_text,
                                        trap_variable(index), lock_variable)});
             }
         }
     }
-    // nvcc takes a .cup file as preprocessed.
-    write_file(folder_ / "copy.cup", {variables, text_.with(std::move(insertions))});
-    Words arguments = recipe_.nvcc.arguments;
-    arguments.insert(arguments.end(), {"--cubin", "copy.cup", "-o", "copy.cubin"});
-    return run_nvcc(std::move(arguments));
+    return compile_text(variables + text().with(std::move(insertions)), folder_ / "copy.cubin");
 }
 
 std::string ConditionCompiler::compile(const std::vector<KernelCondition>& conditions) const {
@@ -155,7 +175,7 @@ std::string ConditionCompiler::compile(const std::vector<KernelCondition>& condi
     if (answer.succeeded) return read_output(folder_ / "copy.cubin");
     const std::string reason = first_error_in(answer.text);
     // A debugger may look at private members.
-    if (contains(reason, "is inaccessible")) throw CannotCompile(reason);
+    if (conditions.empty() || contains(reason, "is inaccessible")) throw CannotCompile(reason);
     std::vector<KernelCondition> harmless = conditions;
     for (KernelCondition& condition : harmless) condition.expression = "false";
     if (const Answer control = try_to_compile(harmless); !control.succeeded)

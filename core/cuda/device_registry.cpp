@@ -5,11 +5,10 @@
 #include "core/process/memory.hpp"
 #include "core/util/bytes.hpp"
 #include "core/util/text.hpp"
+#include "core/binary/device_image.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-constexpr std::uint64_t largest_copied_image = 64U << 20U;
 
 // The CUDA runtime gives the driver one of these.
 struct FatBinaryWrapper {
@@ -19,30 +18,6 @@ struct FatBinaryWrapper {
     std::uint32_t version;
     Address container;
 };
-
-std::string read_text(const Memory& memory, Address start) {
-    std::string text;
-    while (text.size() < largest_copied_image) {
-        const Address next = start + text.size();
-        const auto page = load_bytes(memory, next, processor::page_size - next.value % processor::page_size);
-        if (!page) break;
-        text += page->substr(0, page->find('\0'));
-        if (page->find('\0') != std::string::npos) break;
-    }
-    return text;
-}
-
-// The driver is not told an image's size, so each kind has its own way of saying it.
-std::string copy_image(const Memory& memory, Address start) {
-    const auto header = load<Elf64_Ehdr>(memory, start).value_or(Elf64_Ehdr{});
-    std::uint64_t size = container_size(bytes_of(header));
-    if (bytes_of(header).starts_with(ELFMAG)) {
-        size = std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
-                        header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
-    }
-    if (size == 0) return read_text(memory, start);
-    return size <= largest_copied_image ? load_bytes(memory, start, size).value_or("") : "";
-}
 
 DeviceFilePointer keep_if_it_may_have_lines(std::string image) {
     const bool may_have_lines =
@@ -68,13 +43,15 @@ const DeviceFile::Part& DeviceFile::part_for(int gpu) const {
     return parts_.emplace(gpu, Part{image.target, DeviceModule(std::move(image.content))}).first->second;
 }
 
-void DeviceRegistry::add(std::uint64_t handle, Address image) { loaded_[handle] = read(image); }
+void DeviceRegistry::add(std::uint64_t handle, Address image, const RecipeFinder& find_recipe) {
+    loaded_[handle] = read(image, find_recipe);
+}
 
 void DeviceRegistry::add(std::uint64_t handle, const Path& file) {
     loaded_[handle] = keep_if_it_may_have_lines(read_file(file).value_or(""));
 }
 
-DeviceFilePointer DeviceRegistry::read(Address image) {
+DeviceFilePointer DeviceRegistry::read(Address image, const RecipeFinder& find_recipe) {
     const ProcessMemory memory(pid_);
     if (const auto wrapper = load<FatBinaryWrapper>(memory, image);
         wrapper && wrapper->magic == FatBinaryWrapper::its_magic)
@@ -90,7 +67,9 @@ DeviceFilePointer DeviceRegistry::read(Address image) {
         if (container.empty()) break;
         return file_in(library, container);
     }
-    return keep_if_it_may_have_lines(copy_image(memory, image));
+    std::string copy = copy_device_image(memory, image);
+    if (auto recipe = find_recipe(copy)) return std::make_shared<DeviceFile>(std::move(copy), std::move(recipe));
+    return keep_if_it_may_have_lines(std::move(copy));
 }
 
 bool DeviceRegistry::is_searched(const Library& library) const {

@@ -4,6 +4,7 @@
 #include "core/binary/library.hpp"
 #include "core/build/kernel_recipe.hpp"
 #include "core/stack/user_code.hpp"
+#include "core/jit/nvrtc_recipe.hpp"
 
 namespace pycudadbg::core {
 
@@ -11,7 +12,8 @@ namespace pycudadbg::core {
 class DeviceFile {
 public:
     DeviceFile(LibraryPointer library, std::string_view container) : library_(std::move(library)), image_(container) {}
-    explicit DeviceFile(std::string image) : owned_(std::move(image)), image_(owned_) {}
+    explicit DeviceFile(std::string image, std::shared_ptr<const NvrtcRecipe> recipe = nullptr)
+        : owned_(std::move(image)), image_(owned_), nvrtc_recipe_(std::move(recipe)) {}
     DeviceFile(const DeviceFile&) = delete;
     DeviceFile& operator=(const DeviceFile&) = delete;
 
@@ -20,6 +22,7 @@ public:
     [[nodiscard]] bool is_debuggable() const { return classify_fat_binary(image_) == DeviceCode::debuggable; }
     [[nodiscard]] bool has_recipe() const;
     [[nodiscard]] std::optional<KernelRecipe> recipe_for(int gpu) const;
+    [[nodiscard]] const NvrtcRecipe* nvrtc_recipe() const { return nvrtc_recipe_.get(); }  // It may be null.
 
     // The part of it that runs on this architecture, or with 0 the newest.
     struct Part {
@@ -32,6 +35,7 @@ private:
     LibraryPointer library_;
     std::string owned_;
     std::string_view image_;
+    std::shared_ptr<const NvrtcRecipe> nvrtc_recipe_;
     mutable std::map<int, Part> parts_;
     mutable std::optional<bool> has_recipe_;
 };
@@ -39,14 +43,16 @@ private:
 using DeviceFilePointer = std::shared_ptr<const DeviceFile>;
 
 // The device modules that one process has loaded. It keeps the code of those that can have lines of the user's: not
-// PyTorch's, nor what has no line table.
+// PyTorch's, nor what has neither a line table nor a recipe.
 class DeviceRegistry {
 public:
     DeviceRegistry(ProcessId pid, const Libraries& libraries, const UserCode& user_code)
         : pid_(pid), libraries_(libraries), user_code_(user_code) {}
 
+    using RecipeFinder = std::function<std::shared_ptr<const NvrtcRecipe>(std::string_view image)>;
+
     // The program must be waiting in that call, as it may free the image afterwards.
-    void add(std::uint64_t handle, Address image);
+    void add(std::uint64_t handle, Address image, const RecipeFinder& find_recipe);
     void add(std::uint64_t handle, const Path& file);
     void remove(std::uint64_t handle) { loaded_.erase(handle); }
 
@@ -63,7 +69,7 @@ public:
 private:
     [[nodiscard]] bool is_of_interest(const Library& library) const;
     DeviceFilePointer file_in(const LibraryPointer& library, std::string_view container);
-    DeviceFilePointer read(Address image);
+    DeviceFilePointer read(Address image, const RecipeFinder& find_recipe);
 
     ProcessId pid_;
     const Libraries& libraries_;

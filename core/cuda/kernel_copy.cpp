@@ -17,6 +17,42 @@ using Relocation = CubinImage::Relocation;
 
 std::string name_in_any_build(const std::string& symbol) { return without_files_namespace(demangle(symbol)); }
 
+class CopyFile {
+public:
+    void add(CopyItem item, const std::string& name, const std::string& name_in_copy) {
+        item.name = add_name(name);
+        item.name_in_copy = add_name(name_in_copy);
+        items_.push_back(item);
+    }
+
+    [[nodiscard]] std::string with(const std::string& image) const {
+        constexpr std::size_t alignment = 16;
+        const std::uint64_t names_start = sizeof(kernel_copy::Header) + items_.size() * sizeof(CopyItem);
+        const std::uint64_t names_end = (names_start + names_.size() + alignment) / alignment * alignment;
+        const kernel_copy::Header header{items_.size(), image.empty() ? 0 : names_end};
+        std::string file(bytes_of(header));
+        for (CopyItem item : items_) {
+            item.name += names_start;
+            item.name_in_copy += names_start;
+            file += bytes_of(item);
+        }
+        file += names_;
+        file.resize(names_end);
+        return file + image;
+    }
+
+private:
+    std::uint64_t add_name(const std::string& name) {
+        const auto [known, is_new] = name_offsets_.try_emplace(name, names_.size());
+        if (is_new) names_ += name + '\0';
+        return known->second;
+    }
+
+    std::vector<CopyItem> items_;
+    std::string names_;
+    std::map<std::string, std::uint64_t> name_offsets_;
+};
+
 class Linker {
 public:
     Linker(const std::string& cubin, const DeviceModule& original) : cubin_(cubin) {
@@ -34,7 +70,7 @@ public:
     }
 
     void add(CopyItem::Kind kind, const std::string& symbol, std::uint64_t number = 0, std::uint64_t place = 0) {
-        items_.push_back({kind, add_name(original_of(symbol)), add_name(symbol), place, number});
+        file_.add({.kind = kind, .place = place, .number = number}, original_of(symbol), symbol);
     }
 
     void add_symbols() {
@@ -56,21 +92,7 @@ public:
         });
     }
 
-    [[nodiscard]] std::string file_with(const std::string& image) const {
-        constexpr std::size_t alignment = 16;
-        const std::uint64_t names_start = sizeof(kernel_copy::Header) + items_.size() * sizeof(CopyItem);
-        const kernel_copy::Header header{items_.size(),
-                                         (names_start + names_.size() + alignment) / alignment * alignment};
-        std::string file(bytes_of(header));
-        for (CopyItem item : items_) {
-            item.name += names_start;
-            item.name_in_copy += names_start;
-            file += bytes_of(item);
-        }
-        file += names_;
-        file.resize(header.cubin);
-        return file + image;
-    }
+    [[nodiscard]] const CopyFile& file() const { return file_; }
 
 private:
     static CannotCompile unshared_variables() {
@@ -91,17 +113,9 @@ private:
                !original_of(symbol.name).empty();
     }
 
-    std::uint64_t add_name(const std::string& name) {
-        const auto [known, is_new] = name_offsets_.try_emplace(name, names_.size());
-        if (is_new) names_ += name + '\0';
-        return known->second;
-    }
-
     CubinImage cubin_;
     std::map<std::string, std::string> originals_;
-    std::vector<CopyItem> items_;
-    std::string names_;
-    std::map<std::string, std::uint64_t> name_offsets_;
+    CopyFile file_;
 };
 
 }  // namespace
@@ -128,8 +142,17 @@ KernelCopy link_copy(const std::string& cubin, const DeviceModule& original,
         linker.add(CopyItem::Kind::trap, trap_variable(index), first_trap + index);
     }
     linker.add_symbols();
-    copy.file = linker.file_with(linker.take_relocations());
+    const std::string image = linker.take_relocations();
+    copy.file = linker.file().with(image);
     return copy;
+}
+
+KernelCopy link_in_place(const DeviceModule& module, const std::vector<std::string>& variables, std::size_t first_trap) {
+    CopyFile file;
+    for (const std::string& variable : variables)
+        file.add({.kind = CopyItem::Kind::trap, .number = first_trap++}, variable, variable);
+    for (const std::string& kernel : module.kernels()) file.add({.kind = CopyItem::Kind::kernel}, kernel, kernel);
+    return {file.with(""), module.kernels()};
 }
 
 }  // namespace pycudadbg::core

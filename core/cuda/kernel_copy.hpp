@@ -15,4 +15,7 @@ struct KernelCopy {
 KernelCopy link_copy(const std::string& cubin, const DeviceModule& original,
                      const std::vector<KernelCondition>& conditions, std::size_t first_trap);
 
+// For a module that has its conditions already, each with one of these variables.
+KernelCopy link_in_place(const DeviceModule& module, const std::vector<std::string>& variables, std::size_t first_trap);
+
 }  // namespace pycudadbg::core

@@ -36,6 +36,11 @@ public:
     // May take as long as a build does.
     void use_debug_build(const BuildListener& listener);
 
+    // Nothing if debug builds are not to be used. See ModuleRedirect.
+    std::optional<RunTimeBuild> prepare_run_time_build() {
+        return redirect_ ? std::optional(redirect_->prepare_run_time_build(command_.environment)) : std::nullopt;
+    }
+
     Environment& environment() { return command_.environment; }
     [[nodiscard]] const Path& program() const { return command_.program; }
 

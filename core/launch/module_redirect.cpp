@@ -8,25 +8,43 @@
 #include "core/stack/user_code.hpp"
 #include "core/util/text.hpp"
 #include "runtime/shared/protocol.hpp"
+#include "runtime/shared/build_tools.hpp"
 
 namespace pycudadbg::core {
 
 ModuleRedirect::ModuleRedirect(BuildRequest request, bool rebuilds, PrivateFolder& folder, BuildListener listener)
     : request_(std::move(request)),
+      folder_(folder),
       listener_(std::move(listener)),
       store_(request_.project, request_.python),
       in_use_(store_.use_current()) {
     if (rebuilds) {
         build_first();
-        try {
-            store_.create();
-        } catch (const std::filesystem::filesystem_error& problem) {
-            throw FatalError(cannot_write(problem));
-        }
-        // Only there: what torch.compile and Triton build goes into caches that release runs use.
-        run_time_shims_.emplace(folder, ShimSettings{.project = request_.project, .within = store_.torch_extensions()});
+        start_shims();
     }
     decide_on_use();
+}
+
+void ModuleRedirect::start_shims() {
+    try {
+        store_.create();
+    } catch (const std::filesystem::filesystem_error& problem) {
+        throw FatalError(cannot_write(problem));
+    }
+    // Only there: what torch.compile and Triton build goes into caches that release runs use.
+    run_time_shims_.emplace(folder_, ShimSettings{.project = request_.project, .within = store_.torch_extensions()});
+}
+
+RunTimeBuild ModuleRedirect::prepare_run_time_build(const Environment& environment) {
+    if (!run_time_shims_) start_shims();
+    RunTimeBuild build{store_.torch_extensions(), {}};
+    if (environment.has(build_tools::folder_variable)) return build;
+    Environment shimmed = environment;
+    run_time_shims_->inject_into(shimmed);
+    const auto before = environment.assignments();
+    std::ranges::copy_if(shimmed.assignments(), std::back_inserter(build.assignments),
+                         [&](const std::string& each) { return std::ranges::count(before, each) == 0; });
+    return build;
 }
 
 void ModuleRedirect::build_first() {

@@ -9,6 +9,12 @@
 
 namespace pycudadbg::core {
 
+// Where a program is to build something for debugging, and what it must add to its environment for that.
+struct RunTimeBuild {
+    Path folder;
+    std::vector<std::string> assignments;
+};
+
 // Makes a program load its project's debug build in place of the release one, unless that is stale.
 class ModuleRedirect {
 public:
@@ -17,16 +23,21 @@ public:
 
     void inject_into(Environment& environment) const;
 
+    // For a program that has this environment. Throws FatalError if the project cannot be written to.
+    RunTimeBuild prepare_run_time_build(const Environment& environment);
+
     // Says what the program has loaded, and what it has compiled.
     void on_report(const RuntimeReport& report);
     void on_exit();
 
 private:
     void build_first();
+    void start_shims();
     void report_run_time_builds();
     void decide_on_use();
 
     BuildRequest request_;
+    PrivateFolder& folder_;
     BuildListener listener_;
     Store store_;
     std::optional<Store::InUse> in_use_;

@@ -51,6 +51,7 @@ void RuntimeLink::inject(RuntimePart part, Environment& environment) const {
             add("LD_PRELOAD", protocol::runtime_library);
             add("LD_AUDIT", "libpycudadbg-audit.so");
             break;
+        case RuntimePart::kernel_notes: add("LD_PRELOAD", protocol::runtime_library); break;
         case RuntimePart::cuda_interposer: add("LD_PRELOAD", "libpycudadbg-cuda.so"); break;
         case RuntimePart::crash_handler: add("LD_PRELOAD", "libpycudadbg-crash.so"); break;
     }

@@ -34,12 +34,13 @@ struct RuntimeReport {
 
     void answer(protocol::Answer answer) const;
 
-    // To AgentAsks.
+    // To AgentAsks and JitAsks.
     void answer(const std::vector<std::string>& fields) const;
 };
 
 enum class RuntimePart {
     debugging,  // The start-up hook, the agent and the loader watch.
+    kernel_notes,  // The start-up hook alone, for the part of the agent that follows compilers of kernels.
     cuda_interposer,
     crash_handler,
 };

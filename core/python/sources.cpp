@@ -38,7 +38,23 @@ SourceLines lines_in_entry(const ObjectReader& reader, Address entry) {
     return std::make_shared<const std::vector<std::string>>(std::move(lines));
 }
 
+std::vector<NamedObject> modules_of(const PythonRuntime& runtime, const ObjectReader& reader) {
+    const Address interpreter = main_interpreter(runtime, reader.memory());
+    const Address modules = pointer_at(reader.memory(), interpreter + runtime.layout.interpreter_modules);
+    return reader.kind_of(modules) == ObjectKind::dict ? reader.named_entries(modules) : std::vector<NamedObject>{};
+}
+
 }  // namespace
+
+std::set<Path> imported_files(const PythonRuntime& runtime, const Memory& memory) {
+    const ObjectReader reader(runtime.layout, memory);
+    std::set<Path> files;
+    for (const NamedObject& module : modules_of(runtime, reader)) {
+        if (const auto file = read_python_string(memory, runtime.layout, reader.attribute(module.object, "__file__")))
+            files.insert(Path(*file).lexically_normal());
+    }
+    return files;
+}
 
 bool is_typed_python(const Path& file) {
     static constexpr auto names = std::to_array<std::string_view>({"<ipython-input-", "<python-input-", "<stdin"});
@@ -56,12 +72,9 @@ SourceLines PythonSources::find(const Path& file, const PythonRuntime& runtime, 
     // Many pieces of code share the first name, so what is cached under it may be another's.
     if (file == "<string>" || file.native().starts_with("<frozen ")) return nullptr;
     const ObjectReader reader(runtime.layout, memory);
-    if (reader.kind_of(line_cache_) != ObjectKind::module) {
-        const Address modules =
-            pointer_at(memory, main_interpreter(runtime, memory) + runtime.layout.interpreter_modules);
-        if (reader.kind_of(modules) != ObjectKind::dict) return nullptr;
-        line_cache_ = object_named(reader.named_entries(modules), "linecache");
-    }
+    if (reader.kind_of(line_cache_) != ObjectKind::module)
+        line_cache_ = object_named(modules_of(runtime, reader), "linecache");
+    if (!line_cache_) return nullptr;
     for (const char* cache : {"cache", "_interactive_cache"}) {
         if (auto lines = lines_in_entry(reader, cache_entry_for(reader, reader.attribute(line_cache_, cache), file)))
             return lines;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <set>
 
 #include "core/python/frames.hpp"
 
@@ -10,6 +11,9 @@ namespace pycudadbg::core {
 
 // A cell of IPython's or of a Jupyter kernel's, or what was typed at Python's own prompt.
 bool is_typed_python(const Path& file);
+
+// The files of the modules in `sys.modules`.
+std::set<Path> imported_files(const PythonRuntime& runtime, const Memory& memory);
 
 // Those of one process.
 class PythonSources {

@@ -102,6 +102,12 @@ bool UserCode::claims(const Path& tail) const {
     return std::ranges::any_of(claimed_namesakes_of(tail), [&](const Path& file) { return has_tail(file, tail); });
 }
 
+std::vector<Path> UserCode::claimed() const {
+    std::vector<Path> tails;
+    for (const auto& entry : claimed_) tails.insert(tails.end(), entry.second.begin(), entry.second.end());
+    return tails;
+}
+
 bool UserCode::owns(const Library& library) const {
     const Path& path = library.path();
     if (library.is_runtime()) return false;

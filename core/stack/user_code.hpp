@@ -28,6 +28,7 @@ public:
     // The script, or a file that holds a breakpoint, is the user's wherever it is.
     void claim(const Path& tail) { claimed_[tail.filename()].insert(tail); }
     [[nodiscard]] bool claims(const Path& tail) const;
+    [[nodiscard]] std::vector<Path> claimed() const;
 
     [[nodiscard]] bool owns(const Library& library) const;
     [[nodiscard]] bool owns_source(const Path& file) const;

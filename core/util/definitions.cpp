@@ -5,42 +5,10 @@
 
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
+#include "core/util/python_text.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-// Follows Python's strings and brackets from one line to the next.
-class Statements {
-public:
-    // Whether one starts on this line, which must be the next.
-    bool starts_in(std::string_view line) {
-        const bool is_start = quote_.empty() && depth_ == 0 && !is_continued_;
-        for (std::string_view rest = line; !rest.empty() && (!quote_.empty() || rest.front() != '#');)
-            rest.remove_prefix(std::min(take(rest), rest.size()));
-        is_continued_ = line.ends_with('\\');
-        if (quote_.size() == 1 && !is_continued_) quote_ = {};
-        return is_start;
-    }
-
-private:
-    std::size_t take(std::string_view rest) {
-        if (!quote_.empty()) {
-            if (rest.starts_with(quote_)) return std::exchange(quote_, {}).size();
-            return rest.front() == '\\' ? 2 : 1;
-        }
-        for (const std::string_view quote : {R"(""")", "'''", "\"", "'"}) {
-            if (rest.starts_with(quote)) return (quote_ = quote).size();
-        }
-        const std::string_view letter = rest.substr(0, 1);
-        depth_ =
-            std::max(0, depth_ + static_cast<int>(contains("([{", letter)) - static_cast<int>(contains(")]}", letter)));
-        return 1;
-    }
-
-    std::string_view quote_;
-    int depth_ = 0;
-    bool is_continued_ = false;
-};
 
 // Empty if it defines none. In Cython a type comes first, and the name is the last before the parameters.
 std::string name_defined_by(std::string_view statement) {
@@ -63,18 +31,15 @@ std::string name_defined_by(std::string_view statement) {
 std::vector<Definition> python_definitions(std::span<const std::string> lines) {
     std::vector<Definition> definitions;
     std::vector<std::pair<std::size_t, std::size_t>> open;  // Each one's place in that, and its indentation.
-    Statements statements;
-    for (int number = 1; number <= std::ssize(lines); ++number) {
-        const std::string& line = lines[static_cast<std::size_t>(number) - 1];
-        const bool is_start = statements.starts_in(line);
+    for (const PythonStatement& statement : python_statements(lines)) {
+        const std::string& line = lines[static_cast<std::size_t>(statement.lines.first) - 1];
         const std::size_t indentation = line.find_first_not_of(" \t");
-        if (indentation == std::string::npos || (is_start && line[indentation] == '#')) continue;
-        while (is_start && !open.empty() && indentation <= open.back().second) open.pop_back();
-        if (std::string name = is_start ? name_defined_by(trim(line)) : ""; !name.empty()) {
+        while (!open.empty() && indentation <= open.back().second) open.pop_back();
+        if (std::string name = name_defined_by(trim(line)); !name.empty()) {
             open.emplace_back(definitions.size(), indentation);
-            definitions.push_back({std::move(name), number});
+            definitions.push_back({std::move(name), statement.lines.first});
         }
-        for (const auto& each : open) definitions[each.first].last_line = number;
+        for (const auto& each : open) definitions[each.first].last_line = statement.lines.last;
     }
     return definitions;
 }

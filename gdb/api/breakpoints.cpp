@@ -120,6 +120,9 @@ void Breakpoint::forget_run() {
     hits = hits_to_ignore = 0;
     binding = Binding::none;
     moved_to.reset();
+    kernel_entries.clear();
+    device_lines.clear();
+    obstacle.reset();
     has_bad_condition = ignores_hits = false;
 }
 

@@ -69,6 +69,11 @@ struct Breakpoint {
     int hits_to_ignore = 0;    // The debugger counts for itself where there is no condition.
     bool was_dropped = false;  // By --batch, when its commands ran out.
 
+    // For a kernel whose source is in a Python file, where the debugger's own search would move on to another kernel.
+    std::set<std::pair<core::Path, int>> kernel_entries{};  // The first statements of those that it names.
+    std::set<std::pair<std::string, int>> device_lines{};   // Each in its file as cuda-gdb spells that.
+    std::optional<core::Finding> obstacle{};                // What has been seen to keep it from stopping.
+
     void forget_run();
 };
 

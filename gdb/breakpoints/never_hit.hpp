@@ -20,6 +20,7 @@ struct RunHistory {
     int other_pythons = 0;         // Not followed: another rank, or started during an expression.
     std::set<int> ranks{};         // Those that were.
     std::set<int> intermittent{};  // Breakpoints that were set late, or were disabled or changed on the way.
+    std::set<std::string> followed_systems{};  // Whose kernels would have stopped.
 };
 
 // The cause and the remedy, for a run that is not over.

@@ -10,6 +10,8 @@
 #include "gdb/mi/cuda.hpp"
 #include "gdb/symbols/spellings.hpp"
 #include "gdb/values/tensor_calls.hpp"
+#include "core/jit/kernel_expression.hpp"
+#include "core/util/python_text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -42,6 +44,20 @@ std::map<std::string, bool> switches_for(const MiValue& breakpoint, const std::v
         if ((place["enabled"].text != "n") != is_wanted) switches[place["number"].text] = is_wanted;
     }
     return switches;
+}
+
+// For one that has device lines.
+std::string condition_in_c(const Breakpoint& breakpoint) {
+    const std::string& condition = breakpoint.location.condition;
+    const auto& [spelling, line] = *breakpoint.device_lines.begin();
+    if (core::code_string_around(core::from_device_spelling(spelling), line).contains(line)) return condition;
+    const auto rounding = spelling.starts_with(core::debug_form_prefix) ? core::Rounding::towards_zero : core::Rounding::down;
+    try {
+        core::KernelNames names;
+        return core::python_expression_in_c(condition, rounding, names).value_or(condition);
+    } catch (const core::RequestError&) {
+        return "only_a_compiled_condition_can_test_this";
+    }
 }
 
 bool has_bare_name(const Breakpoint& breakpoint) {
@@ -85,27 +101,36 @@ bool BreakpointSites::needs_sites(const Breakpoint& breakpoint) const {
     const Location& location = breakpoint.location;
     if (!symbols_.holders_of(breakpoint.number).empty()) return true;
     if (compiled_.spares_debugger(breakpoint)) return false;
-    return location.file.empty() ||
-           (!is_python_file(location.file) && (symbols_.has_gpu_driver() || breakpoint.ignores_hits));
+    if (is_python_file(location.file)) return location.line == 0 && breakpoint.binding == Breakpoint::Binding::device;
+    return location.file.empty() || symbols_.has_gpu_driver() || breakpoint.ignores_hits;
+}
+
+std::map<std::string, int> BreakpointSites::places_for(const Breakpoint& breakpoint) const {
+    const Location& location = breakpoint.location;
+    std::map<std::string, int> places;
+    if (symbols_.has_gpu_driver() && !compiled_.spares_debugger(breakpoint)) {
+        for (const auto& [spelling, line] : breakpoint.device_lines) places[source_line_for_mi(spelling, line)] = line;
+    }
+    if (!needs_sites(breakpoint)) return places;
+    const std::string place =
+        location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
+    for (const std::string& file : source_spellings(location, symbols_.holders_of(breakpoint.number), debugger_.program().is_cuda))
+        places[file.empty() ? place : fmt::format("--source {} {}", mi_quote(file), place)] = 0;
+    return places;
 }
 
 void BreakpointSites::insert_missing(const Breakpoint& breakpoint, std::string_view language) {
     const Location& location = breakpoint.location;
     Bound& bound = bound_[breakpoint.number];
-    const auto holders = symbols_.holders_of(breakpoint.number);
-    if (!needs_sites(breakpoint)) return;
     if (language.empty()) language = language_of(location.file);
-    const std::string place =
-        location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
-    for (const std::string& file : source_spellings(location, holders, debugger_.program().is_cuda)) {
-        if (std::ranges::count(bound, file, &BreakpointSite::file) > 0) continue;
-        const std::string source = file.empty() ? "" : " --source " + mi_quote(file);
-        const int ignored = bound.empty() ? 0 : bound.front().ignored;
-        const MiValue made =
-            debugger_.insert_breakpoint(fmt::format("--language {} -f -i {}{} {}", language, ignored, source, place));
+    for (const auto& [place, device_line] : places_for(breakpoint)) {
+        if (std::ranges::count(bound, place, &BreakpointSite::place) > 0) continue;
+        const int ignored = bound.empty() ? (device_line > 0 && location.condition.empty() ? breakpoint.hits_to_ignore : 0) : bound.front().ignored;
+        const MiValue made = debugger_.insert_breakpoint(fmt::format("--language {} -f -i {} {}", language, ignored, place));
         const int debugger_number = made["number"].integer().value_or(0);
         bound.push_back({.number = debugger_number,
-                         .file = file,
+                         .place = place,
+                         .device_line = device_line,
                          .language = language,
                          .counts_ignored = location.condition.empty()});
         owners_[debugger_number] = breakpoint.number;
@@ -161,9 +186,8 @@ bool BreakpointSites::update_condition(BreakpointSite& site, Breakpoint& breakpo
     // cuda-gdb crashes on a $pc in the condition of a kernel that it loads, even where that is disabled.
     const bool is_all_ours =
         !tested_by_us.empty() && (is_in_cython || (compiled_.spares_debugger(breakpoint) && symbols_.has_gpu_driver()));
-    debugger_.execute(
-        fmt::format("-break-condition --force {} {}", site.number,
-                    mi_quote(is_all_ours ? "" : true_at(tested_by_us, with_number_tests_spelled_out(condition)))));
+    const std::string in_c = with_number_tests_spelled_out(site.device_line > 0 ? condition_in_c(breakpoint) : condition);
+    debugger_.execute(fmt::format("-break-condition --force {} {}", site.number, mi_quote(is_all_ours ? "" : true_at(tested_by_us, in_c))));
     site.condition = condition;
     site.tested_by_us = std::move(tested_by_us);
     return true;
@@ -214,6 +238,13 @@ void BreakpointSites::observe(const MiValue& description) {
             std::ranges::copy_if(places, std::back_inserter(unwanted), is_on_device);
             std::erase_if(places, is_on_device);
         }
+        // In a Python file, the debugger moves a line that it does not have to whatever code comes next.
+        const auto is_elsewhere = [&](const MiValue* place) {
+            if (site.device_line > 0) return !is_on_device(place) || (*place)["line"].integer() != site.device_line;
+            return !breakpoint->kernel_entries.empty() && is_on_device(place) && is_python_file(source_in(*place));
+        };
+        std::ranges::copy_if(places, std::back_inserter(unwanted), is_elsewhere);
+        std::erase_if(places, is_elsewhere);
         // At an import stub a condition only fails. Other spurious locations stay on, or their kernels would start
         // disabled.
         for (const MiValue& place : places_of(description)) {
@@ -252,7 +283,7 @@ void BreakpointSites::observe(const MiValue& description) {
         return rejects_condition(*place) &&
                (!is_on_device(place) || (*place)["addr"].address() > largest_kernel_offset);
     };
-    if (site.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects))
+    if (site.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects) && !(site.device_line > 0 && compiled_.is_for_copies(*breakpoint)))
         note_bad_condition(*breakpoint);
 }
 
@@ -374,7 +405,9 @@ std::map<int, int> BreakpointSites::abandon() {
             report_(core::warning("breakpoint.lost", fmt::format("{} has gone with the debugger", describe(breakpoint)),
                                   "set it again at the next stop"));
             breakpoints_.remove(number);
-        } else if (const BreakpointSite& site = bound.front(); site.ignored > 0) {
+        } else if (const BreakpointSite& site = bound.front(); site.device_line > 0) {
+            if (site.counts_ignored) breakpoints_.at(number).hits_to_ignore = site.ignored;
+        } else if (site.ignored > 0) {
             // With no code here, it may be the agent that has counted.
             ignore_counts[number] = site.has_places ? site.ignored : std::min(site.ignored, breakpoint.hits_to_ignore);
         }
@@ -467,7 +500,7 @@ bool BreakpointSites::is_users(const MiValue& place) const {
 
 void BreakpointSites::note_move(Breakpoint& breakpoint, int line) {
     const auto finding = move_to_line(
-        breakpoint, line, "if it should have, the library is optimised or older than its source: rebuild it with -O0");
+        breakpoint, line, is_python_file(breakpoint.location.file) ? "" : "if it should have, the library is optimised or older than its source: rebuild it with -O0");
     if (finding) report_(*finding);
 }
 

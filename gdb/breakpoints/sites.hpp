@@ -82,7 +82,8 @@ private:
     // One of the debugger's breakpoints, as the debugger has it.
     struct BreakpointSite {
         int number = 0;
-        std::string file{};
+        std::string place{};  // As it was asked for.
+        int device_line = 0;  // If it is for one of those that the breakpoint has.
         std::string_view language{};
         std::string_view language_of_code{};  // Empty until it has some with a source file.
         bool enabled = true;
@@ -109,6 +110,8 @@ private:
     void hand_over_ignore_count(const BreakpointSite& site, const Breakpoint& breakpoint);
     bool is_wanted_hit(Breakpoint& breakpoint, BreakpointSite& site, const CodePlace& place, std::string& detail);
     void count_hit(Breakpoint& breakpoint, const CodePlace& place, bool is_shown);
+    // Each with its device line, or 0.
+    [[nodiscard]] std::map<std::string, int> places_for(const Breakpoint& breakpoint) const;
     [[nodiscard]] bool needs_sites(const Breakpoint& breakpoint) const;
     void remove(Bound& bound);
     void observe_table(std::string_view command);

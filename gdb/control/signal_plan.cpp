@@ -71,12 +71,14 @@ Verdict SignalPlan::on_gpu_fault(const Stop& stop) {
     auto blame = std::make_shared<core::Blame>(
         log ? core::find_blame(fault, *log, core::AllocationMap(*log, parts_.user_code), parts_.user_code)
             : core::blame_without_record(fault));
+    for (core::Candidate& launch : blame->launch.candidates) parts_.stacks.jit_notes().annotate(launch.stack);
     if (fault.place || fault.stack.frames.empty()) {
         parts_.selection.start_at_fault(stop.thread, stop.gpu, fault, *blame);
         if (culprit) parts_.selection.blame(std::move(*culprit));
     } else {
         // Any warp that cuda-gdb has in focus is a bystander.
         core::append_launcher(fault.stack, blame->launch);
+        parts_.stacks.jit_notes().annotate(fault.stack);
         parts_.selection.start_at_fault(stop.thread, std::nullopt, fault, *blame);
         parts_.selection.blame_ended_warp(parts_.user_code.marked(std::move(fault.stack)));
     }

@@ -13,6 +13,7 @@ std::optional<Verdict> StepPlan::explain(const Stop& stop) {
     if (stop.kind == Stop::Kind::step_ended) return on_step(stop);
     if (stop.kind == Stop::Kind::entry_trap || (is_breakpoint && parts_.traps.owns(stop.breakpoint)))
         return on_entry_trap(stop);
+    if (is_breakpoint && parts_.stepper.is_kernels_start(stop.breakpoint)) return on_kernels_start(stop);
     if (!is_breakpoint || !parts_.stepper.owns(stop.breakpoint)) return std::nullopt;
     if (select_awaited_kernel(stop.thread)) return on_arrival();
     parts_.selection.start_at(stop.thread, std::nullopt);
@@ -28,23 +29,40 @@ std::optional<Verdict> StepPlan::carry_on() {
         return std::nullopt;
     }
     if (parts_.safe_points.is_loading_agent_in(*thread)) return Motion{};  // Its stack cannot be read meanwhile.
+    if (auto verdict = follow_launch()) return verdict;
     parts_.selection.start_at(*thread, std::nullopt);
     return unless_over(parts_.stepper.on_delay(parts_.selection.view()));
 }
 
 void StepPlan::cancel() {
     parts_.stepper.cancel();
+    parts_.kernels.set_stepping_in(false);
     returned_value_.clear();
 }
 
 Verdict StepPlan::on_step(const Stop& stop) {
     if (stop.returned && parts_.stepper.is_finishing_origin())
         returned_value_ = parts_.values.describe_native(stop.returned->name, stop.returned->text);
-    if (stop.gpu && parts_.stepper.awaits_kernel() && parts_.agent.is_joined())
-        parts_.stacks.note_stepped_launcher(parts_.stepper.thread().value_or(stop.thread));
     parts_.selection.start_at(stop.thread, stop.gpu);
-    if (!stop.gpu || !parts_.stepper.awaits_kernel())
-        return unless_over(parts_.stepper.carry_on(parts_.selection.view()));
+    return unless_over(parts_.stepper.carry_on(parts_.selection.view()));
+}
+
+std::optional<Verdict> StepPlan::follow_launch() {
+    for (const core::OsThreadId id : parts_.kernels.take_launching_threads()) {
+        const auto thread = parts_.threads.find(id);
+        if (!thread || parts_.kernels.kernel_starts().empty()) continue;
+        parts_.selection.start_at(*thread, std::nullopt);
+        const View& view = parts_.selection.view();
+        if (parts_.stepper.is_followed_into(view)) return unless_over(parts_.stepper.on_launch(view, parts_.kernels.kernel_starts()));
+    }
+    return std::nullopt;
+}
+
+// A function on the host can have the kernel's name.
+Verdict StepPlan::on_kernels_start(const Stop& stop) {
+    if (!stop.gpu) return GoOn{};
+    if (parts_.agent.is_joined()) parts_.stacks.note_stepped_launcher(parts_.stepper.thread().value_or(stop.thread));
+    parts_.selection.start_at(stop.thread, stop.gpu);
     parts_.sites.look_again();  // The GPU may have loaded it only now.
     return on_arrival();
 }
@@ -66,7 +84,7 @@ bool StepPlan::select_awaited_kernel(ThreadNumber launcher) {
 Verdict StepPlan::on_entry_trap(const Stop& stop) {
     if (parts_.traps.is_armed()) parts_.selection.start_at(stop.thread, std::nullopt);
     const View& view = parts_.selection.view();
-    if (parts_.stepper.is_followed_into(view)) return unless_over(parts_.stepper.on_trap(view));
+    if (parts_.traps.is_armed() && parts_.stepper.is_followed_into(view)) return unless_over(parts_.stepper.on_trap(view));
     parts_.traps.hand_to_debugger(stop.place.address);
     return GoOn{};
 }

@@ -18,6 +18,8 @@ public:
 
 private:
     Verdict on_step(const Stop& stop);
+    std::optional<Verdict> follow_launch();
+    Verdict on_kernels_start(const Stop& stop);
     bool select_awaited_kernel(ThreadNumber launcher);
     Verdict on_entry_trap(const Stop& stop);
     Verdict unless_over(Stepper::Move move);

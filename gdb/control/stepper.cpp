@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/stack/handoffs.hpp"
+#include "gdb/mi/cuda.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -138,14 +139,14 @@ Stepper::Move Stepper::carry_on(const View& view) {
     if (!step_ || view.stack.frames.empty()) return std::nullopt;
     // When a GPU thread ends, cuda-gdb stops in another.
     if (step_->gpu && view.gpu != step_->gpu) return step_->has_way_out ? wait(view) : std::nullopt;
-    if (step_->kind == StepKind::step && is_launching(view.stack.frames.front())) return enter_kernel(view);
+    if (follows_stubs_ && step_->kind == StepKind::step && is_launching(view.stack.frames.front())) return on_stub(view);
     return advance(view, step_->origin.user ? nearest_user_frame(view) : std::nullopt);
 }
 
 Stepper::Move Stepper::on_arrival(const View& view) {
     if (!step_) return std::nullopt;
-    if (std::exchange(breaks_on_launch_, false)) debugger_.console("set cuda break_on_launch none");
-    // A kernel with no debug info.
+    stop_awaiting_kernel();
+    // A kernel that starts in glue.
     if (view.gpu && view.stack.frames.at(frame_to_step(view)).language != Language::cuda) return wait(view);
     if (step_->remaining == 1 || step_->kind == StepKind::finish) return std::nullopt;
     begin(step_->kind, step_->remaining - 1, view);
@@ -154,7 +155,7 @@ Stepper::Move Stepper::on_arrival(const View& view) {
 
 Stepper::Move Stepper::on_trap(const View& view) {
     const Frame& here = view.stack.frames.at(0);
-    if (is_launching(here)) return enter_kernel(view);
+    if (follows_stubs_ && is_launching(here)) return on_stub(view);
     if (nearest_user_frame(view) == 0) return on_arrival(view);
     traps_.spare(here.pc);
     return set_off(view);
@@ -179,7 +180,7 @@ Stepper::Move Stepper::on_delay(const View& view) {
 }
 
 bool Stepper::is_followed_into(const View& view) const {
-    return traps_.is_armed() &&
+    return step_ && step_->kind == StepKind::step &&
            find_frame(view, 0, [this](const Frame& frame) { return ThreadNumber{frame.debugger_thread} == thread(); });
 }
 
@@ -218,19 +219,32 @@ Stepper::Move Stepper::leave_glue(const View& view, std::size_t goal) {
     return wait(view);
 }
 
-// Only now, as cuda-gdb would otherwise stop in each kernel of PyTorch's too.
-Stepper::Move Stepper::enter_kernel(const View& view) {
-    const auto launcher = nearest_user_frame(view, 1);
-    if (!launcher) return std::nullopt;
-    // cuda-gdb drops a kernel's hit that comes with a stop on the host, even one at which another thread is let pass.
-    traps_.disarm();
-    agent_.set_step(std::nullopt);
-    expect_return_to(view, *launcher);
+Stepper::Move Stepper::on_stub(const View& view) {
     // nvcc gives the function that calls the stub the kernel's name.
     const auto namesake = find_frame(view, 0, [](const Frame& frame) { return !core::is_launch_stub(frame.function); });
     step_->awaited_kernel = view.stack.frames[namesake.value_or(0)].function;
-    breaks_on_launch_ = debugger_.has_gpu() && !debugger_.try_console("set cuda break_on_launch application").error;
+    return nearest_user_frame(view, 1) ? on_launch(view, {kernel_for_mi(step_->awaited_kernel)}) : std::nullopt;
+}
+
+Stepper::Move Stepper::on_launch(const View& view, const std::set<std::string>& kernel_starts) {
+    // cuda-gdb drops a kernel's hit that comes with a stop on the host, even one at which another thread is let pass.
+    // So the traps go, and the agent is told nothing new: its step will do if the launch is Python's.
+    traps_.disarm();
+    const auto launcher = nearest_user_frame(view, 1);
+    if (launcher && view.stack.frames[*launcher].language == Language::native) {
+        agent_.set_step(std::nullopt);
+        expect_return_to(view, *launcher);
+    }
+    stop_awaiting_kernel();
+    for (const std::string& start : debugger_.has_gpu() ? kernel_starts : std::set<std::string>{}) {
+        const Reply reply = debugger_.try_execute("-break-insert -f " + start);
+        if (const auto number = reply.results["bkpt"]["number"].integer()) kernel_breakpoints_.insert(*number);
+    }
     return wait(view);
+}
+
+void Stepper::stop_awaiting_kernel() {
+    for (const int number : std::exchange(kernel_breakpoints_, {})) debugger_.delete_breakpoint(number);
 }
 
 Stepper::Move Stepper::keep_waiting(const View& view) {
@@ -286,7 +300,7 @@ void Stepper::hold_others_at_step_overs(bool holds) {
 
 void Stepper::stop_waiting() {
     if (const auto number = std::exchange(return_breakpoint_, std::nullopt)) debugger_.delete_breakpoint(*number);
-    if (std::exchange(breaks_on_launch_, false)) debugger_.try_console("set cuda break_on_launch none");
+    stop_awaiting_kernel();
     if (!step_) return;
     step_->is_waiting = false;
     step_->awaited_caller.reset();

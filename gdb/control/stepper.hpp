@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "gdb/api/requests.hpp"
 #include "gdb/control/entry_traps.hpp"
@@ -32,8 +33,14 @@ public:
     Move on_return(const View& view);   // At the breakpoint that it owns.
     Move on_delay(const View& view);    // After a stop that was for something else.
 
+    // Just before the thread launches a kernel that starts at one of these places, as -break-insert takes them.
+    Move on_launch(const View& view, const std::set<std::string>& kernel_starts);
+    // For a process with no interposer to tell of launches.
+    void enter_kernels_by_their_stubs() { follows_stubs_ = true; }
+
     [[nodiscard]] bool owns(int debugger_number) const { return debugger_number == return_breakpoint_; }
-    [[nodiscard]] bool awaits_kernel() const { return breaks_on_launch_; }
+    [[nodiscard]] bool is_kernels_start(int debugger_number) const { return kernel_breakpoints_.contains(debugger_number); }
+    [[nodiscard]] bool awaits_kernel() const { return !kernel_breakpoints_.empty(); }
     [[nodiscard]] bool is_in_awaited_kernel(const View& view) const;
 
     // Whether the stack is that of the thread being stepped, or of one that works for it.
@@ -70,7 +77,8 @@ private:
 
     Move advance(const View& view, std::optional<std::size_t> goal);
     Move leave_glue(const View& view, std::size_t goal);
-    Move enter_kernel(const View& view);
+    Move on_stub(const View& view);
+    void stop_awaiting_kernel();
     Move keep_waiting(const View& view);
     void expect_python(const View& view, std::size_t index, PythonStep::Goal goal);
     void expect_return_to(const View& view, std::size_t index);
@@ -87,7 +95,8 @@ private:
     std::optional<Step> step_;
     std::optional<int> catch_breakpoint_;
     std::optional<int> return_breakpoint_;
-    bool breaks_on_launch_ = false;
+    std::set<int> kernel_breakpoints_;
+    bool follows_stubs_ = false;
     bool holds_others_ = false;
 };
 

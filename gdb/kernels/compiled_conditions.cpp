@@ -10,6 +10,7 @@
 #include "core/cuda/cuda_names.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
+#include "core/process/proc.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -29,17 +30,21 @@ std::string target_name(const core::DeviceFile& file, int gpu) {
     return target.is_ptx ? fmt::format("{} on {}", target.name(), gpu) : target.name();
 }
 
-core::Finding refusal_of(const Breakpoint& breakpoint, std::string_view reason) {
+}  // namespace
+
+std::string test_variable(const Breakpoint& breakpoint) {
+    return fmt::format("__pycudadbg_test_{}_{}", breakpoint.number, core::digest_of(breakpoint.location.condition).substr(0, 12));
+}
+
+core::Finding refusal_of_condition(const Breakpoint& breakpoint, std::string_view reason) {
     return core::error("breakpoint.bad-condition",
                        fmt::format("`{}` does not compile at {}: {}", breakpoint.location.condition,
                                    describe(breakpoint.location), reason),
                        "it is put just before that line, so it can use only what is declared by then");
 }
 
-}  // namespace
-
-CompiledConditions::CompiledConditions(const Parts& parts)
-    : parts_(parts), traps_([this](const ConditionTraps::Test& test) {
+CompiledConditions::CompiledConditions(const Parts& parts, core::ProcessId pid, const core::Libraries& libraries)
+    : parts_(parts), pid_(pid), libraries_(libraries), traps_([this](const ConditionTraps::Test& test) {
           return is_current(test.breakpoint, test.condition) && spares_debugger(parts_.breakpoints.at(test.breakpoint));
       }) {}
 
@@ -94,7 +99,7 @@ CompiledConditions::Wanted CompiledConditions::wanted_in(const core::DeviceFile&
     Wanted wanted;
     for (const auto& [number, breakpoint] : parts_.breakpoints.all()) {
         if (!may_be_in_kernel(breakpoint) || !is_for_copies(breakpoint) || breakpoint.has_bad_condition) continue;
-        DevicePlaces places = find_places(breakpoint.location, file, gpu);
+        DevicePlaces places = find_places(breakpoint, file, gpu);
         if (!places.kernels.empty()) wanted[number] = {std::move(places.lines), breakpoint.location.condition};
     }
     return wanted;
@@ -138,7 +143,7 @@ void CompiledConditions::compile_or_sort_out(const core::DeviceFilePointer& file
     } catch (const core::InvalidCondition& problem) {
         if (wanted.size() == 1) {
             first.has_bad_condition = true;
-            refusals[first.number] = refusal_of(first, problem.what());
+            refusals[first.number] = refusal_of_condition(first, problem.what());
         }
     } catch (const core::CannotCompile& problem) {
         if (wanted.size() == 1) leave_to_debugger(first, problem.what());
@@ -154,17 +159,54 @@ void CompiledConditions::compile_or_sort_out(const core::DeviceFilePointer& file
 
 void CompiledConditions::add_copy(const core::DeviceFilePointer& file, int gpu, const Wanted& wanted) {
     if (!traps_.has_room_for(wanted.size())) throw core::CannotCompile("this run has had too many conditions");
-    Copy copy{static_cast<std::uint32_t>(copies_.size() + 1), file, target_name(*file, gpu), {}, {}};
+    Copy copy{0, file, target_name(*file, gpu), {}, {}};
+    for (const auto& [number, condition] : wanted) copy.conditions[number] = condition.expression;
+    offer(std::move(copy), link(file, gpu, wanted));
+}
+
+core::KernelCopy CompiledConditions::link(const core::DeviceFilePointer& file, int gpu, const Wanted& wanted) {
+    const core::DeviceModule& module = file->part_for(gpu).module;
     std::vector<core::KernelCondition> conditions;
+    std::vector<std::string> variables;
     for (const auto& [number, condition] : wanted) {
-        copy.conditions[number] = conditions.emplace_back(condition).expression;
+        conditions.push_back(condition);
+        variables.push_back(test_variable(parts_.breakpoints.at(number)));
     }
-    core::KernelCopy linked =
-        core::link_copy(cubin_for(*file, gpu, conditions), file->part_for(gpu).module, conditions, traps_.size());
+    if (std::ranges::all_of(variables, [&](const std::string& name) { return module.symbols().contains(name); }))
+        return core::link_in_place(module, variables, traps_.size());
+    if (is_python_kernel(*file, conditions.front().places))
+        throw core::CannotCompile("the kernel that is launched was compiled without it");
+    const core::DeviceFile& original = originals_.contains(file) ? *originals_.at(file) : *file;
+    return core::link_copy(cubin_for(*file, gpu, conditions), original.part_for(gpu).module, conditions, traps_.size());
+}
+
+std::uint32_t CompiledConditions::offer(Copy copy, core::KernelCopy linked) {
+    copy.number = static_cast<std::uint32_t>(copies_.size() + 1);
     core::write_file(copy_path_prefix().native() + std::to_string(copy.number), {linked.file});
     copy.kernels = std::move(linked.kernels);
     for (const auto& [number, condition] : copy.conditions) traps_.add({number, condition});
-    copies_.push_back(std::move(copy));
+    return copies_.emplace_back(std::move(copy)).number;
+}
+
+std::pair<core::DeviceFilePointer, std::uint32_t> CompiledConditions::add_debug_form(const core::DeviceFilePointer& original, core::NvrtcRecipe recipe, int gpu) {
+    is_cancelled_ = false;
+    std::string cubin = nvrtc_compiler(recipe)->compile({});
+    core::KernelCopy linked = core::link_copy(cubin, original->part_for(gpu).module, {}, 0);
+    const auto form = std::make_shared<core::DeviceFile>(std::move(cubin), std::make_shared<core::NvrtcRecipe>(std::move(recipe)));
+    originals_[form] = original;
+    return {form, offer({.file = form, .target = {}, .conditions = {}, .kernels = {}}, std::move(linked))};
+}
+
+std::unique_ptr<core::ConditionCompiler> CompiledConditions::nvrtc_compiler(const core::NvrtcRecipe& recipe) {
+    const auto& loaded = libraries_.loaded();
+    const auto library = std::find_if(loaded.rbegin(), loaded.rend(), [](const core::LibraryPointer& each) {
+        return each->path().filename().native().starts_with("libnvrtc.so");
+    });
+    if (library == loaded.rend()) throw core::CannotCompile("the program has not loaded libnvrtc.so");
+    core::Command nvrtc{(*library)->path(), {}, core::environment_of(pid_).only({"LD_LIBRARY_PATH", "TMPDIR"}),
+                        core::link_target(core::proc_path(pid_, "cwd"))};
+    return std::make_unique<core::NvrtcCompiler>(recipe, std::move(nvrtc), copy_path_prefix().parent_path(),
+                                                 std::bind_front(&CompiledConditions::run_compiler, this));
 }
 
 const std::string& CompiledConditions::cubin_for(const core::DeviceFile& file, int gpu,
@@ -176,7 +218,8 @@ const std::string& CompiledConditions::cubin_for(const core::DeviceFile& file, i
         key += " if " + expression;
     }
     if (const auto known = parts_.cubins.find(key); known != parts_.cubins.end()) return known->second;
-    const core::ConditionCompiler compiler(file, gpu, copy_path_prefix().parent_path(),
+    if (file.nvrtc_recipe() != nullptr) return parts_.cubins[key] = nvrtc_compiler(*file.nvrtc_recipe())->compile(conditions);
+    const core::NvccCompiler compiler(file, gpu, copy_path_prefix().parent_path(),
                                            std::bind_front(&CompiledConditions::run_compiler, this));
     parts_.listener(Message{fmt::format("Compiling {} with its {}\n", compiler.source().filename().string(),
                                         conditions.size() == 1 ? "condition" : "conditions")});

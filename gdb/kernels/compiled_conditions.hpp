@@ -14,6 +14,11 @@ namespace pycudadbg::gdb {
 // What has been compiled in one run, so that its processes need not each compile it.
 using CubinCache = std::map<std::string, std::string>;
 
+// The variable through which a kernel that the program has compiled with this condition finds its trap.
+std::string test_variable(const Breakpoint& breakpoint);
+
+core::Finding refusal_of_condition(const Breakpoint& breakpoint, std::string_view reason);
+
 // The conditions of one process's kernel breakpoints. Each is compiled into a copy of its kernel's module, or else is
 // left to cuda-gdb, which tests it in one thread after another.
 class CompiledConditions {
@@ -26,7 +31,7 @@ public:
         CubinCache& cubins;
     };
 
-    explicit CompiledConditions(const Parts& parts);
+    CompiledConditions(const Parts& parts, core::ProcessId pid, const core::Libraries& libraries);
 
     // Without the interposer, nothing could launch a copy.
     void enable() { is_enabled_ = true; }
@@ -58,6 +63,9 @@ public:
     [[nodiscard]] const Copy* copy_of(const core::DeviceFilePointer& file, int gpu) const;
     // Makes it ready, and gives a finding for each condition that the compiler refuses. It runs the event loop.
     std::map<int, core::Finding> compile(const core::DeviceFilePointer& file, int gpu);
+    // For a module from NVRTC. Gives the file, which can then be given conditions, and a copy that has none. It runs the
+    // event loop, and throws core::CannotCompile.
+    std::pair<core::DeviceFilePointer, std::uint32_t> add_debug_form(const core::DeviceFilePointer& original, core::NvrtcRecipe recipe, int gpu);
     void on_loaded(std::uint32_t copy, int result);
 
     // From a callback. cuda-gdb then has those conditions.
@@ -69,6 +77,9 @@ private:
     [[nodiscard]] bool is_current(int breakpoint, const std::string& condition) const;
     [[nodiscard]] Wanted wanted_in(const core::DeviceFile& file, int gpu) const;
     void add_copy(const core::DeviceFilePointer& file, int gpu, const Wanted& wanted);
+    core::KernelCopy link(const core::DeviceFilePointer& file, int gpu, const Wanted& wanted);
+    std::uint32_t offer(Copy copy, core::KernelCopy linked);
+    std::unique_ptr<core::ConditionCompiler> nvrtc_compiler(const core::NvrtcRecipe& recipe);
     void compile_or_sort_out(const core::DeviceFilePointer& file, int gpu, const Wanted& wanted,
                              std::map<int, core::Finding>& refusals);
     const std::string& cubin_for(const core::DeviceFile& file, int gpu,
@@ -83,9 +94,12 @@ private:
     };
 
     Parts parts_;
+    core::ProcessId pid_;
+    const core::Libraries& libraries_;
     ConditionTraps traps_;
     core::Path copy_path_prefix_;
     std::deque<Copy> copies_;
+    std::map<core::DeviceFilePointer, core::DeviceFilePointer> originals_;  // Of the debug forms.
     std::map<int, Fallback> fallbacks_;  // By breakpoint.
     std::set<int> interim_;
     bool is_enabled_ = false;

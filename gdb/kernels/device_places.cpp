@@ -22,16 +22,18 @@ std::vector<core::SourceLine> lines_for(const Location& location, const core::De
 }  // namespace
 
 bool may_be_in_kernel(const Breakpoint& breakpoint) {
-    return breakpoint.enabled && breakpoint.command.empty() && !breakpoint.catches_throws &&
-           !is_python_file(breakpoint.location.file);
+    return breakpoint.enabled && breakpoint.command.empty() && !breakpoint.catches_throws;
 }
 
-DevicePlaces find_places(const Location& location, const core::DeviceFile& file, int gpu) {
+DevicePlaces find_places(const Breakpoint& breakpoint, const core::DeviceFile& file, int gpu) {
+    const Location& location = breakpoint.location;
     const core::DeviceModule& module = file.part_for(gpu).module;
     DevicePlaces places;
+    for (const auto& [source, line] : breakpoint.kernel_entries)
+        std::ranges::copy(module.find_line(source, line), std::back_inserter(places.lines));
     if (location.line > 0) {
         places.lines = lines_for(location, file, module);
-    } else if (location.file.empty() || module.has_source(location.file)) {
+    } else if (places.lines.empty() && (location.file.empty() || module.has_source(location.file))) {
         places = {module.find_function(plain_function_name(location)),
                   module.kernels_calling(plain_function_name(location))};
         std::erase_if(places.lines, [&](const core::SourceLine& place) {
@@ -40,6 +42,10 @@ DevicePlaces find_places(const Location& location, const core::DeviceFile& file,
     }
     for (const core::SourceLine& line : places.lines) places.kernels.merge(module.kernels_reaching(line));
     return places;
+}
+
+bool is_python_kernel(const core::DeviceFile& file, std::span<const core::SourceLine> lines) {
+    return !file.library() && file.nvrtc_recipe() == nullptr && !lines.empty() && is_python_file(lines.front().file);
 }
 
 bool names_kernel(const Location& location, std::string_view symbol) {

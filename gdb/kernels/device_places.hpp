@@ -13,7 +13,10 @@ struct DevicePlaces {
 
 bool may_be_in_kernel(const Breakpoint& breakpoint);
 
-DevicePlaces find_places(const Location& location, const core::DeviceFile& file, int gpu);
+DevicePlaces find_places(const Breakpoint& breakpoint, const core::DeviceFile& file, int gpu);
+
+// Whether these lines are in a kernel that is written in Python, and not just in a string there.
+bool is_python_kernel(const core::DeviceFile& file, std::span<const core::SourceLine> lines);
 
 // For a kernel whose code is not kept.
 bool names_kernel(const Location& location, std::string_view symbol);

@@ -4,7 +4,7 @@
 
 #include "core/cuda/attribution.hpp"
 #include "core/cuda/freed_inputs.hpp"
-#include "gdb/kernels/compiled_conditions.hpp"
+#include "gdb/kernels/debug_forms.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -13,7 +13,7 @@ namespace pycudadbg::gdb {
 class KernelWatch {
 public:
     KernelWatch(const CompiledConditions::Parts& parts, core::ProcessId pid, const core::Libraries& libraries,
-                const core::UserCode& user_code);
+                const core::UserCode& user_code, JitContext& jit);
 
     // For a process that cuda-gdb can come to.
     void debug_kernels(bool blocks_launches);
@@ -22,6 +22,7 @@ public:
     [[nodiscard]] const std::unique_ptr<core::CallLogReader>& call_log() const {
         return call_log_;
     }  // Null until it uses CUDA.
+    [[nodiscard]] const JitOrders& jit_orders() const { return orders_; }
     CompiledConditions& conditions() { return conditions_; }
 
     // It may be called from the event loop's callbacks. False if the report is still to be answered. Unless it
@@ -48,9 +49,16 @@ public:
     [[nodiscard]] bool has_breakpoint_in_kernel() const;  // That is known to be.
     [[nodiscard]] bool has_users_kernels() const;
 
+    // For a `step` on the host, during which each launch of one of the user's kernels is told of before it is made.
+    void set_stepping_in(bool is_stepping_in);
+    // The debugger has been given the breakpoints for it, or soon will be.
+    void note_due_launch(core::OsThreadId thread);
+    std::set<core::OsThreadId> take_launching_threads() { return std::exchange(launching_threads_, {}); }
+    // Where those kernels start, as the arguments of -break-insert.
+    [[nodiscard]] const std::set<std::string>& kernel_starts() const { return kernel_starts_; }
+
     void set_gpu_debugger(bool is_there);
     [[nodiscard]] bool has_gpu_debugger() const { return has_gpu_debugger_; }
-    void set_debugger_ready() const;
     // cuda-gdb stops the GPU with the host, so at a stop in C++ a tensor has its values only if every launch has
     // blocked.
     void choose_launches_to_block(bool is_stepping) const;
@@ -66,6 +74,16 @@ private:
     void accept_call_log(const core::RuntimeReport& offer);
     // Nothing if a condition must first be compiled.
     std::optional<protocol::KernelVerdict> judge(const core::RuntimeReport& report);
+    using Files = std::vector<core::DeviceFilePointer>;
+    // With a debug form in place of its original. Nothing if that must first be compiled.
+    std::optional<Files> files_for(const protocol::KernelMet& launch, const std::string& kernel, std::uint32_t& copy);
+    void compile_for(const core::RuntimeReport& report);
+    bool is_in(Breakpoint& breakpoint, const Files& files, const std::string& kernel, int gpu);
+    void note_start_of(const std::string& kernel, const Files& files, int gpu, protocol::KernelVerdict& verdict);
+    [[nodiscard]] bool is_debug_form(const core::DeviceFile& file, const std::string& kernel, int gpu) const;
+    void answer_of_jit(const core::RuntimeReport& report);
+    void bind_in_running(Breakpoint& breakpoint, const std::map<int, core::KernelIdentity>& running);
+    [[nodiscard]] Files known_files();
     [[nodiscard]] bool is_glue(core::Address launcher);
     void check_condition(const Breakpoint& breakpoint, const std::map<int, core::KernelIdentity>& running);
     void void_verdicts();
@@ -75,7 +93,12 @@ private:
     const core::Libraries& libraries_;
     const core::UserCode& user_code_;
     core::DeviceRegistry registry_;
+    JitContext& jit_;
     CompiledConditions conditions_;
+    JitOrders orders_;
+    DebugForms forms_;
+    std::set<std::string> kernel_starts_;
+    std::set<core::OsThreadId> launching_threads_;
     std::unique_ptr<core::CallLogReader> call_log_;
     std::deque<core::RuntimeReport> waiting_;
     std::map<int, std::string> synced_;  // The conditions of the breakpoints that may be in kernels.

@@ -70,12 +70,18 @@ std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std:
     return kernel;
 }
 
+std::string source_line_for_mi(const std::string& spelling, int line) {
+    return fmt::format("--source {} --line {}", mi_quote(spelling), line);
+}
+
+std::string kernel_for_mi(std::string_view name) { return "--function " + mi_quote(name.substr(name.rfind(':') + 1)); }
+
 std::vector<core::Frame> kernel_frames(const MiValue& results) {
     std::vector<core::Frame> frames;
     for (const MiValue& frame : results["stack"].items) {
         frames.push_back({.language = core::Language::cuda,
                           .function = core::without_files_namespace(core::short_symbol_name(frame["func"].text)),
-                          .file = core::from_device_spelling(frame["fullname"].text),
+                          .file = core::from_device_spelling(source_in(frame)),
                           .line = frame["line"].integer().value_or(0),
                           .pc = frame["addr"].address(),
                           .debugger_level = frame["level"].integer()});

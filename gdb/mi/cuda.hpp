@@ -30,6 +30,10 @@ std::optional<int> kernel_of(const GridThread& thread, const MiValue& results);
 // From that reply, and what `info symbol` says of the kernel's outermost frame.
 std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std::string_view symbol_info);
 
+// Places for -break-insert. A kernel's name may be in any scope, as a copy of it has another for what is unnamed.
+std::string source_line_for_mi(const std::string& spelling, int line);
+std::string kernel_for_mi(std::string_view name);
+
 // From the reply to -stack-list-frames.
 std::vector<core::Frame> kernel_frames(const MiValue& results);
 

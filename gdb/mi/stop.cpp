@@ -6,6 +6,7 @@
 #include "core/process/child.hpp"
 #include "core/util/text.hpp"
 #include "gdb/mi/cuda.hpp"
+#include "core/binary/device_names.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -46,8 +47,14 @@ std::string detail_of(Stop::Kind kind, const MiValue& stop) {
 
 }  // namespace
 
+// For a path that is not there, the debugger takes any file of that name from its own folder.
+std::string source_in(const MiValue& description) {
+    const std::string& recorded = description["file"].text;
+    return recorded.starts_with(core::debug_form_prefix) ? recorded : description["fullname"].text;
+}
+
 CodePlace place_in(const MiValue& description) {
-    return {description["addr"].address(), description["fullname"].text, description["line"].integer().value_or(0)};
+    return {description["addr"].address(), source_in(description), description["line"].integer().value_or(0)};
 }
 
 Stop decode_stop(const MiValue& results) {

@@ -14,12 +14,13 @@ struct CodePlace {
 };
 
 // From a frame, or from one place of a breakpoint.
+std::string source_in(const MiValue& description);
 CodePlace place_in(const MiValue& description);
 
 // A `*stopped` record, decoded.
 struct Stop {
     enum class Kind {
-        step_ended,  // Also at the start of a kernel, with cuda-gdb's break_on_launch.
+        step_ended,
         breakpoint,  // Or a watchpoint.
         interrupt,   // A SIGSTOP, which need not be ours.
         signal,

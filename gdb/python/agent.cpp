@@ -8,6 +8,7 @@
 
 #include "core/process/proc.hpp"
 #include "core/util/text.hpp"
+#include "core/util/python_text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -111,7 +112,8 @@ Fields Agent::breakpoints_in(const core::Path& file) const {
     for (const auto& [number, breakpoint] : breakpoints_.all()) {
         const bool is_meant = core::has_tail(file, breakpoint.location.file) &&
                               (!breakpoint.is_for_users_files || user_code_.owns_python(file, libraries_));
-        if (is_meant) numbers.push_back(std::to_string(number));
+        const int line = breakpoint.location.line;
+        if (is_meant && !core::code_string_around(file, line).contains(line)) numbers.push_back(std::to_string(number));
     }
     return numbers;
 }

@@ -51,7 +51,7 @@ void Stacks::add_sources(core::Stack& stack) {
     const core::Path root = core::root_of(target_.live_pid());
     std::map<std::string, core::SourceLines> by_file;
     for (core::Frame& frame : stack.frames) {
-        if (frame.language != core::Language::python) continue;
+        if (frame.language != core::Language::python && !core::is_typed_python(frame.file)) continue;
         const auto [known, is_new] = by_file.try_emplace(frame.file);
         if (is_new && !(frame.file.is_absolute() && core::is_file(core::through_root(root, frame.file))))
             known->second = sources_.find(frame.file, *python_, *memory);
@@ -93,6 +93,7 @@ core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
 core::Stack Stacks::of_kernel(HostFrames frames) {
     core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
     add_launcher(stack, snapshot(frames));
+    jit_.annotate(stack);
     user_code_.mark(stack, libraries_);
     return stack;
 }
@@ -207,16 +208,26 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
     add_waiter(stack, now);
 }
 
-bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
-    if (!known_kernel_ && !call_log_) return false;
-    const Reply symbol = debugger_.try_console(
-        fmt::format("with print demangle off -- info symbol {:#x}", stack.frames.back().pc.value));
+std::optional<core::Attribution> Stacks::find_launch(core::Address pc, const core::AllocationMap* allocations) {
+    if (!known_kernel_ && !call_log_) return std::nullopt;
+    const Reply symbol = debugger_.try_console(fmt::format("with print demangle off -- info symbol {:#x}", pc.value));
     const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
-    const bool is_known = kernel && known_kernel_ && core::may_be_one_grid(*kernel, known_kernel_->identity);
-    if (!kernel || (!is_known && !call_log_)) return false;
+    if (kernel && known_kernel_ && core::may_be_one_grid(*kernel, known_kernel_->identity)) return known_kernel_->launch;
+    if (!kernel || !call_log_) return std::nullopt;
+    return core::attribute(*call_log_, user_code_, {kernel, {}, allocations});
+}
 
-    core::Attribution attribution =
-        is_known ? known_kernel_->launch : core::attribute(*call_log_, user_code_, {kernel});
+std::vector<core::LaunchArgument> Stacks::arguments_of_kernel(core::Address pc) {
+    const core::AllocationMap none;
+    const auto attribution = find_launch(pc, &none);
+    const core::Candidate* launch = attribution ? attribution->proved() : nullptr;
+    return launch != nullptr ? launch->arguments : std::vector<core::LaunchArgument>{};
+}
+
+bool Stacks::add_recorded_launcher(core::Stack& stack, const Snapshot& now) {
+    auto found = find_launch(stack.frames.back().pc, nullptr);
+    if (!found) return false;
+    core::Attribution& attribution = *found;
     const core::Candidate* launch = attribution.proved();
     const bool is_held = launch != nullptr && launch->is_in_launch && target_.is_alive();
     if (const auto thread = is_held ? threads_.find(launch->thread) : std::nullopt) {

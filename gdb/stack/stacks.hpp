@@ -12,6 +12,7 @@
 #include "gdb/api/options.hpp"
 #include "gdb/mi/threads.hpp"
 #include "gdb/symbols/symbols.hpp"
+#include "core/jit/jit_notes.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -27,7 +28,7 @@ class Stacks {
 public:
     Stacks(MiClient& debugger, Threads& threads, Symbols& symbols, core::Libraries& libraries,
            const core::UserCode& user_code, const core::DebugTarget& target, Blocking blocking,
-           const std::unique_ptr<core::CallLogReader>& call_log, core::PythonSources& sources)
+           const std::unique_ptr<core::CallLogReader>& call_log, core::PythonSources& sources, core::JitNotes& jit)
         : debugger_(debugger),
           threads_(threads),
           symbols_(symbols),
@@ -36,7 +37,8 @@ public:
           target_(target),
           blocking_(blocking),
           call_log_(call_log),
-          sources_(sources) {}
+          sources_(sources),
+          jit_(jit) {}
 
     // The reason, if Python's frames cannot be read.
     std::optional<core::Finding> find_python();
@@ -74,6 +76,10 @@ public:
     // The debugger's focus must be on a kernel, and is left on the host.
     core::Stack of_kernel(HostFrames frames);
 
+    [[nodiscard]] core::JitNotes& jit_notes() const { return jit_; }
+    // With the focus on a kernel that has this address. None unless its launch is proved.
+    std::vector<core::LaunchArgument> arguments_of_kernel(core::Address pc);
+
     // A launch that has been found already, from more than the debugger says of its kernel.
     struct KnownKernel {
         core::KernelIdentity identity;
@@ -99,6 +105,7 @@ private:
     void add_launcher(core::Stack& stack, const Snapshot& now);
     bool add_blocked_launcher(core::Stack& stack, const Snapshot& now);
     bool add_launcher_that_went_on(core::Stack& stack, const core::Candidate& launch, const Snapshot& now);
+    std::optional<core::Attribution> find_launch(core::Address pc, const core::AllocationMap* allocations);
     bool add_recorded_launcher(core::Stack& stack, const Snapshot& now);
 
     MiClient& debugger_;
@@ -112,6 +119,7 @@ private:
     std::optional<KnownKernel> known_kernel_;
     const std::unique_ptr<core::CallLogReader>& call_log_;  // Null until the process uses CUDA.
     core::PythonSources& sources_;
+    core::JitNotes& jit_;
     std::optional<core::PythonRuntime> python_;
     std::optional<ThreadNumber> held_thread_;
     core::Traceback traceback_;

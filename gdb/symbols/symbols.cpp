@@ -17,6 +17,7 @@
 #include "gdb/symbols/mentions.hpp"
 #include "gdb/symbols/readable_files.hpp"
 #include "gdb/symbols/spellings.hpp"
+#include "core/util/python_text.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -68,6 +69,15 @@ bool is_fit_for(const core::DebuggerProgram& debugger, const core::Library& libr
            });
 }
 
+// Of a Python file, a library from `load_inline` has only the strings.
+bool is_in_other_text(const core::DebugInfo& debug_info, const Location& location) {
+    if (!is_python_file(location.file) || location.line == 0) return false;
+    const core::Path source = debug_info.sources_ending_in(location.file).front().path;
+    const auto code = debug_info.first_line_from(location.file, location.line);
+    const auto string = core::code_string_around(source, location.line);
+    return !code || (string.contains(location.line) ? !string.contains(*code) : core::code_string_around(source, *code).contains(*code));
+}
+
 }  // namespace
 
 std::optional<DriverInUse> driver_in_use(core::ProcessId pid, const core::Libraries& libraries,
@@ -100,7 +110,7 @@ bool may_hold(const core::Library& library, const Location& location, const core
     if (library.is_runtime() || (is_python_file(location.file) && !user_code.owns(library))) return false;
     const core::DebugInfo* debug_info = library.debug_info();
     if (!location.file.empty())
-        return debug_info != nullptr && debug_info->has_source(location.file) &&
+        return debug_info != nullptr && debug_info->has_source(location.file) && !is_in_other_text(*debug_info, location) &&
                !library.is_device_line(location.file, location.line);
     if (location.function.empty()) return false;
 

@@ -66,7 +66,7 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
       sites_(*debugger_, context.breakpoints, process.libraries, symbols_, context.user_code, conditions_,
              process.kernels.conditions(), context.listener),
       stacks_(*debugger_, threads_, symbols_, process.libraries, context.user_code, process.target, context.blocking,
-              process.kernels.call_log(), process.agent.sources()),
+              process.kernels.call_log(), process.agent.sources(), context.jit->notes),
       selection_(process.target, context.label, threads_, stacks_, symbols_),
       values_(*debugger_, selection_, stacks_, symbols_, process.libraries,
               {std::bind_front(&Attachment::call_agent, this), std::bind_front(&Attachment::can_visit, this)}, fence_,
@@ -115,6 +115,7 @@ Attachment::Attachment(const AttachmentContext& context, ProcessParts& process, 
          std::to_array<Plan*>({&base_plan_, &signal_plan_, &step_plan_, &breakpoint_plan_, &condition_plan_,
                                &runtime_plan_, &resolvers_, &loader_plan_, &yield_plan_}))
         plans_.push(*plan);
+    if (!process.has_runtime) stepper_.enter_kernels_by_their_stubs();
     configure(*debugger_);
     for (const std::string& setting : process.settings) debugger_->try_console(setting);
 }
@@ -168,7 +169,7 @@ void Attachment::answer_waiting(const core::RuntimeReport& report) {
     if (report.is<protocol::Crashed>()) return report.answer(protocol::Answer::raise_again);
     if (!report.is<protocol::LaunchDue>() || !driver_) return on_report(report);
     // It has found the kernel as it attached, so there is no need for a trap.
-    process_.kernels.set_debugger_ready();
+    process_.kernels.note_due_launch(report.thread);
     report.answer(protocol::Answer::proceed);
 }
 
@@ -212,6 +213,7 @@ void Attachment::abandon() {
     process_.hits_to_ignore.merge(sites_.abandon());
     process_.patches.remove_all();
     process_.agent.on_debugger_lost();
+    process_.kernels.set_stepping_in(false);
 }
 
 void Attachment::stop_if_refused(const std::function<void()>& work) {
@@ -304,6 +306,7 @@ void Attachment::step(const request::Step& step) {
     condition_plan_.drop_remaining_lanes();
     process_.kernels.conditions().traps().sync();
     process_.kernels.choose_launches_to_block(stepper_.thread().has_value());
+    process_.kernels.set_stepping_in(kind == StepKind::step && stepper_.thread());
     context_.listener(Resuming{});
     const auto motion = stepper_.set_off(view);
     if (!motion) return announce({StopReason::step});
@@ -382,6 +385,8 @@ void Attachment::announce(StopCause cause) {
     note_running_kernels(cause.reason);
     const View& view = selection_.view();
     last_stop_ = {view.os_thread, cause.reason};
+    if (view.gpu && context_.jit->notes.is_autotuning(view.stack))
+        cause.detail += cause.detail.empty() ? "in an autotuning run" : ", in an autotuning run";
     note_visitable_thread(cause.reason);
     const bool blames_warp = process_.target.is_alive() && view.gpu && cause.blame && !cause.blame->is_thread_proved;
     context_.listener(Stopped{view, std::move(cause)});

@@ -23,6 +23,8 @@ struct AttachmentContext {
 
     const core::JoiningFolder* joining = nullptr;  // Null unless a process that is attached to is to get the agent.
 
+    std::shared_ptr<JitContext> jit = std::make_shared<JitContext>(user_code, folder);
+
     // These are one process's.
     ProcessLabel label{};
     bool may_use_gpu = true;
@@ -44,7 +46,7 @@ struct ProcessParts {
           agent(target.live_pid(), context.breakpoints, context.user_code, libraries, context.listener),
           patches(libraries, context.user_code, target.live_pid()),
           kernels({context.loop, context.folder, context.breakpoints, context.listener, *context.cubins},
-                  target.live_pid(), libraries, context.user_code) {}
+                  target.live_pid(), libraries, context.user_code, *context.jit) {}
 
     core::DebugTarget target;
     core::Libraries libraries;

@@ -25,6 +25,7 @@ void add_to(RunHistory& history, const Process& process) {
         if (known.insert(library->path()).second) history.libraries.push_back(library);
     }
     history.controlled_python = history.controlled_python || process.controls_python();
+    history.followed_systems.merge(process.followed_systems());
     history.awaited_agent = process.awaits_agent();
 }
 

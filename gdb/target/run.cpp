@@ -42,9 +42,14 @@ Run::Run(const Context& context, JobOptions options)
     } else {
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
+    const auto jit = std::make_shared<JitContext>(job_.user_code, folder_);
+    if (const auto* launch = std::get_if<core::LaunchOptions>(&options_.program)) {
+        jit->builds_all = launch->debug_build == core::DebugBuildUse::build_first;
+        jit->prepare_build = [this] { return launch_->prepare_run_time_build(); };
+    }
     processes_.emplace(
         AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_, blocking_,
-                          options_.records_blocks, std::make_shared<CubinCache>(), joining_.get()},
+                          options_.records_blocks, std::make_shared<CubinCache>(), joining_.get(), jit},
         debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }

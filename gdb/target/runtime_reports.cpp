@@ -59,7 +59,7 @@ Answer RuntimeReports::on_library_closed(std::uint64_t load_bias) {
 // The GPU has loaded code, in which the debugger's breakpoints may be wanted or not.
 Answer RuntimeReports::on_device_code(const core::RuntimeReport& report) {
     if (!parts_.plans.debugger.has_gpu()) return Answer::proceed;
-    if (report.is<protocol::LaunchDue>()) parts_.process.kernels.set_debugger_ready();
+    if (report.is<protocol::LaunchDue>()) parts_.process.kernels.note_due_launch(report.thread);
     parts_.plans.sites.look_again();
     return Answer::stop;
 }

@@ -13,12 +13,15 @@
 #include "gdb/values/cython_names.hpp"
 #include "gdb/values/gpu_memory.hpp"
 #include "gdb/values/value_text.hpp"
+#include "gdb/values/python_kernel_values.hpp"
 
 namespace pycudadbg::gdb {
 // The program's memory as it is now.
 class Values::Reading {
 public:
-    explicit Reading(Values& values, const std::string& gpu_space = "global")
+    // A Numba array may be in any of the GPU's memories.
+    explicit Reading(Values& values) : Reading(values, values.is_in_python_kernel() ? "generic" : "global") {}
+    Reading(Values& values, const std::string& gpu_space)
         : host_(values.selection_.target().memory()), gpu_(values.debugger_, values.scratch_file_, gpu_space) {
         if (values.debugger_.program().is_cuda) readers_.memories.gpu = &gpu_;
         if (const auto& runtime = values.stacks_.python()) readers_.python = &python_.emplace(runtime->layout, *host_);
@@ -26,6 +29,10 @@ public:
 
     [[nodiscard]] const Readers& readers() const { return readers_; }
     [[nodiscard]] const core::ObjectReader& python() const { return python_.value(); }
+
+    [[nodiscard]] PythonKernelValues of_kernel(Values& values) const {
+        return {values.debugger_, values.selection_, values.stacks_, values.native_, readers_, values.scratch_file_};
+    }
 
     [[nodiscard]] Value value(const std::string& name, core::Address object) const {
         return python_value(name, name, object, readers_);
@@ -45,7 +52,12 @@ private:
     Readers readers_{{*host_}};
 };
 
+bool Values::is_in_python_kernel() const {
+    return !selection_.view().stack.frames.empty() && gdb::is_in_python_kernel(selection_.frame());
+}
+
 Value Values::evaluate(std::string_view expression, std::string_view format) {
+    if (is_in_python_kernel()) return Reading(*this).of_kernel(*this).evaluate(expression, format);
     if (!is_python()) prepare_to_evaluate(expression);
     if (!is_python()) return native_.evaluate(expression, format, Reading(*this).readers());
     if (!format.empty())
@@ -91,6 +103,7 @@ void Values::prepare_to_evaluate(std::string_view expression) {
 std::vector<Value> Values::variables(bool with_locals) {
     if (agent_holds_frame()) return ask_agent(with_locals ? "locals" : "arguments", "");
     const Reading reading(*this);
+    if (is_in_python_kernel()) return reading.of_kernel(*this).variables(with_locals);
     if (!is_python()) return native_.variables(with_locals, reading.readers());
     const core::Address frame = python_frame();
     return reading.values(core::read_variables(reading.python(), frame, with_locals));
@@ -248,6 +261,8 @@ void Values::use_array(std::string_view expression,
     std::optional<PlacedSpan> found;
     if (is_python()) {
         if (auto array = find_python_array(expression)) found = {std::move(*array), ""};
+    } else if (is_in_python_kernel()) {
+        found = Reading(*this).of_kernel(*this).find_array(expression);
     } else {
         found = native_.find_array(expression, Reading(*this).readers());
     }

@@ -72,6 +72,7 @@ private:
 
     void prepare_to_evaluate(std::string_view expression);
     [[nodiscard]] bool is_python() const { return selection_.frame().language == core::Language::python; }
+    [[nodiscard]] bool is_in_python_kernel() const;
     [[nodiscard]] bool agent_holds_frame() const {
         return is_python() && selection_.frame().debugger_level.has_value();
     }

@@ -9,29 +9,35 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import ModuleType
     from typing import Any
 
-# Warnings, coverage.py and torch.compile all pass over code whose file's name starts like this.
+# Warnings, coverage.py and torch.compile all pass over code whose file's name starts like these.
 FILE = "<frozen importlib pycudadbg>"
+JIT_FILE = "<frozen importlib pycudadbg.jit>"
 FUTURE_ANNOTATIONS = 0x1000000
 
 
-def start(sources: "dict[str, str]", native_functions: "dict[str, Any]") -> "Any":
-    """Gives the `Hooks`, which the runtime calls."""
+def start(sources: "dict[str, str]", native_functions: "dict[str, Any]") -> "Callable[[str], Any]":
+    """Gives a function that makes the `Hooks` of a module, which the runtime calls."""
     new_module = type(sys)
     modules = {"native": new_module("native")}
     vars(modules["native"]).update(native_functions, FILE=FILE)
 
-    def load(name: str, _globals: "Any", _locals: "Any", names: "Any", level: int) -> "ModuleType":
-        if level == 0:
-            return builtins.__import__(name, _globals, _locals, names)
+    def load(name: str) -> "ModuleType":
         if name not in modules:
             module = new_module(name)
             vars(module)["__builtins__"] = own_builtins
-            exec(compile(sources[name], FILE, "exec", FUTURE_ANNOTATIONS), vars(module))
+            file = JIT_FILE if name.startswith("jit.") else FILE
+            exec(compile(sources[name], file, "exec", FUTURE_ANNOTATIONS), vars(module))
             modules[name] = module
         return modules[name]
 
-    own_builtins = {**vars(builtins), "__import__": load}
-    return load("hooks", None, None, None, 1).Hooks()
+    def import_(name: str, namespace: "Any" = None, _locals: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":
+        if level == 0:
+            return builtins.__import__(name, namespace, _locals, names)
+        return load(".".join([*namespace["__name__"].split(".")[:-level], name]))
+
+    own_builtins = {**vars(builtins), "__import__": import_}
+    return lambda name: load(name).Hooks()

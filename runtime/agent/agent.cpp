@@ -35,9 +35,15 @@ constexpr auto sources = std::to_array<Source>({
 constexpr int headroom = 50;
 constexpr int limit_that_is_never_reached = 1 << 30;
 
+PyObject* make_hooks = nullptr;  // See __init__.py.
 PyObject* hooks = nullptr;       // See hooks.py.
 PyObject* wake_calls = nullptr;  // A list of functions, each with its arguments.
 
+// A list of pairs: the names of modules, and what to call at each import once one of those is there.
+PyObject* module_watches = nullptr;
+std::atomic<unsigned long> configs = 0;
+
+template <class Question>
 PyObject* exchange(PyObject* /*module*/, PyObject* question) {
     char* text = nullptr;
     long size = 0;
@@ -45,7 +51,7 @@ PyObject* exchange(PyObject* /*module*/, PyObject* question) {
     auto* answer = static_cast<char*>(PyMem_RawMalloc(protocol::longest_answer));
     if (answer == nullptr) return PyErr_NoMemory();
     const std::size_t length =
-        ask(protocol::AgentAsks{text_at({text, static_cast<std::size_t>(size)})}, {answer, protocol::longest_answer});
+        ask(Question{text_at({text, static_cast<std::size_t>(size)})}, {answer, protocol::longest_answer});
     PyObject* result = PyBytes_FromStringAndSize(answer, static_cast<long>(length));
     PyMem_RawFree(answer);
     return result;
@@ -69,6 +75,17 @@ PyObject* trap(PyObject* /*module*/, PyObject* /*nothing*/) {
 }
 
 PyObject* wakes_so_far(PyObject* /*module*/, PyObject* /*nothing*/) { return Py_BuildValue("k", count_wakes()); }
+
+PyObject* note_config(PyObject* /*module*/, PyObject* /*nothing*/) {
+    ++configs;
+    return new_none();
+}
+
+PyObject* count_configs(PyObject* /*module*/, PyObject* /*nothing*/) { return Py_BuildValue("k", configs.load()); }
+
+PyObject* watch_modules(PyObject* /*module*/, PyObject* arguments) {
+    return PyList_Append(module_watches, arguments) == 0 ? new_none() : nullptr;
+}
 
 PyObject* is_joined(PyObject* /*module*/, PyObject* /*nothing*/) { return PyBool_FromLong(has_joined ? 1 : 0); }
 
@@ -105,11 +122,15 @@ PyObject* passing_on(PyObject* /*module*/, PyObject* choose) {
     return PyCFunction_NewEx(&definition, choose, nullptr);
 }
 
-std::array<PyMethodDef, 13> functions = {{
+std::array<PyMethodDef, 17> functions = {{
     {"passing_on", passing_on, METH_O},
     {"raise_recursion_limit", raise_recursion_limit, METH_VARARGS},
     {"with_headroom", with_headroom, METH_O},
-    {"exchange", exchange, METH_O},
+    {"exchange", exchange<protocol::AgentAsks>, METH_O},
+    {"exchange_about_kernels", exchange<protocol::JitAsks>, METH_O},
+    {"note_config", note_config, METH_NOARGS},
+    {"count_configs", count_configs, METH_NOARGS},
+    {"watch_modules", watch_modules, METH_VARARGS},
     {"wait_for_turn", wait_for_turn, METH_O},
     {"trap", trap, METH_NOARGS},
     {"count_wakes", wakes_so_far, METH_NOARGS},
@@ -151,7 +172,8 @@ void visit() {
     call_hook("visit");
 }
 
-PyObject* load_hooks() {
+PyObject* load_package() {
+    module_watches = Py_BuildValue("[]");
     const Reference texts(PyDict_New());
     const Reference native(PyDict_New());
     for (const Source& source : sources) {
@@ -163,6 +185,19 @@ PyObject* load_hooks() {
     const Reference package(run_python(sources.front().text, protocol::agent_file));
     if (package.get() == nullptr) return nullptr;
     return PyObject_CallFunction(PyDict_GetItemString(package.get(), "start"), "OO", texts.get(), native.get());
+}
+
+PyObject* load_hooks(const char* module) {
+    if (make_hooks == nullptr) make_hooks = load_package();
+    return make_hooks != nullptr ? PyObject_CallFunction(make_hooks, "s", module) : nullptr;
+}
+
+bool is_any_imported(PyObject* names) {
+    for (long i = 0; i < PyList_Size(names); ++i) {
+        if (PyDict_GetItemString(PyImport_GetModuleDict(), PyUnicode_AsUTF8(PyList_GetItem(names, i))) != nullptr)
+            return true;
+    }
+    return false;
 }
 
 }  // namespace
@@ -184,14 +219,18 @@ extern "C" void pycudadbg_on_injected_call(protocol::InjectedWork work) {
 
 bool start_agent() {
     if (!report(protocol::AgentOffered{reinterpret_cast<std::uint64_t>(&pycudadbg_injected_call)})) return true;
-    if (hooks == nullptr) hooks = load_hooks();
+    if (hooks == nullptr) hooks = load_hooks("hooks");
     return hooks != nullptr && call_hook("meet_launcher");
+}
+
+bool follow_kernel_compilers() {
+    return !report(protocol::JitOffered{}) || Reference(load_hooks("jit.hooks")).get() != nullptr;
 }
 
 bool has_agent() { return hooks != nullptr; }
 
 void forget_agent() {
-    hooks = wake_calls = nullptr;
+    make_hooks = hooks = wake_calls = module_watches = nullptr;
     forget_tracer();
 }
 
@@ -203,15 +242,17 @@ void tell_agent_of_uncaught(PyObject* arguments) {
 
 // Most programs have none of those that it adapts to, and then run none of its code.
 bool tell_agent_of_modules() {
-    if (hooks == nullptr || Py_IsInitialized() == 0 || !can_run_python()) return true;
+    if (module_watches == nullptr || Py_IsInitialized() == 0 || !can_run_python()) return true;
     static std::atomic<long> modules_seen = 0;  // A program may call `eval` in its hottest loop.
     const long modules = PyDict_Size(PyImport_GetModuleDict());
     if (modules_seen.exchange(modules) == modules) return true;
-    const auto is_imported = [](const char* name) {
-        return PyDict_GetItemString(PyImport_GetModuleDict(), name) != nullptr;
-    };
-    return std::ranges::none_of(std::array{"unittest.result", "_pytest.runner", "ipykernel"}, is_imported) ||
-           call_hook("meet_modules");
+    for (long i = 0; i < PyList_Size(module_watches); ++i) {
+        PyObject* watch = PyList_GetItem(module_watches, i);
+        if (!is_any_imported(PyTuple_GetItem(watch, 0))) continue;
+        const Reference nothing(Py_BuildValue("()"));
+        if (Reference(call_with_headroom(PyTuple_GetItem(watch, 1), nothing.get())).get() == nullptr) return false;
+    }
+    return true;
 }
 
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {

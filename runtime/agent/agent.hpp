@@ -15,6 +15,8 @@ inline bool has_joined = false;
 
 // Or turns it to a new launcher. False, with an exception set, if it is wanted and cannot start.
 bool start_agent();
+// The same for the part in agent/jit, which `catch` wants too.
+bool follow_kernel_compilers();
 bool has_agent();
 // As the interpreter ends.
 void forget_agent();

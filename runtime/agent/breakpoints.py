@@ -88,7 +88,7 @@ class Breakpoints:
 
 def is_cell(file: str) -> bool:
     """IPython compiles each statement of a cell by itself."""
-    return file.startswith("<ipython-input-") or "/ipykernel_" in file
+    return file.startswith("<ipython-input-") or file.rpartition("/ipykernel_")[2].partition("/")[0].isdigit()
 
 
 def all_lines(code: CodeType) -> set[int]:

@@ -4,7 +4,7 @@ import _thread
 
 from .breakpoints import Breakpoint, Breakpoints
 from .launcher import ask, ask_in_turn, forget_whose_files_are
-from .native import count_wakes, raise_recursion_limit, trap
+from .native import count_wakes, note_config, raise_recursion_limit, trap
 from .sources import tell_of_sources
 from .step import FIELDS, Step, frames_from
 
@@ -66,6 +66,7 @@ class Control:
         config = AgentConfig(int(version), breakpoints, step, raises == "1")
         if config.version > self.config.version:
             self.config = config
+            note_config()
         self.apply(wakes)
 
     def apply(self, wakes: int) -> None:

@@ -7,7 +7,7 @@ import sys
 from .exceptions import stop_at_raise, stop_at_uncaught
 from .failures import watch_test_runners
 from .launcher import ask
-from .native import has_joined, passing_on, set_wake_calls
+from .native import has_joined, passing_on, set_wake_calls, watch_modules
 
 if sys.version_info >= (3, 12):
     from .monitoring import Events
@@ -30,6 +30,7 @@ class Hooks:
         self.usual_exception_hook: Any = None
         self.usual_thread_hook = _thread._excepthook
         set_wake_calls(self.events.wake_calls)
+        watch_modules(["unittest.result", "_pytest.runner", "ipykernel"], self.meet_modules)
         if self.usual_breakpoint_hook is sys.__breakpointhook__:
             sys.breakpointhook = passing_on(self.choose_breakpoint_hook)
         vars(_thread)["_excepthook"] = self.thread_excepthook

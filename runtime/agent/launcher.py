@@ -6,6 +6,7 @@ from .native import exchange, wait_for_turn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType, FrameType
     from typing import Any
 
@@ -13,14 +14,18 @@ _users_files: dict[str, bool] = {}
 _is_given_as_text = sys.argv[:1] == ["-c"]
 
 
-def ask(*fields: object) -> list[str]:
-    """Gives nothing if this process is not the one being debugged, as after a fork."""
+def converse(send: Callable[[bytes], bytes], fields: tuple[object, ...]) -> list[str]:
     question = "\0".join([str(field).replace("\0", "\\x00") for field in fields])
     try:
-        answer = exchange(question.encode("utf-8", "surrogateescape"))
+        answer = send(question.encode("utf-8", "surrogateescape"))
     except UnicodeEncodeError:
-        answer = exchange(question.encode("utf-8", "backslashreplace"))
+        answer = send(question.encode("utf-8", "backslashreplace"))
     return answer.decode("utf-8", "surrogateescape").split("\0") if answer else []
+
+
+def ask(*fields: object) -> list[str]:
+    """Gives nothing if this process is not the one being debugged, as after a fork."""
+    return converse(exchange, fields)
 
 
 def ask_in_turn(topic: str, *fields: object) -> list[str]:

@@ -87,7 +87,11 @@ int load_module(std::uint32_t number, call_log::CallLog& log, LoadedCopy& copy) 
     copy.file = map_copy(number, log.settings);
     if (copy.file.empty()) return cuda_file_not_found;
     if (const int result = write_addresses(copy)) return result;
-    if (const int result = load(&copy.module, &copy.file[copy.header().cubin])) return result;
+    if (copy.header().cubin == 0) {
+        copy.module = copy.original;
+    } else if (const int result = load(&copy.module, &copy.file[copy.header().cubin])) {
+        return result;
+    }
     if (const int result = point_at_traps(copy, log.condition_traps)) return result;
     return synchronize(0);  // The pointers must have arrived, whichever stream the launch is on.
 }

@@ -49,6 +49,7 @@ int on_audit_event(std::string_view event, PyObject* arguments) {
     if (!is_start_of_program(event, arguments)) return 0;
     has_started = true;
     if (redirects_imports && Reference(run_python(import_redirect_source, "<pycudadbg>")).get() == nullptr) return -1;
+    if (has_launcher && !has_joined && !follow_kernel_compilers()) return -1;
     return !(is_debugged || has_joined) || start_agent() ? 0 : -1;
 }
 
@@ -69,7 +70,7 @@ void announce_fork() {
     own_id = call(SYS_getpid);
     is_debugged = has_launcher && report(protocol::PythonStarted{});
     if (is_debugged && &__register_atfork != nullptr) __register_atfork(nullptr, nullptr, announce_fork, nullptr);
-    if (redirects_imports || is_debugged) start_agent_with_python();
+    if (redirects_imports || has_launcher) start_agent_with_python();
 }
 
 // A launcher that has attached loads us into a Python that is running, whatever its environment says.

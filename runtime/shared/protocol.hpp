@@ -14,7 +14,7 @@ inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 // Comes before LD_AUDIT's name in a process that could not start with an audit library.
 inline constexpr const char* set_aside_prefix = "PYCUDADBG_SET_ASIDE_";
-inline constexpr std::uint32_t version = 6;
+inline constexpr std::uint32_t version = 7;
 
 // A message is one of these. Addresses are the program's.
 struct PythonStarted {};
@@ -54,6 +54,11 @@ struct AgentFailed {
 };
 // Its answer is not an Answer, but such fields too. See gdb/python/agent_messages.hpp.
 struct AgentAsks {
+    Text question;
+};
+struct JitOffered {};
+// Likewise, of kernels that are compiled at run time. See runtime/agent/jit/launcher.py.
+struct JitAsks {
     Text question;
 };
 // Its text, then the function, file and line of each frame.
@@ -114,7 +119,7 @@ struct SanitizerError {
 };
 
 using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, UncaughtException,
+                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks, UncaughtException,
                              CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted,
                              GraphInputFreed, CudaError, Crashed, SanitizerError>;
 

@@ -75,6 +75,7 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] long PyDict_Size(PyObject* dictionary);
 [[gnu::weak]] PyObject* PyDict_GetItemString(PyObject* dictionary, const char* key);
 [[gnu::weak]] int PyDict_SetItemString(PyObject* dictionary, const char* key, PyObject* value);
+[[gnu::weak]] int PyList_Append(PyObject* list, PyObject* item);
 [[gnu::weak]] long PyList_Size(PyObject* list);
 [[gnu::weak]] PyObject* PyList_GetItem(PyObject* list, long index);
 [[gnu::weak]] PyObject* PyTuple_GetItem(PyObject* tuple, long index);

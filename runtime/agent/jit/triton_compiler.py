@@ -1,0 +1,106 @@
+"""Compiles the debug form of a Triton kernel. It goes into no cache, and other threads compile as usual meanwhile."""
+
+import dataclasses
+import math
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import triton
+from triton._C.libtriton import passes
+from triton.backends.nvidia.compiler import CUDABackend, CUDAOptions
+from triton.compiler import compiler
+from triton.compiler.code_generator import CodeGenerator
+from triton.runtime.cache import FileCacheManager
+
+from .asking import ask
+from .launcher import Condition, refuse_condition
+from .patches import around
+from .triton_probes import Probes
+from .triton_ptx import Rewriter
+from .triton_sources import is_followed, source_of
+
+Original = Callable[..., Any]
+PTXAS_OPTIONS = "-g --dont-merge-basicblocks --return-at-end"  # As nvcc's -G gives.
+LARGEST_BLOCK_IN_ONE_LAYOUT = 4096  # It changes layout through shared memory, of which there may be 48 KB.
+
+
+class Compilation(threading.local):
+    probes: Probes | None = None
+    folder = ""
+
+
+current = Compilation()
+
+
+def compile_for_debugging(kernel: Any, conditions: list[Condition]) -> Any:
+    names = {field.name for field in dataclasses.fields(CUDAOptions)}
+    options = {name: value for name, value in kernel.metadata._asdict().items() if name in names}
+    # Warp specialization adds to the warps that were asked for, and a limit on registers is for optimised code.
+    options.update(num_warps=warps_asked_for(kernel), num_stages=1, maxnreg=None, ir_override=None)
+    options = {name: as_tuples(value) for name, value in options.items()}
+    current.probes = probes = Probes(kernel.src, conditions)
+    try:
+        with tempfile.TemporaryDirectory() as current.folder:
+            debug_form = triton.compile(kernel.src, kernel.metadata.target, options)
+    finally:
+        current.probes = None
+    for condition, reason in probes.refusals.items():
+        if condition not in probes.compiled:
+            refuse_condition(condition, reason)
+    return debug_form
+
+
+def as_tuples(value: object) -> object:
+    """The options have been through JSON."""
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value
+
+
+def warps_asked_for(kernel: Any) -> int:
+    _, is_known, rest = kernel.asm.get("ttgir", "").partition('"ttg.num-warps" = ')
+    return int(rest.split()[0] if is_known else kernel.metadata.num_warps)
+
+
+@around(compiler, "get_cache_manager")
+def get_cache_manager(original: Original, key: str) -> Any:
+    if current.probes is None:
+        return original(key)
+    manager = object.__new__(FileCacheManager)
+    vars(manager).update(key=key, cache_dir=current.folder, lock_path=f"{current.folder}/lock")
+    return manager
+
+
+@around(CodeGenerator, "visit_compound_statement")
+def visit_body(original: Original, generator: Any, body: Any) -> None:
+    probes = current.probes
+    if probes is not None and probes.is_for(generator):
+        probes.visit_body(generator, body)
+        return
+    if probes is not None and is_followed(generator.jit_fn):
+        ask("unmarked", *source_of(generator.jit_fn))
+    original(generator, body)
+
+
+@around(CodeGenerator, "call_Function")
+def visit_call(original: Original, generator: Any, node: Any, function: Any, *arguments: Any) -> Any:
+    probes = current.probes
+    if probes is None or not probes.is_for(generator) or not is_followed(function):
+        return original(generator, node, function, *arguments)
+    return probes.visit_call(generator, function, lambda callee: original(generator, node, callee, *arguments))
+
+
+@around(passes.ttgpuir, "add_remove_layout_conversions")
+def keep_layouts(original: Original, *arguments: Any) -> None:
+    """Without that pass a thread holds the same elements of every block of one shape, which is easier to follow."""
+    probes = current.probes
+    if probes is None or any(math.prod(slot.shape) > LARGEST_BLOCK_IN_ONE_LAYOUT for slot in probes.slots):
+        original(*arguments)
+
+
+@around(CUDABackend, "make_cubin")
+def make_cubin(original: Original, backend: Any, ptx: str, metadata: Any, options: Any, *rest: Any) -> Any:
+    if (probes := current.probes) is not None:
+        ptx = Rewriter(metadata["name"], probes.statements, probes.slots, probes.conditions).rewrite(ptx)
+        options = dataclasses.replace(options, ptx_options=PTXAS_OPTIONS)
+    return original(backend, ptx, metadata, options, *rest)
