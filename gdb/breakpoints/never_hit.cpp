@@ -63,7 +63,7 @@ public:
         if (breakpoint_.has_bad_condition) {
             return {fmt::format("`{}` is not a valid expression there", location_.condition), "correct the condition"};
         }
-        if (const auto& obstacle = breakpoint_.obstacle; obstacle && !breakpoint_.was_dropped) return {obstacle->cause, obstacle->remedy};
+        if (const auto& obstacle = breakpoint_.obstacle; obstacle && !breakpoint_.was_dropped) return {core::replace_all(obstacle->cause, describe(breakpoint_), "it"), obstacle->remedy};
         if (breakpoint_.binding != Breakpoint::Binding::none) return never_ran();
         if (is_python_file(location_.file)) return python_never_bound();
         if (const Library* library = find(&Inquiry::has_code)) return unbound_in(*library);

@@ -260,7 +260,7 @@ std::optional<core::Finding> JitOrders::obstacle_to(const Breakpoint& breakpoint
     const auto is_it = [&](const auto& place) { return place.second == location.line && core::has_tail(place.first, location.file); };
     if (std::ranges::none_of(compiled_away_, is_it)) return std::nullopt;
     return core::warning("breakpoint.compiled-away",
-                         fmt::format("torch.compile has put the line of {} into a graph, where it cannot stop", describe(breakpoint)),
+                         fmt::format("{} is on a line that torch.compile has put into a graph, where it cannot stop", describe(breakpoint)),
                          "run the program with TORCH_COMPILE_DISABLE=1, or decorate that function with @torch.compiler.disable");
 }
 

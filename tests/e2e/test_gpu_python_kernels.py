@@ -16,7 +16,7 @@ SYSTEMS = ["with_triton", "with_numba", "with_cupy", "with_load_inline"]
 
 @pytest.fixture
 def program(package_project):
-    package_project.python = tools.torch_python()
+    package_project.python = tools.kernel_compilers_python()
     return lambda name: Program(package_project, name)
 
 

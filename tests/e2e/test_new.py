@@ -44,3 +44,15 @@ def test_an_unknown_template_lists_the_known(tmp_path):
     result = new("../projects", tmp_path / "made")
     assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
     assert "pybind11, pybind11-cuda, torch-cuda" in result.stderr
+
+
+def test_the_triton_template_stops_in_its_kernel_with_the_command_that_new_prints(package_project):
+    project = package_project
+    project.python = tools.kernel_compilers_python()
+    project.environment["TRITON_CACHE_DIR"] = str(project.root / "cache")
+    made = new("triton", "my 项目", cwd=project.root)
+    cd, run = [shlex.split(line) for line in made.stdout.splitlines()[-2:]]
+    project.folder = project.root / cd[1]
+    result = project.run("-x", "print BLOCK", *run[2:])
+    assert [function for _, function in user_frames(result.stops[0])][:3] == ["scale_kernel", "scale", "train_step"]
+    assert ("256" in result.values[0][1], result.codes, "The sum is 261888.0" in result.stdout) == (True, [], True)

@@ -83,6 +83,16 @@ def torch_python():
     return missing("PyTorch")
 
 
+@functools.cache
+def kernel_compilers_python():
+    """One that has PyTorch, Triton, CuPy and Numba-CUDA."""
+    has_all = "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, ('triton', 'cupy', 'numba_cuda'))))"
+    for path in (sys.executable, TOOLS / "kernel-compilers/bin/python"):
+        if Path(path).exists() and works(path, "-c", has_all):
+            return str(path)
+    return missing("Triton, CuPy or Numba-CUDA")
+
+
 def torchrun(ranks, *placing):
     """The start of a command. It keeps to this machine, unless `placing` says where the nodes meet."""
     placing = placing or ("--standalone", "--local-addr=127.0.0.1")
