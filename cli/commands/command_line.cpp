@@ -95,7 +95,7 @@ void add_surroundings(CLI::App& parser, ProgramOptions& options) {
 
 void add_program_options(CLI::App& parser, ProgramOptions& options) {
     parser.add_flag("--build", options.build,
-                    "First debug-build the project if need be, and what PyTorch compiles at run time");
+                    "First debug-build the project if need be, and the kernels that it compiles as it runs");
     parser.add_flag("--no-debug-build", options.no_debug_build,
                     "Load the modules that Python would, not the project's debug build");
     add_value(parser, "--project", options.project, "DIR",
@@ -321,7 +321,7 @@ Subcommand describe_new(CLI::App& app, NewOptions& options) {
     CLI::App& parser = *app.add_subcommand("new", "Write a small working project to start from");
     parser
         .add_option("TEMPLATE", options.starter,
-                    "pybind11, pybind11-cuda (CMake), torch-cuda (setup.py) or cuda-override (for `trace`)")
+                    "pybind11, pybind11-cuda (CMake), torch-cuda (setup.py), triton or cuda-override (for `trace`)")
         ->type_name("")
         ->required();
     parser.add_option("DIR", options.folder, "Where to write it. No file is overwritten")->type_name("")->required();

@@ -9,9 +9,7 @@
 namespace pycudadbg::core {
 namespace {
 
-RequestError failure(std::string cause) {
-    return RequestError(error("command.failed", std::move(cause), ""));
-}
+RequestError failure(std::string cause) { return RequestError(error("command.failed", std::move(cause), "")); }
 
 std::int64_t length_of(const Array& array, std::size_t axis) {
     if (axis >= array.shape.size()) throw failure(fmt::format("there are too many indices for this {}", array.kind));

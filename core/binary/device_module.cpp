@@ -6,8 +6,8 @@
 #include "core/binary/device_names.hpp"
 #include "core/binary/dwarf_entries.hpp"
 #include "core/binary/function_name.hpp"
-#include "core/util/text.hpp"
 #include "core/util/python_text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -135,9 +135,8 @@ DeviceModule::Kernels DeviceModule::kernels() const {
 }
 
 bool DeviceModule::has_source(const Path& tail) const {
-    return std::ranges::any_of(lines_, [&](const auto& entry) {
-        return !entry.second.empty() && may_be_source(entry.first, tail);
-    });
+    return std::ranges::any_of(
+        lines_, [&](const auto& entry) { return !entry.second.empty() && may_be_source(entry.first, tail); });
 }
 
 std::set<Path> DeviceModule::sources_of(const std::string& kernel) const {

@@ -70,7 +70,8 @@ private:
         if (report.is<protocol::Crashed, protocol::SanitizerError>()) return crashes_.push_back(std::move(report));
         if (report.is<protocol::CrashHandlerOffered>()) return on_python_started(report);
         if (report.is<protocol::PythonStarted>()) return;  // So it gets no agent.
-        if (const auto* asks = report.as<protocol::JitAsks>()) return jit_.take(report, report.fields_of(asks->question));
+        if (const auto* asks = report.as<protocol::JitAsks>())
+            return jit_.take(report, report.fields_of(asks->question));
         if (report.is<protocol::UncaughtException>()) return on_uncaught_exception(report);
         if (report.is<protocol::CallLogOffered>()) return gpu_.on_call_log_offered(report);
         if (report.is<protocol::GraphInputFreed>()) gpu_.on_graph_input_freed(report);

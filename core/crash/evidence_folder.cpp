@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
+#include "core/build/fingerprint.hpp"
 #include "core/stack/stack_json.hpp"
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
-#include "core/build/fingerprint.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -50,7 +50,8 @@ void move_file(const Path& from, const Path& to) {
 
 // Several can have one name.
 Path kept_source(const Path& folder, const Path& source) {
-    return folder / sources_name / fmt::format("{}-{}", digest_of(source.native()).substr(0, 8), source.filename().string());
+    return folder / sources_name /
+           fmt::format("{}-{}", digest_of(source.native()).substr(0, 8), source.filename().string());
 }
 
 Finding unreadable_report(const Path& file, std::string_view why, std::string remedy) {

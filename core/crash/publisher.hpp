@@ -7,8 +7,8 @@
 
 #include "core/crash/capture.hpp"
 #include "core/crash/catcher.hpp"
-#include "core/python/rank_watch.hpp"
 #include "core/jit/jit_notes.hpp"
+#include "core/python/rank_watch.hpp"
 
 namespace pycudadbg::core {
 
@@ -17,7 +17,8 @@ std::int64_t nanoseconds_since_1970();
 class Publisher {
 public:
     // All five must outlive it.
-    Publisher(const CatchOptions& options, const UserCode& user_code, RankWatch& ranks, JitNotes& jit, const CatchListener& listener)
+    Publisher(const CatchOptions& options, const UserCode& user_code, RankWatch& ranks, JitNotes& jit,
+              const CatchListener& listener)
         : options_(options), user_code_(user_code), ranks_(ranks), jit_(jit), listener_(listener) {}
 
     // Says who the process is, so call it while that lives.

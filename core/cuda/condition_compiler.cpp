@@ -6,9 +6,9 @@
 
 #include "core/build/options.hpp"
 #include "core/util/expression.hpp"
+#include "core/util/own_files.hpp"
 #include "core/util/text.hpp"
 #include "runtime/shared/call_log.hpp"
-#include "core/util/own_files.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -139,8 +139,11 @@ Answer NvrtcCompiler::compile_text(const std::string& text, const Path& cubin) c
     NvrtcRecipe recipe = recipe_;
     recipe.source = text;
     write_file(folder() / "recipe", {join(recipe.fields(), std::string_view("\0", 1))});
-    Command command{own_file("pycudadbg-nvrtc"), {nvrtc_.program, folder() / "recipe", cubin}, nvrtc_.environment, nvrtc_.folder};
+    Command command{
+        own_file("pycudadbg-nvrtc"), {nvrtc_.program, folder() / "recipe", cubin}, nvrtc_.environment, nvrtc_.folder};
     command.environment.append("LD_LIBRARY_PATH", nvrtc_.program.parent_path().native());  // For its built-ins.
+    // With a GPU in sight it would start the driver, to use the user's cache.
+    command.environment.set("CUDA_VISIBLE_DEVICES", "");
     return run(command);
 }
 

@@ -50,7 +50,8 @@ protected:
 
 private:
     [[nodiscard]] virtual const PreprocessedSource& text() const = 0;
-    [[nodiscard]] virtual std::string without_macros(const std::string& expression, const PreprocessedSource::Spot& spot) const = 0;
+    [[nodiscard]] virtual std::string without_macros(const std::string& expression,
+                                                     const PreprocessedSource::Spot& spot) const = 0;
     [[nodiscard]] virtual Answer compile_text(const std::string& text, const Path& cubin) const = 0;
     [[nodiscard]] Answer try_to_compile(const std::vector<KernelCondition>& conditions) const;
 
@@ -68,7 +69,8 @@ public:
 
 private:
     [[nodiscard]] const PreprocessedSource& text() const override { return text_; }
-    [[nodiscard]] std::string without_macros(const std::string& expression, const PreprocessedSource::Spot& spot) const override;
+    [[nodiscard]] std::string without_macros(const std::string& expression,
+                                             const PreprocessedSource::Spot& spot) const override;
     [[nodiscard]] Answer compile_text(const std::string& text, const Path& cubin) const override;
     [[nodiscard]] Answer run_nvcc(Words arguments) const;
 
@@ -83,7 +85,8 @@ public:
 
 private:
     [[nodiscard]] const PreprocessedSource& text() const override { return text_; }
-    [[nodiscard]] std::string without_macros(const std::string& expression, const PreprocessedSource::Spot& /*spot*/) const override {
+    [[nodiscard]] std::string without_macros(const std::string& expression,
+                                             const PreprocessedSource::Spot& /*spot*/) const override {
         return expression;  // The text still has its own.
     }
     [[nodiscard]] Answer compile_text(const std::string& text, const Path& cubin) const override;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/binary/device_image.hpp"
 #include "core/process/memory.hpp"
 #include "core/util/bytes.hpp"
 #include "core/util/text.hpp"
-#include "core/binary/device_image.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -3,8 +3,8 @@
 #include "core/binary/device_module.hpp"
 #include "core/binary/library.hpp"
 #include "core/build/kernel_recipe.hpp"
-#include "core/stack/user_code.hpp"
 #include "core/jit/nvrtc_recipe.hpp"
+#include "core/stack/user_code.hpp"
 
 namespace pycudadbg::core {
 

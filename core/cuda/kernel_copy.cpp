@@ -147,7 +147,8 @@ KernelCopy link_copy(const std::string& cubin, const DeviceModule& original,
     return copy;
 }
 
-KernelCopy link_in_place(const DeviceModule& module, const std::vector<std::string>& variables, std::size_t first_trap) {
+KernelCopy link_in_place(const DeviceModule& module, const std::vector<std::string>& variables,
+                         std::size_t first_trap) {
     CopyFile file;
     for (const std::string& variable : variables)
         file.add({.kind = CopyItem::Kind::trap, .number = first_trap++}, variable, variable);

@@ -196,9 +196,11 @@ std::string PreprocessedSource::with(std::vector<Insertion> insertions) const {
     std::ranges::stable_sort(insertions, std::greater{}, [](const Insertion& each) { return each.spot.offset; });
     for (int label = 0; const auto& [spot, statement] : insertions) {
         // This form leaves the body a single statement, to which no `else` can be added by mistake.
-        text.insert(spot.offset,
-                    spot.is_lone_body ? fmt::format(" if (true) {{ {0} goto __pycudadbg_{1}; }} else __pycudadbg_{1}: ", statement, ++label)
-                                      : fmt::format(" {{ {} }} ", statement));
+        text.insert(
+            spot.offset,
+            spot.is_lone_body
+                ? fmt::format(" if (true) {{ {0} goto __pycudadbg_{1}; }} else __pycudadbg_{1}: ", statement, ++label)
+                : fmt::format(" {{ {} }} ", statement));
     }
     return text;
 }

@@ -95,8 +95,10 @@ void EmbeddedSources::read(const Path& file) {
     const bool is_python = file.extension() == ".py";
     const auto lines = is_python || is_cuda_source(file) ? read_source_lines(file) : std::nullopt;
     if (!lines) return;
-    for (const LineRange& range : is_python ? code_strings(*lines) : std::vector{LineRange{1, static_cast<int>(lines->size())}}) {
-        Literal& literal = literals_.emplace_back(Literal{file, range.first, {lines->begin() + range.first - 1, lines->begin() + range.last}});
+    for (const LineRange& range :
+         is_python ? code_strings(*lines) : std::vector{LineRange{1, static_cast<int>(lines->size())}}) {
+        Literal& literal = literals_.emplace_back(
+            Literal{file, range.first, {lines->begin() + range.first - 1, lines->begin() + range.last}});
         if (is_python) {
             std::string& first = literal.lines.front();
             std::string& last = literal.lines.back();
@@ -112,7 +114,8 @@ Origins EmbeddedSources::origins_of(std::string_view text, const ImportedFiles& 
     read_new_files();
     Lines lines = source_lines_in(text);
     std::multimap<std::string, std::size_t> places;
-    for (std::size_t index = 0; index < lines.size(); ++index) places.emplace(lines[index] = essence_of(lines[index]), index);
+    for (std::size_t index = 0; index < lines.size(); ++index)
+        places.emplace(lines[index] = essence_of(lines[index]), index);
 
     std::vector<Match> matches;
     for (std::size_t index = 0; index < literals_.size(); ++index) {
@@ -121,12 +124,14 @@ Origins EmbeddedSources::origins_of(std::string_view text, const ImportedFiles& 
         match.equal = std::ranges::count_if(match.lines, [&](const auto& pair) {
             return has_words(lines[pair.first]) && lines[pair.first] == literal[pair.second];
         });
-        match.share = static_cast<double>(match.equal) / std::max(1.0, static_cast<double>(std::ranges::count_if(literal, has_words)));
+        match.share = static_cast<double>(match.equal) /
+                      std::max(1.0, static_cast<double>(std::ranges::count_if(literal, has_words)));
         if (match.share >= least_share_of_equal_lines) matches.push_back(std::move(match));
     }
     const auto overlap = [](const Match& one, const Match& other) {
         return std::ranges::any_of(one.lines, [&](const auto& pair) {
-            return other.lines.contains(pair.first) && pair.first != other.lines.begin()->first && pair.first != other.lines.rbegin()->first;
+            return other.lines.contains(pair.first) && pair.first != other.lines.begin()->first &&
+                   pair.first != other.lines.rbegin()->first;
         });
     };
     const auto files = matches.size() > 1 && imported ? imported() : std::set<Path>{};

@@ -15,7 +15,8 @@ constexpr std::size_t most_lines_named = 12;
 std::string users_lines_in(const std::vector<std::vector<Frame>>& traces, const UserCode& user_code) {
     std::set<std::pair<std::string, int>> places;
     for (const auto& trace : traces) {
-        const auto users = std::find_if(trace.rbegin(), trace.rend(), [&](const Frame& frame) { return user_code.owns_source(frame.file); });
+        const auto users = std::find_if(trace.rbegin(), trace.rend(),
+                                        [&](const Frame& frame) { return user_code.owns_source(frame.file); });
         if (trace.empty()) continue;
         const Frame& frame = users == trace.rend() ? trace.back() : *users;
         places.emplace(relative_if_inside(frame.file, user_code.project()), frame.line);
@@ -24,14 +25,16 @@ std::string users_lines_in(const std::vector<std::vector<Frame>>& traces, const 
     for (const auto& [file, line] : places) {
         if (names.size() < most_lines_named) names.push_back(fmt::format("{}:{}", file, line));
     }
-    return join(names, ", ") + (places.size() > names.size() ? fmt::format(" and {} more", places.size() - names.size()) : "");
+    return join(names, ", ") +
+           (places.size() > names.size() ? fmt::format(" and {} more", places.size() - names.size()) : "");
 }
 
 void move_to_first_line(Frame& compiled, const std::vector<std::vector<Frame>>& traces) {
     std::set<int> lines;
     const std::string name = compiled.function.substr(compiled.function.rfind('.') + 1);
     for (const auto& trace : traces) {
-        const auto own = std::ranges::find_if(trace, [&](const Frame& frame) { return frame.file == compiled.file && frame.function == name; });
+        const auto own = std::ranges::find_if(
+            trace, [&](const Frame& frame) { return frame.file == compiled.file && frame.function == name; });
         if (own != trace.end()) lines.insert(own->line);
     }
     if (!lines.empty()) compiled.line = *lines.begin();
@@ -45,7 +48,8 @@ std::vector<Frame> traced_frames_in(std::string_view field) {
         const auto [line, rest] = split_word(row);
         const auto [function, file] = split_word(rest);
         if (!file.empty())
-            frames.push_back({Language::python, std::string(function), Path(file).lexically_normal(), parse_number<int>(line).value_or(0)});
+            frames.push_back({Language::python, std::string(function), Path(file).lexically_normal(),
+                              parse_number<int>(line).value_or(0)});
     }
     return frames;
 }
@@ -66,7 +70,8 @@ void FusedLines::add_launch(std::span<const std::string> fields) {
 }
 
 bool FusedLines::is_generated(const Path& file) const {
-    return std::ranges::any_of(files_, [&](const auto& entry) { return is_inside(file, entry.first.parent_path().parent_path()); });
+    return std::ranges::any_of(
+        files_, [&](const auto& entry) { return is_inside(file, entry.first.parent_path().parent_path()); });
 }
 
 std::string FusedLines::explain(Stack& stack, const UserCode& user_code) const {
@@ -77,11 +82,15 @@ std::string FusedLines::explain(Stack& stack, const UserCode& user_code) const {
     const File& file = files_.at(launch->file);
     const bool is_exact = !file.is_shared && file.by_launch.contains(launch->line);
     std::vector<std::vector<Frame>> traces;
-    std::ranges::transform(is_exact ? file.by_launch.at(launch->line) : file.all, std::back_inserter(traces), traced_frames_in);
+    std::ranges::transform(is_exact ? file.by_launch.at(launch->line) : file.all, std::back_inserter(traces),
+                           traced_frames_in);
     const std::string lines = users_lines_in(traces, user_code);
     if (lines.empty()) return {};
-    if (!is_exact) return fmt::format("torch.compile made this kernel {} some of {}", file.is_backward ? "for the backward pass of" : "from", lines);
-    const auto compiled = std::find_if(launch, stack.frames.end(), [&](const Frame& frame) { return user_code.owns_source(frame.file); });
+    if (!is_exact)
+        return fmt::format("torch.compile made this kernel {} some of {}",
+                           file.is_backward ? "for the backward pass of" : "from", lines);
+    const auto compiled =
+        std::find_if(launch, stack.frames.end(), [&](const Frame& frame) { return user_code.owns_source(frame.file); });
     if (compiled != stack.frames.end()) move_to_first_line(*compiled, traces);
     return fmt::format("torch.compile fused {} into this kernel", lines);
 }

@@ -17,7 +17,8 @@ constexpr std::size_t most_recipes_kept = 4096;
 std::optional<JitSystem> JitSystem::in(std::span<const std::string> fields) {
     if (fields.size() < 8 || fields[0] != "system") return std::nullopt;
     const Way way = fields[4] == "each" ? Way::each : fields[4] == "all" ? Way::all : Way::unknown;
-    return JitSystem{fields[1], fields[2], fields[3], way, fields[5], fields[6], fields[7], {fields.begin() + 8, fields.end()}};
+    return JitSystem{fields[1], fields[2], fields[3], way,
+                     fields[5], fields[6], fields[7], {fields.begin() + 8, fields.end()}};
 }
 
 void JitNotes::take(const RuntimeReport& report, std::span<const std::string> fields) {
@@ -46,7 +47,8 @@ void JitNotes::take_part_of_program(const RuntimeReport& report, std::span<const
     recipe.add(fields.subspan(1));
     if (!fields[1].starts_with('I')) return;
     const Address image{parse_number<std::uint64_t>(fields[1].substr(1), 16).value_or(0)};
-    compiled_.push_back({std::make_shared<NvrtcRecipe>(recipe), digest_of(copy_device_image(ProcessMemory(report.pid), image))});
+    compiled_.push_back(
+        {std::make_shared<NvrtcRecipe>(recipe), digest_of(copy_device_image(ProcessMemory(report.pid), image))});
 }
 
 std::shared_ptr<const NvrtcRecipe> JitNotes::recipe_for(OsThreadId thread, std::string_view image) {
@@ -71,7 +73,8 @@ const JitNotes::PlacedSource& JitNotes::place(const std::string& text, const Emb
 }
 
 void JitNotes::annotate(Stack& stack) {
-    const auto host = std::ranges::find_if(stack.frames, [](const Frame& frame) { return frame.language != Language::cuda; });
+    const auto host =
+        std::ranges::find_if(stack.frames, [](const Frame& frame) { return frame.language != Language::cuda; });
     const std::span kernel(stack.frames.begin(), host);
     if (!kernel.empty()) {
         triton_.correct_paths(kernel);

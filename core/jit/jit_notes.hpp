@@ -30,7 +30,8 @@ struct JitSystem {
 
 class JitNotes {
 public:
-    JitNotes(const UserCode& user_code, PrivateFolder& folder) : user_code_(user_code), folder_(folder), embedded_(user_code) {}
+    JitNotes(const UserCode& user_code, PrivateFolder& folder)
+        : user_code_(user_code), folder_(folder), embedded_(user_code) {}
 
     // Of a JitAsks. The topic comes first.
     void take(const RuntimeReport& report, std::span<const std::string> fields);
@@ -40,7 +41,8 @@ public:
     // For a module that this thread has just loaded. Null if it is not known to be from NVRTC.
     std::shared_ptr<const NvrtcRecipe> recipe_for(OsThreadId thread, std::string_view image);
 
-    // C++ that was given as text. It is kept in a file until the run ends, for the lines that are in none of the user's.
+    // C++ that was given as text. It is kept in a file until the run ends, for the lines that are in none of the
+    // user's.
     struct PlacedSource {
         Origins origins;
         Path copy;

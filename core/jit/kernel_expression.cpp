@@ -28,7 +28,8 @@ RequestError cannot_evaluate(std::string cause, std::string remedy) {
 
 class Translator {
 public:
-    Translator(std::string_view text, Rounding rounding, KernelNames& names) : rest_(trim(text)), rounding_(rounding), names_(names) {}
+    Translator(std::string_view text, Rounding rounding, KernelNames& names)
+        : rest_(trim(text)), rounding_(rounding), names_(names) {}
 
     std::string whole() {
         std::string c = expression();
@@ -48,7 +49,9 @@ private:
     }
 
     [[nodiscard]] std::string_view word() const {
-        const auto is_in_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80; };
+        const auto is_in_word = [](unsigned char letter) {
+            return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
+        };
         return {rest_.begin(), std::ranges::find_if_not(rest_, is_in_word)};
     }
 
@@ -111,8 +114,9 @@ private:
         if (sign == "@") return names_.counted(left, right);
         if (sign == "/") return fmt::format("((double){} / {})", left, right);
         if (sign != "%" && sign != "//") return fmt::format("({} {} {})", left, sign, right);
-        const std::string remainder = rounding_ == Rounding::down ? fmt::format("(({0} % {1} + {1}) % {1})", left, right)
-                                                                  : fmt::format("({} % {})", left, right);
+        const std::string remainder = rounding_ == Rounding::down
+                                          ? fmt::format("(({0} % {1} + {1}) % {1})", left, right)
+                                          : fmt::format("({} % {})", left, right);
         return sign == "%" ? remainder : fmt::format("(({} - {}) / {})", left, remainder, right);
     }
 
@@ -142,7 +146,8 @@ private:
     std::string number() {
         std::string text(word());
         rest_.remove_prefix(text.size());
-        while (rest_.starts_with('.') || (!text.starts_with("0x") && text.ends_with('e') && rest_.find_first_of("+-") == 0)) {
+        while (rest_.starts_with('.') ||
+               (!text.starts_with("0x") && text.ends_with('e') && rest_.find_first_of("+-") == 0)) {
             text += rest_.front();
             rest_.remove_prefix(1);
             text += word();
@@ -159,7 +164,8 @@ private:
         if (function == "program_id") return names_.subscript(names_.variable(function), {{argument}});
         if (function == "len") return names_.subscript(names_.attribute(argument, "shape"), {{"0"}});
         if (function == "abs") return fmt::format("({0} < 0 ? -{0} : {0})", argument);
-        if (function == "int" || function == "float") return fmt::format("(({}){})", function == "int" ? "long" : "double", argument);
+        if (function == "int" || function == "float")
+            return fmt::format("(({}){})", function == "int" ? "long" : "double", argument);
         return fmt::format("{}({})", function, argument);
     }
 
@@ -196,11 +202,14 @@ private:
 
 }  // namespace
 
-std::string KernelNames::attribute(const std::string& owner, std::string_view name) { return fmt::format("{}.{}", owner, name); }
+std::string KernelNames::attribute(const std::string& owner, std::string_view name) {
+    return fmt::format("{}.{}", owner, name);
+}
 
 std::string KernelNames::subscript(const std::string& owner, const std::vector<Index>& indices) {
     if (indices.size() != 1 || indices.front().stop)
-        throw cannot_evaluate(fmt::format("`{}` takes one index, and no slice", owner), "for several elements, write POINTER@COUNT");
+        throw cannot_evaluate(fmt::format("`{}` takes one index, and no slice", owner),
+                              "for several elements, write POINTER@COUNT");
     return fmt::format("{}[{}]", owner, indices.front().start);
 }
 

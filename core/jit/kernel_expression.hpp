@@ -12,7 +12,7 @@ namespace pycudadbg::core {
 class KernelNames {
 public:
     struct Index {
-        std::string start;  // In a slice, either may be empty.
+        std::string start;                  // In a slice, either may be empty.
         std::optional<std::string> stop{};  // Nothing unless it is a slice.
     };
 

@@ -51,7 +51,8 @@ bool compile_with_nvrtc(const Nvrtc& nvrtc, const NvrtcRecipe& recipe, const Pat
     if (!nvrtc.call("nvrtcCreateProgram", &program, recipe.source.c_str(), "debug-form.cu", headers,
                     c_strings(recipe.headers).data(), c_strings(recipe.header_names).data()))
         throw std::runtime_error("NVRTC does not take the program");
-    for (const std::string& instance : recipe.instances) nvrtc.call("nvrtcAddNameExpression", program, instance.c_str());
+    for (const std::string& instance : recipe.instances)
+        nvrtc.call("nvrtcAddNameExpression", program, instance.c_str());
     const bool is_compiled = nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(recipe.options.size()),
                                         c_strings(recipe.options).data());
     std::puts(nvrtc.fetch("nvrtcGetProgramLog", program).c_str());

@@ -45,7 +45,8 @@ NvrtcRecipe NvrtcRecipe::for_debugging(int gpu) const {
     recipe.options.clear();
     std::string architecture = fmt::format("sm_{}", gpu);
     for (const std::string& option : options) {
-        const std::string_view name = std::string_view(option).substr(std::min(option.find_first_not_of('-'), option.size()));
+        const std::string_view name =
+            std::string_view(option).substr(std::min(option.find_first_not_of('-'), option.size()));
         const bool is_architecture = starts_with_any(name, architecture_options);
         // Such code has instructions of that one GPU.
         if (is_architecture && name.ends_with(fmt::format("_{}a", gpu))) architecture += 'a';

@@ -20,13 +20,15 @@ TritonKernels::Signature TritonKernels::signature_of(const std::string& name, st
     std::vector<const Signature*> with_code;
     for (auto [entry, end] = kernels_.equal_range(name); entry != end; ++entry) {
         all.push_back(&entry->second.signature);
-        if (!code.empty() && contains(read_file(entry->second.cubin).value_or(""), code)) with_code.push_back(all.back());
+        if (!code.empty() && contains(read_file(entry->second.cubin).value_or(""), code))
+            with_code.push_back(all.back());
     }
     const auto& candidates = with_code.empty() ? all : with_code;  // The driver changes code that has a call.
     Signature common = candidates.empty() ? Signature{{}, false} : *candidates.front();
     for (const Signature* other : candidates) {
         common.has_block_a_program = common.has_block_a_program && other->has_block_a_program;
-        std::erase_if(common.arguments, [&](const Argument& each) { return std::ranges::count(other->arguments, each) == 0; });
+        std::erase_if(common.arguments,
+                      [&](const Argument& each) { return std::ranges::count(other->arguments, each) == 0; });
     }
     return common;
 }

@@ -7,8 +7,8 @@
 #include "core/build/project.hpp"
 #include "core/stack/user_code.hpp"
 #include "core/util/text.hpp"
-#include "runtime/shared/protocol.hpp"
 #include "runtime/shared/build_tools.hpp"
+#include "runtime/shared/protocol.hpp"
 
 namespace pycudadbg::core {
 
@@ -63,10 +63,9 @@ void ModuleRedirect::build_first() {
         listener_(warning("build.no-project", fmt::format("--build has made no module: {}", why),
                           fmt::format("choose a package in it with --project: {}", first_few(packages))));
     } else {
-        // No fault: the program may compile its own code with PyTorch.
         listener_(
-            Message{fmt::format("--build has made no module: {}. To build another folder, give --project; for "
-                                "any other build, run `pycudadbg build -- COMMAND`.\n",
+            Message{fmt::format("--build applies only to what the program compiles as it runs: {}. To build another "
+                                "folder, give --project; for any other build, run `pycudadbg build -- COMMAND`.\n",
                                 why)});
     }
 }

@@ -39,7 +39,7 @@ struct RuntimeReport {
 };
 
 enum class RuntimePart {
-    debugging,  // The start-up hook, the agent and the loader watch.
+    debugging,     // The start-up hook, the agent and the loader watch.
     kernel_notes,  // The start-up hook alone, for the part of the agent that follows compilers of kernels.
     cuda_interposer,
     crash_handler,

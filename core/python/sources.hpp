@@ -2,8 +2,8 @@
 #pragma once
 
 #include <map>
-#include <string>
 #include <set>
+#include <string>
 
 #include "core/python/frames.hpp"
 

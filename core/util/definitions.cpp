@@ -4,8 +4,8 @@
 #include <array>
 
 #include "core/util/expression.hpp"
-#include "core/util/text.hpp"
 #include "core/util/python_text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -128,7 +128,8 @@ LineRange lines_meant_by(const Path& file, int line) {
     if (file.extension() != ".py") return {line, INT_MAX};
     const PythonText text(file);
     if (text.lines.empty()) return {line, line};  // A notebook's cell.
-    if (const LineRange string = code_string_around(text.lines, line); string.contains(line)) return {line, string.last};
+    if (const LineRange string = code_string_around(text.lines, line); string.contains(line))
+        return {line, string.last};
     const auto statement = text.from_line(line);
     if (statement == text.statements.end() || !statement->long_strings.empty()) return {};
     const bool is_definition = text.starts_with(*statement, "def ") || text.starts_with(*statement, "@");
@@ -149,7 +150,9 @@ std::string decorators_around(const Path& file, int line) {
     const PythonText text(file);
     const auto here = text.from_line(line);
     if (here == text.statements.end()) return {};
-    const auto indentation_of = [&](const PythonStatement& each) { return text.start_of(each).find_first_not_of(" \t"); };
+    const auto indentation_of = [&](const PythonStatement& each) {
+        return text.start_of(each).find_first_not_of(" \t");
+    };
     std::size_t indentation = indentation_of(*here);
     auto earlier = std::reverse_iterator(here);
     for (bool is_header = false; earlier != text.statements.rend() && !is_header; ++earlier) {

@@ -9,10 +9,10 @@
 
 #include "core/binary/module_report.hpp"
 #include "core/binary/symbol_table.hpp"
+#include "core/util/python_text.hpp"
 #include "core/util/text.hpp"
 #include "gdb/api/errors.hpp"
 #include "gdb/symbols/spellings.hpp"
-#include "core/util/python_text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -63,7 +63,8 @@ public:
         if (breakpoint_.has_bad_condition) {
             return {fmt::format("`{}` is not a valid expression there", location_.condition), "correct the condition"};
         }
-        if (const auto& obstacle = breakpoint_.obstacle; obstacle && !breakpoint_.was_dropped) return {core::replace_all(obstacle->cause, describe(breakpoint_), "it"), obstacle->remedy};
+        if (const auto& obstacle = breakpoint_.obstacle; obstacle && !breakpoint_.was_dropped)
+            return {core::replace_all(obstacle->cause, describe(breakpoint_), "it"), obstacle->remedy};
         if (breakpoint_.binding != Breakpoint::Binding::none) return never_ran();
         if (is_python_file(location_.file)) return python_never_bound();
         if (const Library* library = find(&Inquiry::has_code)) return unbound_in(*library);
@@ -201,7 +202,8 @@ private:
         }
         const std::string remedy = with_other_processes("check that the program takes this path");
         const auto binding = breakpoint_.binding;
-        if (binding == Breakpoint::Binding::python || (binding == Breakpoint::Binding::none && is_python_file(location_.file))) {
+        if (binding == Breakpoint::Binding::python ||
+            (binding == Breakpoint::Binding::none && is_python_file(location_.file))) {
             if (const Library* library = find(&Inquiry::is_compiled_form)) {
                 return {fmt::format("the program imported {}, which is a compiled module of that name",
                                     library->path().string()),
@@ -253,7 +255,8 @@ private:
     [[nodiscard]] std::vector<JitCompiler> loaded_jit_compilers() const {
         std::vector<JitCompiler> loaded;
         std::ranges::copy_if(jit_compilers, std::back_inserter(loaded), [&](const JitCompiler& compiler) {
-            return !history_.followed_systems.contains(std::string(compiler.name)) && find_library([&](const Library& library) {
+            return !history_.followed_systems.contains(std::string(compiler.name)) &&
+                   find_library([&](const Library& library) {
                        return library.path().filename().native().starts_with(compiler.library);
                    }) != nullptr;
         });
@@ -293,9 +296,11 @@ private:
         const auto found = std::ranges::find_if(project_files_, is_it);
         const Path file = found != project_files_.end() ? *found : core::resolved(location_.file);
         if (core::code_string_around(file, location_.line).contains(location_.line)) {
-            if (!history_.had_cuda_debugger) return {"it is in a string of C++, and gdb cannot stop in a kernel", "use `--debugger cuda-gdb`"};
+            if (!history_.had_cuda_debugger)
+                return {"it is in a string of C++, and gdb cannot stop in a kernel", "use `--debugger cuda-gdb`"};
             return {"it is in a string of C++, and no code was launched that is known to be from there",
-                    "check that it is compiled by CuPy, NVRTC or load_inline, with most of its lines unchanged; or break on its function's name"};
+                    "check that it is compiled by CuPy, NVRTC or load_inline, with most of its lines unchanged; or "
+                    "break on its function's name"};
         }
         if (core::is_file(file)) return beyond_the_end(file).value_or(never_ran());
         std::vector<std::string> names(project_files_.size());

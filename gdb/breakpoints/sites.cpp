@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
+#include "core/jit/kernel_expression.hpp"
+#include "core/util/python_text.hpp"
 #include "core/util/text.hpp"
 #include "gdb/breakpoints/project_search.hpp"
 #include "gdb/breakpoints/spurious_locations.hpp"
 #include "gdb/mi/cuda.hpp"
 #include "gdb/symbols/spellings.hpp"
 #include "gdb/values/tensor_calls.hpp"
-#include "core/jit/kernel_expression.hpp"
-#include "core/util/python_text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -51,7 +51,8 @@ std::string condition_in_c(const Breakpoint& breakpoint) {
     const std::string& condition = breakpoint.location.condition;
     const auto& [spelling, line] = *breakpoint.device_lines.begin();
     if (core::code_string_around(core::from_device_spelling(spelling), line).contains(line)) return condition;
-    const auto rounding = spelling.starts_with(core::debug_form_prefix) ? core::Rounding::towards_zero : core::Rounding::down;
+    const auto rounding =
+        spelling.starts_with(core::debug_form_prefix) ? core::Rounding::towards_zero : core::Rounding::down;
     try {
         core::KernelNames names;
         return core::python_expression_in_c(condition, rounding, names).value_or(condition);
@@ -114,7 +115,8 @@ std::map<std::string, int> BreakpointSites::places_for(const Breakpoint& breakpo
     if (!needs_sites(breakpoint)) return places;
     const std::string place =
         location.line > 0 ? fmt::format("--line {}", location.line) : "--function " + mi_quote(location.function);
-    for (const std::string& file : source_spellings(location, symbols_.holders_of(breakpoint.number), debugger_.program().is_cuda))
+    for (const std::string& file :
+         source_spellings(location, symbols_.holders_of(breakpoint.number), debugger_.program().is_cuda))
         places[file.empty() ? place : fmt::format("--source {} {}", mi_quote(file), place)] = 0;
     return places;
 }
@@ -125,8 +127,11 @@ void BreakpointSites::insert_missing(const Breakpoint& breakpoint, std::string_v
     if (language.empty()) language = language_of(location.file);
     for (const auto& [place, device_line] : places_for(breakpoint)) {
         if (std::ranges::count(bound, place, &BreakpointSite::place) > 0) continue;
-        const int ignored = bound.empty() ? (device_line > 0 && location.condition.empty() ? breakpoint.hits_to_ignore : 0) : bound.front().ignored;
-        const MiValue made = debugger_.insert_breakpoint(fmt::format("--language {} -f -i {} {}", language, ignored, place));
+        const int ignored = bound.empty()
+                                ? (device_line > 0 && location.condition.empty() ? breakpoint.hits_to_ignore : 0)
+                                : bound.front().ignored;
+        const MiValue made =
+            debugger_.insert_breakpoint(fmt::format("--language {} -f -i {} {}", language, ignored, place));
         const int debugger_number = made["number"].integer().value_or(0);
         bound.push_back({.number = debugger_number,
                          .place = place,
@@ -186,8 +191,10 @@ bool BreakpointSites::update_condition(BreakpointSite& site, Breakpoint& breakpo
     // cuda-gdb crashes on a $pc in the condition of a kernel that it loads, even where that is disabled.
     const bool is_all_ours =
         !tested_by_us.empty() && (is_in_cython || (compiled_.spares_debugger(breakpoint) && symbols_.has_gpu_driver()));
-    const std::string in_c = with_number_tests_spelled_out(site.device_line > 0 ? condition_in_c(breakpoint) : condition);
-    debugger_.execute(fmt::format("-break-condition --force {} {}", site.number, mi_quote(is_all_ours ? "" : true_at(tested_by_us, in_c))));
+    const std::string in_c =
+        with_number_tests_spelled_out(site.device_line > 0 ? condition_in_c(breakpoint) : condition);
+    debugger_.execute(fmt::format("-break-condition --force {} {}", site.number,
+                                  mi_quote(is_all_ours ? "" : true_at(tested_by_us, in_c))));
     site.condition = condition;
     site.tested_by_us = std::move(tested_by_us);
     return true;
@@ -283,7 +290,8 @@ void BreakpointSites::observe(const MiValue& description) {
         return rejects_condition(*place) &&
                (!is_on_device(place) || (*place)["addr"].address() > largest_kernel_offset);
     };
-    if (site.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects) && !(site.device_line > 0 && compiled_.is_for_copies(*breakpoint)))
+    if (site.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects) &&
+        !(site.device_line > 0 && compiled_.is_for_copies(*breakpoint)))
         note_bad_condition(*breakpoint);
 }
 
@@ -499,8 +507,11 @@ bool BreakpointSites::is_users(const MiValue& place) const {
 }
 
 void BreakpointSites::note_move(Breakpoint& breakpoint, int line) {
-    const auto finding = move_to_line(
-        breakpoint, line, is_python_file(breakpoint.location.file) ? "" : "if it should have, the library is optimised or older than its source: rebuild it with -O0");
+    const auto finding =
+        move_to_line(breakpoint, line,
+                     is_python_file(breakpoint.location.file)
+                         ? ""
+                         : "if it should have, the library is optimised or older than its source: rebuild it with -O0");
     if (finding) report_(*finding);
 }
 

@@ -53,7 +53,8 @@ std::optional<Verdict> StepPlan::follow_launch() {
         if (!thread || parts_.kernels.kernel_starts().empty()) continue;
         parts_.selection.start_at(*thread, std::nullopt);
         const View& view = parts_.selection.view();
-        if (parts_.stepper.is_followed_into(view)) return unless_over(parts_.stepper.on_launch(view, parts_.kernels.kernel_starts()));
+        if (parts_.stepper.is_followed_into(view))
+            return unless_over(parts_.stepper.on_launch(view, parts_.kernels.kernel_starts()));
     }
     return std::nullopt;
 }
@@ -84,7 +85,8 @@ bool StepPlan::select_awaited_kernel(ThreadNumber launcher) {
 Verdict StepPlan::on_entry_trap(const Stop& stop) {
     if (parts_.traps.is_armed()) parts_.selection.start_at(stop.thread, std::nullopt);
     const View& view = parts_.selection.view();
-    if (parts_.traps.is_armed() && parts_.stepper.is_followed_into(view)) return unless_over(parts_.stepper.on_trap(view));
+    if (parts_.traps.is_armed() && parts_.stepper.is_followed_into(view))
+        return unless_over(parts_.stepper.on_trap(view));
     parts_.traps.hand_to_debugger(stop.place.address);
     return GoOn{};
 }

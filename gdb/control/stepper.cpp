@@ -139,7 +139,8 @@ Stepper::Move Stepper::carry_on(const View& view) {
     if (!step_ || view.stack.frames.empty()) return std::nullopt;
     // When a GPU thread ends, cuda-gdb stops in another.
     if (step_->gpu && view.gpu != step_->gpu) return step_->has_way_out ? wait(view) : std::nullopt;
-    if (follows_stubs_ && step_->kind == StepKind::step && is_launching(view.stack.frames.front())) return on_stub(view);
+    if (follows_stubs_ && step_->kind == StepKind::step && is_launching(view.stack.frames.front()))
+        return on_stub(view);
     return advance(view, step_->origin.user ? nearest_user_frame(view) : std::nullopt);
 }
 

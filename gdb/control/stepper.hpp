@@ -39,7 +39,9 @@ public:
     void enter_kernels_by_their_stubs() { follows_stubs_ = true; }
 
     [[nodiscard]] bool owns(int debugger_number) const { return debugger_number == return_breakpoint_; }
-    [[nodiscard]] bool is_kernels_start(int debugger_number) const { return kernel_breakpoints_.contains(debugger_number); }
+    [[nodiscard]] bool is_kernels_start(int debugger_number) const {
+        return kernel_breakpoints_.contains(debugger_number);
+    }
     [[nodiscard]] bool awaits_kernel() const { return !kernel_breakpoints_.empty(); }
     [[nodiscard]] bool is_in_awaited_kernel(const View& view) const;
 

@@ -8,9 +8,9 @@
 
 #include "core/build/fingerprint.hpp"
 #include "core/cuda/cuda_names.hpp"
+#include "core/process/proc.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
-#include "core/process/proc.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -33,7 +33,8 @@ std::string target_name(const core::DeviceFile& file, int gpu) {
 }  // namespace
 
 std::string test_variable(const Breakpoint& breakpoint) {
-    return fmt::format("__pycudadbg_test_{}_{}", breakpoint.number, core::digest_of(breakpoint.location.condition).substr(0, 12));
+    return fmt::format("__pycudadbg_test_{}_{}", breakpoint.number,
+                       core::digest_of(breakpoint.location.condition).substr(0, 12));
 }
 
 core::Finding refusal_of_condition(const Breakpoint& breakpoint, std::string_view reason) {
@@ -188,11 +189,13 @@ std::uint32_t CompiledConditions::offer(Copy copy, core::KernelCopy linked) {
     return copies_.emplace_back(std::move(copy)).number;
 }
 
-std::pair<core::DeviceFilePointer, std::uint32_t> CompiledConditions::add_debug_form(const core::DeviceFilePointer& original, core::NvrtcRecipe recipe, int gpu) {
+std::pair<core::DeviceFilePointer, std::uint32_t> CompiledConditions::add_debug_form(
+    const core::DeviceFilePointer& original, core::NvrtcRecipe recipe, int gpu) {
     is_cancelled_ = false;
     std::string cubin = nvrtc_compiler(recipe)->compile({});
     core::KernelCopy linked = core::link_copy(cubin, original->part_for(gpu).module, {}, 0);
-    const auto form = std::make_shared<core::DeviceFile>(std::move(cubin), std::make_shared<core::NvrtcRecipe>(std::move(recipe)));
+    const auto form =
+        std::make_shared<core::DeviceFile>(std::move(cubin), std::make_shared<core::NvrtcRecipe>(std::move(recipe)));
     originals_[form] = original;
     return {form, offer({.file = form, .target = {}, .conditions = {}, .kernels = {}}, std::move(linked))};
 }
@@ -203,7 +206,9 @@ std::unique_ptr<core::ConditionCompiler> CompiledConditions::nvrtc_compiler(cons
         return each->path().filename().native().starts_with("libnvrtc.so");
     });
     if (library == loaded.rend()) throw core::CannotCompile("the program has not loaded libnvrtc.so");
-    core::Command nvrtc{(*library)->path(), {}, core::environment_of(pid_).only({"LD_LIBRARY_PATH", "TMPDIR"}),
+    core::Command nvrtc{(*library)->path(),
+                        {},
+                        core::environment_of(pid_).only({"LD_LIBRARY_PATH", "TMPDIR"}),
                         core::link_target(core::proc_path(pid_, "cwd"))};
     return std::make_unique<core::NvrtcCompiler>(recipe, std::move(nvrtc), copy_path_prefix().parent_path(),
                                                  std::bind_front(&CompiledConditions::run_compiler, this));
@@ -218,9 +223,10 @@ const std::string& CompiledConditions::cubin_for(const core::DeviceFile& file, i
         key += " if " + expression;
     }
     if (const auto known = parts_.cubins.find(key); known != parts_.cubins.end()) return known->second;
-    if (file.nvrtc_recipe() != nullptr) return parts_.cubins[key] = nvrtc_compiler(*file.nvrtc_recipe())->compile(conditions);
+    if (file.nvrtc_recipe() != nullptr)
+        return parts_.cubins[key] = nvrtc_compiler(*file.nvrtc_recipe())->compile(conditions);
     const core::NvccCompiler compiler(file, gpu, copy_path_prefix().parent_path(),
-                                           std::bind_front(&CompiledConditions::run_compiler, this));
+                                      std::bind_front(&CompiledConditions::run_compiler, this));
     parts_.listener(Message{fmt::format("Compiling {} with its {}\n", compiler.source().filename().string(),
                                         conditions.size() == 1 ? "condition" : "conditions")});
     return parts_.cubins[key] = compiler.compile(conditions);

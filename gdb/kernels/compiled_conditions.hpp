@@ -63,9 +63,10 @@ public:
     [[nodiscard]] const Copy* copy_of(const core::DeviceFilePointer& file, int gpu) const;
     // Makes it ready, and gives a finding for each condition that the compiler refuses. It runs the event loop.
     std::map<int, core::Finding> compile(const core::DeviceFilePointer& file, int gpu);
-    // For a module from NVRTC. Gives the file, which can then be given conditions, and a copy that has none. It runs the
-    // event loop, and throws core::CannotCompile.
-    std::pair<core::DeviceFilePointer, std::uint32_t> add_debug_form(const core::DeviceFilePointer& original, core::NvrtcRecipe recipe, int gpu);
+    // For a module from NVRTC. Gives the file, which can then be given conditions, and a copy that has none. It runs
+    // the event loop, and throws core::CannotCompile.
+    std::pair<core::DeviceFilePointer, std::uint32_t> add_debug_form(const core::DeviceFilePointer& original,
+                                                                     core::NvrtcRecipe recipe, int gpu);
     void on_loaded(std::uint32_t copy, int result);
 
     // From a callback. cuda-gdb then has those conditions.
@@ -100,7 +101,7 @@ private:
     core::Path copy_path_prefix_;
     std::deque<Copy> copies_;
     std::map<core::DeviceFilePointer, core::DeviceFilePointer> originals_;  // Of the debug forms.
-    std::map<int, Fallback> fallbacks_;  // By breakpoint.
+    std::map<int, Fallback> fallbacks_;                                     // By breakpoint.
     std::set<int> interim_;
     bool is_enabled_ = false;
     bool is_cancelled_ = false;

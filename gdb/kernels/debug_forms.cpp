@@ -36,7 +36,8 @@ std::vector<core::DeviceFilePointer> DebugForms::all() const {
 void DebugForms::on_loaded(std::uint32_t copy, int result) {
     for (auto& [original, form] : forms_) {
         if (result == 0 || form.copy != copy || !std::exchange(form.file, nullptr)) continue;
-        orders_.tell_of_failure(form.kernel, fmt::format("a copy cannot take its place in this launch ({})", core::cuda_result_name(result)));
+        orders_.tell_of_failure(form.kernel, fmt::format("a copy cannot take its place in this launch ({})",
+                                                         core::cuda_result_name(result)));
     }
 }
 

@@ -57,10 +57,11 @@ core::Finding compiled_too_early(const Breakpoint& breakpoint, std::string_view 
 }
 
 core::Finding unknown_version(const core::JitSystem& system) {
-    return core::warning("kernel.unknown-version",
-                         fmt::format("the program has {} {}, and this release knows {}. Its kernels are left as they are",
-                                     system.name, system.version, system.known_versions),
-                         "upgrade pycudadbg, or use such a version");
+    return core::warning(
+        "kernel.unknown-version",
+        fmt::format("the program has {} {}, and this release knows {}. Its kernels are left as they are", system.name,
+                    system.version, system.known_versions),
+        "upgrade pycudadbg, or use such a version");
 }
 
 }  // namespace
@@ -80,7 +81,8 @@ JitOrders::Fields JitOrders::answer(core::OsThreadId thread, std::span<const std
     if (topic == "unmarked") note_unmarked(fields);
     if (topic == "compiled-away") {
         for (const std::string& field : fields) {
-            for (const core::Frame& frame : core::traced_frames_in(field)) compiled_away_.emplace(frame.file, frame.line);
+            for (const core::Frame& frame : core::traced_frames_in(field))
+                compiled_away_.emplace(frame.file, frame.line);
         }
         review();
     }
@@ -89,8 +91,9 @@ JitOrders::Fields JitOrders::answer(core::OsThreadId thread, std::span<const std
     if (topic == "failed") tell_of_failure(fields[0], fields[1]);
     if (topic == "not-followed") {
         std::erase_if(systems_, [&](const System& system) { return system.name == fields[0]; });
-        parts_.listener(not_debuggable(fmt::format("{} cannot be followed, so its kernels are left as they are: {}", fields[0], fields[1]),
-                                       "please report this, with its version"));
+        parts_.listener(not_debuggable(
+            fmt::format("{} cannot be followed, so its kernels are left as they are: {}", fields[0], fields[1]),
+            "please report this, with its version"));
     }
     return {};
 }
@@ -98,9 +101,11 @@ JitOrders::Fields JitOrders::answer(core::OsThreadId thread, std::span<const std
 JitOrders::Fields JitOrders::meet(core::JitSystem met) {
     System& system = systems_.emplace_back(System{std::move(met)});
     const auto is_in_it = [&](const Breakpoint* breakpoint) { return holds(system, *breakpoint); };
-    const bool is_wanted = system.way != Way::each && debugs_kernels_ &&
-                           ((parts_.jit.builds_all && system.sources.empty()) || std::ranges::any_of(active_breakpoints(), is_in_it));
-    if (parts_.jit.builds_all && system.way == Way::unknown && !system.marks.empty()) parts_.listener(unknown_version(system));
+    const bool is_wanted =
+        system.way != Way::each && debugs_kernels_ &&
+        ((parts_.jit.builds_all && system.sources.empty()) || std::ranges::any_of(active_breakpoints(), is_in_it));
+    if (parts_.jit.builds_all && system.way == Way::unknown && !system.marks.empty())
+        parts_.listener(unknown_version(system));
     const auto build = is_wanted && system.way == Way::all ? prepare_build() : std::nullopt;
     system.debugs_all = build.has_value();
     review();
@@ -129,18 +134,22 @@ JitOrders::Fields JitOrders::orders_for(std::span<const std::string> functions) 
         for (Breakpoint* breakpoint : active_breakpoints()) {
             const Location& location = breakpoint->location;
             const auto line = function.line_of(location);
-            if (!line || (breakpoint->is_for_users_files && !parts_.user_code.owns_python(function.file, parts_.libraries))) continue;
+            if (!line ||
+                (breakpoint->is_for_users_files && !parts_.user_code.owns_python(function.file, parts_.libraries)))
+                continue;
             held.insert(breakpoint->number);
             if (!debugs_kernels_) {
-                obstruct(*breakpoint, not_debuggable(fmt::format("{} is in a kernel, where gdb cannot stop", describe(*breakpoint)),
-                                                     "use `--debugger cuda-gdb`"));
+                obstruct(*breakpoint,
+                         not_debuggable(fmt::format("{} is in a kernel, where gdb cannot stop", describe(*breakpoint)),
+                                        "use `--debugger cuda-gdb`"));
                 continue;
             }
             breakpoint->binding = Breakpoint::Binding::device;
             if (*line == 0) continue;
             if (location.line == 0) breakpoint->kernel_entries.emplace(function.file, *line);
             if (parts_.conditions.is_for_copies(*breakpoint) && !breakpoint->has_bad_condition)
-                orders.insert(orders.end(), {test_variable(*breakpoint), function.file, std::to_string(*line), location.condition});
+                orders.insert(orders.end(),
+                              {test_variable(*breakpoint), function.file, std::to_string(*line), location.condition});
         }
     }
     const bool is_wanted = !held.empty() || (is_users && (parts_.jit.builds_all || is_stepping_in_));
@@ -180,7 +189,8 @@ JitOrders::Fields JitOrders::build_extension(std::span<const std::string> fields
             // These are kept, so that a later run need not compile them again.
             const core::Path plain = core::Path(answer.front()) / source.filename();
             const std::string& text = generated.at(source);
-            for (const auto& [file, content] : {std::pair(plain, text), {marked, core::with_origins_marked(text, place(text).origins, plain)}}) {
+            for (const auto& [file, content] :
+                 {std::pair(plain, text), {marked, core::with_origins_marked(text, place(text).origins, plain)}}) {
                 if (core::read_file(file) != content) core::replace_file(file, {content});
             }
         }
@@ -206,15 +216,18 @@ void JitOrders::note_unmarked(std::span<const std::string> fields) {
     const JitFunction function(fields);
     for (Breakpoint* breakpoint : active_breakpoints()) {
         if (!function.line_of(breakpoint->location)) continue;
-        obstruct(*breakpoint, not_debuggable(fmt::format("{} cannot stop where one of Triton's own functions, such as a reduction, calls {}",
-                                                         describe(*breakpoint), function.name),
-                                             "break on the line of that reduction"));
+        obstruct(*breakpoint,
+                 not_debuggable(
+                     fmt::format("{} cannot stop where one of Triton's own functions, such as a reduction, calls {}",
+                                 describe(*breakpoint), function.name),
+                     "break on the line of that reduction"));
     }
 }
 
 void JitOrders::tell_of_failure(const std::string& kernel, std::string_view why) {
-    const core::Finding finding = not_debuggable(fmt::format("{} cannot be compiled for debugging, and runs as it is: {}", bare_name_of(kernel), why),
-                                                 "if it lacks memory, try smaller blocks; otherwise please report this");
+    const core::Finding finding = not_debuggable(
+        fmt::format("{} cannot be compiled for debugging, and runs as it is: {}", bare_name_of(kernel), why),
+        "if it lacks memory, try smaller blocks; otherwise please report this");
     parts_.listener(finding);
     for (Breakpoint* breakpoint : active_breakpoints()) {
         if (breakpoints_by_kernel_[kernel].contains(breakpoint->number)) breakpoint->obstacle = finding;
@@ -223,16 +236,21 @@ void JitOrders::tell_of_failure(const std::string& kernel, std::string_view why)
 
 void JitOrders::tell_of_passed_autotuning(const std::string& kernel) {
     if (parts_.jit.builds_all || !told_of_autotuning_.insert(kernel).second) return;
-    parts_.listener(Message{fmt::format("{} is being autotuned. Those runs are timed, so they do not stop; with --build, each "
-                                        "configuration first has one that does.\n", kernel)});
+    parts_.listener(
+        Message{fmt::format("{} is being autotuned. Those runs are timed, so they do not stop; with --build, each "
+                            "configuration first has one that does.\n",
+                            kernel)});
 }
 
 void JitOrders::tell_of_optimized_launch(Breakpoint& breakpoint, const std::string& kernel, bool has_its_line) {
     if (!is_python_file(breakpoint.location.file) || followed_systems().empty()) return;
-    if (!has_its_line && (place_of(breakpoint).function != bare_name_of(kernel) || !may_be_in_kernel(breakpoint))) return;
-    obstruct(breakpoint, compiled_too_early(breakpoint, fmt::format("{}, which is launched in its optimised form, as a CUDA graph has it. That {}",
-                                                                    bare_name_of(kernel),
-                                                                    has_its_line ? "has no variables but its arguments" : "cannot stop there")));
+    if (!has_its_line && (place_of(breakpoint).function != bare_name_of(kernel) || !may_be_in_kernel(breakpoint)))
+        return;
+    obstruct(breakpoint,
+             compiled_too_early(
+                 breakpoint, fmt::format("{}, which is launched in its optimised form, as a CUDA graph has it. That {}",
+                                         bare_name_of(kernel),
+                                         has_its_line ? "has no variables but its arguments" : "cannot stop there")));
 }
 
 void JitOrders::obstruct(Breakpoint& breakpoint, core::Finding finding) {
@@ -241,7 +259,8 @@ void JitOrders::obstruct(Breakpoint& breakpoint, core::Finding finding) {
 
 void JitOrders::review() {
     for (Breakpoint* breakpoint : systems_.empty() ? std::vector<Breakpoint*>{} : active_breakpoints()) {
-        if (auto finding = breakpoint->obstacle ? std::nullopt : obstacle_to(*breakpoint)) obstruct(*breakpoint, std::move(*finding));
+        if (auto finding = breakpoint->obstacle ? std::nullopt : obstacle_to(*breakpoint))
+            obstruct(*breakpoint, std::move(*finding));
     }
 }
 
@@ -250,24 +269,30 @@ std::optional<core::Finding> JitOrders::obstacle_to(const Breakpoint& breakpoint
     for (const System& system : systems_) {
         if (system.way == Way::each || system.debugs_all || !debugs_kernels_ || !holds(system, breakpoint)) continue;
         if (system.way == Way::unknown) return unknown_version(system);
-        return compiled_too_early(breakpoint, fmt::format("a kernel of {0}'s, and {0} was imported before it was set", system.name));
+        return compiled_too_early(
+            breakpoint, fmt::format("a kernel of {0}'s, and {0} was imported before it was set", system.name));
     }
     if (location.line == 0 || !is_python_file(location.file)) return std::nullopt;
     const auto has_it = [&](const std::string& source) { return has_breakpoint(source, breakpoint); };
     if (breakpoint.binding == Breakpoint::Binding::none && std::ranges::any_of(optimized_extensions_, has_it))
         return compiled_too_early(breakpoint, "an extension that `load_inline` has built with no debug info");
 
-    const auto is_it = [&](const auto& place) { return place.second == location.line && core::has_tail(place.first, location.file); };
+    const auto is_it = [&](const auto& place) {
+        return place.second == location.line && core::has_tail(place.first, location.file);
+    };
     if (std::ranges::none_of(compiled_away_, is_it)) return std::nullopt;
-    return core::warning("breakpoint.compiled-away",
-                         fmt::format("{} is on a line that torch.compile has put into a graph, where it cannot stop", describe(breakpoint)),
-                         "run the program with TORCH_COMPILE_DISABLE=1, or decorate that function with @torch.compiler.disable");
+    return core::warning(
+        "breakpoint.compiled-away",
+        fmt::format("{} is on a line that torch.compile has put into a graph, where it cannot stop",
+                    describe(breakpoint)),
+        "run the program with TORCH_COMPILE_DISABLE=1, or decorate that function with @torch.compiler.disable");
 }
 
 std::set<std::string> JitOrders::followed_systems() const {
     std::set<std::string> names;
     for (const System& system : systems_) {
-        if (debugs_kernels_ && (system.debugs_all || (system.way == Way::each && !system.marks.empty()))) names.insert(system.name);
+        if (debugs_kernels_ && (system.debugs_all || (system.way == Way::each && !system.marks.empty())))
+            names.insert(system.name);
     }
     return names;
 }
@@ -297,10 +322,12 @@ const JitOrders::PythonPlace& JitOrders::place_of(const Breakpoint& breakpoint) 
     const Location& location = breakpoint.location;
     const auto [entry, is_new] = places_.try_emplace({location.file, location.line});
     if (!is_new || location.line == 0) return entry->second;
-    const auto found = core::is_file(location.file) ? std::vector{location.file} : parts_.user_code.sources(location.file);
+    const auto found =
+        core::is_file(location.file) ? std::vector{location.file} : parts_.user_code.sources(location.file);
     if (found.empty()) return entry->second;
     const core::Path& file = found.front();
-    const auto around = core::python_definition_around(core::read_source_lines(file).value_or(std::vector<std::string>{}), location.line);
+    const auto around = core::python_definition_around(
+        core::read_source_lines(file).value_or(std::vector<std::string>{}), location.line);
     return entry->second = {file, core::code_string_around(file, location.line).contains(location.line),
                             core::decorators_around(file, location.line), around ? around->name : ""};
 }
@@ -328,11 +355,13 @@ bool JitOrders::has_breakpoint(const std::string& source, const Breakpoint& brea
         const std::string name = location.function.substr(location.function.rfind(':') + 1);
         return core::contains(source, ' ' + name + '(') && place(source).is_users();
     }
-    if (is_python_file(location.file) ? !place_of(breakpoint).is_in_string : !core::is_cuda_source(location.file)) return false;
+    if (is_python_file(location.file) ? !place_of(breakpoint).is_in_string : !core::is_cuda_source(location.file))
+        return false;
     const core::Origins& origins = place(source).origins;
     const auto has_line = [&](auto compare) {
         return std::ranges::any_of(origins, [&](const core::SourceLine& origin) {
-            return compare(origin.line, location.line) && !origin.file.empty() && core::has_tail(origin.file, location.file);
+            return compare(origin.line, location.line) && !origin.file.empty() &&
+                   core::has_tail(origin.file, location.file);
         });
     };
     return has_line(std::less_equal{}) && has_line(std::greater_equal{});
@@ -341,7 +370,8 @@ bool JitOrders::has_breakpoint(const std::string& source, const Breakpoint& brea
 bool JitOrders::is_wanted(const std::string& source, const std::string& kernel) {
     std::set<int>& held = breakpoints_by_kernel_[kernel] = {};
     for (const Breakpoint* breakpoint : active_breakpoints()) {
-        if (names_kernel(breakpoint->location, kernel) || has_breakpoint(source, *breakpoint)) held.insert(breakpoint->number);
+        if (names_kernel(breakpoint->location, kernel) || has_breakpoint(source, *breakpoint))
+            held.insert(breakpoint->number);
     }
     return !held.empty() || ((parts_.jit.builds_all || is_stepping_in_) && place(source).is_users());
 }

@@ -4,9 +4,9 @@
 
 #include "core/binary/function_name.hpp"
 #include "core/cuda/blame_text.hpp"
-#include "gdb/mi/cuda.hpp"
 #include "core/util/python_text.hpp"
 #include "core/util/text.hpp"
+#include "gdb/mi/cuda.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -35,12 +35,14 @@ std::uint64_t threads_in(const core::KernelIdentity& launch) {
 // The debugger finds any other line by itself.
 void note_device_lines(Breakpoint& breakpoint, const DevicePlaces& places, const core::DeviceModule& module) {
     for (const core::SourceLine& place : places.lines) {
-        if (is_python_file(place.file) && !place.starts_function) breakpoint.device_lines.emplace(module.spelling_of(place.file), place.line);
+        if (is_python_file(place.file) && !place.starts_function)
+            breakpoint.device_lines.emplace(module.spelling_of(place.file), place.line);
     }
 }
 
 bool is_running(const std::string& symbol, const std::map<int, core::KernelIdentity>& running) {
-    return std::ranges::any_of(running, [&](const auto& entry) { return core::names_function(entry.second.name, symbol); });
+    return std::ranges::any_of(running,
+                               [&](const auto& entry) { return core::names_function(entry.second.name, symbol); });
 }
 
 }  // namespace
@@ -158,9 +160,12 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
     if (!found) return std::nullopt;
     const Files& files = *found;
     const bool has_one_file = files.size() == 1;
-    verdict.is_glue = is_glue({launch.launcher}) && verdict.copy == 0 && std::ranges::none_of(files, &core::DeviceFile::is_debuggable);
-    const bool is_debug = std::ranges::any_of(files, [&](const auto& file) { return is_debug_form(*file, kernel, launch.architecture); });
-    verdict.can_be_copied = has_one_file && (files[0]->has_recipe() || files[0]->nvrtc_recipe() != nullptr || (is_debug && !files[0]->library()));
+    verdict.is_glue = is_glue({launch.launcher}) && verdict.copy == 0 &&
+                      std::ranges::none_of(files, &core::DeviceFile::is_debuggable);
+    const bool is_debug =
+        std::ranges::any_of(files, [&](const auto& file) { return is_debug_form(*file, kernel, launch.architecture); });
+    verdict.can_be_copied = has_one_file && (files[0]->has_recipe() || files[0]->nvrtc_recipe() != nullptr ||
+                                             (is_debug && !files[0]->library()));
     if (orders_.is_timing(report.thread) && !is_debug) {
         if (orders_.is_debugged(kernel)) orders_.tell_of_passed_autotuning(kernel);
         return verdict;
@@ -191,7 +196,8 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
     return verdict;
 }
 
-std::optional<KernelWatch::Files> KernelWatch::files_for(const protocol::KernelMet& launch, const std::string& kernel, std::uint32_t& copy) {
+std::optional<KernelWatch::Files> KernelWatch::files_for(const protocol::KernelMet& launch, const std::string& kernel,
+                                                         std::uint32_t& copy) {
     Files files = registry_.find(launch.module, kernel, launch.architecture);
     if (files.size() != 1 || !forms_.is_wanted(files[0], kernel)) return files;
     if (!forms_.has_tried(files[0])) return std::nullopt;
@@ -216,10 +222,12 @@ bool KernelWatch::is_in(Breakpoint& breakpoint, const Files& files, const std::s
 bool KernelWatch::is_debug_form(const core::DeviceFile& file, const std::string& kernel, int gpu) const {
     const core::DeviceModule& module = file.part_for(gpu).module;
     const auto definition = module.definition_of(kernel);
-    return definition && (!jit_.notes.triton_kernels().has(kernel) || module.spelling_of(definition->file).starts_with(core::debug_form_prefix));
+    return definition && (!jit_.notes.triton_kernels().has(kernel) ||
+                          module.spelling_of(definition->file).starts_with(core::debug_form_prefix));
 }
 
-void KernelWatch::note_start_of(const std::string& kernel, const Files& files, int gpu, protocol::KernelVerdict& verdict) {
+void KernelWatch::note_start_of(const std::string& kernel, const Files& files, int gpu,
+                                protocol::KernelVerdict& verdict) {
     for (const core::DeviceFilePointer& file : files) {
         const core::DeviceModule& module = file->part_for(gpu).module;
         const bool is_in_users_library = file->library() && user_code_.owns(*file->library());
@@ -233,7 +241,8 @@ void KernelWatch::note_start_of(const std::string& kernel, const Files& files, i
         const auto definition = module.definition_of(kernel);
         const bool is_python = definition && is_python_kernel(*file, {&*definition, 1});
         const int line = is_python ? core::first_statement_in_function(definition->file, definition->line) : 0;
-        kernel_starts_.insert(line > 0 ? source_line_for_mi(module.spelling_of(definition->file), line) : kernel_for_mi(core::short_symbol_name(kernel)));
+        kernel_starts_.insert(line > 0 ? source_line_for_mi(module.spelling_of(definition->file), line)
+                                       : kernel_for_mi(core::short_symbol_name(kernel)));
     }
 }
 
@@ -268,7 +277,9 @@ void KernelWatch::compile_for(const core::RuntimeReport& report) {
     const std::string kernel = kernel_named_in(report);
     std::uint32_t copy = 0;
     const auto files = files_for(launch, kernel, copy);
-    if (!files) return forms_.compile(registry_.find(launch.module, kernel, launch.architecture).at(0), kernel, launch.architecture);
+    if (!files)
+        return forms_.compile(registry_.find(launch.module, kernel, launch.architecture).at(0), kernel,
+                              launch.architecture);
     for (const auto& [number, refusal] : conditions_.compile(files->at(0), launch.architecture))
         parts_.listener(core::as_warning(refusal));
     void_verdicts();  // Other kernels may hold one that is now left to cuda-gdb.
@@ -321,7 +332,8 @@ void KernelWatch::bind_in_running(Breakpoint& breakpoint, const std::map<int, co
 
 KernelWatch::Files KernelWatch::known_files() {
     Files files = forms_.all();
-    std::ranges::copy_if(registry_.loaded(), std::back_inserter(files), [](const auto& file) { return file->nvrtc_recipe() == nullptr; });
+    std::ranges::copy_if(registry_.loaded(), std::back_inserter(files),
+                         [](const auto& file) { return file->nvrtc_recipe() == nullptr; });
     return files;
 }
 
@@ -371,7 +383,8 @@ bool KernelWatch::may_stop_in_kernel() const {
         const Breakpoint& breakpoint = entry.second;
         if (!may_be_in_kernel(breakpoint) || breakpoint.binding == Breakpoint::Binding::host) return false;
         if (breakpoint.binding == Breakpoint::Binding::device) return true;
-        return is_python_file(breakpoint.location.file) ? orders_.may_be_in_kernel(breakpoint) : breakpoint.binding == Breakpoint::Binding::none;
+        return is_python_file(breakpoint.location.file) ? orders_.may_be_in_kernel(breakpoint)
+                                                        : breakpoint.binding == Breakpoint::Binding::none;
     });
 }
 
@@ -382,9 +395,10 @@ bool KernelWatch::has_breakpoint_in_kernel() const {
 }
 
 bool KernelWatch::has_users_kernels() const {
-    return orders_.may_have_kernels() || std::ranges::any_of(libraries_.loaded(), [this](const core::LibraryPointer& library) {
-        return library->has_fat_binary() && user_code_.owns(*library);
-    });
+    return orders_.may_have_kernels() ||
+           std::ranges::any_of(libraries_.loaded(), [this](const core::LibraryPointer& library) {
+               return library->has_fat_binary() && user_code_.owns(*library);
+           });
 }
 
 void KernelWatch::set_gpu_debugger(bool is_there) {
@@ -403,7 +417,8 @@ void KernelWatch::choose_launches_to_block(bool is_stepping) const {
     call_log_->raw().blocks_glue_kernels =
         is_stepping || std::ranges::any_of(parts_.breakpoints.all(), [](const auto& entry) {
             const Breakpoint& breakpoint = entry.second;
-            return breakpoint.enabled && (!is_python_file(breakpoint.location.file) || breakpoint.binding == Breakpoint::Binding::host);
+            return breakpoint.enabled &&
+                   (!is_python_file(breakpoint.location.file) || breakpoint.binding == Breakpoint::Binding::host);
         });
 }
 

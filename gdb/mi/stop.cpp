@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "core/binary/device_names.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/process/child.hpp"
 #include "core/util/text.hpp"
 #include "gdb/mi/cuda.hpp"
-#include "core/binary/device_names.hpp"
 
 namespace pycudadbg::gdb {
 namespace {

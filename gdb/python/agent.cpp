@@ -7,8 +7,8 @@
 #include <array>
 
 #include "core/process/proc.hpp"
-#include "core/util/text.hpp"
 #include "core/util/python_text.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::gdb {
 namespace {

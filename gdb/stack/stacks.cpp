@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/binary/generated_code.hpp"
+#include "core/crash/evidence_folder.hpp"
 #include "core/stack/agent_frames.hpp"
 #include "core/stack/handoffs.hpp"
 #include "core/stack/printer.hpp"
@@ -95,6 +96,7 @@ core::Stack Stacks::of_kernel(HostFrames frames) {
     add_launcher(stack, snapshot(frames));
     jit_.annotate(stack);
     user_code_.mark(stack, libraries_);
+    if (!evidence_.empty()) core::use_kept_sources(evidence_, stack);
     return stack;
 }
 
@@ -212,7 +214,8 @@ std::optional<core::Attribution> Stacks::find_launch(core::Address pc, const cor
     if (!known_kernel_ && !call_log_) return std::nullopt;
     const Reply symbol = debugger_.try_console(fmt::format("with print demangle off -- info symbol {:#x}", pc.value));
     const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
-    if (kernel && known_kernel_ && core::may_be_one_grid(*kernel, known_kernel_->identity)) return known_kernel_->launch;
+    if (kernel && known_kernel_ && core::may_be_one_grid(*kernel, known_kernel_->identity))
+        return known_kernel_->launch;
     if (!kernel || !call_log_) return std::nullopt;
     return core::attribute(*call_log_, user_code_, {kernel, {}, allocations});
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/binary/unwinder.hpp"
+#include "core/jit/jit_notes.hpp"
 #include "core/python/frames.hpp"
 #include "core/python/sources.hpp"
 #include "core/stack/frame_namer.hpp"
@@ -12,7 +13,6 @@
 #include "gdb/api/options.hpp"
 #include "gdb/mi/threads.hpp"
 #include "gdb/symbols/symbols.hpp"
-#include "core/jit/jit_notes.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -87,6 +87,7 @@ public:
     };
     void consult(KnownKernel kernel) { known_kernel_ = std::move(kernel); }
     void on_resume();
+    void use_sources_kept_in(core::Path evidence) { evidence_ = std::move(evidence); }
 
     // For this stop, at which a step of that thread's has entered a kernel.
     void note_stepped_launcher(ThreadNumber thread) { stepped_launcher_ = thread; }
@@ -117,6 +118,7 @@ private:
     Blocking blocking_;
     std::optional<ThreadNumber> stepped_launcher_;
     std::optional<KnownKernel> known_kernel_;
+    core::Path evidence_;
     const std::unique_ptr<core::CallLogReader>& call_log_;  // Null until the process uses CUDA.
     core::PythonSources& sources_;
     core::JitNotes& jit_;

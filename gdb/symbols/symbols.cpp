@@ -13,11 +13,11 @@
 #include "core/process/proc.hpp"
 #include "core/util/bytes.hpp"
 #include "core/util/expression.hpp"
+#include "core/util/python_text.hpp"
 #include "core/util/text.hpp"
 #include "gdb/symbols/mentions.hpp"
 #include "gdb/symbols/readable_files.hpp"
 #include "gdb/symbols/spellings.hpp"
-#include "core/util/python_text.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -75,7 +75,8 @@ bool is_in_other_text(const core::DebugInfo& debug_info, const Location& locatio
     const core::Path source = debug_info.sources_ending_in(location.file).front().path;
     const auto code = debug_info.first_line_from(location.file, location.line);
     const auto string = core::code_string_around(source, location.line);
-    return !code || (string.contains(location.line) ? !string.contains(*code) : core::code_string_around(source, *code).contains(*code));
+    return !code || (string.contains(location.line) ? !string.contains(*code)
+                                                    : core::code_string_around(source, *code).contains(*code));
 }
 
 }  // namespace
@@ -110,8 +111,8 @@ bool may_hold(const core::Library& library, const Location& location, const core
     if (library.is_runtime() || (is_python_file(location.file) && !user_code.owns(library))) return false;
     const core::DebugInfo* debug_info = library.debug_info();
     if (!location.file.empty())
-        return debug_info != nullptr && debug_info->has_source(location.file) && !is_in_other_text(*debug_info, location) &&
-               !library.is_device_line(location.file, location.line);
+        return debug_info != nullptr && debug_info->has_source(location.file) &&
+               !is_in_other_text(*debug_info, location) && !library.is_device_line(location.file, location.line);
     if (location.function.empty()) return false;
 
     // Only debug info knows inlined functions, so gdb does the looking.

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "core/crash/evidence_folder.hpp"
 #include "core/cuda/gpu_core.hpp"
 #include "core/util/text.hpp"
 #include "gdb/target/attachment.hpp"
@@ -47,7 +48,11 @@ void Attachment::open_gpu_core(const core::Path& file) {
     const auto focus = gpu_thread_in(debugger_->execute("-cuda-focus-query kernel block thread").results);
     const auto& evidence = process_.evidence;
     auto blame = std::make_shared<core::Blame>(evidence ? evidence->incident.blame : core::blame_without_record(fault));
-    if (evidence) fault.place = evidence->incident.gpu;
+    if (evidence) {
+        fault.place = evidence->incident.gpu;
+        stacks_.use_sources_kept_in(evidence->incident.evidence);
+        core::use_kept_sources(evidence->incident.evidence, fault.stack);
+    }
     selection_.start_at_fault(ThreadNumber{1}, focus, fault, *blame);
     // An assert is where the thread is, in a function with no lines.
     if (!fault.stack.frames.empty() && fault.stack.frames.front().line > 0)

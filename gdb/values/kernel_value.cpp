@@ -42,32 +42,41 @@ std::string held_elements(const TritonBlock& block, std::size_t most) {
         const KernelValue element = value_of_type(block.type, bytes);
         const auto* pointer = std::get_if<KernelPointer>(&element);
         texts.push_back(fmt::format("[{}] = {}", coordinates_of(index, block.shape),
-                                    pointer != nullptr ? fmt::format("{:#x}", pointer->address.value) : text_of_number(std::get<KernelNumber>(element))));
+                                    pointer != nullptr ? fmt::format("{:#x}", pointer->address.value)
+                                                       : text_of_number(std::get<KernelNumber>(element))));
     }
     return '{' + core::join(texts, ", ") + '}';
 }
 
 std::string text_of_pointer(const KernelPointer& pointer, const core::Memories& memories) {
-    core::Array first{.element = pointer.target, .shape = {elements_after_pointer}, .strides = {}, .data = pointer.address};
+    core::Array first{
+        .element = pointer.target, .shape = {elements_after_pointer}, .strides = {}, .data = pointer.address};
     first.make_contiguous();
-    const auto texts = memories.gpu != nullptr ? core::element_texts(first, *memories.gpu, 0, elements_after_pointer) : std::nullopt;
-    return fmt::format("({} *) {:#x}{}", pointer.target.name, pointer.address.value, texts ? " [" + core::join(*texts, ", ") + ", ...]" : "");
+    const auto texts =
+        memories.gpu != nullptr ? core::element_texts(first, *memories.gpu, 0, elements_after_pointer) : std::nullopt;
+    return fmt::format("({} *) {:#x}{}", pointer.target.name, pointer.address.value,
+                       texts ? " [" + core::join(*texts, ", ") + ", ...]" : "");
 }
 
 }  // namespace
 
 // "triton_block<float32, 4, 16, 32>" has 4 elements of a block of 16 by 32, and then their indices.
-std::optional<TritonBlock> TritonBlock::read(std::string_view debuggers_type, core::Address place, const core::Memory& local) {
+std::optional<TritonBlock> TritonBlock::read(std::string_view debuggers_type, core::Address place,
+                                             const core::Memory& local) {
     const std::size_t start = debuggers_type.find(triton_block_type);
     if (start == std::string_view::npos) return std::nullopt;
     const std::string_view rest = debuggers_type.substr(start + triton_block_type.size());
     const auto words = core::split(rest.substr(0, rest.find('>')), ',');
     if (words.size() < 3) return std::nullopt;
-    const auto number_in = [](std::string_view word) { return core::parse_number<std::int64_t>(core::trim(word)).value_or(0); };
+    const auto number_in = [](std::string_view word) {
+        return core::parse_number<std::int64_t>(core::trim(word)).value_or(0);
+    };
     TritonBlock block{core::replace_all(std::string(words[0]), " ", ""), {}, {}, place, number_in(words[1])};
     std::ranges::transform(std::span(words).subspan(2), std::back_inserter(block.shape), number_in);
-    const std::size_t size = block.type.ends_with('*') ? sizeof(core::Address) : core::element_type_named(block.type).size;
-    if (size == 0 || block.slots <= 0 || block.slots > most_elements_a_thread || volume_of(block.shape) <= 0) return std::nullopt;
+    const std::size_t size =
+        block.type.ends_with('*') ? sizeof(core::Address) : core::element_type_named(block.type).size;
+    if (size == 0 || block.slots <= 0 || block.slots > most_elements_a_thread || volume_of(block.shape) <= 0)
+        return std::nullopt;
 
     const auto slots = static_cast<std::size_t>(block.slots);
     const std::size_t index_size = volume_of(block.shape) <= 1 << 16 ? 2 : 4;
@@ -75,15 +84,19 @@ std::optional<TritonBlock> TritonBlock::read(std::string_view debuggers_type, co
     const auto bytes = core::load_bytes(local, place, indices + slots * index_size);
     if (!bytes) throw refusal("this thread's local memory cannot be read");
     for (std::size_t slot = 0; slot < slots; ++slot)
-        block.elements[core::bits_as<std::uint32_t>(&(*bytes)[indices + slot * index_size], index_size)] = bytes->substr(slot * size, size);
+        block.elements[core::bits_as<std::uint32_t>(&(*bytes)[indices + slot * index_size], index_size)] =
+            bytes->substr(slot * size, size);
     return block;
 }
 
-std::string TritonBlock::heading() const { return fmt::format("block(shape=[{}], dtype={})", core::join(shape, ", "), type); }
+std::string TritonBlock::heading() const {
+    return fmt::format("block(shape=[{}], dtype={})", core::join(shape, ", "), type);
+}
 
 KernelValue value_of_type(std::string_view type, std::string bytes) {
     if (!type.ends_with('*')) return KernelNumber{core::element_type_named(type), std::move(bytes)};
-    return KernelPointer{core::element_type_named(type.substr(0, type.size() - 1)), core::first_of<core::Address>(bytes)};
+    return KernelPointer{core::element_type_named(type.substr(0, type.size() - 1)),
+                         core::first_of<core::Address>(bytes)};
 }
 
 KernelValue element_of(const TritonBlock& block, std::span<const std::int64_t> indices) {
@@ -92,12 +105,14 @@ KernelValue element_of(const TritonBlock& block, std::span<const std::int64_t> i
     std::int64_t flat = 0;
     for (std::size_t axis = 0; const std::int64_t index : indices) {
         const std::int64_t length = block.shape[axis++];
-        if (index < -length || index >= length) throw refusal(fmt::format("index {} is out of range for a dimension of size {}", index, length));
+        if (index < -length || index >= length)
+            throw refusal(fmt::format("index {} is out of range for a dimension of size {}", index, length));
         flat = flat * length + (index + length) % length;
     }
     if (!block.elements.contains(flat)) {
         throw refusal(fmt::format("element [{}] of that block is another thread's", core::join(indices, ", ")),
-                      "`print` of the block lists this thread's; `cuda thread N` goes to another, and a condition on the block finds the one");
+                      "`print` of the block lists this thread's; `cuda thread N` goes to another, and a condition on "
+                      "the block finds the one");
     }
     return value_of_type(block.type, block.elements.at(flat));
 }
@@ -114,13 +129,17 @@ std::string literal_for(const KernelNumber& number) {
     if (type.kind == NumberKind::boolean) return bytes.front() != 0 ? "true" : "false";
     if (type.kind == NumberKind::complex) return "";
     if (type.kind != NumberKind::floating)
-        return fmt::format("({}{})", core::element_text(type, bytes.data()), type.kind == NumberKind::unsigned_integer && type.size == 8 ? "UL" : "L");
+        return fmt::format("({}{})", core::element_text(type, bytes.data()),
+                           type.kind == NumberKind::unsigned_integer && type.size == 8 ? "UL" : "L");
     const auto value = static_cast<double>(core::element_value(type, bytes.data()));
-    const std::string digits = std::isnan(value) ? "(0.0/0.0)" : std::isinf(value) ? fmt::format("({}1.0/0.0)", value < 0 ? "-" : "") : fmt::format("{:.17e}", value);
+    const std::string digits = std::isnan(value)   ? "(0.0/0.0)"
+                               : std::isinf(value) ? fmt::format("({}1.0/0.0)", value < 0 ? "-" : "")
+                                                   : fmt::format("{:.17e}", value);
     return fmt::format("(({}){})", type.size == sizeof(double) ? "double" : "float", digits);
 }
 
-Value shown(std::string expression, const KernelValue& value, const core::Memories& memories, std::size_t most_elements) {
+Value shown(std::string expression, const KernelValue& value, const core::Memories& memories,
+            std::size_t most_elements) {
     Value result{std::move(expression), ""};
     if (const auto* number = std::get_if<KernelNumber>(&value)) {
         result.text = text_of_number(*number);
@@ -129,7 +148,8 @@ Value shown(std::string expression, const KernelValue& value, const core::Memori
     } else if (const auto* tuple = std::get_if<KernelTuple>(&value)) {
         result.text = fmt::format("({}{})", core::join(tuple->items, ", "), tuple->items.size() == 1 ? "," : "");
     } else if (const auto* block = std::get_if<TritonBlock>(&value)) {
-        result.text = fmt::format("{}; this thread holds {}: {}", block->heading(), block->elements.size(), held_elements(*block, most_elements));
+        result.text = fmt::format("{}; this thread holds {}: {}", block->heading(), block->elements.size(),
+                                  held_elements(*block, most_elements));
         result.debuggers_text = held_elements(*block, block->elements.size());
     } else if (const auto* array = std::get_if<core::Array>(&value)) {
         result.text = core::describe(*array, memories);

@@ -37,7 +37,8 @@ struct TritonBlock {
     std::int64_t slots = 0;                        // How many are there. It may have one several times.
 
     // For a variable of the type that runtime/agent/jit/triton_debug_info.py makes. Nothing for any other.
-    static std::optional<TritonBlock> read(std::string_view debuggers_type, core::Address place, const core::Memory& local);
+    static std::optional<TritonBlock> read(std::string_view debuggers_type, core::Address place,
+                                           const core::Memory& local);
     [[nodiscard]] std::string heading() const;
 };
 
@@ -54,6 +55,7 @@ KernelNumber only_number_in(const core::Array& array, const core::Memories& memo
 std::string literal_for(const KernelNumber& number);
 
 // With at most so many of a block's elements.
-Value shown(std::string expression, const KernelValue& value, const core::Memories& memories, std::size_t most_elements);
+Value shown(std::string expression, const KernelValue& value, const core::Memories& memories,
+            std::size_t most_elements);
 
 }  // namespace pycudadbg::gdb

@@ -31,12 +31,14 @@ std::optional<KernelValue> read_numba_variable(MiClient& debugger, const std::st
     const std::string_view rank = words.size() > 1 ? core::trim(words[1]) : "";
     const auto dimensions = core::parse_number<std::size_t>(rank.substr(0, rank.size() - 1));
     if (!dimensions || *dimensions > core::Array::most_dimensions) return std::nullopt;
-    core::Array array{.element = core::element_type_named(words[0]),
-                      .shape = integers_in(debugger, name + ".shape", *dimensions),
-                      .strides = integers_in(debugger, name + ".strides", *dimensions),
-                      .data = {debugger.evaluate_as<std::uint64_t>(fmt::format("(unsigned long){}.data", name)).value_or(0)},
-                      .device = "cuda"};
-    if (!array.is_plausible() || (!array.data && array.count() > 0)) return KernelText{"<unavailable: it has no value yet>"};
+    core::Array array{
+        .element = core::element_type_named(words[0]),
+        .shape = integers_in(debugger, name + ".shape", *dimensions),
+        .strides = integers_in(debugger, name + ".strides", *dimensions),
+        .data = {debugger.evaluate_as<std::uint64_t>(fmt::format("(unsigned long){}.data", name)).value_or(0)},
+        .device = "cuda"};
+    if (!array.is_plausible() || (!array.data && array.count() > 0))
+        return KernelText{"<unavailable: it has no value yet>"};
     return array;
 }
 
@@ -44,7 +46,12 @@ std::optional<KernelValue> read_numba_variable(MiClient& debugger, const std::st
 std::optional<KernelValue> number_in_record(std::span<const std::int64_t> record) {
     const auto kind = static_cast<char>(record[0] >> 8);
     if (!core::contains("biuf", {&kind, 1})) return std::nullopt;
-    const std::string type = kind == 'b' ? "bool" : fmt::format("{}{}", kind == 'f' ? "float" : kind == 'i' ? "int" : "uint", record[0] & 0xff);
+    const std::string type = kind == 'b' ? "bool"
+                                         : fmt::format("{}{}",
+                                                       kind == 'f'   ? "float"
+                                                       : kind == 'i' ? "int"
+                                                                     : "uint",
+                                                       record[0] & 0xff);
     return value_of_type(type, std::string(core::bytes_of(record[1])));
 }
 
@@ -63,7 +70,9 @@ std::vector<KernelVariable> numba_variables(MiClient& debugger, const std::vecto
         if (std::ranges::count(variables, name, &KernelVariable::name) > 0) continue;
         const auto record = has_records ? integers_in(debugger, each.name, 2) : std::vector<std::int64_t>{-1, 0};
         if (record[0] == 0) continue;
-        const auto is_a_version = [&](const KernelVariable& other) { return other.name.substr(0, other.name.find('$')) == name; };
+        const auto is_a_version = [&](const KernelVariable& other) {
+            return other.name.substr(0, other.name.find('$')) == name;
+        };
         const auto own = std::ranges::find(listed, name, &KernelVariable::name);
         std::optional<KernelValue> value = number_in_record(record);
         if (!value && (own == listed.end() || std::ranges::count_if(listed, is_a_version) > 1))

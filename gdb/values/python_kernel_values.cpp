@@ -36,7 +36,8 @@ core::Array array_at(const KernelPointer& pointer, std::int64_t first, std::vect
 
 }  // namespace
 
-PythonKernelValues::PythonKernelValues(MiClient& debugger, Selection& selection, Stacks& stacks, NativeValues& native, const Readers& readers, const core::Path& scratch_file)
+PythonKernelValues::PythonKernelValues(MiClient& debugger, Selection& selection, Stacks& stacks, NativeValues& native,
+                                       const Readers& readers, const core::Path& scratch_file)
     : debugger_(debugger),
       native_(native),
       readers_(readers),
@@ -52,10 +53,12 @@ std::vector<Value> PythonKernelValues::variables(bool with_locals) {
     std::ranges::sort(std::ranges::stable_partition(all, &KernelVariable::is_argument), {}, &KernelVariable::name);
     std::vector<Value> values;
     for (const KernelVariable& each : all) {
-        if (with_locals || each.is_argument) values.push_back(show(each.name, variable(each.name), "", elements_in_a_list));
+        if (with_locals || each.is_argument)
+            values.push_back(show(each.name, variable(each.name), "", elements_in_a_list));
     }
     if (with_locals && variables_.is_optimized)
-        values.push_back({"(the rest)", "<unavailable: the kernel is optimised; --build or a breakpoint in it gives them>"});
+        values.push_back(
+            {"(the rest)", "<unavailable: the kernel is optimised; --build or a breakpoint in it gives them>"});
     return values;
 }
 
@@ -73,14 +76,18 @@ std::optional<PlacedSpan> PythonKernelValues::find_array(std::string_view expres
 std::string PythonKernelValues::in_c(std::string_view expression) {
     if (auto c = core::python_expression_in_c(expression, variables_.rounding, *this)) return std::move(*c);
     // What the debugger could write to is only a record of the value, which the kernel does not read.
-    if (!core::tokens_that_may_be_assigned(expression).empty()) throw refusal("a variable of a kernel that is written in Python cannot be changed");
+    if (!core::tokens_that_may_be_assigned(expression).empty())
+        throw refusal("a variable of a kernel that is written in Python cannot be changed");
     std::string c;
     for (const std::string_view token : core::tokens_of(expression))
-        c += std::ranges::count(variables_.all, token, &KernelVariable::name) > 0 && !c.ends_with('.') ? variable(token) : std::string(token);
+        c += std::ranges::count(variables_.all, token, &KernelVariable::name) > 0 && !c.ends_with('.')
+                 ? variable(token)
+                 : std::string(token);
     return c;
 }
 
-Value PythonKernelValues::show(std::string_view expression, const std::string& c, std::string_view format, std::size_t most_elements) {
+Value PythonKernelValues::show(std::string_view expression, const std::string& c, std::string_view format,
+                               std::size_t most_elements) {
     if (kept_.contains(c) && (format.empty() || c.starts_with(stand_in_prefix)))
         return shown(std::string(expression), kept_.at(c), readers_.memories, most_elements);
     if (const std::size_t start = c.find(stand_in_prefix); start != std::string::npos) {
@@ -89,7 +96,8 @@ Value PythonKernelValues::show(std::string_view expression, const std::string& c
     }
     Value value = native_.evaluate(c, format, readers_);
     value.expression = expression;
-    if (value.text == "true" || value.text == "false") value.text.front() = static_cast<char>(std::toupper(value.text.front()));
+    if (value.text == "true" || value.text == "false")
+        value.text.front() = static_cast<char>(std::toupper(value.text.front()));
     return value;
 }
 
@@ -107,9 +115,12 @@ std::string PythonKernelValues::variable(std::string_view name) {
         const bool is_pointer = value && std::holds_alternative<KernelPointer>(*value);
         return value ? keep(std::move(*value), is_pointer && found->is_debuggers ? found->name : "") : found->name;
     }
-    static constexpr auto built_in = std::to_array<std::string_view>({"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"});
+    static constexpr auto built_in =
+        std::to_array<std::string_view>({"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"});
     if (std::ranges::count(built_in, name) > 0) return std::string(name);
-    if (variables_.is_optimized) throw refusal(fmt::format("`{}` is not known, as this kernel is optimised", name), "--build, or a breakpoint in it, gives its variables");
+    if (variables_.is_optimized)
+        throw refusal(fmt::format("`{}` is not known, as this kernel is optimised", name),
+                      "--build, or a breakpoint in it, gives its variables");
     throw refusal(fmt::format("`{}` has no value here", name), "`info locals` lists the variables that have one");
 }
 
@@ -125,16 +136,19 @@ std::string PythonKernelValues::attribute(const std::string& owner, std::string_
     }
     if (array != nullptr && name == "size") return keep(int64_of(array->count()));
     if (array != nullptr && name == "strides") return keep(KernelTuple{array->strides});
-    throw refusal(fmt::format("`.{}` cannot be read from that", name), "a block or an array has .shape, .ndim and .dtype");
+    throw refusal(fmt::format("`.{}` cannot be read from that", name),
+                  "a block or an array has .shape, .ndim and .dtype");
 }
 
 std::string PythonKernelValues::subscript(const std::string& owner, const std::vector<Index>& indices) {
     if (!kept_.contains(owner)) return KernelNames::subscript(owner, indices);
     const KernelValue& whole = kept_.at(owner);
     if (const auto* array = std::get_if<core::Array>(&whole)) return keep(part_of(*array, indices));
-    if (const auto* text = std::get_if<KernelText>(&whole)) throw refusal(fmt::format("{} cannot be indexed", text->text));
+    if (const auto* text = std::get_if<KernelText>(&whole))
+        throw refusal(fmt::format("{} cannot be indexed", text->text));
     const auto* pointer = std::get_if<KernelPointer>(&whole);
-    if (const auto& [start, stop] = indices.front(); pointer != nullptr && indices.size() == 1 && stop && !stop->empty()) {
+    if (const auto& [start, stop] = indices.front();
+        pointer != nullptr && indices.size() == 1 && stop && !stop->empty()) {
         const std::int64_t first = start.empty() ? 0 : integer(start);
         return keep(array_at(*pointer, first, {integer(*stop) - first}));
     }
@@ -144,17 +158,20 @@ std::string PythonKernelValues::subscript(const std::string& owner, const std::v
         numbers.push_back(integer(start));
     }
     if (const auto* block = std::get_if<TritonBlock>(&whole)) return keep(element_of(*block, numbers));
-    if (pointer != nullptr && numbers.size() == 1) return keep(only_number_in(array_at(*pointer, numbers.front(), {}), readers_.memories));
+    if (pointer != nullptr && numbers.size() == 1)
+        return keep(only_number_in(array_at(*pointer, numbers.front(), {}), readers_.memories));
     const auto* tuple = std::get_if<KernelTuple>(&whole);
     const std::int64_t length = tuple != nullptr ? std::ssize(tuple->items) : 0;
-    if (numbers.size() != 1 || numbers.front() < -length || numbers.front() >= length) throw refusal("there is no such element");
+    if (numbers.size() != 1 || numbers.front() < -length || numbers.front() >= length)
+        throw refusal("there is no such element");
     return keep(int64_of(tuple->items.at(static_cast<std::size_t>((numbers.front() + length) % length))));
 }
 
 KernelValue PythonKernelValues::part_of(core::Array array, const std::vector<Index>& indices) {
     const auto bound = [this](const std::string& c) { return c.empty() ? std::nullopt : std::optional(integer(c)); };
     for (std::size_t axis = 0; const auto& [start, stop] : indices)
-        array = stop ? core::sliced(std::move(array), axis++, bound(start), bound(*stop)) : core::at_index(std::move(array), axis, integer(start));
+        array = stop ? core::sliced(std::move(array), axis++, bound(start), bound(*stop))
+                     : core::at_index(std::move(array), axis, integer(start));
     return array.shape.empty() ? KernelValue(only_number_in(array, readers_.memories)) : array;
 }
 
@@ -167,7 +184,9 @@ std::string PythonKernelValues::counted(const std::string& pointer, const std::s
 
 std::int64_t PythonKernelValues::integer(const std::string& c) {
     // The debugger refuses % for a number that is not whole.
-    const auto number = core::contains(c, stand_in_prefix) ? std::nullopt : debugger_.evaluate_as<std::int64_t>(fmt::format("(long)({0} + {0} % 1)", c));
+    const auto number = core::contains(c, stand_in_prefix)
+                            ? std::nullopt
+                            : debugger_.evaluate_as<std::int64_t>(fmt::format("(long)({0} + {0} % 1)", c));
     if (!number) throw refusal("an index or a count must be one whole number");
     return *number;
 }

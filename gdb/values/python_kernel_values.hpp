@@ -10,7 +10,8 @@ namespace pycudadbg::gdb {
 // ours to read becomes a literal, and the debugger does the sums.
 class PythonKernelValues final : core::KernelNames {
 public:
-    PythonKernelValues(MiClient& debugger, Selection& selection, Stacks& stacks, NativeValues& native, const Readers& readers, const core::Path& scratch_file);
+    PythonKernelValues(MiClient& debugger, Selection& selection, Stacks& stacks, NativeValues& native,
+                       const Readers& readers, const core::Path& scratch_file);
 
     Value evaluate(std::string_view expression, std::string_view format);
     std::vector<Value> variables(bool with_locals);

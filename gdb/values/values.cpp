@@ -12,8 +12,8 @@
 #include "core/util/text.hpp"
 #include "gdb/values/cython_names.hpp"
 #include "gdb/values/gpu_memory.hpp"
-#include "gdb/values/value_text.hpp"
 #include "gdb/values/python_kernel_values.hpp"
+#include "gdb/values/value_text.hpp"
 
 namespace pycudadbg::gdb {
 // The program's memory as it is now.

@@ -90,7 +90,9 @@ void* look_up_in_scope(void* handle, const char* symbol) {
     return stub_for(found, symbol, 0, names_per_thread_stream(symbol));
 }
 
-void* look_up_in_nvrtc(void* handle, const char* symbol) { return watch_in_nvrtc(symbol, real_dlsym()(handle, symbol)); }
+void* look_up_in_nvrtc(void* handle, const char* symbol) {
+    return watch_in_nvrtc(symbol, real_dlsym()(handle, symbol));
+}
 
 }  // namespace
 
@@ -156,7 +158,8 @@ std::uint64_t count_missed_entry_points() {
 
 // RTLD_NEXT and RTLD_DEFAULT mean something else to each caller, so what is not the driver's goes straight on.
 extern "C" [[gnu::used]] LookUp pycudadbg_choose_dlsym(void* handle, const char* symbol) {
-    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && is_watched_in_nvrtc(symbol)) return look_up_in_nvrtc;
+    if (handle != RTLD_NEXT && is_watched_in_nvrtc(symbol) && real_dlsym()(handle, symbol) != nullptr)
+        return look_up_in_nvrtc;
     const bool may_be_drivers = symbol[0] == 'c' && symbol[1] == 'u' && symbol[2] >= 'A' && symbol[2] <= 'Z';
     if (!may_be_drivers) return real_dlsym();
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) return look_up_in_scope;

@@ -1,4 +1,5 @@
-// Tells the launcher what NVRTC is given, so that it can compile the same for debugging. The program gets what it asks for.
+// Tells the launcher what NVRTC is given, so that it can compile the same for debugging. The program gets what it asks
+// for.
 #pragma once
 
 namespace pycudadbg::runtime {

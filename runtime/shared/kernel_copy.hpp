@@ -8,7 +8,8 @@ namespace pycudadbg::kernel_copy {
 
 struct Header {
     std::uint64_t items = 0;
-    std::uint64_t cubin = 0;  // Where that starts in the file. 0 if the original has the conditions, and is its own copy.
+    std::uint64_t cubin =
+        0;  // Where that starts in the file. 0 if the original has the conditions, and is its own copy.
 };
 
 // One thing that ties the copy to its original.

@@ -119,9 +119,9 @@ struct SanitizerError {
 };
 
 using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks, UncaughtException,
-                             CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue, GpuFaulted,
-                             GraphInputFreed, CudaError, Crashed, SanitizerError>;
+                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks,
+                             UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded,
+                             LaunchDue, GpuFaulted, GraphInputFreed, CudaError, Crashed, SanitizerError>;
 
 // What an injected call is to do. Any other number is the pthread_t of a thread to interrupt.
 enum class InjectedWork : std::uint64_t {

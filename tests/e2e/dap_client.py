@@ -136,6 +136,10 @@ class Editor(Client):
         return self.event("exited")["exitCode"]
 
 
+def mine(frames):
+    return [frame for frame in frames if frame["presentationHint"] == "normal"]
+
+
 def where(frame):
     return frame["source"]["name"], frame["line"]
 

@@ -4,7 +4,7 @@ import builds
 import pytest
 import tools
 from builds import line
-from dap_client import Editor, texts, where
+from dap_client import Editor, mine, texts, where
 
 SAMPLE = builds.PROGRAMS / "sample.cpp"
 MAIN = """
@@ -27,10 +27,6 @@ for number in range(LIMIT):
 def editor(project):
     project.write("main.py", MAIN)
     return Editor(project)
-
-
-def mine(frames):
-    return [frame for frame in frames if frame["presentationHint"] == "normal"]
 
 
 def test_steps_across_languages_with_one_stack(project, each_debugger, editor):

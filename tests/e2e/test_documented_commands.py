@@ -50,7 +50,8 @@ def manual_project(package_project):
         "from setuptools import *\n"
         "setup(name='ops', py_modules=[], ext_modules=[Extension('ops', ['src/ops/ops.cpp'])])",
     )
-    project.write("train.py", "import dataset, ops" + "\n" * 13 + "ops.halve(0)\n")
+    project.write("train.py", "import dataset, kernels, ops" + "\n" * 13 + "ops.halve(0)\n")
+    project.write("kernels.py", "pid, x, mask, isnan = 7000, int, True, callable" + "\n" * 13 + "size = 1\n")
     project.write("dataset.py", "import os" + "\n" * 39 + "size = 1\n")
     project.write("tests/test_ops.py", "import ops\ndef test_it(): ops.halve(0)")
     tools.output(*builds.sample_command(source), "-o", project.folder / "ops.so")

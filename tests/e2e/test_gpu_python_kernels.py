@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import tools
+from dap_client import Editor, mine, texts, where
 from harness import commands, place, user_frames, user_place
 from python_kernels import Program
 
@@ -138,7 +139,9 @@ def test_a_step_into_a_function_of_the_kernels(program, run, name, start, inside
     assert (places(result), asked(result)) == (main.lines(start, inside, start), ["2" if "triton" in name else "4"])
 
 
-@pytest.mark.parametrize(("name", "function"), [("with_triton", "add"), ("with_numba", "scale"), ("with_cupy", "scale")])
+@pytest.mark.parametrize(
+    ("name", "function"), [("with_triton", "add"), ("with_numba", "scale"), ("with_cupy", "scale")]
+)
 def test_a_breakpoint_by_name_and_one_that_is_set_in_the_kernel(program, run, name, function):
     main = program(name)
     result = run("-b", function, *commands("delete", f"tbreak {main.at('store')}", "continue", "continue"), "main.py")
@@ -230,7 +233,9 @@ def test_a_fault_in_optimised_triton_has_its_arguments_and_its_own_file(program,
     main.run_alone()
     # The cache now has this kernel with the lines of a file that is gone.
     main.project.folder = Path(shutil.move(main.project.folder, main.project.root / "moved"))
-    main.project.write("main.py", main.text.replace('1 << 40 if mode == "fault" else 0', "1 << 40 if mode else 1 << 33"))
+    main.project.write(
+        "main.py", main.text.replace('1 << 40 if mode == "fault" else 0', "1 << 40 if mode else 1 << 33")
+    )
     result = run(*commands("print far", "print BLOCK", "print program_id[0]", "quit"), "main.py", "fault")
     file, line = user_place(result.stops[0])
     assert (file, line - main.line("store")[1] in (0, 1, 2)) == ("main.py", True)
@@ -254,3 +259,21 @@ def test_a_fault_in_compiled_code_names_the_fused_lines_with_a_warm_cache(progra
     if command == "catch":
         shutil.rmtree(main.project.root / "caches")
         assert "tl.device_assert" in main.project.inspect(stop["evidence"]).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "text"),
+    [("with_triton", "offsets", "[128] = 128"), ("with_numba", "matrix", "shape=[4, 32]"), ("with_cupy", "i", "0")],
+)
+def test_a_breakpoint_in_the_editors_gutter(program, name, variable, text):
+    main = program(name)
+    editor, source = Editor(main.project), main.project.folder / "main.py"
+    editor.launch({source: [{"line": main.line("store")[1]}]})
+    frames = mine(editor.wait_for_stop())
+    assert ([where(frame) for frame in frames], frames[0]["source"]["path"]) == (
+        main.lines("store", "launch"),
+        str(source),
+    )
+    assert text in texts(editor.parts(editor.scope(frames[0])))[variable]
+    editor.set_breakpoints(source)
+    assert where(editor.go("stepOut")[0]) == main.line("launch")

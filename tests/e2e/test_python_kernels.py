@@ -24,7 +24,8 @@ def run(package_project):
 
 
 @pytest.fixture
-def triton(program):
+def triton(program, package_project):
+    package_project.environment["PYTHONPATH"] = str(builds.PROGRAMS / "python_kernels")
     return program("triton_without_gpu")
 
 
@@ -88,7 +89,9 @@ def test_which_of_tritons_launches_are_of_a_debug_form(triton, run, arguments, e
 
 def test_triton_compiles_conditions_and_refuses_only_the_bad_one(triton, run):
     conditions = {"call": "k == 3 and 0 < x < 5 or isnan(x_ptr[2])", "loop": "k > 1", "first": "x > 0"}
-    result = run(*(word for mark, text in conditions.items() for word in ("-b", f"{triton.at(mark)} if {text}")), "main.py")
+    result = run(
+        *(word for mark, text in conditions.items() for word in ("-b", f"{triton.at(mark)} if {text}")), "main.py"
+    )
     assert set(re.findall(rb"__pycudadbg_test_(\d)", launched(triton)[0])) == {b"1", b"2"}
     assert "x is not defined" in result.finding("breakpoint.bad-condition")
 
@@ -99,8 +102,7 @@ def test_a_function_that_a_reduction_calls_says_why_it_cannot_stop(triton, run):
 
 
 def test_a_debug_form_that_cannot_be_loaded_leaves_the_program_its_own(triton, run):
-    loads = "return SimpleNamespace(), cubin, 32, 0, "
-    triton.project.write("main.py", triton.text.replace(loads, loads + "1 if b'pycudadbg' in cubin else "))
+    triton.project.environment["REFUSE_DEBUG_FORMS"] = "1"
     result = run("-b", triton.at("load"), "main.py")
     assert (result.stdout, debug_forms(triton)) == ("True\n", [False] * 3)
     assert "out of resource" in result.finding("kernel.not-debuggable")
@@ -123,7 +125,9 @@ def test_a_version_that_is_not_known_is_left_alone_with_a_finding(program, run):
 
 def test_numbas_debug_form_does_the_same_sums_with_the_globals_that_it_first_had(program, run):
     main = program("numba_without_gpu")
-    script = commands(f"break {main.at('doubled')} if value > threadIdx.x", f"break {main.at('store')} if nope", "continue")
+    script = commands(
+        f"break {main.at('doubled')} if value > threadIdx.x", f"break {main.at('store')} if nope", "continue"
+    )
     result = run("-b", main.at("again"), *script, "main.py")
     first, second = launched(main, "ptx")
     assert (b", debug" in first, b", debug" in second) == (False, True)
@@ -154,15 +158,15 @@ def test_a_string_that_two_files_have_is_that_of_the_one_that_runs(strings, run)
 INLINE = """
 from torch.utils.cpp_extension import load_inline
 SOURCE = '''
-#include <pybind11/pybind11.h>
+extern "C" {
 int twice(int number) {
     int doubled = 2 * number;
     return doubled;
 }
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) { module.def("twice", twice); }
+}
 '''
-module = load_inline("doubling", SOURCE, no_implicit_headers=True)
-print(module.twice(21))
+library = load_inline("doubling", SOURCE, extra_include_paths=["headers"], is_python_module=False)
+print(__import__("ctypes").CDLL(library).twice(21))
 """
 
 
@@ -170,6 +174,7 @@ print(module.twice(21))
 def inline(program):
     main = program("with_load_inline")
     main.project.write("main.py", INLINE)
+    main.project.write("headers/torch/extension.h", "")  # The real one takes a minute.
     return main
 
 
@@ -182,7 +187,7 @@ def test_a_breakpoint_in_load_inlines_string_has_it_built_apart(inline, run):
 
 
 def test_one_that_comes_after_the_build_is_told_what_restart_gives(inline, run):
-    result = run("-b", "main.py:11", *commands("break main.py:6", "restart", "print doubled"), "main.py")
+    result = run("-b", "main.py:11", *commands("delete", "break main.py:6", "restart", "print doubled"), "main.py")
     assert (result.codes, result.values) == (["kernel.compiled-earlier"], [("doubled", "42")])
 
 
@@ -204,7 +209,9 @@ def test_a_line_that_torch_compile_has_put_into_a_graph_names_the_cause_and_a_re
         ("cutlass", "nvidia_cutlass_dsl-4.9.1", "@cute.kernel", "release CUTE_DSL_CACHE_DIR CUTE_DSL_LINEINFO"),
     ],
 )
-def test_a_system_that_debugs_all_or_nothing_gets_its_switches_only_when_asked(project, module, package, decorator, expected):
+def test_a_system_that_debugs_all_or_nothing_gets_its_switches_only_when_asked(
+    project, module, package, decorator, expected
+):
     project.debugger = tools.program("cuda-gdb")
     name, version = package.split("-")
     project.write(f"{package}.dist-info/METADATA", f"Name: {name}\nVersion: {version}")

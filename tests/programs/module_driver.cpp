@@ -12,6 +12,7 @@ using Word = std::uint64_t;
 namespace {
 
 constexpr int invalid_image = 200;
+constexpr int not_supported = 801;
 
 struct Function {
     const std::string* module;
@@ -23,6 +24,7 @@ struct Function {
 extern "C" {
 
 int cuInit(unsigned /*flags*/) { return 0; }
+int cuGetExportTable() { return not_supported; }  // NVRTC then does without the cache.
 int cuStreamSynchronize(Word /*stream*/) { return 0; }
 int cuMemcpyHtoD_v2(Word /*to*/, Word /*from*/, Word /*bytes*/) { return 0; }
 

@@ -16,7 +16,7 @@ std::string marked(std::string_view source, int line, bool starts_function = fal
     std::vector<core::PreprocessedSource::Insertion> insertions;
     for (const auto& spot : text.spots_for({"/k.cu", line, starts_function})) insertions.push_back({spot, "X"});
     const std::string result = core::replace_all(core::replace_all(text.with(insertions), " { X } ", "@"),
-                                                 " if (({ X false; })) {} else ", "?");
+                                                 " if (true) { X goto __pycudadbg_1; } else __pycudadbg_1: ", "?");
     return std::string(core::trim(result.substr(result.find('\n'))));
 }
 

@@ -45,7 +45,7 @@ class AsPrintHasIt(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         pairs = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
-        return ast.BoolOp(ast.And(), [ast.Compare(*[a, [op], [b]]) for a, op, b in pairs]) if node.ops[1:] else node
+        return ast.BoolOp(ast.And(), [ast.Compare(a, [op], [b]) for a, op, b in pairs]) if node.ops[1:] else node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)

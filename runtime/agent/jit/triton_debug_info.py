@@ -5,7 +5,7 @@ import struct
 from .dwarf import ADDRESS_CLASSES, CALL_FRAME_CFA, CPLUSPLUS, ENCODINGS, Entry, Place, member_offset, sections_for
 from .triton_scopes import Call, Constant, Element, Parameter, Slot, Statement, Variable
 
-# gdb/values/triton_blocks.cpp knows these two.
+# gdb/values/kernel_value.cpp knows these two.
 PRODUCER = "pycudadbg for Triton"
 BLOCK_TYPE = "triton_block"
 

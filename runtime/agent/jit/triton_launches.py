@@ -37,8 +37,7 @@ def time_configuration(original: Callable[..., Any], *arguments: Any, **keywords
 def launcher_of(kernel: Any, usual: Any = CompiledKernel.run.fget) -> Any:
     launch = usual(kernel)
     forms = vars(kernel)[FORMS] if FORMS in vars(kernel) else meet(kernel)
-    orders = forms and forms.orders()
-    if not orders:
+    if forms is None or (orders := forms.orders()) is None:
         return launch
     # Timings must be those of the real code, or another configuration might win. The first launch is not timed.
     if autotuning.launches is not None:

@@ -4,7 +4,9 @@ import triton.language as tl
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def scale_kernel(values: tl.tensor, scaled: tl.tensor, count: tl.tensor, factor: tl.tensor, BLOCK: tl.constexpr) -> None:
+def scale_kernel(
+    values: tl.tensor, scaled: tl.tensor, count: tl.tensor, factor: tl.tensor, BLOCK: tl.constexpr
+) -> None:
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     mask = offsets < count
     block = tl.load(values + offsets, mask=mask)

@@ -30,7 +30,9 @@ class LaunchedError(Exception):
 
 
 def load(library, launches=count(1)):  # noqa: B008
-    Path(f"{next(launches)}.ptx").write_text("".join(each.get_asm_str() for each in (library, *library.linking_libraries)))
+    Path(f"{next(launches)}.ptx").write_text(
+        "".join(each.get_asm_str() for each in (library, *library.linking_libraries))
+    )
     raise LaunchedError
 
 

@@ -39,6 +39,7 @@ if sys.argv[1] == "cupy":
     from cupy.cuda import compiler
 
     compiler.function = SimpleNamespace(Module=Module)
+    compiler._get_arch_for_options_for_nvrtc = lambda _arch: ("-arch=sm_90", "cubin")
     module = compiler._compile_module_with_cache(SOURCE, arch="90")
 else:
     from cuda.bindings import nvrtc

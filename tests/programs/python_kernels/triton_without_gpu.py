@@ -1,11 +1,8 @@
-"""Triton with its real compiler, and a driver that writes each kernel that it is to launch to a file."""
-
-from pathlib import Path
-from types import SimpleNamespace
+"""Triton with its real compiler and no GPU."""
 
 import triton
 import triton.language as tl
-from triton.backends.compiler import GPUTarget
+from triton_driver import Driver
 
 
 @triton.jit
@@ -34,37 +31,6 @@ def add(x_ptr, out_ptr, n, BLOCK: tl.constexpr):
 @triton.jit
 def other(out_ptr):
     tl.store(out_ptr, 1)
-
-
-class Driver:
-    def __init__(self):
-        self.utils = self
-        self.launches = 0
-
-    def get_current_target(self):
-        return GPUTarget("cuda", 90, 32)
-
-    def get_current_device(self):
-        return 0
-
-    def get_current_stream(self, _device):
-        return 0
-
-    def get_device_properties(self, _device):
-        return {"max_shared_mem": 48 << 10}
-
-    def load_binary(self, _name, cubin, _shared, _device):
-        return SimpleNamespace(), cubin, 32, 0, 1024
-
-    def unload_module(self, _module):
-        pass
-
-    def launcher_cls(self, _source, _metadata):
-        def launch(_x, _y, _z, _stream, cubin, *_rest):
-            self.launches += 1
-            Path(f"{self.launches}.cubin").write_bytes(cubin)
-
-        return launch
 
 
 triton.runtime.driver.set_active(Driver())
