@@ -30,7 +30,7 @@ bool has_words(const std::string& line) {
     return std::ranges::any_of(line, [](unsigned char letter) { return std::isalnum(letter) != 0; });
 }
 
-using Lines = std::vector<std::string>;
+using Essences = std::vector<std::string>;
 
 // The lines of a text that stand for those of a literal.
 struct Match {
@@ -41,7 +41,7 @@ struct Match {
 };
 
 // It goes out from lines that the text has only once, and over changed ones if it then finds an equal line again.
-std::map<std::size_t, std::size_t> align(const Lines& literal, const Lines& text,
+std::map<std::size_t, std::size_t> align(const Essences& literal, const Essences& text,
                                          const std::multimap<std::string, std::size_t>& places) {
     std::map<std::size_t, std::size_t> pairs;
     for (std::size_t anchor = 0; anchor < literal.size(); ++anchor) {
@@ -112,14 +112,14 @@ void EmbeddedSources::read(const Path& file) {
 
 Origins EmbeddedSources::origins_of(std::string_view text, const ImportedFiles& imported) {
     read_new_files();
-    Lines lines = source_lines_in(text);
+    Essences lines = source_lines_in(text);
     std::multimap<std::string, std::size_t> places;
     for (std::size_t index = 0; index < lines.size(); ++index)
         places.emplace(lines[index] = essence_of(lines[index]), index);
 
     std::vector<Match> matches;
     for (std::size_t index = 0; index < literals_.size(); ++index) {
-        const Lines& literal = literals_[index].lines;
+        const Essences& literal = literals_[index].lines;
         Match match{index, align(literal, lines, places)};
         match.equal = std::ranges::count_if(match.lines, [&](const auto& pair) {
             return has_words(lines[pair.first]) && lines[pair.first] == literal[pair.second];

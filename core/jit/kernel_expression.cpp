@@ -15,7 +15,7 @@ namespace {
 
 struct NotPython {};
 
-constexpr int deepest_nesting = 100;
+constexpr int deepest_brackets = 100;
 
 // From the loosest, which is tighter than a comparison. C has the first three looser.
 constexpr auto binary_operators = std::to_array<std::array<std::string_view, 5>>(
@@ -71,7 +71,7 @@ private:
     }
 
     std::string nested(std::string (Translator::*part)()) {
-        if (++depth_ > deepest_nesting || rest_.size() > 10'000) throw NotPython{};
+        if (++depth_ > deepest_brackets || rest_.size() > 10'000) throw NotPython{};
         std::string c = (this->*part)();
         --depth_;
         return c;

@@ -134,8 +134,8 @@ void BreakpointSites::insert_missing(const Breakpoint& breakpoint, std::string_v
             debugger_.insert_breakpoint(fmt::format("--language {} -f -i {} {}", language, ignored, place));
         const int debugger_number = made["number"].integer().value_or(0);
         bound.push_back({.number = debugger_number,
-                         .place = place,
                          .device_line = device_line,
+                         .place = place,
                          .language = language,
                          .counts_ignored = location.condition.empty()});
         owners_[debugger_number] = breakpoint.number;
@@ -290,8 +290,8 @@ void BreakpointSites::observe(const MiValue& description) {
         return rejects_condition(*place) &&
                (!is_on_device(place) || (*place)["addr"].address() > largest_kernel_offset);
     };
-    if (site.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects) &&
-        !(site.device_line > 0 && compiled_.is_for_copies(*breakpoint)))
+    const bool is_compiled_in = site.device_line > 0 && compiled_.is_for_copies(*breakpoint);
+    if (site.condition == breakpoint->location.condition && std::ranges::all_of(places, rejects) && !is_compiled_in)
         note_bad_condition(*breakpoint);
 }
 

@@ -82,8 +82,8 @@ private:
     // One of the debugger's breakpoints, as the debugger has it.
     struct BreakpointSite {
         int number = 0;
-        std::string place{};  // As it was asked for.
         int device_line = 0;  // If it is for one of those that the breakpoint has.
+        std::string place{};  // As it was asked for.
         std::string_view language{};
         std::string_view language_of_code{};  // Empty until it has some with a source file.
         bool enabled = true;

@@ -160,14 +160,14 @@ JitOrders::Fields JitOrders::orders_for(std::span<const std::string> functions) 
 // The name, the folder in which PyTorch would build it, and the sources. Those in that folder are from strings.
 JitOrders::Fields JitOrders::build_extension(std::span<const std::string> fields) {
     if (fields.size() < 3) return {};
-    const auto sources = fields.subspan(2);
+    const std::vector<core::Path> sources(fields.begin() + 2, fields.end());
     std::map<core::Path, std::string> generated;
-    for (const core::Path source : sources) {
+    for (const core::Path& source : sources) {
         if (source.parent_path() == core::Path(fields[1])) generated[source] = core::read_file(source).value_or("");
     }
     const auto is_in_it = [&](const Breakpoint* breakpoint) {
         const Location& location = breakpoint->location;
-        return std::ranges::any_of(sources, [&](const core::Path source) {
+        return std::ranges::any_of(sources, [&](const core::Path& source) {
             if (generated.contains(source)) return has_breakpoint(generated.at(source), *breakpoint);
             return !location.file.empty() && core::has_tail(core::resolved(source), location.file);
         });
@@ -182,7 +182,7 @@ JitOrders::Fields JitOrders::build_extension(std::span<const std::string> fields
         Fields answer{build->folder / core::Path(fields[0]).filename()};
         const core::Path folder = core::Path(answer.front()) / "marked";
         std::filesystem::create_directories(folder);
-        for (const core::Path source : sources) {
+        for (const core::Path& source : sources) {
             const core::Path marked = folder / source.filename();
             answer.push_back(generated.contains(source) ? marked : core::resolved(source));
             if (!generated.contains(source)) continue;

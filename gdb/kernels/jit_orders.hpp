@@ -69,11 +69,11 @@ private:
         bool debugs_all = false;
     };
 
-    Fields meet(core::JitSystem system);
+    Fields meet(core::JitSystem met);
     Fields orders_for(std::span<const std::string> functions);
     Fields build_extension(std::span<const std::string> fields);
     void refuse_condition(const std::string& variable, const std::string& reason);
-    void note_unmarked(std::span<const std::string> function);
+    void note_unmarked(std::span<const std::string> fields);
     [[nodiscard]] const PythonPlace& place_of(const Breakpoint& breakpoint) const;
     [[nodiscard]] bool holds(const System& system, const Breakpoint& breakpoint) const;
     [[nodiscard]] std::vector<Breakpoint*> active_breakpoints() const;

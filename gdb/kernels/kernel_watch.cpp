@@ -176,7 +176,7 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
         if (!may_be_in_kernel(unchanged)) continue;
         Breakpoint& breakpoint = parts_.breakpoints.at(number);
         const bool is_in_file = is_in(breakpoint, files, kernel, launch.architecture);
-        if (!is_debug && !verdict.is_glue) orders_.tell_of_optimized_launch(breakpoint, kernel, is_in_file);
+        if (!is_debug) orders_.tell_of_optimized_launch(breakpoint, kernel, is_in_file);
         if (!is_in_file && !names_kernel(breakpoint.location, kernel)) continue;
         breakpoint.binding = Breakpoint::Binding::device;
         if (conditions_.is_for_copies(breakpoint) && (!is_in_file || !has_one_file))
@@ -236,7 +236,7 @@ void KernelWatch::note_start_of(const std::string& kernel, const Files& files, i
             return is_in_users_library ? user_code_.owns_source_in_library(source) : user_code_.owns_source(source);
         };
         if (std::ranges::none_of(module.sources_of(kernel), is_users)) continue;
-        verdict.needs_debugger = true;
+        verdict.needs_debugger = verdict.is_stepped_into = true;
         // Numba has not stored the arguments by where the debugger would stop.
         const auto definition = module.definition_of(kernel);
         const bool is_python = definition && is_python_kernel(*file, {&*definition, 1});

@@ -78,7 +78,7 @@ private:
     // With a debug form in place of its original. Nothing if that must first be compiled.
     std::optional<Files> files_for(const protocol::KernelMet& launch, const std::string& kernel, std::uint32_t& copy);
     void compile_for(const core::RuntimeReport& report);
-    bool is_in(Breakpoint& breakpoint, const Files& files, const std::string& kernel, int gpu);
+    static bool is_in(Breakpoint& breakpoint, const Files& files, const std::string& kernel, int gpu);
     void note_start_of(const std::string& kernel, const Files& files, int gpu, protocol::KernelVerdict& verdict);
     [[nodiscard]] bool is_debug_form(const core::DeviceFile& file, const std::string& kernel, int gpu) const;
     void answer_of_jit(const core::RuntimeReport& report);

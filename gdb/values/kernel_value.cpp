@@ -139,7 +139,7 @@ std::string literal_for(const KernelNumber& number) {
 }
 
 Value shown(std::string expression, const KernelValue& value, const core::Memories& memories,
-            std::size_t most_elements) {
+            std::size_t most_shown) {
     Value result{std::move(expression), ""};
     if (const auto* number = std::get_if<KernelNumber>(&value)) {
         result.text = text_of_number(*number);
@@ -149,7 +149,7 @@ Value shown(std::string expression, const KernelValue& value, const core::Memori
         result.text = fmt::format("({}{})", core::join(tuple->items, ", "), tuple->items.size() == 1 ? "," : "");
     } else if (const auto* block = std::get_if<TritonBlock>(&value)) {
         result.text = fmt::format("{}; this thread holds {}: {}", block->heading(), block->elements.size(),
-                                  held_elements(*block, most_elements));
+                                  held_elements(*block, most_shown));
         result.debuggers_text = held_elements(*block, block->elements.size());
     } else if (const auto* array = std::get_if<core::Array>(&value)) {
         result.text = core::describe(*array, memories);

@@ -56,6 +56,6 @@ std::string literal_for(const KernelNumber& number);
 
 // With at most so many of a block's elements.
 Value shown(std::string expression, const KernelValue& value, const core::Memories& memories,
-            std::size_t most_elements);
+            std::size_t most_shown);
 
 }  // namespace pycudadbg::gdb

@@ -40,7 +40,7 @@ std::optional<KernelValue> read_triton_variable(MiClient& debugger, const std::s
 }
 
 KernelVariable known_variable(std::string name, bool is_argument, KernelValue value) {
-    return {std::move(name), is_argument, [value = std::move(value)] { return value; }, false};
+    return {std::move(name), is_argument, [value = std::move(value)] { return value; }};
 }
 
 KernelValue constexpr_from(const std::string& text) {
@@ -86,7 +86,7 @@ KernelVariables kernel_variables(MiClient& debugger, const View& view, Stacks& s
     KernelVariables variables;
     const Reply listed = debugger.try_execute("-stack-list-variables --no-values");
     for (const MiValue& item : listed.results["variables"].items)
-        variables.all.push_back({item["name"].text, !item["arg"].empty(), {}});
+        variables.all.push_back({item["name"].text, !item["arg"].empty(), {}, item["name"].text});
 
     if (core::contains(debugger.try_console(fmt::format("info line *{:#x}", kernel.pc.value)).output,
                        core::debug_form_prefix)) {

@@ -14,7 +14,7 @@ struct KernelVariable {
     bool is_argument = false;
     // Nothing if the debugger has it as it should be shown. It is read only when it is asked for.
     std::function<std::optional<KernelValue>()> read;
-    bool is_debuggers = true;  // Whether its name means that value to the debugger too.
+    std::string debuggers_name{};  // Empty if the debugger has none for that value.
 };
 
 struct KernelVariables {

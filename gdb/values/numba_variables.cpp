@@ -12,6 +12,7 @@ namespace pycudadbg::gdb {
 namespace {
 
 constexpr std::string_view record_prefix = "pycudadbg_value_";
+constexpr std::string_view copy_prefix = "pycudadbg_copy_";
 
 std::vector<std::int64_t> integers_in(MiClient& debugger, const std::string& array, std::size_t count) {
     std::vector<std::int64_t> numbers(count);
@@ -37,8 +38,9 @@ std::optional<KernelValue> read_numba_variable(MiClient& debugger, const std::st
         .strides = integers_in(debugger, name + ".strides", *dimensions),
         .data = {debugger.evaluate_as<std::uint64_t>(fmt::format("(unsigned long){}.data", name)).value_or(0)},
         .device = "cuda"};
-    if (!array.is_plausible() || (!array.data && array.count() > 0))
-        return KernelText{"<unavailable: it has no value yet>"};
+    // Numba fills one with zeros before its first use and after its last.
+    if (!array.is_plausible() || debugger.evaluate_as<std::int64_t>(fmt::format("(long){}.itemsize", name)).value_or(0) == 0)
+        return KernelText{"<unavailable: it is not in use here>"};
     return array;
 }
 
@@ -70,15 +72,16 @@ std::vector<KernelVariable> numba_variables(MiClient& debugger, const std::vecto
         if (std::ranges::count(variables, name, &KernelVariable::name) > 0) continue;
         const auto record = has_records ? integers_in(debugger, each.name, 2) : std::vector<std::int64_t>{-1, 0};
         if (record[0] == 0) continue;
-        const auto is_a_version = [&](const KernelVariable& other) {
-            return other.name.substr(0, other.name.find('$')) == name;
-        };
         const auto own = std::ranges::find(listed, name, &KernelVariable::name);
+        const std::string place = has_records ? fmt::format("{}{}_{}", copy_prefix, record[1], name) : name;
+        const auto is_a_version = [&](const KernelVariable& other) { return other.name.starts_with(name + '$'); };
         std::optional<KernelValue> value = number_in_record(record);
-        if (!value && (own == listed.end() || std::ranges::count_if(listed, is_a_version) > 1))
+        if (!value && std::ranges::count(listed, place, &KernelVariable::name) == 0)
+            value = KernelText{"<unavailable: Numba does not describe its type>"};
+        if (!has_records && std::ranges::any_of(listed, is_a_version))
             value = KernelText{"<unavailable: Numba does not say which of its versions is the present one>"};
-        const auto read = [&debugger, name, value] { return value ? value : read_numba_variable(debugger, name); };
-        variables.push_back({name, own != listed.end() && own->is_argument, read, !value});
+        const auto read = [&debugger, place, value] { return value ? value : read_numba_variable(debugger, place); };
+        variables.push_back({name, own != listed.end() && own->is_argument, read, value ? "" : place});
     }
     return variables;
 }

@@ -87,9 +87,9 @@ std::string PythonKernelValues::in_c(std::string_view expression) {
 }
 
 Value PythonKernelValues::show(std::string_view expression, const std::string& c, std::string_view format,
-                               std::size_t most_elements) {
+                               std::size_t most_shown) {
     if (kept_.contains(c) && (format.empty() || c.starts_with(stand_in_prefix)))
-        return shown(std::string(expression), kept_.at(c), readers_.memories, most_elements);
+        return shown(std::string(expression), kept_.at(c), readers_.memories, most_shown);
     if (const std::size_t start = c.find(stand_in_prefix); start != std::string::npos) {
         throw refusal(fmt::format("`{}` does a sum with a whole block or array, or with what is not known", expression),
                       "take one element, as in x[3]; `stats` sums up all of them");
@@ -113,7 +113,7 @@ std::string PythonKernelValues::variable(std::string_view name) {
     if (found != variables_.all.end()) {
         auto value = found->read();
         const bool is_pointer = value && std::holds_alternative<KernelPointer>(*value);
-        return value ? keep(std::move(*value), is_pointer && found->is_debuggers ? found->name : "") : found->name;
+        return value ? keep(std::move(*value), is_pointer ? found->debuggers_name : "") : found->debuggers_name;
     }
     static constexpr auto built_in =
         std::to_array<std::string_view>({"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"});

@@ -24,7 +24,7 @@ private:
     std::string counted(const std::string& pointer, const std::string& count) override;
 
     std::string in_c(std::string_view expression);
-    Value show(std::string_view expression, const std::string& c, std::string_view format, std::size_t most_elements);
+    Value show(std::string_view expression, const std::string& c, std::string_view format, std::size_t most_shown);
     // Gives what stands for it in C.
     std::string keep(KernelValue value, std::string own_name = "");
     KernelValue part_of(core::Array array, const std::vector<Index>& indices);

@@ -14,16 +14,6 @@ using LaunchKind = call_log::Launch::Kind;
 std::atomic<bool> may_have_queued_collective;
 std::atomic<bool> has_queued_launches;
 
-bool is_collective(InternId kernel) {
-    static constexpr auto marks =
-        std::to_array<std::string_view>({"nccl", "nvshmem", "mscclpp", "cross_device_reduce", "all_reduce", "allreduce",
-                                         "AllReduce", "all_gather", "reduce_scatter", "symm_mem", "symmetric_memory"});
-    const InternKey key = InternKey(InternKey::Of::collective).add(static_cast<std::uint64_t>(kernel));
-    if (const bool* known = find_cached<bool>(key)) return *known;
-    const auto is_in_name = [&](std::string_view mark) { return text_of(kernel).find(mark) != std::string_view::npos; };
-    return cache(key, std::ranges::any_of(marks, is_in_name));
-}
-
 int make_ready(const KernelCopy& copy, const KernelLaunch& kernel, std::uint64_t stream) {
     if (!copy.can_have_block_of(volume_of(kernel.block))) return call_log::cuda_out_of_resources;
     const int result = copy.take_attributes();
@@ -53,6 +43,7 @@ DebuggedLaunch::DebuggedLaunch(const EntryPoint& entry, const call_log::Launch& 
         const Replay replay = prepare_replay(arguments[0], stream_, arguments, log);
         substitute_ = replay.graph;
         needs_debugger_ = replay.needs_debugger;
+        should_block = replay.should_block;
     }
     if (!needs_debugger_ && launch.kind != LaunchKind::captured_kernel) wait_while_launches_are_held();
     decide_on_blocking(launch, should_block && log.settings.blocks_launches);
@@ -94,7 +85,7 @@ void DebuggedLaunch::wait_while_launches_are_held() {
 void DebuggedLaunch::decide_on_blocking(const call_log::Launch& launch, bool is_wanted) {
     static DriverFunction<std::uint64_t> query{"cuStreamQuery"};
     if (launch.kind == LaunchKind::captured_kernel) return;
-    const bool may_hold_collective = launch.kind == LaunchKind::graph || is_collective(launch.kernel);
+    const bool may_hold_collective = launch.kind == LaunchKind::graph ? !is_wanted : is_collective(launch.kernel);
     blocks_ = is_wanted && !may_hold_collective && !is_any_capture_under_way() && !is_capturing(stream_) &&
               (!may_have_queued_collective || query(stream_) == cuda_success);
     if (may_hold_collective) may_have_queued_collective.store(true, std::memory_order_relaxed);

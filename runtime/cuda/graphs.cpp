@@ -5,6 +5,7 @@
 #include "runtime/cuda/graph_nodes.hpp"
 #include "runtime/cuda/kernel_verdicts.hpp"
 #include "runtime/cuda/list.hpp"
+#include "runtime/cuda/kernel_names.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -20,6 +21,7 @@ struct Graph {
     // These follow from the verdicts.
     std::uint64_t verdict_epoch;
     bool needs_debugger;
+    bool is_stepped_into;
     Handle with_copies;
     List<KernelCopy> copies;
 };
@@ -52,7 +54,7 @@ void forget_verdicts(Graph& graph) {
     if (graph.with_copies != 0) destroy_executable(graph.with_copies);  // A replay that is under way still ends.
     graph.copies.clear();
     graph.verdict_epoch = graph.with_copies = 0;
-    graph.needs_debugger = false;
+    graph.needs_debugger = graph.is_stepped_into = false;
 }
 
 void forget_clone(Graph& graph) {
@@ -124,6 +126,7 @@ void follow_verdicts(Graph& graph, const Arguments& arguments, call_log::CallLog
         for (const KernelLaunch& kernel : graph.kernels) {
             const KernelOrders orders = orders_for(kernel, current_context(), arguments, log);
             graph.needs_debugger = graph.needs_debugger || orders.verdict.needs_debugger;
+            graph.is_stepped_into = graph.is_stepped_into || orders.verdict.is_stepped_into;
             if (orders.verdict.copy == 0) continue;
             graph.copies.add(orders.copy);
             last_copy = orders.verdict.copy;
@@ -154,6 +157,9 @@ Replay prepare_replay(std::uint64_t graph, std::uint64_t stream, const Arguments
     if (Graph* known = graphs.find(graph)) {
         follow_verdicts(*known, arguments, log);
         replay.needs_debugger = known->needs_debugger;
+        replay.should_block = known->is_stepped_into && std::ranges::none_of(known->kernels, [](const KernelLaunch& kernel) {
+            return is_collective(kernel_name(kernel.handle));
+        });
         const auto takes_constants = [&](const KernelCopy& copy) {
             return copy.take_constants(stream) == cuda_success;
         };

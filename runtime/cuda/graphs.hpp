@@ -11,6 +11,7 @@ void follow_graph_call(const EntryPoint& entry, const Arguments& arguments, call
 struct Replay {
     std::uint64_t graph = 0;  // The one that was asked for, or one that has copies of its kernels.
     bool needs_debugger = false;
+    bool should_block = false;  // So that a step does not end before its kernel has begun.
 };
 
 // It queues on the stream what the copies need.

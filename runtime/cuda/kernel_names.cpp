@@ -2,6 +2,9 @@
 
 #include "runtime/cuda/entry_points.hpp"
 
+#include <algorithm>
+#include <array>
+
 namespace pycudadbg::runtime {
 namespace {
 
@@ -38,5 +41,15 @@ void learn_kernel_name(std::uint64_t handle, InternId name) {
 void doubt_kernel_names() { ++epoch; }
 
 InternKey key_for_handle(InternKey::Of kind, std::uint64_t handle) { return InternKey(kind).add(handle).add(epoch); }
+
+bool is_collective(InternId kernel) {
+    static constexpr auto marks =
+        std::to_array<std::string_view>({"nccl", "nvshmem", "mscclpp", "cross_device_reduce", "all_reduce", "allreduce",
+                                         "AllReduce", "all_gather", "reduce_scatter", "symm_mem", "symmetric_memory"});
+    const InternKey key = InternKey(InternKey::Of::collective).add(static_cast<std::uint64_t>(kernel));
+    if (const bool* known = find_cached<bool>(key)) return *known;
+    const auto is_in_name = [&](std::string_view mark) { return text_of(kernel).find(mark) != std::string_view::npos; };
+    return cache(key, std::ranges::any_of(marks, is_in_name));
+}
 
 }  // namespace pycudadbg::runtime

@@ -16,4 +16,7 @@ void doubt_kernel_names();
 // A key that is void after that.
 InternKey key_for_handle(InternKey::Of kind, std::uint64_t handle);
 
+// By its name: whether it may wait for other ranks.
+bool is_collective(InternId kernel);
+
 }  // namespace pycudadbg::runtime

@@ -88,6 +88,7 @@ struct KernelVerdict {
     bool is_glue = false;  // It is not the user's, so its launches need not always block.
     bool needs_debugger = false;
     bool can_be_copied = false;
+    bool is_stepped_into = false;
     std::uint32_t copy = 0;  // That of its module to launch in its place, if there is one. See kernel_copy.hpp.
 };
 struct CopyLoaded {

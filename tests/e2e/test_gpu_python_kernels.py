@@ -263,7 +263,7 @@ def test_a_fault_in_compiled_code_names_the_fused_lines_with_a_warm_cache(progra
 
 @pytest.mark.parametrize(
     ("name", "variable", "text"),
-    [("with_triton", "offsets", "[128] = 128"), ("with_numba", "matrix", "shape=[4, 32]"), ("with_cupy", "i", "0")],
+    [("with_triton", "offsets", "[128] = 128"), ("with_numba", "matrix", "shape=[4, 32]"), ("with_cupy", "in", "0x")],
 )
 def test_a_breakpoint_in_the_editors_gutter(program, name, variable, text):
     main = program(name)

@@ -30,7 +30,6 @@ ATTRIBUTES = {
     "high_pc": (0x12, ADDRESS),
     "language": (0x13, DATA4),
     "const_value": (0x1C, DATA4),
-    "const_bytes": (0x1C, BLOCK),
     "producer": (0x25, STRING),
     "address_class": (0x33, DATA4),
     "count": (0x37, DATA4),
@@ -48,7 +47,7 @@ ENCODINGS = {"boolean": 2, "float": 4, "signed": 5, "unsigned": 7}
 ADDRESS_CLASSES = {"global": 5, "local": 6, "parameter": 7}
 CPLUSPLUS = 4
 CALL_FRAME_CFA = b"\x9c"
-OP_ADDR, OP_PLUS_UCONST = 0x03, 0x23
+OP_ADDR, OP_PLUS_UCONST, OP_IMPLICIT_VALUE = 0x03, 0x23, 0x9E
 UNIT_HEADER_SIZE = 11
 
 
@@ -83,6 +82,11 @@ def uleb128(number: int) -> bytes:
 
 def member_offset(offset: int) -> bytes:
     return bytes([OP_PLUS_UCONST]) + uleb128(offset)
+
+
+def implicit_value(value: bytes) -> bytes:
+    """A location, as MI does not list a variable that has a const_value."""
+    return bytes([OP_IMPLICIT_VALUE, len(value)]) + value
 
 
 def pieces_of(value: object, form: int) -> list[Piece]:

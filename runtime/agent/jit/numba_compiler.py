@@ -97,7 +97,7 @@ def store_variable(original: Callable[..., None], lowering: Any, value: Any, nam
     original(lowering, value, name, argidx)
     is_ours = current.twins is not None and TWIN_MARK in lowering.func_ir.func_id.func.__globals__
     if is_ours and name.partition(".")[0] in lowering.func_ir.func_id.code.co_varnames:
-        note_assignment(lowering, name, value)
+        note_assignment(lowering, name, value, argidx is not None)
 
 
 def type_of_callee(dispatcher: Any, usual: Any = CUDADispatcher._numba_type_.fget) -> Any:

@@ -51,4 +51,4 @@ elif mode == "graph":
 else:
     add[grid](*arguments, BLOCK=512, MODE="plain")  # @launch
     add[grid](*arguments, BLOCK=512, MODE="plain")  # @again
-print(torch.equal(out, (x + 4 * y.float() + 1) * 0.5))  # @done
+print(torch.equal(out, (x + 2 * y + (2 * y + 1)) * 0.5))  # @done
