@@ -81,6 +81,7 @@ void JitNotes::annotate(Stack& stack) {
         find_lost_source(kernel);
     }
     const auto add_note = [&](std::string text) {
+        if (std::ranges::count(stack.seams, text, &Seam::text) > 0) return;  // It came with the launch's record.
         const auto later = std::ranges::lower_bound(stack.seams, kernel.size(), {}, &Seam::before_frame);
         stack.seams.insert(later, {kernel.size(), std::move(text)});
     };

@@ -78,6 +78,17 @@ Path script_in(const CoreFile& core) {
     return script;
 }
 
+// "<string>" is the file of `python -c`, but also of the launchers that torch.compile generates.
+void mark_generated_python(std::vector<Frame>& frames) {
+    const Frame* caller = nullptr;
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+        if (frame->language != Language::python) continue;
+        if (frame->file == "<string>" && caller != nullptr && contains(caller->file.native(), "/torch/_inductor/runtime/"))
+            frame->user = false;
+        caller = &*frame;
+    }
+}
+
 }  // namespace
 
 bool UserCode::is_interpreter(const Library& library) {
@@ -157,6 +168,7 @@ void UserCode::mark(Stack& stack, const Libraries& libraries) const {
         frame.user = verdict->second && !is_stub && !is_launcher && !is_generated_function(frame.function);
         may_be_launcher = is_stub;
     }
+    mark_generated_python(stack.frames);
 }
 
 Stack UserCode::marked(Stack stack) const {

@@ -284,6 +284,12 @@ private:
         return Reason{fmt::format("the file has only {} lines", lines->size()), "check the line number"};
     }
 
+    [[nodiscard]] bool is_in_followed_kernel(const Path& file) const {
+        const std::string decorators = core::decorators_around(file, location_.line);
+        const auto is_there = [&](const std::string& mark) { return core::contains(decorators, mark); };
+        return std::ranges::any_of(history_.followed_systems, [&](const auto& system) { return std::ranges::any_of(system.second, is_there); });
+    }
+
     [[nodiscard]] Reason python_never_bound() const {
         if (history_.awaited_agent)
             return {"the agent had not started, which it does when the process next runs Python",
@@ -302,6 +308,8 @@ private:
                     "check that it is compiled by CuPy, NVRTC or load_inline, with most of its lines unchanged; or "
                     "break on its function's name"};
         }
+        if (is_in_followed_kernel(file))
+            return {"it is in a kernel's code, and no kernel that has that line was launched", "check that the program takes this path"};
         if (core::is_file(file)) return beyond_the_end(file).value_or(never_ran());
         std::vector<std::string> names(project_files_.size());
         std::ranges::transform(project_files_, names.begin(), &Path::filename);

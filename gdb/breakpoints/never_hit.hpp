@@ -7,6 +7,7 @@
 #include "core/stack/user_code.hpp"
 #include "core/util/finding.hpp"
 #include "gdb/api/breakpoints.hpp"
+#include "gdb/kernels/jit_orders.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -20,7 +21,7 @@ struct RunHistory {
     int other_pythons = 0;         // Not followed: another rank, or started during an expression.
     std::set<int> ranks{};         // Those that were.
     std::set<int> intermittent{};  // Breakpoints that were set late, or were disabled or changed on the way.
-    std::set<std::string> followed_systems{};  // Whose kernels would have stopped.
+    FollowedSystems followed_systems{};  // Whose kernels would have stopped.
 };
 
 // The cause and the remedy, for a run that is not over.

@@ -288,13 +288,13 @@ std::optional<core::Finding> JitOrders::obstacle_to(const Breakpoint& breakpoint
         "run the program with TORCH_COMPILE_DISABLE=1, or decorate that function with @torch.compiler.disable");
 }
 
-std::set<std::string> JitOrders::followed_systems() const {
-    std::set<std::string> names;
+FollowedSystems JitOrders::followed_systems() const {
+    FollowedSystems followed;
     for (const System& system : systems_) {
         if (debugs_kernels_ && (system.debugs_all || (system.way == Way::each && !system.marks.empty())))
-            names.insert(system.name);
+            followed[system.name] = system.marks;
     }
-    return names;
+    return followed;
 }
 
 bool JitOrders::may_have_kernels() const { return uses_nvrtc_ || !followed_systems().empty(); }

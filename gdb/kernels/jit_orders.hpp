@@ -6,6 +6,9 @@
 
 namespace pycudadbg::gdb {
 
+// By their names, the marks in the decorators of their kernels.
+using FollowedSystems = std::map<std::string, std::vector<std::string>>;
+
 // What the processes of a run share, for what they compile as they go.
 struct JitContext {
     JitContext(const core::UserCode& user_code, core::PrivateFolder& folder) : notes(user_code, folder) {}
@@ -42,7 +45,7 @@ public:
     void review();
 
     // Those whose kernels the program would compile again for a breakpoint.
-    [[nodiscard]] std::set<std::string> followed_systems() const;
+    [[nodiscard]] FollowedSystems followed_systems() const;
     [[nodiscard]] bool may_have_kernels() const;
     // By its source text, for one in a Python file.
     [[nodiscard]] bool may_be_in_kernel(const Breakpoint& breakpoint) const;

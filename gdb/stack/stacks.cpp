@@ -11,6 +11,7 @@
 #include "core/stack/printer.hpp"
 #include "core/util/text.hpp"
 #include "gdb/stack/native_frames.hpp"
+#include "core/util/expression.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -91,8 +92,22 @@ core::Stack Stacks::of(ThreadNumber thread, const Snapshot& now) {
     return stack;
 }
 
+// Beside modules that have only lines, as Triton's, cuda-gdb may not find by an address the debug info that it has not
+// read yet. It does by a name.
+std::vector<core::Frame> Stacks::frames_of_kernel() {
+    const auto list = [this] { return kernel_frames(debugger_.execute("-stack-list-frames").results); };
+    auto frames = list();
+    if (frames.empty() || frames.back().line > 0) return frames;
+    const Reply symbol = debugger_.try_console(fmt::format("with print demangle off -- info symbol {:#x}", frames.back().pc.value));
+    const std::string_view name = core::split_word(symbol.output).first;
+    if (!core::is_name(name) || !debugger_.try_console(fmt::format("info line {}", name)).output.starts_with("Line "))
+        return frames;
+    debugger_.console("maintenance flush register-cache");
+    return list();
+}
+
 core::Stack Stacks::of_kernel(HostFrames frames) {
-    core::Stack stack{.frames = kernel_frames(debugger_.execute("-stack-list-frames").results), .seams = {}};
+    core::Stack stack{.frames = frames_of_kernel(), .seams = {}};
     add_launcher(stack, snapshot(frames));
     jit_.annotate(stack);
     user_code_.mark(stack, libraries_);

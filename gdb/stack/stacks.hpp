@@ -103,6 +103,7 @@ private:
     int give_agents_levels(core::Stack& stack, int first) const;
     void add_backward_caller(core::Stack& stack, const Snapshot& now);
     void add_waiter(core::Stack& stack, const Snapshot& now);
+    std::vector<core::Frame> frames_of_kernel();
     void add_launcher(core::Stack& stack, const Snapshot& now);
     bool add_blocked_launcher(core::Stack& stack, const Snapshot& now);
     bool add_launcher_that_went_on(core::Stack& stack, const core::Candidate& launch, const Snapshot& now);

@@ -223,7 +223,7 @@ def test_a_breakpoint_on_a_line_that_is_compiled_away(program, run):
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_a_fault_is_blamed_on_its_line(program, run, name):
     main = program(name)
-    result = run("--build", *commands("print far > 1000", "quit"), "main.py", "fault")
+    result = run("--build", *commands("print blockIdx.x > 1", "quit"), "main.py", "fault")
     assert ([stop["reason"] for stop in result.stops], places(result)) == (["cuda-fault"], main.lines("store"))
     assert asked(result)[0].lower() == "true"
 
@@ -253,7 +253,7 @@ def test_a_fault_in_compiled_code_names_the_fused_lines_with_a_warm_cache(progra
     main = program("with_compile")
     assert main.run_alone() == "True"
     (stop,) = getattr(main.project, command)("main.py", "fault").stops[:1]
-    assert f"torch.compile fused {main.at('gather')}, {main.at('shift')} into this kernel" in seams(stop)
+    assert seams(stop).count(f"torch.compile fused {main.at('gather')}, {main.at('shift')} into this kernel") == 1
     python = [place(frame) for frame in stop["frames"] if frame["user"] and frame["language"] == "python"]
     assert python == main.lines("gather", "launch")
     if command == "catch":

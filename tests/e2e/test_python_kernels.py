@@ -101,6 +101,11 @@ def test_a_function_that_a_reduction_calls_says_why_it_cannot_stop(triton, run):
     assert all("such as a reduction" in result.finding(code) for code in ("kernel.not-debuggable", NEVER_HIT))
 
 
+def test_a_kernel_that_is_never_launched_is_said_not_to_be(triton, run):
+    triton.project.write("main.py", triton.text.partition("add[(4,)]")[0])
+    assert "no kernel that has that line was launched" in run("-b", triton.at("load"), "main.py").finding(NEVER_HIT)
+
+
 def test_a_debug_form_that_cannot_be_loaded_leaves_the_program_its_own(triton, run):
     triton.project.environment["REFUSE_DEBUG_FORMS"] = "1"
     result = run("-b", triton.at("load"), "main.py")
