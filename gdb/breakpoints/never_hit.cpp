@@ -209,6 +209,8 @@ private:
                                     library->path().string()),
                         "remove that, so that the .py file is imported"};
             }
+            if (is_in_followed_kernel())
+                return {"it is in a kernel's code, and no kernel that has that line was launched", remedy};
             if (!loaded_jit_compilers().empty()) return with_jit_compilers({not_reached("by the interpreter"), remedy});
             return {never_ran_text() + " in the interpreter", remedy};
         }
@@ -284,8 +286,14 @@ private:
         return Reason{fmt::format("the file has only {} lines", lines->size()), "check the line number"};
     }
 
-    [[nodiscard]] bool is_in_followed_kernel(const Path& file) const {
-        const std::string decorators = core::decorators_around(file, location_.line);
+    [[nodiscard]] Path python_file() const {
+        const auto is_it = [&](const Path& file) { return core::has_tail(file, location_.file); };
+        const auto found = std::ranges::find_if(project_files_, is_it);
+        return found != project_files_.end() ? *found : core::resolved(location_.file);
+    }
+
+    [[nodiscard]] bool is_in_followed_kernel() const {
+        const std::string decorators = core::decorators_around(python_file(), location_.line);
         const auto is_there = [&](const std::string& mark) { return core::contains(decorators, mark); };
         return std::ranges::any_of(history_.followed_systems, [&](const auto& system) { return std::ranges::any_of(system.second, is_there); });
     }
@@ -298,9 +306,7 @@ private:
             const core::Finding why = python_is_not_controlled("it could not be set").finding();
             return {why.cause, why.remedy};
         }
-        const auto is_it = [&](const Path& file) { return core::has_tail(file, location_.file); };
-        const auto found = std::ranges::find_if(project_files_, is_it);
-        const Path file = found != project_files_.end() ? *found : core::resolved(location_.file);
+        const Path file = python_file();
         if (core::code_string_around(file, location_.line).contains(location_.line)) {
             if (!history_.had_cuda_debugger)
                 return {"it is in a string of C++, and gdb cannot stop in a kernel", "use `--debugger cuda-gdb`"};
@@ -308,8 +314,6 @@ private:
                     "check that it is compiled by CuPy, NVRTC or load_inline, with most of its lines unchanged; or "
                     "break on its function's name"};
         }
-        if (is_in_followed_kernel(file))
-            return {"it is in a kernel's code, and no kernel that has that line was launched", "check that the program takes this path"};
         if (core::is_file(file)) return beyond_the_end(file).value_or(never_ran());
         std::vector<std::string> names(project_files_.size());
         std::ranges::transform(project_files_, names.begin(), &Path::filename);

@@ -1,5 +1,6 @@
 """Kernels that are compiled at run time, as far as the launch, with the real compilers and no GPU."""
 
+import random
 import re
 
 import builds
@@ -87,6 +88,23 @@ def test_which_of_tritons_launches_are_of_a_debug_form(triton, run, arguments, e
     assert (run(*words, "main.py").stdout, debug_forms(triton)) == ("True\n", expected)
 
 
+def test_an_argument_that_the_launcher_passes_in_a_way_of_its_own_does_not_hide_the_rest(triton, run):
+    assert run("-b", triton.at("tuple"), "main.py").codes == [NEVER_HIT]
+    assert re.findall(r'DW_AT_name\s+\("(pair|out_ptr|program_id)"', dump(triton, 3)) == ["pair", "out_ptr", "program_id"]
+
+
+def test_every_constexpr_comes_through_ptxas_as_it_is(triton, run):
+    chance = random.Random(0)
+    values = [*range(256), *(chance.randrange(-(1 << 63), 1 << 63) for _ in range(100)), -0.375]
+    names = [f"C{number}" for number in range(len(values))]
+    kernel = f"@triton.jit\ndef many({': tl.constexpr, '.join(names)}: tl.constexpr):\n    tl.debug_barrier()\n"
+    triton.project.write("main.py", f"{triton.text.partition('add[(4,)]')[0]}{kernel}many[(1,)](*{values})")
+    run("-b", "many", "main.py")
+    prints = [f"-ex=print 'many'::{name}" for name in names]
+    shown = tools.output(triton.project.debugger, "-nx", "-batch", *prints, triton.project.folder / "1.cubin")
+    assert re.findall(r"= (\S+)", shown) == [str(value) for value in values]
+
+
 def test_triton_compiles_conditions_and_refuses_only_the_bad_one(triton, run):
     conditions = {"call": "k == 3 and 0 < x < 5 or isnan(x_ptr[2])", "loop": "k > 1", "first": "x > 0"}
     result = run(
@@ -138,6 +156,8 @@ def test_numbas_debug_form_does_the_same_sums_with_the_globals_that_it_first_had
     assert (b", debug" in first, b", debug" in second) == (False, True)
     assert set(re.findall(rb"__pycudadbg_test_(\d)", second)) == {b"2"}
     assert (b"1234567" in second, b"7654321" in second) == (True, False)
+    entries = re.findall(r"^(\w+) \w+ \w+ (?:CIE|FDE cie=(\w+))", dump(main, 2, "--debug-frame"), re.MULTILINE)
+    assert [cie for _, cie in entries[1::2]] == [offset for offset, _ in entries[::2]] != []
     assert "'nope' is not defined" in result.finding("breakpoint.bad-condition")
 
 

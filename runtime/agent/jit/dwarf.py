@@ -47,7 +47,7 @@ ENCODINGS = {"boolean": 2, "float": 4, "signed": 5, "unsigned": 7}
 ADDRESS_CLASSES = {"global": 5, "local": 6, "parameter": 7}
 CPLUSPLUS = 4
 CALL_FRAME_CFA = b"\x9c"
-OP_ADDR, OP_PLUS_UCONST, OP_IMPLICIT_VALUE = 0x03, 0x23, 0x9E
+OP_ADDR, OP_PLUS_UCONST, OP_LIT0, OP_STACK_VALUE = 0x03, 0x23, 0x30, 0x9F
 UNIT_HEADER_SIZE = 11
 
 
@@ -85,8 +85,8 @@ def member_offset(offset: int) -> bytes:
 
 
 def implicit_value(value: bytes) -> bytes:
-    """A location, as MI does not list a variable that has a const_value."""
-    return bytes([OP_IMPLICIT_VALUE, len(value)]) + value
+    """A location, as MI does not list a variable that has a const_value. ptxas misreads the plainer operators."""
+    return bytes([OP_LIT0, OP_PLUS_UCONST, *uleb128(int.from_bytes(value, "little")), OP_STACK_VALUE])
 
 
 def pieces_of(value: object, form: int) -> list[Piece]:

@@ -56,6 +56,7 @@ def summary_of(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
     lines = (getattr(error, "error_message", None) or str(error)).splitlines()
+    lines.sort(key=lambda line: not line.startswith(("ptxas fatal", "ptxas error")))
     return next((line for line in lines if line.strip() and not line.startswith("Failed in ")), type(error).__name__)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from numba.cuda.dispatcher import CUDADispatcher, _Kernel
 
+from .call_frames import with_call_frames_mended
 from .launcher import Condition, DebugForms
 from .numba_compiler import compile_for_debugging, dispatchers_in, freeze_globals, source_of
 from .patches import around
@@ -21,6 +22,8 @@ def meet(original: Callable[..., None], dispatcher: Any, kernel: Any, argument_t
 
     def load_debug_form(_kernel: object, conditions: list[Condition]) -> Any:
         form = compile_for_debugging(owner(), argument_types, conditions)
+        cubins, linked = form.library._cubin_cache, form.library.get_cubin()
+        cubins |= dict.fromkeys(cubins, linked.from_cubin(with_call_frames_mended(bytes(linked.code))))
         form.bind()
         return form
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import triton
 from triton._C.libtriton import passes
+from triton.backends.nvidia import compiler as nvidia_compiler
 from triton.backends.nvidia.compiler import CUDABackend, CUDAOptions
 from triton.compiler import compiler
 from triton.compiler.code_generator import CodeGenerator
@@ -104,3 +105,12 @@ def make_cubin(original: Original, backend: Any, ptx: str, metadata: Any, option
         ptx = Rewriter(metadata["name"], probes.statements, probes.slots, probes.conditions).rewrite(ptx)
         options = dataclasses.replace(options, ptx_options=PTXAS_OPTIONS)
     return original(backend, ptx, metadata, options, *rest)
+
+
+def print_unless_ours(*arguments: Any, **keywords: Any) -> None:
+    """Triton prints all of the PTX that ptxas refuses, which is no output of the program's."""
+    if current.probes is None:
+        print(*arguments, **keywords)
+
+
+nvidia_compiler.print = print_unless_ours

@@ -146,7 +146,7 @@ class Rewriter:
             self.lines.append(f"st.local.u32 [{MEMORY}], {statement.line};")
 
     def store(self, slot: Slot, value: str, index: str = "") -> None:
-        while any(slot.overlaps(shown) for shown in slots_in(self.scopes)):
+        while self.scopes[1:] and any(slot.overlaps(shown) for shown in slots_in(self.scopes)):
             self.move_to(self.scopes[:-1])
         position, size = self.stored[slot], slot.element.stored_size
         self.stored[slot] += 1

@@ -30,9 +30,9 @@ class LaunchedError(Exception):
 
 
 def load(library, launches=count(1)):  # noqa: B008
-    Path(f"{next(launches)}.ptx").write_text(
-        "".join(each.get_asm_str() for each in (library, *library.linking_libraries))
-    )
+    number = next(launches)
+    Path(f"{number}.ptx").write_text(library.get_asm_str())
+    Path(f"{number}.cubin").write_bytes(library.get_cubin().code)
     raise LaunchedError
 
 

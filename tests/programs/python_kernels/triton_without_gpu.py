@@ -29,13 +29,13 @@ def add(x_ptr, out_ptr, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def other(out_ptr):
-    tl.store(out_ptr, 1)
+def other(pair, out_ptr):
+    tl.store(out_ptr, pair[0])  # @tuple
 
 
 triton.runtime.driver.set_active(Driver())
 tensor = triton.MockTensor(tl.float32)
 add[(4,)](tensor, tensor, 100, BLOCK=512)  # @launch
 add[(4,)](tensor, tensor, 100, BLOCK=512)  # @again
-other[(1,)](tensor)
+other[(1,)]((5, 6), tensor)
 print(True)
