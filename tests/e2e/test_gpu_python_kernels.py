@@ -129,14 +129,17 @@ def test_a_step_through_load_inlines_host_code_and_a_configured_launch(program, 
 
 
 @pytest.mark.parametrize(
-    ("name", "start", "inside", "variable"),
-    [("with_triton", "call", "product", "factor"), ("with_numba", "result", "doubled", "value")],
+    ("name", "start", "inside", "expected"),
+    [
+        ("with_triton", "call", "product", {"factor": "2", "x[128] - offsets[0]": "128"}),
+        ("with_numba", "result", "doubled", {"value - cuda.blockIdx.x * 32": "4", "total + tile[3]": "31.5"}),
+    ],
 )
-def test_a_step_into_a_function_of_the_kernels(program, run, name, start, inside, variable):
+def test_a_step_into_a_function_of_the_kernels(program, run, name, start, inside, expected):
     main = program(name)
-    script = commands("delete", "step", f"print {variable}", "finish")
-    result = run("-b", main.at(start), *script, "main.py")
-    assert (places(result), asked(result)) == (main.lines(start, inside, start), ["2" if "triton" in name else "4"])
+    own, callers = (f"print {expression}" for expression in expected)
+    result = run("-b", main.at(start), *commands("delete", "step", own, "up", callers, "down", "finish"), "main.py")
+    assert (places(result), asked(result)) == (main.lines(start, inside, start), list(expected.values()))
 
 
 @pytest.mark.parametrize(
@@ -218,6 +221,13 @@ def test_a_breakpoint_on_a_line_that_is_compiled_away(program, run):
     main = program("with_compile")
     result = run("-b", main.at("gather"), "main.py")
     assert (result.stops, result.codes) == ([], ["breakpoint.compiled-away", "breakpoint.never-hit"])
+
+
+def test_a_stop_in_compiled_code_names_the_fused_lines(program, run):
+    main = program("with_compile")
+    result = run("-b", "triton_poi_fused_add_index_0", "main.py")
+    assert f"torch.compile fused {main.at('gather')}, {main.at('shift')} into this kernel" in seams(result.stops[0])
+    assert (result.codes, result.stdout) == ([], "True\n")
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

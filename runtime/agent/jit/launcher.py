@@ -1,7 +1,9 @@
 """What is said to the launcher of kernels. core/jit/jit_notes.cpp and gdb/kernels/jit_orders.cpp hear it."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..native import count_configs
@@ -15,6 +17,11 @@ class Function(NamedTuple):
     file: str
     first_line: int
     last_line: int
+
+
+def file_of(code: CodeType) -> str:
+    """`runpy` leaves a path relative."""
+    return code.co_filename if code.co_filename.startswith("<") else os.path.abspath(code.co_filename)  # noqa: PTH100
 
 
 class Condition(NamedTuple):

@@ -16,7 +16,7 @@ from numba.cuda.dispatcher import CUDADispatcher, _Kernel
 from numba.cuda.extending import intrinsic
 from numba.cuda.lowering import CUDALower
 
-from .launcher import Condition, Function, refuse_condition, summary_of, trap_code
+from .launcher import Condition, Function, file_of, refuse_condition, summary_of, trap_code
 from .numba_variables import note_assignment
 from .patches import around
 from .reach import functions_reached, names_in
@@ -46,7 +46,7 @@ def dispatchers_in(kernel: Any) -> list[Any]:
 def source_of(dispatcher: Any) -> Function:
     code = dispatcher.py_func.__code__
     last_line = max(line or 0 for each in code_objects_in(code) for _, _, line in each.co_lines())
-    return Function(code.co_name, code.co_filename, code.co_firstlineno, last_line)
+    return Function(code.co_name, file_of(code), code.co_firstlineno, last_line)
 
 
 def freeze_globals(kernel: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import triton
 import triton.language as tl
 
-from .launcher import Function
+from .launcher import Function, file_of
 from .reach import functions_reached
 from .triton_scopes import Constant, Element, Parameter
 
@@ -31,7 +31,7 @@ def is_followed(function: object) -> bool:
 def source_of(function: Any) -> Function:
     decorators = next(number for number, text in enumerate(function.raw_src) if text.lstrip().startswith("def "))
     start = function.starting_line_number
-    file = function.fn.__code__.co_filename
+    file = file_of(function.fn.__code__)
     return Function(function.__name__, file, start + decorators, start + len(function.raw_src) - 1)
 
 
