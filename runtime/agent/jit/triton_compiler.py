@@ -13,6 +13,7 @@ from triton.backends.nvidia import compiler as nvidia_compiler
 from triton.backends.nvidia.compiler import CUDABackend, CUDAOptions
 from triton.compiler import compiler
 from triton.compiler.code_generator import CodeGenerator
+from triton.runtime import build
 from triton.runtime.cache import FileCacheManager
 
 from .asking import ask
@@ -25,6 +26,9 @@ from .triton_sources import is_followed, source_of
 Original = Callable[..., Any]
 PTXAS_OPTIONS = "-g --dont-merge-basicblocks --return-at-end"  # As nvcc's -G gives.
 LARGEST_BLOCK_IN_ONE_LAYOUT = 4096  # It changes layout through shared memory, of which there may be 48 KB.
+
+# Later GPUs have instructions for which a warp waits on others, so that it cannot be stepped alone: wgmma and TMA.
+LAST_STEPPABLE_CAPABILITY = 89
 
 
 class Compilation(threading.local):
@@ -39,12 +43,15 @@ def compile_for_debugging(kernel: Any, conditions: list[Condition]) -> Any:
     names = {field.name for field in dataclasses.fields(CUDAOptions)}
     options = {name: value for name, value in kernel.metadata._asdict().items() if name in names}
     # Warp specialization adds to the warps that were asked for, and a limit on registers is for optimised code.
-    options.update(num_warps=warps_asked_for(kernel), num_stages=1, maxnreg=None, ir_override=None)
+    options.update(num_warps=warps_asked_for(kernel), num_ctas=1, num_stages=1, maxnreg=None, ir_override=None)
     options = {name: as_tuples(value) for name, value in options.items()}
     current.probes = probes = Probes(kernel.src, conditions)
     try:
         with tempfile.TemporaryDirectory() as current.folder:
             debug_form = triton.compile(kernel.src, kernel.metadata.target, options)
+            # Only with tensor descriptors does it need a launcher other than that in the user's cache.
+            current.probes = probes if getattr(kernel.metadata, "tensordesc_meta", None) else None
+            debug_form._init_handles()  # It may need more shared memory than there is.
     finally:
         current.probes = None
     for condition, reason in probes.refusals.items():
@@ -63,6 +70,7 @@ def warps_asked_for(kernel: Any) -> int:
     return int(rest.split()[0] if is_known else kernel.metadata.num_warps)
 
 
+@around(build, "get_cache_manager")
 @around(compiler, "get_cache_manager")
 def get_cache_manager(original: Original, key: str) -> Any:
     if current.probes is None:
@@ -89,6 +97,15 @@ def visit_call(original: Original, generator: Any, node: Any, function: Any, *ar
     if probes is None or not probes.is_for(generator) or not is_followed(function):
         return original(generator, node, function, *arguments)
     return probes.visit_call(generator, function, lambda callee: original(generator, node, callee, *arguments))
+
+
+@around(CUDABackend, "add_stages")
+def add_stages(original: Original, backend: Any, stages: dict[str, Any], options: Any, *rest: Any) -> None:
+    original(backend, stages, options, *rest)
+    if current.probes is not None and "ttir" in stages:
+        capability = min(backend._parse_arch(options.arch), LAST_STEPPABLE_CAPABILITY)
+        stages["ttir"] = lambda module, metadata: backend.make_ttir(module, metadata, options, capability)
+        stages["ttgir"] = lambda module, metadata: backend.make_ttgir(module, metadata, options, capability)
 
 
 @around(passes.ttgpuir, "add_remove_layout_conversions")

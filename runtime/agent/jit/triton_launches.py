@@ -68,9 +68,7 @@ def meet(kernel: Any) -> DebugForms[Any] | None:
 def load_debug_form(kernel: Any, conditions: list[Condition]) -> Any:
     from .triton_compiler import compile_for_debugging
 
-    form = compile_for_debugging(kernel, conditions)
-    form._init_handles()  # It may need more shared memory than there is.
-    return form
+    return compile_for_debugging(kernel, conditions)
 
 
 def describe(kernel: Any, file: str) -> None:
