@@ -76,6 +76,12 @@ std::string source_line_for_mi(const std::string& spelling, int line) {
 
 std::string kernel_for_mi(std::string_view name) { return "--function " + mi_quote(name.substr(name.rfind(':') + 1)); }
 
+std::uint64_t instructions_left_in(std::string_view line_info, core::Address pc) {
+    constexpr std::uint64_t instruction_size = 16;
+    const auto end = core::parse_number<std::uint64_t>(core::word_after(line_info, " ends at "), 16).value_or(0);
+    return end > pc.value ? (end - pc.value) / instruction_size : 0;
+}
+
 std::vector<core::Frame> kernel_frames(const MiValue& results) {
     std::vector<core::Frame> frames;
     for (const MiValue& frame : results["stack"].items) {

@@ -34,6 +34,9 @@ std::optional<core::KernelIdentity> kernel_in_focus(const MiValue& results, std:
 std::string source_line_for_mi(const std::string& spelling, int line);
 std::string kernel_for_mi(std::string_view name);
 
+// From what `info line *ADDRESS` says: how many there are from that address to the end of its line.
+std::uint64_t instructions_left_in(std::string_view line_info, core::Address pc);
+
 // From the reply to -stack-list-frames.
 std::vector<core::Frame> kernel_frames(const MiValue& results);
 

@@ -10,6 +10,7 @@
 #include "core/util/text.hpp"
 #include "gdb/control/detach_plan.hpp"
 #include "gdb/stack/warp_survey.hpp"
+#include "gdb/mi/cuda.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -288,6 +289,15 @@ void Attachment::stop_for(const ConditionTraps::Warp& warp) {
         process_.kernels.conditions().traps().order_trap(warp);
 }
 
+// cuda-gdb stops at each branch and barrier on the way, and a line of Triton can have hundreds.
+void Attachment::tell_of_long_line(core::Address pc) {
+    constexpr std::uint64_t many = 1000;
+    const auto count = instructions_left_in(debugger_->try_console(fmt::format("info line *{:#x}", pc.value)).output, pc);
+    if (count < many) return;
+    context_.listener(Message{fmt::format("This line has {} instructions, which cuda-gdb is slow to step through. `tbreak` on a later line and `continue` is quick.\n",
+                                          core::with_commas(count))});
+}
+
 void Attachment::step(const request::Step& step) {
     const auto& [origin, kind, count, first_line] = step;
     prepare_to_step(kind);
@@ -303,6 +313,7 @@ void Attachment::step(const request::Step& step) {
     }
     selection_.make_host_frames_selectable();
     stepper_.begin(kind, count, view, first_line);
+    if (stepper_.is_stepping_kernel() && kind != StepKind::finish) tell_of_long_line(view.stack.frames.front().pc);
     condition_plan_.drop_remaining_lanes();
     process_.kernels.conditions().traps().sync();
     process_.kernels.choose_launches_to_block(stepper_.thread().has_value());

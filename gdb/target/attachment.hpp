@@ -99,6 +99,7 @@ private:
     void take_up(const CarriedStop& stop);
     void answer_waiting(const core::RuntimeReport& report);
     void carry_stop();
+    void tell_of_long_line(core::Address pc);
     void prepare_to_step(StepKind kind);
     void set_off(const Motion& motion);
     void note_running_kernels(StopReason reason);

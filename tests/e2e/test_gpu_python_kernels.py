@@ -179,10 +179,11 @@ def test_a_condition_is_compiled_in_and_stops_once_a_launch(program, run, name, 
 
 def test_steps_over_a_descriptors_load_and_a_matrix_product_in_a_later_warp(program, run):
     main = program("with_triton_dot")
-    script = commands("delete", "cuda thread 32", "next", "next", "print rounds", "print product[0, 32]")
+    script = commands("delete", "cuda thread 32", "next", "next", "print sums")
     result = run("-b", main.at("load"), *script, "main.py")
-    product = 3 * sum(k % 5 * ((64 * k + 32) % 5) for k in range(64))
-    assert (places(result)[-1], asked(result), result.stdout) == (main.line("store"), ["3", str(product)], "True\n")
+    sums = [(int(row), int(value)) for row, value in re.findall(r"\[(\d+), \d+] = (\d+)", asked(result)[0])]
+    assert sums == [(row, 3 * sum(range(16 * row, 16 * row + 16))) for row, _ in sums] != []
+    assert (places(result)[-1], result.stdout) == (main.line("store"), "True\n")
 
 
 def test_a_line_that_a_constexpr_leaves_out_never_ran(program, run):

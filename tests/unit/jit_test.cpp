@@ -9,6 +9,7 @@
 #include "core/process/private_folder.hpp"
 #include "core/util/python_text.hpp"
 #include "core/util/text.hpp"
+#include "gdb/mi/cuda.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -144,6 +145,12 @@ TEST(KernelExpression, HasPythonsPrecedenceAndDivision) {
     for (const std::string& text :
          {std::string("*a"), std::string("a && b"), std::string("a[]"), std::string(500, '(')})
         EXPECT_EQ(in_c(text), "not Python");
+}
+
+TEST(LineInfo, SaysHowManyInstructionsAreLeft) {
+    const std::string_view info = R"(Line 9 of "a.py" starts at address 0x100 <k+256> and ends at 0x900 <k+2304>.)";
+    EXPECT_EQ(gdb::instructions_left_in(info, {0x200}), 0x70);
+    EXPECT_EQ(gdb::instructions_left_in("No line number information available for address 0x200", {0x200}), 0);
 }
 
 TEST(NvrtcRecipe, ForDebuggingKeepsWhatChangesResults) {
