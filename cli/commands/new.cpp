@@ -17,7 +17,7 @@ int execute(const NewOptions& options) {
     const char* next =
         options.starter == "cuda-override"
             ? "cc -shared -fPIC override.c -o override.so\n  pycudadbg trace --override override.so SCRIPT"
-        : options.starter == "triton" ? "pycudadbg run -b kernels.py:11 example.py"
+        : options.starter == "triton" ? "pycudadbg run -b kernels.py:13 example.py"
                                       : "pycudadbg run --build -b scale example.py";
     TextOutput(STDOUT_FILENO)
         .show(core::Message{fmt::format("Wrote a {} project. To build and try it:\n\n  cd {}\n  {}\n", options.starter,

@@ -53,6 +53,6 @@ def test_the_triton_template_stops_in_its_kernel_with_the_command_that_new_print
     made = new("triton", "my 项目", cwd=project.root)
     cd, run = [shlex.split(line) for line in made.stdout.splitlines()[-2:]]
     project.folder = project.root / cd[1]
-    result = project.run("-x", "print BLOCK", *run[2:])
+    result = project.run("-x", "print block", *run[2:])
     assert [function for _, function in user_frames(result.stops[0])][:3] == ["scale_kernel", "scale", "train_step"]
-    assert ("256" in result.values[0][1], result.codes, "The sum is 261888.0" in result.stdout) == (True, [], True)
+    assert ("128" in result.values[0][1], result.codes, "The sum is 261888.0" in result.stdout) == (True, [], True)
