@@ -28,8 +28,10 @@ std::string name_declared_in(std::string_view ptx_line) {
 }  // namespace
 
 bool names_function(std::string_view name, std::string_view symbol) {
-    const std::string whole = "::" + replace_all(short_symbol_name(symbol), "(anonymous namespace)::", "");
-    return symbol == name || whole.ends_with("::" + std::string(name));
+    const auto scoped = [](std::string text) {
+        return "::" + replace_all(std::move(text), "(anonymous namespace)::", "");
+    };
+    return symbol == name || scoped(short_symbol_name(symbol)).ends_with(scoped(std::string(name)));
 }
 
 DeviceModule::DeviceModule(std::string image) {

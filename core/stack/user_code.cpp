@@ -83,7 +83,8 @@ void mark_generated_python(std::vector<Frame>& frames) {
     const Frame* caller = nullptr;
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
         if (frame->language != Language::python) continue;
-        if (frame->file == "<string>" && caller != nullptr && contains(caller->file.native(), "/torch/_inductor/runtime/"))
+        if (frame->file == "<string>" && caller != nullptr &&
+            contains(caller->file.native(), "/torch/_inductor/runtime/"))
             frame->user = false;
         caller = &*frame;
     }

@@ -295,7 +295,8 @@ private:
     [[nodiscard]] bool is_in_followed_kernel() const {
         const std::string decorators = core::decorators_around(python_file(), location_.line);
         const auto is_there = [&](const std::string& mark) { return core::contains(decorators, mark); };
-        return std::ranges::any_of(history_.followed_systems, [&](const auto& system) { return std::ranges::any_of(system.second, is_there); });
+        return std::ranges::any_of(history_.followed_systems,
+                                   [&](const auto& system) { return std::ranges::any_of(system.second, is_there); });
     }
 
     [[nodiscard]] Reason python_never_bound() const {

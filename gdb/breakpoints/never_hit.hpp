@@ -18,9 +18,9 @@ struct RunHistory {
     bool controlled_python = false;
     bool awaited_agent = false;  // To the end, in a process that we had attached to.
     bool was_cut_short = false;
-    int other_pythons = 0;         // Not followed: another rank, or started during an expression.
-    std::set<int> ranks{};         // Those that were.
-    std::set<int> intermittent{};  // Breakpoints that were set late, or were disabled or changed on the way.
+    int other_pythons = 0;               // Not followed: another rank, or started during an expression.
+    std::set<int> ranks{};               // Those that were.
+    std::set<int> intermittent{};        // Breakpoints that were set late, or were disabled or changed on the way.
     FollowedSystems followed_systems{};  // Whose kernels would have stopped.
 };
 

@@ -68,8 +68,10 @@ Motion move_from(std::string_view command, const Frame& frame, const View& view)
 std::string command_to_finish(const View& view, std::size_t index) {
     const auto& frames = view.stack.frames;
     const bool has_return = frames[index].language == Language::cuda && !is_kernel(view, index) &&
-                            frames[index + 1].pc != frames[index].pc && frames[index + 1].function != frames[index].function;
-    return has_return ? fmt::format(R"(-interpreter-exec console "advance *{:#x}")", frames[index + 1].pc.value) : "-exec-finish";
+                            frames[index + 1].pc != frames[index].pc &&
+                            frames[index + 1].function != frames[index].function;
+    return has_return ? fmt::format(R"(-interpreter-exec console "advance *{:#x}")", frames[index + 1].pc.value)
+                      : "-exec-finish";
 }
 
 std::string_view command_for(StepKind kind) { return kind == StepKind::step ? "-exec-step" : "-exec-next"; }
@@ -138,7 +140,8 @@ Stepper::Move Stepper::set_off(const View& view) {
     if (step_->is_waiting) return keep_waiting(view);
     const auto origin = find_frame(view, 0, [&](const Frame& frame) { return is_same_call(frame, step_->origin); });
     if (!origin) return carry_on(view);
-    if (step_->kind == StepKind::finish) return move_from(command_to_finish(view, *origin), view.stack.frames[*origin], view);
+    if (step_->kind == StepKind::finish)
+        return move_from(command_to_finish(view, *origin), view.stack.frames[*origin], view);
     step_->is_mid_line = true;
     return advance(view, origin);
 }

@@ -9,9 +9,9 @@
 #include "core/stack/agent_frames.hpp"
 #include "core/stack/handoffs.hpp"
 #include "core/stack/printer.hpp"
+#include "core/util/expression.hpp"
 #include "core/util/text.hpp"
 #include "gdb/stack/native_frames.hpp"
-#include "core/util/expression.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -98,7 +98,8 @@ std::vector<core::Frame> Stacks::frames_of_kernel() {
     const auto list = [this] { return kernel_frames(debugger_.execute("-stack-list-frames").results); };
     auto frames = list();
     if (frames.empty() || frames.back().line > 0) return frames;
-    const Reply symbol = debugger_.try_console(fmt::format("with print demangle off -- info symbol {:#x}", frames.back().pc.value));
+    const Reply symbol =
+        debugger_.try_console(fmt::format("with print demangle off -- info symbol {:#x}", frames.back().pc.value));
     const std::string_view name = core::split_word(symbol.output).first;
     if (!core::is_name(name) || !debugger_.try_console(fmt::format("info line {}", name)).output.starts_with("Line "))
         return frames;

@@ -9,8 +9,8 @@
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 #include "gdb/control/detach_plan.hpp"
-#include "gdb/stack/warp_survey.hpp"
 #include "gdb/mi/cuda.hpp"
+#include "gdb/stack/warp_survey.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -292,10 +292,13 @@ void Attachment::stop_for(const ConditionTraps::Warp& warp) {
 // cuda-gdb stops at each branch and barrier on the way, and a line of Triton can have hundreds.
 void Attachment::tell_of_long_line(core::Address pc) {
     constexpr std::uint64_t many = 1000;
-    const auto count = instructions_left_in(debugger_->try_console(fmt::format("info line *{:#x}", pc.value)).output, pc);
+    const auto count =
+        instructions_left_in(debugger_->try_console(fmt::format("info line *{:#x}", pc.value)).output, pc);
     if (count < many) return;
-    context_.listener(Message{fmt::format("This line has {} instructions, which cuda-gdb is slow to step through. `tbreak` on a later line and `continue` is quick.\n",
-                                          core::with_commas(count))});
+    context_.listener(
+        Message{fmt::format("This line has {} instructions, which cuda-gdb is slow to step through. `tbreak` on a "
+                            "later line and `continue` is quick.\n",
+                            core::with_commas(count))});
 }
 
 void Attachment::step(const request::Step& step) {

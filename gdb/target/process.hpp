@@ -25,9 +25,7 @@ public:
     void set_rank(std::optional<int> rank) { context_.label.rank = rank; }
     [[nodiscard]] const core::Libraries& libraries() const { return parts_.libraries; }
     [[nodiscard]] bool controls_python() const { return parts_.agent.is_allowed(); }
-    [[nodiscard]] FollowedSystems followed_systems() const {
-        return parts_.kernels.jit_orders().followed_systems();
-    }
+    [[nodiscard]] FollowedSystems followed_systems() const { return parts_.kernels.jit_orders().followed_systems(); }
     [[nodiscard]] bool awaits_agent() const { return parts_.agent.is_awaited(); }
     [[nodiscard]] bool has_become_another_program() const;
 

@@ -138,8 +138,7 @@ std::string literal_for(const KernelNumber& number) {
     return fmt::format("(({}){})", type.size == sizeof(double) ? "double" : "float", digits);
 }
 
-Value shown(std::string expression, const KernelValue& value, const core::Memories& memories,
-            std::size_t most_shown) {
+Value shown(std::string expression, const KernelValue& value, const core::Memories& memories, std::size_t most_shown) {
     Value result{std::move(expression), ""};
     if (const auto* number = std::get_if<KernelNumber>(&value)) {
         result.text = text_of_number(*number);

@@ -55,7 +55,6 @@ KernelNumber only_number_in(const core::Array& array, const core::Memories& memo
 std::string literal_for(const KernelNumber& number);
 
 // With at most so many of a block's elements.
-Value shown(std::string expression, const KernelValue& value, const core::Memories& memories,
-            std::size_t most_shown);
+Value shown(std::string expression, const KernelValue& value, const core::Memories& memories, std::size_t most_shown);
 
 }  // namespace pycudadbg::gdb

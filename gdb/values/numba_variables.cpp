@@ -39,7 +39,8 @@ std::optional<KernelValue> read_numba_variable(MiClient& debugger, const std::st
         .data = {debugger.evaluate_as<std::uint64_t>(fmt::format("(unsigned long){}.data", name)).value_or(0)},
         .device = "cuda"};
     // Numba fills one with zeros before its first use and after its last.
-    if (!array.is_plausible() || debugger.evaluate_as<std::int64_t>(fmt::format("(long){}.itemsize", name)).value_or(0) == 0)
+    if (!array.is_plausible() ||
+        debugger.evaluate_as<std::int64_t>(fmt::format("(long){}.itemsize", name)).value_or(0) == 0)
         return KernelText{"<unavailable: it is not in use here>"};
     return array;
 }

@@ -3,9 +3,9 @@
 #include <pthread.h>
 
 #include "runtime/cuda/graph_nodes.hpp"
+#include "runtime/cuda/kernel_names.hpp"
 #include "runtime/cuda/kernel_verdicts.hpp"
 #include "runtime/cuda/list.hpp"
-#include "runtime/cuda/kernel_names.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -157,9 +157,10 @@ Replay prepare_replay(std::uint64_t graph, std::uint64_t stream, const Arguments
     if (Graph* known = graphs.find(graph)) {
         follow_verdicts(*known, arguments, log);
         replay.needs_debugger = known->needs_debugger;
-        replay.should_block = known->is_stepped_into && std::ranges::none_of(known->kernels, [](const KernelLaunch& kernel) {
-            return is_collective(kernel_name(kernel.handle));
-        });
+        replay.should_block =
+            known->is_stepped_into && std::ranges::none_of(known->kernels, [](const KernelLaunch& kernel) {
+                return is_collective(kernel_name(kernel.handle));
+            });
         const auto takes_constants = [&](const KernelCopy& copy) {
             return copy.take_constants(stream) == cuda_success;
         };

@@ -1,9 +1,9 @@
 #include "runtime/cuda/kernel_names.hpp"
 
-#include "runtime/cuda/entry_points.hpp"
-
 #include <algorithm>
 #include <array>
+
+#include "runtime/cuda/entry_points.hpp"
 
 namespace pycudadbg::runtime {
 namespace {

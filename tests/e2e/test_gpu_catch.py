@@ -150,7 +150,7 @@ def test_a_fault_in_a_cupy_kernel(project):
         prelude="",
     )
     stop = caught(project, main)
-    assert (stop["frames"][0]["function"], stop["frames"][0]["line"]) == ("fill", 3)
+    assert (stop["frames"][0]["function"], place(stop["frames"][0])) == ("fill", ("main.py", 4))
     assert users_places(stop)[-1] == marked(project, "bad")
 
 

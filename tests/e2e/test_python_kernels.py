@@ -90,7 +90,11 @@ def test_which_of_tritons_launches_are_of_a_debug_form(triton, run, arguments, e
 
 def test_an_argument_that_the_launcher_passes_in_a_way_of_its_own_does_not_hide_the_rest(triton, run):
     assert run("-b", triton.at("tuple"), "main.py").codes == [NEVER_HIT]
-    assert re.findall(r'DW_AT_name\s+\("(pair|out_ptr|program_id)"', dump(triton, 3)) == ["pair", "out_ptr", "program_id"]
+    assert re.findall(r'DW_AT_name\s+\("(pair|out_ptr|program_id)"', dump(triton, 3)) == [
+        "pair",
+        "out_ptr",
+        "program_id",
+    ]
 
 
 def test_every_constexpr_comes_through_ptxas_as_it_is(triton, run):

@@ -147,6 +147,12 @@ TEST(KernelExpression, HasPythonsPrecedenceAndDivision) {
         EXPECT_EQ(in_c(text), "not Python");
 }
 
+TEST(KernelNames, OneThatIsRunningIsKnownByTheDebuggersNameForIt) {
+    for (const std::string_view name : {"(anonymous namespace)::weigh", "weigh"})
+        EXPECT_TRUE(names_function(name, "_ZN12_GLOBAL__N_15weighIfEEvPT_i"));
+    EXPECT_FALSE(names_function("eigh", "_ZN12_GLOBAL__N_15weighIfEEvPT_i"));
+}
+
 TEST(LineInfo, SaysHowManyInstructionsAreLeft) {
     const std::string_view info = R"(Line 9 of "a.py" starts at address 0x100 <k+256> and ends at 0x900 <k+2304>.)";
     EXPECT_EQ(gdb::instructions_left_in(info, {0x200}), 0x70);

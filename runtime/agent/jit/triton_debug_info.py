@@ -2,7 +2,17 @@
 
 import struct
 
-from .dwarf import ADDRESS_CLASSES, CALL_FRAME_CFA, CPLUSPLUS, ENCODINGS, Entry, Place, implicit_value, member_offset, sections_for
+from .dwarf import (
+    ADDRESS_CLASSES,
+    CALL_FRAME_CFA,
+    CPLUSPLUS,
+    ENCODINGS,
+    Entry,
+    Place,
+    implicit_value,
+    member_offset,
+    sections_for,
+)
 from .triton_scopes import Call, Constant, Element, Parameter, Slot, Statement, Variable
 
 # gdb/values/kernel_value.cpp knows these two.
@@ -73,7 +83,9 @@ class DebugInfo:
     def constant(self, tag: str, name: str, value: object) -> Entry:
         for kind, (element, layout) in NUMBERS.items():
             if isinstance(value, kind):
-                return Entry(tag, name=name, type=self.element_type(element), location=implicit_value(struct.pack(layout, value)))
+                return Entry(
+                    tag, name=name, type=self.element_type(element), location=implicit_value(struct.pack(layout, value))
+                )
         # The debugger shows an enumerator by its bare name, whatever that is.
         text = Entry("enumerator", name=f"`{value}`", const_value=0)
         its_type = self.types.setdefault(value, Entry("enumeration_type", [text], byte_size=4))
