@@ -135,6 +135,15 @@ def test_a_debug_form_that_cannot_be_loaded_leaves_the_program_its_own(triton, r
     assert "out of resource" in result.finding("kernel.not-debuggable")
 
 
+@pytest.mark.parametrize(("change", "codes"), [("fn = None", []), ("raw_src = []", ["kernel.not-debuggable"])])
+def test_a_kernel_that_has_lost_its_source_still_runs(triton, run, change, codes):
+    """Inductor takes the function from those that it pickles."""
+    launch = f"kernel = other.warmup((5, 6), tensor, grid=(1,))\nother.{change}\nkernel[(1, 1, 1)]()\nprint(True)"
+    triton.project.write("main.py", triton.text.partition("add[(4,)]")[0] + launch)
+    result = run("main.py")
+    assert (result.stdout, result.codes, debug_forms(triton)) == ("True\n", codes, [False])
+
+
 def test_gdb_is_said_not_to_stop_in_kernels(triton, run):
     triton.project.debugger = tools.program("gdb")
     result = run("-b", triton.at("load"), "main.py")

@@ -1,8 +1,9 @@
 """What is said to the launcher of kernels. core/jit/jit_notes.cpp and gdb/kernels/jit_orders.cpp hear it."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -67,6 +68,20 @@ def summary_of(error: BaseException) -> str:
     return next((line for line in lines if line.strip() and not line.startswith("Failed in ")), type(error).__name__)
 
 
+@functools.cache
+def tell_once(*fields: str) -> None:
+    ask(*fields)
+
+
+@contextlib.contextmanager
+def failure_told_as(topic: str, subject: str) -> Iterator[None]:
+    """For what is done with every kernel, which must not end the program. The topic is "failed" or "not-followed"."""
+    try:
+        yield
+    except Exception as error:
+        tell_once(topic, subject, summary_of(error))
+
+
 class DebugForms(Generic[Kernel]):
     """Those of one compiled kernel. A launch asks the launcher only if a breakpoint or a step has changed."""
 
@@ -89,9 +104,8 @@ class DebugForms(Generic[Kernel]):
         if orders.conditions not in self.forms:
             name = self.functions[0].name
             ask("compiling", name)
-            try:
-                self.forms[orders.conditions] = self.build(kernel, list(orders.conditions))
-            except Exception as error:
-                self.forms[orders.conditions] = None
-                ask("failed", name, summary_of(error))
+            form = None
+            with failure_told_as("failed", name):
+                form = self.build(kernel, list(orders.conditions))
+            self.forms[orders.conditions] = form
         return self.forms[orders.conditions]

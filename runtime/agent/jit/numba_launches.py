@@ -7,7 +7,7 @@ from typing import Any
 from numba.cuda.dispatcher import CUDADispatcher, _Kernel
 
 from .call_frames import with_call_frames_mended
-from .launcher import Condition, DebugForms
+from .launcher import Condition, DebugForms, failure_told_as
 from .numba_compiler import compile_for_debugging, dispatchers_in, freeze_globals, source_of
 from .patches import around
 
@@ -17,7 +17,6 @@ FORMS = "_pycudadbg_forms"
 @around(CUDADispatcher, "add_overload")
 def meet(original: Callable[..., None], dispatcher: Any, kernel: Any, argument_types: Any) -> None:
     original(dispatcher, kernel, argument_types)
-    freeze_globals(dispatcher)
     owner = weakref.ref(dispatcher)
 
     def load_debug_form(_kernel: object, conditions: list[Condition]) -> Any:
@@ -27,7 +26,9 @@ def meet(original: Callable[..., None], dispatcher: Any, kernel: Any, argument_t
         form.bind()
         return form
 
-    vars(kernel)[FORMS] = DebugForms([source_of(each) for each in dispatchers_in(dispatcher)], load_debug_form)
+    with failure_told_as("failed", dispatcher.py_func.__name__):
+        freeze_globals(dispatcher)
+        vars(kernel)[FORMS] = DebugForms([source_of(each) for each in dispatchers_in(dispatcher)], load_debug_form)
 
 
 @around(_Kernel, "launch")

@@ -14,6 +14,7 @@ from torch._dynamo.output_graph import OutputGraph
 from torch._guards import CompileContext
 
 from .asking import ask
+from .launcher import failure_told_as
 from .patches import around
 
 FRAME = re.compile(r'^ *File "(.*)", line (\d+), in (\S+)', re.MULTILINE)
@@ -31,7 +32,13 @@ def fields_for(tracebacks: set[str]) -> Iterator[str]:
 
 @around(OutputGraph, "call_user_compiler")
 def compile_graph(original: Callable[..., Any], output: Any, module: Any, *arguments: Any, **keywords: Any) -> Any:
-    operations = [node for node in module.graph.nodes if node.op.startswith("call_")]
+    with failure_told_as("not-followed", "torch.compile"):
+        describe_graph(module.graph)
+    return original(output, module, *arguments, **keywords)
+
+
+def describe_graph(graph: Any) -> None:
+    operations = [node for node in graph.nodes if node.op.startswith("call_")]
     nodes = {node.name: node.meta.get("stack_trace") or "" for node in operations}
     if not graphs:
         from torch._inductor.codecache import PyCodeCache
@@ -39,7 +46,6 @@ def compile_graph(original: Callable[..., Any], output: Any, module: Any, *argum
         follow_generated_code(PyCodeCache)
     graphs[str(CompileContext.current_compile_id())] = nodes
     ask("compiled-away", *fields_for(set(nodes.values())), *map(lines_of, kernels_in(operations)))
-    return original(output, module, *arguments, **keywords)
 
 
 def kernels_in(operations: list[Any]) -> Iterator[Any]:
@@ -61,8 +67,9 @@ def follow_generated_code(cache: Any) -> None:
     @around(cache, "load_by_key_path")
     def load(original: Callable[..., Any], key: str, path: str, *arguments: Any, **keywords: Any) -> Any:
         module = original(key, path, *arguments, **keywords)
-        if hasattr(module, "call") and (nodes := graphs.get(str(CompileContext.current_compile_id()))):
-            describe(path, nodes)
+        with failure_told_as("not-followed", "torch.compile"):
+            if hasattr(module, "call") and (nodes := graphs.get(str(CompileContext.current_compile_id()))):
+                describe(path, nodes)
         return module
 
 

@@ -9,7 +9,7 @@ from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import Autotuner
 
 from .asking import ask
-from .launcher import Condition, DebugForms
+from .launcher import Condition, DebugForms, failure_told_as
 from .patches import around
 from .triton_sources import constant_of, functions_in, is_followed, launch_parameters
 
@@ -59,9 +59,11 @@ CompiledKernel.run = property(launcher_of)
 
 def meet(kernel: Any) -> DebugForms[Any] | None:
     forms = vars(kernel)[FORMS] = None
-    if isinstance(kernel.src, ASTSource) and is_followed(kernel.src.fn) and kernel.metadata.target.backend == "cuda":
-        forms = vars(kernel)[FORMS] = DebugForms(functions_in(kernel.src), load_debug_form)
-        describe(kernel, forms.functions[0].file)
+    with failure_told_as("failed", kernel.name):
+        is_python = isinstance(kernel.src, ASTSource) and is_followed(kernel.src.fn)
+        if is_python and kernel.metadata.target.backend == "cuda":
+            forms = vars(kernel)[FORMS] = DebugForms(functions_in(kernel.src), load_debug_form)
+            describe(kernel, forms.functions[0].file)
     return forms
 
 

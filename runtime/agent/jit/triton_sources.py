@@ -24,8 +24,9 @@ TYPE_NAMES = {
 
 
 def is_followed(function: object) -> bool:
-    """Triton's own functions are stepped over, as its built-ins are."""
-    return isinstance(function, triton.JITFunction) and not str(function.__module__).startswith("triton.")
+    """Triton's own functions are stepped over, as its built-ins are. Those from Inductor's workers have no Python."""
+    has_python = isinstance(function, triton.JITFunction) and function.fn is not None
+    return has_python and not str(function.__module__).startswith("triton.")
 
 
 def source_of(function: Any) -> Function:
