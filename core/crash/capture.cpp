@@ -84,11 +84,41 @@ void keep_stack(const CoreImage& image, const MachineStack& stack) {
     }
 }
 
+// The attributes and items of objects, the nearest first, as for `self.layers[0].bias`. What is read is kept.
+void keep_parts(const ObjectReader& reader, const CoreImage& image, std::vector<Address> objects) {
+    constexpr std::size_t most_objects = 2000;
+    constexpr std::uint64_t most_items = 64;
+    std::set<Address> seen(objects.begin(), objects.end());
+    std::set<std::string> classes;
+    const auto add = [&](Address part) {
+        if (objects.size() < most_objects && seen.insert(part).second) objects.push_back(part);
+    };
+    for (std::size_t done = 0; done < std::min(objects.size(), most_objects);) {
+        const Address object = objects[done++];
+        const auto type = reader.type_of(object);
+        if (!type || type->kind == ObjectReader::Kind::module || type->kind == ObjectReader::Kind::type ||
+            type->kind == ObjectReader::Kind::function)
+            continue;
+        describe_object(reader, {image}, object);
+        // An attribute is looked for in the classes too.
+        if (classes.insert(type->name).second) std::ignore = reader.class_attribute(object, "");
+        if (type->kind == ObjectReader::Kind::dict) {
+            for (const ObjectReader::Entry& entry : reader.entries(object, most_items)) add(entry.value);
+        } else if (type->kind == ObjectReader::Kind::list || type->kind == ObjectReader::Kind::tuple) {
+            std::ranges::for_each(
+                reader.items(object, type->kind, 0, std::min(most_items, reader.length(object, type->kind))), add);
+        } else if (type->kind == ObjectReader::Kind::other) {
+            for (const NamedObject& attribute : reader.attributes(object)) add(attribute.object);
+        }
+    }
+}
+
 // What `info locals` and `print` will ask for.
 void keep_variables(const CoreImage& image, const StackSurvey& survey, const Stack& stack, bool is_first_thread) {
     constexpr std::uint64_t most_of_frame = 4096;
     constexpr std::size_t most_frames = 100;
     std::size_t count = 0;
+    std::vector<Address> users_objects;
     for (const Frame& frame : stack.frames) {
         if ((!frame.user && !is_first_thread) || ++count > most_frames) continue;
         if (frame.language != Language::python) {
@@ -101,9 +131,13 @@ void keep_variables(const CoreImage& image, const StackSurvey& survey, const Sta
         if (frame.user) std::ranges::move(read_globals(reader, frame.python_frame), std::back_inserter(variables));
         for (const NamedObject& variable : variables) {
             describe_object(reader, {image}, variable.object);
-            if (frame.user) image.keep_pointee(variable.object, 2);
+            if (!frame.user) continue;
+            image.keep_pointee(variable.object, 2);
+            users_objects.push_back(variable.object);
         }
     }
+    if (is_first_thread && !users_objects.empty())
+        keep_parts(ObjectReader(survey.python()->layout, image), image, std::move(users_objects));
 }
 
 void keep_globals(const CoreImage& image, const Library& library) {
