@@ -64,7 +64,7 @@ Motion move_from(std::string_view command, const Frame& frame, const View& view)
     return {.command = std::string(command), .gpu = view.gpu, .frame = frame, .departure = pc_of(view)};
 }
 
-// cuda-gdb misplaces the caller of a device function that has a stack frame, so its `finish` would go past the return.
+// cuda-gdb's `finish` goes past the return if the module's call frame information is damaged. `advance` does not.
 std::string command_to_finish(const View& view, std::size_t index) {
     const auto& frames = view.stack.frames;
     const bool has_return = frames[index].language == Language::cuda && !is_kernel(view, index) &&

@@ -27,6 +27,11 @@ std::map<core::LibraryPointer, std::set<core::Address>> code_by_library(const co
     return code;
 }
 
+// What `info symbol` says of it, with the symbol left mangled.
+std::string symbol_info_at(MiClient& debugger, core::Address pc) {
+    return debugger.try_console(fmt::format("with print demangle off -- info symbol {:#x}", pc.value)).output;
+}
+
 }  // namespace
 
 std::optional<core::Finding> Stacks::find_python() {
@@ -98,9 +103,8 @@ std::vector<core::Frame> Stacks::frames_of_kernel() {
     const auto list = [this] { return kernel_frames(debugger_.execute("-stack-list-frames").results); };
     auto frames = list();
     if (frames.empty() || frames.back().line > 0) return frames;
-    const Reply symbol =
-        debugger_.try_console(fmt::format("with print demangle off -- info symbol {:#x}", frames.back().pc.value));
-    const std::string_view name = core::split_word(symbol.output).first;
+    const std::string symbol = symbol_info_at(debugger_, frames.back().pc);
+    const std::string_view name = core::split_word(symbol).first;
     if (!core::is_name(name) || !debugger_.try_console(fmt::format("info line {}", name)).output.starts_with("Line "))
         return frames;
     debugger_.console("maintenance flush register-cache");
@@ -228,8 +232,8 @@ void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
 
 std::optional<core::Attribution> Stacks::find_launch(core::Address pc, const core::AllocationMap* allocations) {
     if (!known_kernel_ && !call_log_) return std::nullopt;
-    const Reply symbol = debugger_.try_console(fmt::format("with print demangle off -- info symbol {:#x}", pc.value));
-    const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol.output);
+    const std::string symbol = symbol_info_at(debugger_, pc);
+    const auto kernel = kernel_in_focus(debugger_.try_execute("-cuda-info-kernels").results, symbol);
     if (kernel && known_kernel_ && core::may_be_one_grid(*kernel, known_kernel_->identity))
         return known_kernel_->launch;
     if (!kernel || !call_log_) return std::nullopt;

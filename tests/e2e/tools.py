@@ -74,23 +74,24 @@ def python(version):
     return output(path, "-c", "import sys; print(sys.executable)")
 
 
+def python_with(modules, folder, description):
+    """This one if it has them, or else the one in that folder of the tools."""
+    has_all = f"import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, {modules!r})))"
+    for path in (sys.executable, TOOLS / folder / "bin/python"):
+        if Path(path).exists() and works(path, "-c", has_all):
+            return str(path)
+    return missing(description)
+
+
 @functools.cache
 def torch_python():
-    has_torch = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('torch'))"
-    for path in (sys.executable, TOOLS / "torch/bin/python"):
-        if Path(path).exists() and works(path, "-c", has_torch):
-            return str(path)
-    return missing("PyTorch")
+    return python_with(["torch"], "torch", "PyTorch")
 
 
 @functools.cache
 def kernel_compilers_python():
     """One that has PyTorch, Triton, CuPy and Numba-CUDA."""
-    has_all = "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, ('triton', 'cupy', 'numba_cuda'))))"
-    for path in (sys.executable, TOOLS / "kernel-compilers/bin/python"):
-        if Path(path).exists() and works(path, "-c", has_all):
-            return str(path)
-    return missing("Triton, CuPy or Numba-CUDA")
+    return python_with(["triton", "cupy", "numba_cuda"], "kernel-compilers", "Triton, CuPy or Numba-CUDA")
 
 
 def torchrun(ranks, *placing):

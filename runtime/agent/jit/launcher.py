@@ -11,6 +11,7 @@ from ..native import count_configs
 from .asking import ask
 
 Kernel = TypeVar("Kernel")
+FORMS = "_pycudadbg_forms"  # The attribute in which a compiled kernel keeps its DebugForms.
 
 
 class Function(NamedTuple):

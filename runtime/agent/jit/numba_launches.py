@@ -7,11 +7,9 @@ from typing import Any
 from numba.cuda.dispatcher import CUDADispatcher, _Kernel
 
 from .call_frames import with_call_frames_mended
-from .launcher import Condition, DebugForms, failure_told_as
+from .launcher import FORMS, Condition, DebugForms, failure_told_as
 from .numba_compiler import compile_for_debugging, dispatchers_in, freeze_globals, source_of
 from .patches import around
-
-FORMS = "_pycudadbg_forms"
 
 
 @around(CUDADispatcher, "add_overload")

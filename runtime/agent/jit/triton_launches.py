@@ -9,11 +9,9 @@ from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import Autotuner
 
 from .asking import ask
-from .launcher import Condition, DebugForms, failure_told_as
+from .launcher import FORMS, Condition, DebugForms, failure_told_as
 from .patches import around
 from .triton_sources import constant_of, functions_in, is_followed, launch_parameters
-
-FORMS = "_pycudadbg_forms"
 
 
 class Autotuning(threading.local):
