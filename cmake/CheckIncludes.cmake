@@ -6,7 +6,7 @@ set(runtime_folders arch shared support agent preload cuda debugger)
 set(core_folders util process ptrace binary array python stack build doctor launch jit cuda trace crash)
 set(gdb_folders api console mi symbols kernels stack python values breakpoints control target)
 set(vscode_folders config dap)
-set(cli_folders render prompt commands .)
+set(cli_folders render prompt background mcp commands .)
 
 # What each part may include of the others.
 set(runtime_may_use "templates/projects/cuda-override/")

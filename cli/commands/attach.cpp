@@ -64,7 +64,8 @@ int execute(const AttachOptions& options) {
         job.loads_agent = has_prompt || options.names_a_stop() || !options.commands.empty();
         return true;
     };
-    return Debugging(options).to_end(describe);
+    const JobTitle title{fmt::format("pid-{}", options.pid), core::short_command_line_of(core::ProcessId{options.pid})};
+    return Debugging(options, title).to_end(describe);
 }
 
 }  // namespace pycudadbg::cli

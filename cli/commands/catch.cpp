@@ -1,22 +1,36 @@
+#include "cli/background/workers.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/render/output.hpp"
 #include "core/crash/catcher.hpp"
 
 namespace pycudadbg::cli {
+namespace {
+
+core::CatchOptions catch_options(const CatchOptions& options) {
+    core::CatchOptions catching{.folder = core::resolved(options.out.empty() ? "pycudadbg-evidence" : options.out),
+                                .symbol_files = {options.symbol_files.begin(), options.symbol_files.end()},
+                                .sanitizes = options.sanitize,
+                                .records_blocks = options.allocations};
+    if (options.hang_seconds > 0) catching.hang_limit = core::from_seconds(options.hang_seconds);
+    return catching;
+}
+
+int catch_in_background(const CatchOptions& options) {
+    return start_job(options.background, title_of(options.target), {}, options.json, [&](Switchboard& board) {
+        const auto tell = [&](const core::CatchEvent& event) { board.tell(gdb::as_event(event)); };
+        return serve_watching(board, wrapper_options(options), [&](const core::WrapperOptions& program) {
+            return core::catch_incidents(program, catch_options(options), tell);
+        });
+    });
+}
+
+}  // namespace
 
 int execute(const CatchOptions& options) {
+    if (options.background.is_wanted) return catch_in_background(options);
     Output output;
     const auto show = [&](const core::CatchEvent& event) { output.show(gdb::as_event(event)); };
-    return output.run_program(options.json, [&] {
-        core::CatchOptions catching{.folder = core::resolved(options.out.empty() ? "pycudadbg-evidence" : options.out),
-                                    .symbol_files = {options.symbol_files.begin(), options.symbol_files.end()},
-                                    .sanitizes = options.sanitize,
-                                    .records_blocks = options.allocations};
-        if (options.hang_seconds > 0)
-            catching.hang_limit =
-                std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(options.hang_seconds));
-        return core::catch_incidents(wrapper_options(options), catching, show);
-    });
+    return output.run_program(
+        options.json, [&] { return core::catch_incidents(wrapper_options(options), catch_options(options), show); });
 }
 
 }  // namespace pycudadbg::cli

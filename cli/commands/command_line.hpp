@@ -13,7 +13,7 @@ struct Finished {
 
 using Request =
     std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions, DapOptions,
-                 TraceOptions, CatchOptions, InspectOptions, NewOptions, CompletionOptions, Finished>;
+                 TraceOptions, CatchOptions, InspectOptions, SendOptions, JobsOptions, McpOptions, NewOptions, CompletionOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 

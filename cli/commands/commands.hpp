@@ -16,6 +16,9 @@ int execute(const DapOptions& options);
 int execute(const TraceOptions& options);
 int execute(const CatchOptions& options);
 int execute(const InspectOptions& options);
+int execute(const SendOptions& options);
+int execute(const JobsOptions& options);
+int execute(const McpOptions& options);
 int execute(const NewOptions& options);
 int execute(const CompletionOptions& options);
 inline int execute(const Finished& finished) { return finished.status; }

@@ -4,10 +4,12 @@
 
 #include "cli/prompt/repl.hpp"
 #include "core/util/text.hpp"
+#include "cli/background/workers.hpp"
 
 namespace pycudadbg::cli {
 
-int Debugging::to_end(const std::function<bool(gdb::JobOptions&, bool has_prompt)>& describe) {
+int Debugging::to_end(const Description& describe) {
+    if (options_.background.is_wanted) return in_background(describe);
     const auto failure = output_.attempt(options_.json, [&] {
         if (!options_.batch && Terminal::is_attended())
             output_.send_text_to(TextOutput(terminal_.emplace().descriptor(), true));
@@ -18,12 +20,21 @@ int Debugging::to_end(const std::function<bool(gdb::JobOptions&, bool has_prompt
         terminal_.reset();
         output_.send_text_to({});
         output_.show(*failure);
-        exit_ = {.status = {is_launched_ ? own_failure_status : status_after(*failure)}, .was_quit = true};
-    } else if (!is_launched_ && output_.has_shown_error()) {
+        exit_ = {.status = {title_.is_launched ? own_failure_status : status_after(*failure)}, .was_quit = true};
+    } else if (!title_.is_launched && output_.has_shown_error()) {
         exit_.status = {failure_status};
     }
     if (terminal_) terminal_->take_back();
     return output_.finish(exit_);
+}
+
+int Debugging::in_background(const Description& describe) {
+    return start_job(options_.background, title_, options_.commands, options_.json, [&](Switchboard& board) {
+        board_ = &board;
+        gdb::JobOptions job = common_job_options();
+        return describe(job, true) ? serve_debugging(board, std::move(job), options_.breakpoints, shows_next_stop_)
+                                   : std::nullopt;
+    });
 }
 
 gdb::JobOptions Debugging::common_job_options() const {
@@ -45,7 +56,7 @@ gdb::JobOptions Debugging::common_job_options() const {
 void Debugging::debug(gdb::JobOptions options) {
     core::EventLoop loop;
     gdb::Job job(loop, std::move(options), [this](const gdb::Event& event) { on_event(event); });
-    if (terminal_ && is_launched_) job_on_terminal_ = &job;
+    if (terminal_ && title_.is_launched) job_on_terminal_ = &job;
     for (const std::string& text : options_.breakpoints)
         job.ask(gdb::request::AddBreakpoint{{.location = gdb::parse_location(text, job.folder())}});
 
@@ -70,6 +81,7 @@ void Debugging::on_event(const gdb::Event& event) {
 }
 
 void Debugging::show(const gdb::Event& event) {
+    if (board_ != nullptr) return board_->tell(event);
     if (terminal_ && std::holds_alternative<gdb::Stopped>(event)) terminal_->take_back();
     if (!std::holds_alternative<gdb::Stopped>(event) || std::exchange(shows_next_stop_, true)) output_.show(event);
 }

@@ -4,6 +4,7 @@
 #include "cli/commands/debugging.hpp"
 #include "core/crash/evidence_folder.hpp"
 #include "core/cuda/gpu_core.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::cli {
 namespace {
@@ -68,7 +69,7 @@ std::optional<gdb::PostMortem> open_evidence(const core::Path& folder, Debugging
 }  // namespace
 
 int execute(const InspectOptions& options) {
-    Debugging debugging(options);
+    Debugging debugging(options, {"inspect", "inspect " + core::shell_quote(options.path)});
     return debugging.to_end([&](gdb::JobOptions& job, bool has_prompt) {
         core::Path path = core::resolved(options.path);
         if (path.filename() == core::report_name) path = path.parent_path();

@@ -5,6 +5,7 @@
 
 #include "core/launch/launch.hpp"
 #include "core/trace/trace.hpp"
+#include "cli/background/starting.hpp"
 
 namespace pycudadbg::cli {
 
@@ -16,6 +17,7 @@ struct DebugOptions {
     std::vector<std::string> symbol_files;
     std::string json;
     std::string log;
+    BackgroundOptions background;
     bool batch = false;
     bool breaks_on_raise = false;
 
@@ -53,6 +55,7 @@ struct TraceOptions : WatchOptions {
 struct CatchOptions : WatchOptions {
     std::string out;
     std::vector<std::string> symbol_files;
+    BackgroundOptions background;
     double hang_seconds = 0;
     bool sanitize = false;
     bool allocations = true;
@@ -75,6 +78,17 @@ struct VscodeOptions : ProgramOptions {
 struct DapOptions {
     std::string terminal_socket;
 };
+
+struct SendOptions : ClientOptions {
+    std::vector<std::string> commands;
+    std::string json;
+};
+
+struct JobsOptions {
+    std::string json;
+};
+
+struct McpOptions {};
 
 struct AttachOptions : DebugOptions {
     int pid = 0;  // 0 to choose from a list.

@@ -55,7 +55,7 @@ int execute(const RunOptions& options) {
         job.own_process_group = has_prompt || !Terminal::exists();
         return true;
     };
-    return Debugging(options).to_end(describe);
+    return Debugging(options, title_of(options.target)).to_end(describe);
 }
 
 }  // namespace pycudadbg::cli

@@ -7,6 +7,7 @@
 #include "core/cuda/cuda_names.hpp"
 #include "core/stack/stack_json.hpp"
 #include "core/util/users_files.hpp"
+#include "cli/render/fact_json.hpp"
 
 namespace pycudadbg::cli {
 namespace {
@@ -85,11 +86,26 @@ Json record_for(const gdb::Value& value) {
 Json record_for(const gdb::Message& message) { return {{"type", "message"}, {"text", message.text}}; }
 
 Json record_for(const core::Finding& finding) {
-    return {{"type", "finding"},
+    Json record = {{"type", "finding"},
             {"status", name_of(finding.status)},
             {"code", finding.code},
             {"cause", finding.cause},
             {"remedy", finding.remedy}};
+    if (!finding.reason.empty()) record["reason"] = finding.reason;
+    return record;
+}
+
+Json record_for(const gdb::Fact& fact) { return fact_record(fact); }
+
+Json record_for(const gdb::SourceShown& shown) {
+    Json record = {{"type", "source"}, {"file", shown.file.native()}};
+    if (shown.current_line > 0) record["current_line"] = shown.current_line;
+    const auto source = shown.read();
+    if (!source) return record;
+    Json& listed = record["lines"] = Json::array();
+    for (int line = std::max(shown.first_line, 1); line <= shown.last_line && line <= std::ssize(*source); ++line)
+        listed.push_back({{"line", line}, {"text", (*source)[static_cast<std::size_t>(line - 1)]}});
+    return record;
 }
 
 Json record_for(const core::ModuleReport& module) {
@@ -156,58 +172,57 @@ Json record_for(const core::RanksCompared& compared) { return record_for(compare
 
 Json record_for(const gdb::ProcessEnded& /*ended*/) { return nullptr; }
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
-Json record_for(const gdb::SourceShown& /*shown*/) { return nullptr; }
 
-void write_record(core::OutputFile& file, const Json& record) {
-    if (!record.is_null()) file.write(core::json_text(record) + '\n');
+void write_record(std::string& lines, const Json& record) {
+    if (!record.is_null()) lines += core::json_line(record);
 }
 
-void write_event(core::OutputFile& file, const auto& event) { write_record(file, record_for(event)); }
+void write_event(std::string& lines, const auto& event) { write_record(lines, record_for(event)); }
 
-void write_event(core::OutputFile& file, const gdb::SnapshotShown& shown) {
+void write_event(std::string& lines, const gdb::SnapshotShown& shown) {
     Json record = {{"type", "stack"}, {"pid", core::number(shown.process.pid)}};
     if (shown.process.rank) record["rank"] = *shown.process.rank;
     for (const core::ThreadSnapshot& thread : shown.process.threads)
-        write_record(file, core::with_thread_snapshot(record, thread));
-    for (const core::ProcessSnapshot* other : shown.alike) write_event(file, gdb::SnapshotShown{*other});
+        write_record(lines, core::with_thread_snapshot(record, thread));
+    for (const core::ProcessSnapshot* other : shown.alike) write_event(lines, gdb::SnapshotShown{*other});
 }
 
-void write_event(core::OutputFile& file, const core::JobReport& report) {
-    write_record(file, record_for(report));
+void write_event(std::string& lines, const core::JobReport& report) {
+    write_record(lines, record_for(report));
     for (const core::RankGroup& group : report.groups) {
         Json record = core::stop_record(*group.first);
         record["ranks"] = group.ranks;
-        write_record(file, record);
+        write_record(lines, record);
     }
 }
 
-void write_event(core::OutputFile& file, const gdb::ProcessListed& listed) {
+void write_event(std::string& lines, const gdb::ProcessListed& listed) {
     for (const auto& [label, pid, is_in_focus, state, command] : listed.entries) {
         Json record = {{"type", "process"},    {"process", label.number}, {"pid", core::number(pid)},
                        {"focus", is_in_focus}, {"state", state},          {"command", command}};
         if (label.rank) record["rank"] = *label.rank;
-        write_record(file, record);
+        write_record(lines, record);
     }
 }
 
-void write_event(core::OutputFile& file, const core::IncidentShown& shown) {
-    write_record(file, core::stop_record(shown.incident));
+void write_event(std::string& lines, const core::IncidentShown& shown) {
+    write_record(lines, core::stop_record(shown.incident));
     if (shown.incident.kind == core::Incident::Kind::hang)
-        write_event(file, gdb::SnapshotShown{shown.incident.process});
+        write_event(lines, gdb::SnapshotShown{shown.incident.process});
 }
 
-void write_event(core::OutputFile& file, const core::TraceSummary& summary) {
+void write_event(std::string& lines, const core::TraceSummary& summary) {
     for (const core::CostRow& row : summary.calls)
-        write_record(file, with_cost({{"type", "call"}, {"name", row.site.name}}, row));
+        write_record(lines, with_cost({{"type", "call"}, {"name", row.site.name}}, row));
     for (const core::CostRow& row : summary.lines)
-        write_record(file, with_cost(with_line({{"type", "line"}, {"call", row.site.name}}, row.site), row));
+        write_record(lines, with_cost(with_line({{"type", "line"}, {"call", row.site.name}}, row.site), row));
     for (const core::CostRow& row : summary.kernels)
-        write_record(file, with_cost({{"type", "kernel"}, {"name", row.site.kernel}}, row));
-    write_record(file, {{"type", "trace"}, {"processes", summary.processes}, {"dropped", summary.dropped}});
+        write_record(lines, with_cost({{"type", "kernel"}, {"name", row.site.kernel}}, row));
+    write_record(lines, {{"type", "trace"}, {"processes", summary.processes}, {"dropped", summary.dropped}});
 }
 
-void write_event(core::OutputFile& file, const core::ModuleTable& table) {
-    for (const core::ModuleReport& module : table.modules) write_event(file, module);
+void write_event(std::string& lines, const core::ModuleTable& table) {
+    for (const core::ModuleReport& module : table.modules) write_event(lines, module);
 }
 
 }  // namespace
@@ -215,11 +230,13 @@ void write_event(core::OutputFile& file, const core::ModuleTable& table) {
 JsonOutput::JsonOutput(const core::Path& path)
     : file_(path == "-" ? core::OutputFile(core::Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), path)
                         : core::open_users_output(path)) {
-    write_record(file_, {{"type", "start"}, {"schema", schema_version}, {"version", PYCUDADBG_VERSION}});
+    write(core::json_line({{"type", "start"}, {"schema", schema_version}, {"version", PYCUDADBG_VERSION}}));
 }
 
-void JsonOutput::show(const gdb::Event& event) {
-    std::visit([this](const auto& each) { write_event(file_, each); }, event);
+std::string json_lines(const gdb::Event& event) {
+    std::string lines;
+    std::visit([&](const auto& each) { write_event(lines, each); }, event);
+    return lines;
 }
 
 }  // namespace pycudadbg::cli

@@ -33,6 +33,11 @@ void Output::show(const core::Error& failure) {
     for (const core::Finding& finding : failure.findings()) show(finding);
 }
 
+void Output::show_rendered(std::string_view text, std::string_view records) {
+    text_.write(text);
+    if (json_) json_->write(records);
+}
+
 void Output::show_result(const gdb::Event& event, bool is_stdout_free) {
     const TextOutput usual = std::exchange(text_, TextOutput(is_stdout_free ? STDOUT_FILENO : STDERR_FILENO));
     show(event);

@@ -29,6 +29,8 @@ public:
 
     void show(const gdb::Event& event);
     void show(const core::Error& failure);
+    // What another process has rendered.
+    void show_rendered(std::string_view text, std::string_view records);
     // What the command was asked for, as against its talk. The text goes to stdout if that is free.
     void show_result(const gdb::Event& event, bool is_stdout_free);
     [[nodiscard]] bool has_shown_error() const { return has_shown_error_; }

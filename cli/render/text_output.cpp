@@ -18,7 +18,6 @@ namespace {
 using Ink = core::TextStyle::Ink;
 using gdb::StopReason;
 
-constexpr int context_lines = 2;
 constexpr std::size_t longest_source_line = 400;
 
 bool wants_colour(int descriptor) {
@@ -88,8 +87,6 @@ TextOutput::TextOutput(int descriptor, bool is_prompt) : descriptor_(descriptor)
     std::error_code ignored;
     style_ = {wants_colour(descriptor), std::filesystem::current_path(ignored)};
 }
-
-void TextOutput::show(const gdb::Event& event) const { core::write_all(descriptor_, render(event)); }
 
 std::string TextOutput::render(const gdb::Event& event) const {
     return std::visit([this](const auto& each) { return this->text(each); }, event);
@@ -181,7 +178,7 @@ std::string TextOutput::text(const gdb::FocusMoved& moved) const {
 }
 
 std::string TextOutput::text(const gdb::SourceShown& shown) const {
-    const auto lines = shown.lines ? *shown.lines : core::read_source_lines(core::through_root(shown.root, shown.file));
+    const auto lines = shown.read();
     if (!lines || std::ssize(*lines) < std::max(shown.first_line, 1)) {
         const std::string why = lines ? fmt::format("has {} lines", lines->size()) : "cannot be read";
         return style_.paint(Ink::dim, fmt::format("[{} {}]", style_.path(shown.file), why)) + '\n';
@@ -233,11 +230,8 @@ std::string TextOutput::selected_frame(const gdb::View& view) const {
 }
 
 std::string TextOutput::source_around(const gdb::View& view) const {
-    if (view.stack.frames.empty()) return {};
-    const core::Frame& frame = view.stack.frames[view.selected];
-    if ((!frame.file.is_absolute() && !frame.source) || frame.line == 0) return {};
-    return text(gdb::SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line,
-                                 view.root, frame.source});
+    const auto source = gdb::source_around(view);
+    return source ? text(*source) : "";
 }
 
 }  // namespace pycudadbg::cli

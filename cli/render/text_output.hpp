@@ -14,7 +14,8 @@ public:
     explicit TextOutput(int descriptor, bool is_prompt = false);
     TextOutput() : TextOutput(STDERR_FILENO) {}
 
-    void show(const gdb::Event& event) const;
+    void show(const gdb::Event& event) const { write(render(event)); }
+    void write(std::string_view text) const { core::write_all(descriptor_, text); }
     [[nodiscard]] std::string render(const gdb::Event& event) const;
 
 private:
@@ -38,6 +39,7 @@ private:
     [[nodiscard]] std::string text(const core::JobReport& report) const;
     static std::string text(const gdb::Message& message);
     static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
+    static std::string text(const gdb::Fact& /*fact*/) { return {}; }
 
     [[nodiscard]] std::string verdict_on(const core::RunningKernel& kernel) const;
     [[nodiscard]] std::string sources_of(const core::Stack& stack) const;

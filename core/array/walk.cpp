@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/util/finding.hpp"
+#include "core/util/refusals.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -88,8 +89,8 @@ private:
     const char* read(Address start, std::size_t size) {
         if (piece_.size() < size) piece_.resize(size);
         if (memory_.read(start, std::as_writable_bytes(std::span(piece_).first(size)))) return piece_.data();
-        throw RequestError(error("command.failed", fmt::format("the memory at {:#x} cannot be read", start.value),
-                                 "check the pointer and the count"));
+        throw unreadable_value(fmt::format("the memory at {:#x} cannot be read", start.value),
+                                 "check the pointer and the count");
     }
 
     void visit_rows(std::span<const Axis> axes, const char* bytes, std::int64_t index) {

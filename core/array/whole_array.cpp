@@ -11,6 +11,7 @@
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 #include "core/util/users_files.hpp"
+#include "core/util/refusals.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -68,7 +69,7 @@ bool write_numpy_file(const Descriptor& file, const Array& array, const Memory& 
 
 std::string summarize(const Array& array, const Memory& memory) {
     if (array.element.kind == ElementKind::complex)
-        throw RequestError(error("command.failed", "complex numbers have no minimum or maximum", "`save` writes them"));
+        throw bad_expression("complex numbers have no minimum or maximum", "`save` writes them");
     const Tally tally = tally_elements(array, memory);
     const std::int64_t finite = array.count() - tally.nans - tally.infinities;
     const std::string range =

@@ -6,11 +6,13 @@
 
 namespace pycudadbg::core {
 
-BuildRunner::BuildRunner(std::function<void()> clean_up)
+BuildRunner::BuildRunner(std::function<void()> clean_up, std::function<bool()> is_cancelled)
     : signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD},
                [this](Signals::Signal signal) { is_interrupted_ = is_interrupted_ || signal.number != SIGCHLD; }),
       cleanup_(loop_, {.clean_up = std::move(clean_up), .on_suspend_key = [] {}}),
-      ticks_(loop_.every(std::chrono::milliseconds(50), [] {})) {}
+      ticks_(loop_.every(std::chrono::milliseconds(50), [this, is_cancelled = std::move(is_cancelled)] {
+          is_interrupted_ = is_cancelled() || is_interrupted_;
+      })) {}
 
 bool BuildRunner::wait_until(const std::function<bool()>& is_done) {
     while (!is_interrupted_ && !is_done()) loop_.run_once();

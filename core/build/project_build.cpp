@@ -53,7 +53,7 @@ public:
           listener_(listener),
           store_(request.project, request.python),
           records_(store_.object_records()),
-          supervisor_([this] { folder_.remove(); }),
+          supervisor_([this] { folder_.remove(); }, request.is_cancelled),
           shims_(folder_, {.only = request.choices.only,
                            .project = request.project,
                            .source_copy = store_.source_copy(),

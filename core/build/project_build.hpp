@@ -11,6 +11,7 @@ struct BuildRequest {
     Path python;
     Environment environment;
     BuildChoices choices{};
+    std::function<bool()> is_cancelled = [] { return false; };  // It is asked now and then.
 };
 
 // Builds the project's wheel under the shims, in its .pycudadbg folder, and makes that the current debug

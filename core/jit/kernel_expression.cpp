@@ -9,6 +9,7 @@
 #include "core/util/expression.hpp"
 #include "core/util/finding.hpp"
 #include "core/util/text.hpp"
+#include "core/util/refusals.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -21,10 +22,6 @@ constexpr int deepest_brackets = 100;
 constexpr auto binary_operators = std::to_array<std::array<std::string_view, 5>>(
     {{"|"}, {"^"}, {"&"}, {"<<", ">>"}, {"+", "-"}, {"//", "*", "/", "%", "@"}});
 constexpr auto comparison_operators = std::to_array<std::string_view>({"==", "!=", "<=", ">=", "<", ">"});
-
-RequestError cannot_evaluate(std::string cause, std::string remedy) {
-    return RequestError(error("command.failed", std::move(cause), std::move(remedy)));
-}
 
 class Translator {
 public:
@@ -121,7 +118,7 @@ private:
     }
 
     std::string unary() {
-        if (take("~")) throw cannot_evaluate("`~` cannot be evaluated in a kernel", "for a truth value, write `not`");
+        if (take("~")) throw bad_expression("`~` cannot be evaluated in a kernel", "for a truth value, write `not`");
         if (take("-")) return fmt::format("(-{})", nested(&Translator::unary));
         return with_trailers(atom());
     }
@@ -208,7 +205,7 @@ std::string KernelNames::attribute(const std::string& owner, std::string_view na
 
 std::string KernelNames::subscript(const std::string& owner, const std::vector<Index>& indices) {
     if (indices.size() != 1 || indices.front().stop)
-        throw cannot_evaluate(fmt::format("`{}` takes one index, and no slice", owner),
+        throw bad_expression(fmt::format("`{}` takes one index, and no slice", owner),
                               "for several elements, write POINTER@COUNT");
     return fmt::format("{}[{}]", owner, indices.front().start);
 }

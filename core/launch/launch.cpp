@@ -24,7 +24,7 @@ Launch::Launch(EventLoop& loop, LaunchOptions options, PrivateFolder& folder,
 void Launch::use_debug_build(const BuildListener& listener) {
     const auto python = interpreter_of(options_.target, command_, options_.python);
     if (!python || options_.debug_build == DebugBuildUse::never) return;
-    redirect_.emplace(BuildRequest{options_.project, *python, options_.environment},
+    redirect_.emplace(BuildRequest{options_.project, *python, options_.environment, {}, options_.is_build_cancelled},
                       options_.debug_build == DebugBuildUse::build_first, folder_, listener);
     redirect_->inject_into(command_.environment);
 }

@@ -20,6 +20,7 @@ struct LaunchOptions {
     DebugBuildUse debug_build = DebugBuildUse::if_current;
     Path project;                  // Whose debug build; by default the project around `folder`.
     std::map<int, int> streams{};  // As in Child::Setup.
+    std::function<bool()> is_build_cancelled = [] { return false; };  // As in BuildRequest.
 };
 
 // A program that we start, with parts of the runtime in it. It is killed when this goes.
@@ -47,6 +48,7 @@ public:
     // Without a group, it shares ours.
     void start(std::optional<ProcessId> group);
 
+    [[nodiscard]] std::optional<ProcessId> pid() const { return child_ ? std::optional(child_->pid()) : std::nullopt; }
     void signal(int signal) const;
     std::optional<ExitStatus> try_wait();
     void kill_descendants();

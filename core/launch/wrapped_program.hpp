@@ -10,6 +10,9 @@ struct WrapperOptions {
     std::vector<std::string> user_code{};
     // Then a signal for our whole group reaches the program once, through us. On a terminal it must share our group.
     bool own_process_group = true;
+    // For a front end that has work of its own meanwhile. It is asked after each event, and false kills the program.
+    std::shared_ptr<EventLoop> loop = std::make_shared<EventLoop>();
+    std::function<bool(ProcessId program)> goes_on = [](ProcessId /*program*/) { return true; };
 };
 
 // A program that runs as it would alone while we watch it. Our signals are passed on, and no failure of ours ends it.
@@ -28,7 +31,7 @@ public:
     void send_signals_to(ProcessId pid) { signalled_ = pid; }
 
     void wake_every(std::chrono::milliseconds period) {
-        waking_ = loop_.every(period, [] {});
+        waking_ = loop_->every(period, [] {});
     }
 
     void wake_for_new_files_in(const Path& folder);
@@ -38,11 +41,13 @@ public:
 
 private:
     void attempt(const std::function<void()>& work);
+    ExitStatus kill_all();
     void pass_on(Signals::Signal signal);
 
     FindingSink report_;
     bool own_process_group_;
-    EventLoop loop_;
+    std::shared_ptr<EventLoop> loop_;
+    std::function<bool(ProcessId)> goes_on_;
     PrivateFolder folder_;
     CleanupProcess cleanup_;
     Launch launch_;

@@ -1,5 +1,8 @@
 #include "core/process/event_loop.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -10,18 +13,21 @@ namespace {
 
 namespace asio = boost::asio;
 
-struct Readable {
-    Readable(asio::io_context& io, int descriptor) : stream(io, descriptor) {}
-    Readable(const Readable&) = delete;
-    Readable& operator=(const Readable&) = delete;
-    ~Readable() { stream.release(); }  // NOLINT(bugprone-exception-escape): release() only deregisters
+struct Ready {
+    using Stream = asio::posix::stream_descriptor;
+
+    Ready(asio::io_context& io, int descriptor, Stream::wait_type wanted) : stream(io, descriptor), direction(wanted) {}
+    Ready(const Ready&) = delete;
+    Ready& operator=(const Ready&) = delete;
+    ~Ready() { stream.release(); }  // NOLINT(bugprone-exception-escape): release() only deregisters
 
     template <class Handler>
     void wait(Handler handler) {
-        stream.async_wait(asio::posix::stream_descriptor::wait_read, std::move(handler));
+        stream.async_wait(direction, std::move(handler));
     }
 
-    asio::posix::stream_descriptor stream;
+    Stream stream;
+    Stream::wait_type direction;
     std::function<void()> callback;
 };
 
@@ -56,6 +62,13 @@ EventLoop::Watch start(std::shared_ptr<Source> source, std::function<void()>&& c
     return source;
 }
 
+// A file, or a device such as /dev/null, is always ready.
+bool can_be_waited_on(int descriptor) {
+    struct stat status {};
+    return fstat(descriptor, &status) == 0 && !S_ISREG(status.st_mode) &&
+           (!S_ISCHR(status.st_mode) || isatty(descriptor) != 0);
+}
+
 }  // namespace
 
 struct EventLoop::Context {
@@ -67,7 +80,12 @@ EventLoop::EventLoop() : context_(std::make_unique<Context>()) {}
 EventLoop::~EventLoop() = default;
 
 EventLoop::Watch EventLoop::on_readable(int descriptor, std::function<void()> callback) {
-    return start(std::make_shared<Readable>(context_->io, descriptor), std::move(callback));
+    if (!can_be_waited_on(descriptor)) return every(std::chrono::milliseconds(1), std::move(callback));
+    return start(std::make_shared<Ready>(context_->io, descriptor, Ready::Stream::wait_read), std::move(callback));
+}
+
+EventLoop::Watch EventLoop::on_writable(int descriptor, std::function<void()> callback) {
+    return start(std::make_shared<Ready>(context_->io, descriptor, Ready::Stream::wait_write), std::move(callback));
 }
 
 EventLoop::Watch EventLoop::every(std::chrono::milliseconds period, std::function<void()> callback) {

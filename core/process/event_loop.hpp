@@ -6,6 +6,10 @@
 
 namespace pycudadbg::core {
 
+inline std::chrono::milliseconds from_seconds(double seconds) {
+    return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
 // The launcher's one thread waits here. Callbacks only take note of what happened: they never wait
 // in turn, so nothing is re-entered.
 class EventLoop {
@@ -18,8 +22,9 @@ public:
     EventLoop(const EventLoop&) = delete;
     EventLoop& operator=(const EventLoop&) = delete;
 
-    // Makes the descriptor non-blocking.
+    // These make the descriptor non-blocking. It can have one watch at a time.
     [[nodiscard]] Watch on_readable(int descriptor, std::function<void()> callback);
+    [[nodiscard]] Watch on_writable(int descriptor, std::function<void()> callback);
     [[nodiscard]] Watch every(std::chrono::milliseconds period, std::function<void()> callback);
 
     // Waits until one thing has happened.

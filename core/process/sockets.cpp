@@ -7,8 +7,9 @@
 namespace pycudadbg::core {
 namespace {
 
-Descriptor socket_for(const Path& path, int (*operation)(int, const sockaddr*, socklen_t)) {
-    Descriptor descriptor(checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "socket"));
+Descriptor socket_for(const Path& path, SocketKind kind, int (*operation)(int, const sockaddr*, socklen_t)) {
+    const int type = kind == SocketKind::stream ? SOCK_STREAM : SOCK_SEQPACKET;
+    Descriptor descriptor(checked(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "socket"));
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
     path.native().copy(address.sun_path, sizeof address.sun_path - 1);
     checked(operation(descriptor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), path.c_str());
@@ -17,13 +18,13 @@ Descriptor socket_for(const Path& path, int (*operation)(int, const sockaddr*, s
 
 }  // namespace
 
-Descriptor listen_at(const Path& path) {
-    Descriptor listener = socket_for(path, bind);
+Descriptor listen_at(const Path& path, SocketKind kind) {
+    Descriptor listener = socket_for(path, kind, bind);
     checked(listen(listener.get(), SOMAXCONN), "listen");
     return listener;
 }
 
-Descriptor connect_to(const Path& path) { return socket_for(path, connect); }
+Descriptor connect_to(const Path& path, SocketKind kind) { return socket_for(path, kind, connect); }
 
 std::optional<Peer> accept_any(const Descriptor& listener) {
     Descriptor connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));

@@ -1,4 +1,4 @@
-// Unix sockets that keep messages apart. Each function throws std::system_error.
+// Unix sockets. Each function throws std::system_error.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,10 @@
 
 namespace pycudadbg::core {
 
-Descriptor listen_at(const Path& path);
-Descriptor connect_to(const Path& path);
+enum class SocketKind { messages, stream };
+
+Descriptor listen_at(const Path& path, SocketKind kind = SocketKind::messages);
+Descriptor connect_to(const Path& path, SocketKind kind = SocketKind::messages);
 
 struct Peer {
     Descriptor connection;

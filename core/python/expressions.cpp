@@ -9,6 +9,7 @@
 #include "core/python/members.hpp"
 #include "core/util/finding.hpp"
 #include "core/util/text.hpp"
+#include "core/util/refusals.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -196,9 +197,8 @@ private:
         if (object) return object;
         if (contains(rest_, "(")) throw needs_code();
         const std::string_view so_far = whole_.substr(0, static_cast<std::size_t>(rest_.data() - whole_.data()));
-        throw RequestError(
-            error("command.failed", fmt::format("`{}` is not in memory", trim(so_far)),
-                  "`info locals` lists the variables; a property can be evaluated only where Python can run"));
+        throw unreadable_value(fmt::format("`{}` is not in memory", trim(so_far)),
+                  "`info locals` lists the variables; a property can be evaluated only where Python can run");
     }
 
     [[nodiscard]] RequestError needs_code() const {

@@ -37,6 +37,13 @@ Pipe::Pipe() {
     writer = Descriptor(ends[1]);
 }
 
+Descriptor take_over(int stream) {
+    Descriptor ours(checked(fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "dup"));
+    const Descriptor nothing(checked(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null"));
+    dup2(nothing.get(), stream);
+    return ours;
+}
+
 int checked(int result, const char* operation) {
     if (result < 0) throw std::system_error(errno, std::generic_category(), operation);
     return result;

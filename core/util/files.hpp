@@ -40,6 +40,9 @@ struct Pipe {
     Descriptor writer;
 };
 
+// Moves a standard stream to another number, and leaves /dev/null in its place.
+Descriptor take_over(int stream);
+
 // Throws std::system_error with errno if `result` is negative.
 int checked(int result, const char* operation);
 

@@ -17,6 +17,7 @@ struct Finding {
     std::string_view code;
     std::string cause;   // What was observed.
     std::string remedy;  // What to do next.
+    std::string_view reason{};  // A more exact code, if there is one.
 };
 
 // Anything else that is said: whole lines, which may hold anything.

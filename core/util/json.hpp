@@ -9,5 +9,6 @@ using Json = nlohmann::ordered_json;
 
 // On one line. What is not UTF-8 is replaced.
 std::string json_text(const Json& value);
+inline std::string json_line(const Json& value) { return json_text(value) + '\n'; }
 
 }  // namespace pycudadbg::core

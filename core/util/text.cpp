@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <bit>
 
 namespace pycudadbg::core {
 namespace {
@@ -101,6 +102,16 @@ std::string word_after(std::string_view text, std::string_view marker) {
     const auto at = text.find(marker);
     const auto word = at == std::string_view::npos ? "" : split_word(text.substr(at + marker.size())).first;
     return std::string(word.substr(0, word.find(',')));
+}
+
+std::string_view whole_characters(std::string_view bytes) {
+    for (std::size_t back = 1; back <= std::min<std::size_t>(3, bytes.size()); ++back) {
+        const auto byte = static_cast<unsigned char>(bytes[bytes.size() - back]);
+        if (byte < 0x80) break;
+        if (byte < 0xc0) continue;
+        return static_cast<std::size_t>(std::countl_one(byte)) > back ? bytes.substr(0, bytes.size() - back) : bytes;
+    }
+    return bytes;
 }
 
 std::string_view without_byte_order_mark(std::string_view text) {

@@ -60,6 +60,9 @@ std::string first_few(const std::vector<std::string>& names);
 // The word that follows `marker`, without a comma after it. Empty if there is none.
 std::string word_after(std::string_view text, std::string_view marker);
 
+// Without a last UTF-8 character that is cut off.
+std::string_view whole_characters(std::string_view bytes);
+
 std::string_view without_byte_order_mark(std::string_view text);
 
 // Drops the escape sequences that colour a compiler's messages.

@@ -164,7 +164,7 @@ void Breakpoints::drop_all() {
 const Breakpoint& Breakpoints::at(int number) const {
     const auto found = breakpoints_.find(number);
     if (found == breakpoints_.end()) {
-        throw refusal(fmt::format("there is no breakpoint {}", number), "`info breakpoints` lists them");
+        throw not_found(fmt::format("there is no breakpoint {}", number), "`info breakpoints` lists them");
     }
     return found->second;
 }

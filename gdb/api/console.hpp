@@ -43,7 +43,7 @@ public:
     explicit Console(Job& job, std::optional<ProcessNumber> process = std::nullopt) : job_(job), focus_(job, process) {}
 
     Focus& focus() { return focus_; }
-    // Its process must be stopped. A command that fails shows its finding; only the job's failure is thrown.
+    // Most commands need its process to be stopped. One that fails shows its finding; only the job's failure is thrown.
     void execute(std::string_view line, const Listener& show);
     // Does the next thing that needs no typing: a new stop's displays, its breakpoint's commands, or a line of a file
     // that is being read. False if there is none. Its process must be stopped.
@@ -57,6 +57,10 @@ public:
     // Whole lines that `line` could become, as a command or as a Python expression.
     std::vector<std::string> complete(std::string_view line);
     std::vector<std::string> complete_python(std::string_view line);
+
+    // What a command may do to the program.
+    enum class Effect { looks, moves, interrupts, waits, ends };
+    static Effect effect_of(std::string_view line);
 
     // What an empty line after this one means: the same again, or nothing.
     static std::string repetition(std::string_view line);

@@ -3,12 +3,15 @@
 
 #include <string_view>
 
-#include "core/util/finding.hpp"
+#include "core/util/refusals.hpp"
 
 namespace pycudadbg::gdb {
 
-// A request that cannot be met as the program stands.
-core::RequestError refusal(std::string cause, std::string remedy = {});
+using core::bad_arguments, core::bad_expression, core::not_found, core::not_possible, core::not_stopped, core::refusal,
+    core::unreadable_value;
+
+// For an error that the debugger has given.
+core::RequestError debuggers_refusal(std::string_view message, std::string remedy = {});
 // Why Python cannot be stopped, stepped or run in a process with no agent.
 core::RequestError python_is_not_controlled(std::string_view what);
 

@@ -6,6 +6,7 @@
 
 #include "core/util/text.hpp"
 #include "gdb/api/errors.hpp"
+#include "core/process/proc.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -22,8 +23,20 @@ std::string describe(const ProcessLabel& label, core::ProcessId pid) {
 
 const core::Frame& View::frame() const {
     if (stack.frames.empty())
-        throw refusal("the program has not started, so there is no stack", "set a breakpoint, then `continue`");
+        throw not_possible("the program has not started, so there is no stack", "set a breakpoint, then `continue`");
     return stack.frames[selected];
+}
+
+std::optional<std::vector<std::string>> SourceShown::read() const {
+    return lines ? *lines : core::read_source_lines(core::through_root(root, file));
+}
+
+std::optional<SourceShown> source_around(const View& view) {
+    constexpr int context_lines = 2;
+    if (view.stack.frames.empty()) return std::nullopt;
+    const core::Frame& frame = view.frame();
+    if ((!frame.file.is_absolute() && !frame.source) || frame.line == 0) return std::nullopt;
+    return SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line, view.root, frame.source};
 }
 
 ThreadId View::thread_id() const { return gpu ? ThreadId{process.number, *gpu} : ThreadId{process.number, os_thread}; }
@@ -42,7 +55,7 @@ std::size_t View::index_of(const FrameId& frame) const {
     // A kernel's frames have no address to go by, and come before any that can change.
     if (frame.depth == frames.size() || (!frame.extent.end && !frame.python_frame)) {
         if (frame.index < frames.size()) return *frame.index;
-        throw refusal(fmt::format("there is no frame {}", *frame.index), "`bt all` lists them");
+        throw not_found(fmt::format("there is no frame {}", *frame.index), "`bt all` lists them");
     }
     std::vector<std::size_t> same;
     for (std::size_t index = frames.size(); index-- > 0;) {

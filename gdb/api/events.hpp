@@ -13,7 +13,7 @@
 #include "core/stack/snapshot.hpp"
 #include "core/trace/calls.hpp"
 #include "core/util/finding.hpp"
-#include "gdb/api/ids.hpp"
+#include "gdb/api/facts.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -131,7 +131,13 @@ struct SourceShown {
     int current_line = 0;
     core::Path root{};
     core::SourceLines lines{};  // In place of the file's.
+
+    // All that the file has. Nothing if it cannot be read.
+    [[nodiscard]] std::optional<std::vector<std::string>> read() const;
 };
+
+// The few lines around the selected frame's, if it has source.
+std::optional<SourceShown> source_around(const View& view);
 
 struct Value {
     std::string expression;
@@ -148,7 +154,7 @@ using core::Message;
 
 using Event =
     std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, KernelsShown,
-                 Waiting, FocusMoved, SourceShown, Value, Message, core::ModuleTable, core::TracedCall,
+                 Waiting, FocusMoved, SourceShown, Value, Message, Fact, core::ModuleTable, core::TracedCall,
                  core::TraceSummary, core::IncidentShown, core::JobReport, core::RanksCompared, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 

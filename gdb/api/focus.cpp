@@ -11,7 +11,7 @@ void Focus::move_to(const FrameId& frame) {
 
 Focus::Place& Focus::place() {
     const auto stop = job_.stop_of(process());
-    if (!stop) throw refusal("the program is not stopped");
+    if (!stop) throw not_stopped();
     Place& known = places_[process()];
     if (known.stop == stop->number) return known;
     const auto* gpu = std::get_if<GpuThread>(&stop->frame.thread.name);

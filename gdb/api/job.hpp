@@ -53,6 +53,8 @@ public:
     [[nodiscard]] bool is_launched() const;
     // Whether they leave as it is all that outlives a run: the project, whose code is whose, and the log.
     [[nodiscard]] bool can_restart_with(const JobOptions& options) const;
+    // What was launched or attached to. Nothing before the start, and for a core file.
+    [[nodiscard]] std::optional<core::ProcessId> program() const;
     [[nodiscard]] core::ProcessId process_group() const;
     // What relative paths are taken from.
     [[nodiscard]] core::Path folder() const;

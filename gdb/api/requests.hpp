@@ -22,29 +22,9 @@ struct KernelSurvey {
     std::vector<View> threads;  // One of each.
 };
 
-struct ThreadSummary {
-    core::OsThreadId id{};
-    std::string name;  // Python's, if it has one.
-    // Only with their places.
-    ThreadNumber number{};
-    std::optional<core::Frame> frame{};  // The user's innermost, else the innermost.
-};
-
-struct LibrarySummary {
-    core::Path path;
-    core::AddressRange range;
-    bool has_debug_info = false;
-    bool has_symbols_read = false;
-};
-
 struct PartCount {
     bool has_named = false;
     std::int64_t indexed = 0;  // These can be asked for a page at a time.
-};
-
-struct SavedArray {
-    core::Array array;
-    std::string written_type;  // Another than its own, if NumPy lacks that.
 };
 
 namespace request {

@@ -13,7 +13,7 @@ std::string completed_location(CommandContext& context, std::string_view text) {
     const auto number = core::parse_number<int>(first_word.substr(first_word.starts_with('+') ? 1 : 0));
     if (!lacks_line && !number) return std::string(text);
     const core::Frame here = context.view().frame();
-    if (here.file.empty()) throw refusal("this frame has no source file", "write FILE:LINE");
+    if (here.file.empty()) throw not_found("this frame has no source file", "write FILE:LINE");
     const bool is_from_here = lacks_line || first_word.find_first_of("+-") == 0;
     const std::int64_t line = std::int64_t{is_from_here ? here.line : 0} + number.value_or(0);
     return fmt::format("{}:{} {}", here.file.string(), line, lacks_line ? text : rest);
@@ -25,6 +25,7 @@ void add(CommandContext& context, std::string_view text, bool temporary) {
     Location location = parse_location(completed_location(context, text), context.job.folder());
     const Breakpoint breakpoint =
         context.job.ask(request::AddBreakpoint{{.location = std::move(location), .temporary = temporary}});
+    context.show(BreakpointFact{breakpoint, {}});
     const bool is_pending =
         breakpoint.binding == Breakpoint::Binding::none && !is_python_file(breakpoint.location.file);
     context.show(Message{
@@ -60,7 +61,7 @@ std::string summary(const Breakpoint& breakpoint) {
 void set_filter(CommandContext& context, std::string_view name, bool ExceptionFilters::*filter,
                 std::string_view arguments) {
     if (!arguments.empty() && arguments != "off")
-        throw refusal(fmt::format("write `catch {0}`, or `catch {0} off`", name));
+        throw bad_arguments(fmt::format("write `catch {0}`, or `catch {0} off`", name));
     if (!context.job.controls_python(context.focus.process()))
         throw python_is_not_controlled("cannot stop at exceptions");
     ExceptionFilters filters = context.job.breakpoints().filters();
@@ -73,7 +74,7 @@ void set_filter(CommandContext& context, std::string_view name, bool ExceptionFi
 int breakpoint_number(const CommandContext& context, std::string_view text) {
     if (text != "$bpnum") return number_argument(text, 1);
     const auto& all = context.job.breakpoints().all();
-    if (all.empty()) throw refusal("there is no breakpoint");
+    if (all.empty()) throw not_found("there is no breakpoint");
     return all.rbegin()->first;
 }
 
@@ -127,6 +128,7 @@ void ignore_hits(CommandContext& context, std::string_view arguments) {
 void list_breakpoints(CommandContext& context, std::string_view /*arguments*/) {
     std::string text;
     for (const auto& [number, breakpoint] : context.job.breakpoints().all()) {
+        context.show(BreakpointFact{breakpoint, context.state.commands[number]});
         text += fmt::format("{:3}  {}\n", number, summary(breakpoint));
         for (const std::string& command : context.state.commands[number]) text += fmt::format("{:7}{}\n", "", command);
     }

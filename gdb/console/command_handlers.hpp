@@ -47,10 +47,10 @@ void queue_lines_of(ConsoleState& state, const core::Path& file, const std::vect
 
 // debugger_commands.cpp
 Handler call, set_variable, set, examine, output, print_formatted, watch, watch_reads, watch_accesses, python, shell,
-    refuse_block, refuse_automatic_output, refuse_library_catch, refuse_memory_regions, refuse_screen;
+    refuse_block, refuse_automatic_output, refuse_library_catch, refuse_memory_regions, refuse_screen, refuse_page;
 // run_commands.cpp
 Handler resume, step, next, finish, until, advance, step_instruction, next_instruction, resume_with_signal, jump,
-    return_from_frame, restart, quit, detach, refuse_target_change;
+    return_from_frame, interrupt, wait_for_stop, restart, quit, detach, refuse_target_change;
 // process_commands.cpp
 Handler list_processes, process;
 

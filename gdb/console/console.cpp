@@ -16,7 +16,7 @@ namespace pycudadbg::gdb {
 
 int handlers::number_argument(std::string_view text, int least, std::optional<int> fallback) {
     const auto number = text.empty() ? fallback : core::parse_number<int>(text);
-    if (!number || *number < least) throw refusal(fmt::format("expected a number from {} up, not `{}`", least, text));
+    if (!number || *number < least) throw bad_arguments(fmt::format("expected a number from {} up, not `{}`", least, text));
     return *number;
 }
 
@@ -59,6 +59,9 @@ constexpr auto command_table = std::to_array<Command>({
     {"so|urce", source, "source FILE", "Give the commands in a file"},
     {"i|nfo b|reakpoints", list_breakpoints, "info breakpoints", "List the breakpoints"},
     {"c|ontinue", resume, "continue", "Run to the next stop; Ctrl-C interrupts", true},
+    {"interrupt", interrupt, "interrupt", "With `send`: stop a program that is running"},
+    {"wait", wait_for_stop, "wait", "With `send`: wait for the next stop or the end, or show this stop again"},
+    {"more", refuse_page, "more [PAGE]", "With `send`, alone: show a page of the last answer that was cut"},
     {"resta|rt", restart, "restart", "Start the program again, after rebuilding it if --build was given"},
     {"s|tep", step, "step [COUNT]", "Run one line, into your functions and kernels in any language", true},
     {"n|ext", next, "next [COUNT]", "Run one line, over calls", true},
@@ -273,6 +276,13 @@ void Console::source_start_up_file() {
     // A relative path would be the project's.
     if (const auto lines = file.is_absolute() ? core::read_source_lines(file) : std::nullopt)
         queue_lines_of(state_, file, *lines);
+}
+
+Console::Effect Console::effect_of(std::string_view line) {
+    if (arguments_if(quit, line)) return Effect::ends;
+    if (arguments_if(interrupt, line)) return Effect::interrupts;
+    if (arguments_if(wait_for_stop, line)) return Effect::waits;
+    return moves_program(line) || arguments_if(source, line) ? Effect::moves : Effect::looks;
 }
 
 std::string Console::repetition(std::string_view line) {

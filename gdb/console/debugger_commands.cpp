@@ -58,24 +58,28 @@ void watch_accesses(CommandContext& context, std::string_view arguments) {
 
 // These would read our next commands as their own lines.
 void refuse_block(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("commands of several lines cannot be typed here", "put them in a file, and `source` it");
+    throw not_possible("commands of several lines cannot be typed here", "put them in a file, and `source` it");
 }
 
 // What the debugger prints while the program runs is its own account of each stop, and is not shown.
 void refuse_automatic_output(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the debugger cannot print by itself here", "set a breakpoint, and use `log` or `commands`");
+    throw not_possible("the debugger cannot print by itself here", "set a breakpoint, and use `log` or `commands`");
 }
 
 void refuse_library_catch(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the debugger does not see libraries load", "set a breakpoint in the library, or on dlopen");
+    throw not_possible("the debugger does not see libraries load", "set a breakpoint in the library, or on dlopen");
 }
 
 void refuse_memory_regions(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("pycudadbg sets the debugger's memory regions itself");
+    throw not_possible("pycudadbg sets the debugger's memory regions itself");
 }
 
 void refuse_screen(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the debugger has no terminal of its own", "`list` shows the source");
+    throw not_possible("the debugger has no terminal of its own", "`list` shows the source");
+}
+
+void refuse_page(CommandContext& /*context*/, std::string_view /*arguments*/) {
+    throw not_possible("`more` is for an answer of `send` that was cut", "give it to `send` with no other command");
 }
 
 void python(CommandContext& context, std::string_view arguments) {
@@ -85,7 +89,7 @@ void python(CommandContext& context, std::string_view arguments) {
 
 // The debugger's input is our commands to it.
 void shell(CommandContext& context, std::string_view arguments) {
-    if (arguments.empty()) throw refusal("the debugger has no terminal for a shell", "write `shell COMMAND`");
+    if (arguments.empty()) throw bad_arguments("the debugger has no terminal for a shell", "write `shell COMMAND`");
     context.pass_through(fmt::format("shell exec </dev/null; {}", arguments));
 }
 

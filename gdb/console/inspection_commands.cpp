@@ -27,8 +27,8 @@ void move_by_frames(CommandContext& context, int frames) {
         --remaining;
     }
     if (view.selected != start) return context.move_to(view);
-    if (frames < 0) throw refusal("this is the innermost frame");
-    throw refusal("there is no frame of yours above this one", "`bt all` lists the glue, and `frame N` selects it");
+    if (frames < 0) throw not_found("this is the innermost frame");
+    throw not_found("there is no frame of yours above this one", "`bt all` lists the glue, and `frame N` selects it");
 }
 
 void list_variables(CommandContext& context, bool with_locals) {
@@ -45,6 +45,7 @@ void show_frames_with_variables(CommandContext& context, const View& view, std::
         const core::Frame& frame = view.stack.frames[index];
         if (!frame.user) continue;
         context.show(Message{core::format_frame(frame, index, style)});
+        context.show(FrameFact{frame, index});
         try {
             for (const Value& value : context.job.ask(request::ListVariables{view.frame_id(index)}))
                 context.show(value);
@@ -61,7 +62,7 @@ void show_stack(CommandContext& context, View view, std::string_view arguments) 
     const std::string_view count_text = with_glue || first_word == "full" ? rest : arguments;
     const auto count = core::parse_number<std::size_t>(count_text);
     if (!count_text.empty() && count.value_or(0) == 0)
-        throw refusal(fmt::format("`bt` does not take `{}`", arguments),
+        throw bad_arguments(fmt::format("`bt` does not take `{}`", arguments),
                       "write `bt`, `bt COUNT`, `bt all` for the glue too, or `bt full` for the variables");
     static_cast<void>(view.frame());
     if (first_word == "full")
@@ -105,7 +106,7 @@ void apply_to_threads(CommandContext& context, std::string_view arguments) {
     if (!is_ours(command) || choices.empty() || core::contains(command, "$"))
         return context.pass_through(fmt::format("thread apply {}", arguments));
     if (moves_program(command))
-        throw refusal("`thread apply` cannot run the program", "select one thread with `thread N`");
+        throw not_possible("`thread apply` cannot run the program", "select one thread with `thread N`");
 
     const FrameId before = context.focus.frame();
     const core::AtExit go_back([&] {
@@ -118,21 +119,23 @@ void apply_to_threads(CommandContext& context, std::string_view arguments) {
 
         context.show(Message{fmt::format("Thread {} (tid {}, {})\n", core::number(thread.number),
                                          core::number(thread.id), thread.name)});
+        context.show(ThreadFact{thread, true});
         context.focus.move_to({{context.focus.process(), thread.number}});
         context.execute(command);
     }
-    if (!has_any) throw refusal("there is no such thread", "`info threads` lists them");
+    if (!has_any) throw not_found("there is no such thread", "`info threads` lists them");
 }
 
 // As the debugger would, had it loaded them by itself.
 void list_libraries(CommandContext& context, std::string_view arguments) {
     regex_t pattern;
     if (regcomp(&pattern, std::string(arguments).c_str(), REG_NOSUB) != 0)
-        throw refusal(fmt::format("`{}` is not a regular expression", arguments));
+        throw bad_arguments(fmt::format("`{}` is not a regular expression", arguments));
     const core::AtExit free_pattern([&] { regfree(&pattern); });
     std::string text;
     for (const LibrarySummary& library : context.job.ask(request::ListLibraries{context.focus.process()})) {
         if (regexec(&pattern, library.path.c_str(), 0, nullptr, 0) != 0) continue;
+        context.show(library);
         text += fmt::format("{:#018x}  {:#018x}  {:<9}  {:<10}  {}\n", library.range.begin.value,
                             library.range.end.value, library.has_symbols_read ? "Yes" : "On demand",
                             library.has_debug_info ? "Yes" : "No", library.path.string());
@@ -175,7 +178,9 @@ void list_threads(CommandContext& context, std::string_view /*arguments*/) {
     const core::TextStyle style{.folder = context.job.folder()};
     std::string text;
     for (const ThreadSummary& thread : context.job.ask(request::ListThreads{context.focus.process(), true})) {
-        text += fmt::format("{} {:<3} tid {:<7} {:<15} {}\n", thread.number == view.thread && !view.gpu ? '*' : ' ',
+        const bool is_in_focus = thread.number == view.thread && !view.gpu;
+        context.show(ThreadFact{thread, is_in_focus});
+        text += fmt::format("{} {:<3} tid {:<7} {:<15} {}\n", is_in_focus ? '*' : ' ',
                             core::number(thread.number), core::number(thread.id), core::printable(thread.name),
                             thread.frame ? core::describe(*thread.frame, style) : "");
     }
@@ -186,32 +191,33 @@ void list_threads(CommandContext& context, std::string_view /*arguments*/) {
 void print(CommandContext& context, std::string_view arguments) {
     std::string_view format;
     if (arguments.starts_with('/')) std::tie(format, arguments) = core::split_word(arguments);
-    if (arguments.empty()) throw refusal("`print` needs an expression");
+    if (arguments.empty()) throw bad_arguments("`print` needs an expression");
     context.show(
         context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments), std::string(format)}));
 }
 
 void print_in_lines(CommandContext& context, std::string_view arguments) {
-    if (arguments.empty()) throw refusal("`pp` needs an expression");
+    if (arguments.empty()) throw bad_arguments("`pp` needs an expression");
     context.show(context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments), "", true}));
 }
 
 void stats(CommandContext& context, std::string_view arguments) {
-    if (arguments.empty()) throw refusal("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
+    if (arguments.empty()) throw bad_arguments("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
     context.show(context.job.ask(request::Summarize{context.focus.frame(), std::string(arguments)}));
 }
 
 void whose(CommandContext& context, std::string_view arguments) {
     constexpr const char* examples = "give a number, a pointer, or `x.data_ptr()` in Python";
-    if (arguments.empty()) throw refusal("`whose` needs an address", examples);
+    if (arguments.empty()) throw bad_arguments("`whose` needs an address", examples);
     auto address = address_in(arguments);
     if (!address) {
         const Value value = context.job.ask(request::Evaluate{context.focus.frame(), std::string(arguments)});
         address = address_in(core::split_word(value.text).first);  // A pointer may have its text after it.
     }
-    if (!address) throw refusal(fmt::format("`{}` is not an address", arguments), examples);
+    if (!address) throw bad_arguments(fmt::format("`{}` is not an address", arguments), examples);
     const auto allocation = context.job.ask(request::FindAllocation{context.focus.process(), *address});
     if (!allocation) return context.show(Message{"The program has no GPU memory.\n"});
+    context.show(AllocationFact{*address, *allocation});
     context.show(Message{fmt::format("{:#x} is {}.\n", address->value,
                                      core::describe_address(*address, *allocation, {.folder = context.job.folder()}))});
 }
@@ -223,12 +229,14 @@ void save(CommandContext& context, std::string_view arguments) {
         const auto kind = core::split_word(arguments).first;
         if (kind == "gdb-index" || kind == "tracepoints")
             return context.pass_through(fmt::format("save {}", arguments));
-        throw refusal("`save` needs an expression and a file",
+        throw bad_arguments("`save` needs an expression and a file",
                       "write `save EXPRESSION FILE.npy`, with quotes around a name that has spaces");
     }
     const std::string_view file = arguments.substr(start + 1, arguments.size() - start - (is_quoted ? 2 : 1));
     const std::string expression(core::trim(arguments.substr(0, start)));
-    const auto [array, type] = context.job.ask(request::SaveArray{context.focus.frame(), expression, file});
+    const SavedArray saved = context.job.ask(request::SaveArray{context.focus.frame(), expression, file});
+    context.show(SavedArrayFact{core::resolved(file), saved});
+    const auto& [array, type] = saved;
     context.show(Message{fmt::format("Wrote {}: shape [{}], {}{}{}.\n", file, core::join(array.shape, ", "), type,
                                      type == array.element.name ? "" : ", as NumPy has no " + array.element.name,
                                      core::note_on_whole(array))});

@@ -40,7 +40,7 @@ void process(CommandContext& context, std::string_view arguments) {
     const int rank = number_argument(rest, 0);
     const auto all = context.job.ask(request::ListProcesses{});
     const auto found = std::ranges::find_if(all, [&](const ProcessSummary& each) { return each.label.rank == rank; });
-    if (found == all.end()) throw refusal(fmt::format("there is no rank {}", rank), "`info processes` lists them");
+    if (found == all.end()) throw not_found(fmt::format("there is no rank {}", rank), "`info processes` lists them");
     switch_to(context, found->label.number);
 }
 

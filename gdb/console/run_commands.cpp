@@ -19,7 +19,7 @@ void move_by(CommandContext& context, Move kind, std::string_view argument) {
 }  // namespace
 
 void resume(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty()) throw refusal("`continue` takes no count", "`ignore N COUNT` skips hits of a breakpoint");
+    if (!arguments.empty()) throw bad_arguments("`continue` takes no count", "`ignore N COUNT` skips hits of a breakpoint");
     context.job.ask(request::Continue{context.focus.process()});
 }
 
@@ -59,13 +59,22 @@ void return_from_frame(CommandContext& context, std::string_view arguments) {
     if (!context.view().is_in_python())
         return context.move_to(context.job.ask(request::PopFrame{context.focus.frame(), std::string(arguments)}));
     if (!arguments.empty())
-        throw refusal("a Python function cannot be made to return a value", "`return` alone runs it to its end");
+        throw not_possible("a Python function cannot be made to return a value", "`return` alone runs it to its end");
     finish(context, "");
+}
+
+void interrupt(CommandContext& context, std::string_view /*arguments*/) {
+    if (!context.job.stop_of(context.focus.process())) context.job.ask(request::Pause{context.focus.process()});
+}
+
+// Every front end waits after a command until the program has stopped.
+void wait_for_stop(CommandContext& /*context*/, std::string_view arguments) {
+    if (!arguments.empty()) throw bad_arguments("`wait` takes no time", "give `send` the option --timeout SECONDS");
 }
 
 void restart(CommandContext& context, std::string_view arguments) {
     if (!arguments.empty())
-        throw refusal("the program starts again with the arguments that it had", "write `restart` alone");
+        throw bad_arguments("the program starts again with the arguments that it had", "write `restart` alone");
     context.job.ask(request::Restart{});
 }
 
@@ -73,7 +82,7 @@ void quit(CommandContext& context, std::string_view /*arguments*/) { context.job
 
 // These would take the process from under the attachment.
 void refuse_target_change(CommandContext& /*context*/, std::string_view /*arguments*/) {
-    throw refusal("the program is already started, and pycudadbg keeps to it",
+    throw not_possible("the program is already started, and pycudadbg keeps to it",
                   "`continue` runs it, `restart` starts it again and `quit` leaves");
 }
 

@@ -19,7 +19,7 @@ Value value_of(const CommandContext& context, const ConsoleState::Display& displ
 }
 
 core::Path file_named(std::string_view text, std::string_view command) {
-    if (text.empty()) throw refusal(fmt::format("`{}` needs a file", command));
+    if (text.empty()) throw bad_arguments(fmt::format("`{}` needs a file", command));
     const bool is_quoted = text.size() > 1 && text.front() == text.back() && core::contains("'\"", text.substr(0, 1));
     if (is_quoted) text = text.substr(1, text.size() - 2);
     return text.starts_with("~/") ? core::Path(core::Environment::current().get("HOME")) / text.substr(2)
@@ -51,7 +51,7 @@ void display(CommandContext& context, std::string_view arguments) {
     if (arguments.empty()) return show_displays(context);
     std::string_view format;
     if (arguments.starts_with('/')) std::tie(format, arguments) = core::split_word(arguments);
-    if (arguments.empty()) throw refusal("`display` needs an expression after its format");
+    if (arguments.empty()) throw bad_arguments("`display` needs an expression after its format");
     const ConsoleState::Display added{std::string(format), std::string(arguments), context.view().frame().language};
     context.state.displays[++context.state.last_display] = added;
     try {
@@ -76,15 +76,17 @@ void undisplay(CommandContext& context, std::string_view arguments) {
     auto kept = arguments.empty() ? decltype(context.state.displays){} : context.state.displays;
     for (const std::string_view word : core::split(arguments, ' ')) {
         if (!word.empty() && kept.erase(number_argument(word, 1)) == 0)
-            throw refusal(fmt::format("there is no display {}", word), "`info display` lists them");
+            throw not_found(fmt::format("there is no display {}", word), "`info display` lists them");
     }
     context.state.displays = std::move(kept);
 }
 
 void list_displays(CommandContext& context, std::string_view /*arguments*/) {
     std::string text;
-    for (const auto& [number, each] : context.state.displays)
+    for (const auto& [number, each] : context.state.displays) {
+        context.show(DisplayFact{number, each.format, each.expression});
         text += fmt::format("{:3}  {}\n", number, core::trim(fmt::format("{} {}", each.format, each.expression)));
+    }
     context.show(Message{text.empty() ? "No displays.\n" : text});
 }
 
@@ -111,9 +113,9 @@ void source(CommandContext& context, std::string_view arguments) {
     if (arguments.starts_with('-') || arguments.ends_with(".py")) return pass_on();
     const core::Path file = core::resolved(file_named(arguments, "source"));
     const auto lines = core::is_file(file) ? core::read_source_lines(file) : std::nullopt;
-    if (!lines) throw refusal(fmt::format("{} is not a file that can be read", file.string()), "check its name");
+    if (!lines) throw not_found(fmt::format("{} is not a file that can be read", file.string()), "check its name");
     if (std::ranges::count(context.state.files_being_read, file) > 0)
-        throw refusal(fmt::format("{} is already being read", file.string()),
+        throw not_possible(fmt::format("{} is already being read", file.string()),
                       "take out the `source` that leads back to it");
     std::ranges::any_of(*lines, opens_debuggers_block) ? pass_on() : queue_lines_of(context.state, file, *lines);
 }

@@ -68,7 +68,7 @@ Location find_function(const CommandContext& context, const View& view, const Lo
     const auto compiled = context.job.ask(request::FindFunction{view.frame_id(), describe(wanted)});
     if (!compiled.empty()) return {find_source(context, view, compiled.front().file), compiled.front().line};
     if (in_python) return *in_python;
-    throw refusal(
+    throw not_found(
         fmt::format("there is no function `{}` in your Python files, or in the code that is loaded", wanted.function),
         "write `list FILE:LINE`");
 }
@@ -79,7 +79,7 @@ Location find_place(const CommandContext& context, const View& view, const core:
     try {
         place = parse_location(text, context.job.folder());
     } catch (const core::RequestError&) {
-        throw refusal(fmt::format("`list` does not take `{}`", text),
+        throw bad_arguments(fmt::format("`list` does not take `{}`", text),
                       "write a line, FILE:LINE or a function, then optionally `,LINE`");
     }
     return place.line == 0 ? find_function(context, view, place)
@@ -87,7 +87,7 @@ Location find_place(const CommandContext& context, const View& view, const core:
 }
 
 void show_lines(const CommandContext& context, const View& view, const core::Path& file, int first, int last) {
-    if (file.empty()) throw refusal("there is no source file here", "write `list FILE:LINE`");
+    if (file.empty()) throw not_found("there is no source file here", "write `list FILE:LINE`");
     const bool is_here = !view.stack.frames.empty() && view.frame().file == file;
     context.state.listing = {file, std::min(last, last_line - 1) + 1};
     context.show(
@@ -132,7 +132,7 @@ void list_function(CommandContext& context, std::string_view /*arguments*/) {
         if (start.file.filename() == here.file.filename() && start.line <= here.line)
             first = std::max(first, start.line);
     }
-    if (first == 0) throw refusal("the debugger does not say where this function starts", "use `list`");
+    if (first == 0) throw not_found("the debugger does not say where this function starts", "use `list`");
     show_lines(context, view, here.file, first, std::max(here.line, core::end_of_braced_function(lines, first)));
 }
 

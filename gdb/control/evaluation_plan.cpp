@@ -24,7 +24,7 @@ constexpr int most_cancellations = 3;
 EvaluationPlan::EvaluationPlan(const PlanParts& parts, ThreadNumber thread, Fields request)
     : parts_(parts), thread_(thread), os_thread_(parts.threads.identity(thread_).id) {
     if (core::join(request, " ").size() > protocol::longest_answer)
-        throw refusal(fmt::format("an expression may have at most {} bytes", protocol::longest_answer));
+        throw bad_expression(fmt::format("an expression may have at most {} bytes", protocol::longest_answer));
     parts_.agent.begin_request(os_thread_, std::move(request));
     if (!run_alone()) {
         let_others_run();

@@ -19,7 +19,7 @@ bool is_complaint(const MiRecord& record) {
 }
 
 Reply successful(Reply reply) {
-    if (reply.error) throw refusal(core::replace_all(*reply.error, "\n", " "));
+    if (reply.error) throw debuggers_refusal(*reply.error);
     return reply;
 }
 

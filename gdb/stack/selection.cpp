@@ -72,15 +72,15 @@ void Selection::select(const FrameId& frame) {
 void Selection::select_thread(const ThreadId& thread) {
     if (const auto* gpu = std::get_if<GpuThread>(&thread.name)) return select_gpu_thread(*gpu, "");
     if (!target_.gpu_core().empty())
-        throw refusal("a GPU core file has no host threads", "`catch` keeps them in host.core, beside it");
+        throw not_possible("a GPU core file has no host threads", "`catch` keeps them in host.core, beside it");
     if (const auto* id = std::get_if<core::OsThreadId>(&thread.name)) {
         const auto number = threads_.find(*id);
-        if (!number) throw refusal(fmt::format("there is no thread with the id {}", core::number(*id)));
+        if (!number) throw not_found(fmt::format("there is no thread with the id {}", core::number(*id)));
         return show(*number, std::nullopt);
     }
     const auto number = std::get<ThreadNumber>(thread.name);
     if (std::ranges::count(threads_.all(), number) == 0)
-        throw refusal(fmt::format("there is no thread {}", core::number(number)), "`info threads` lists them");
+        throw not_found(fmt::format("there is no thread {}", core::number(number)), "`info threads` lists them");
     show(number, std::nullopt);
 }
 
@@ -90,7 +90,7 @@ void Selection::select_gpu_thread(std::optional<GpuThread> from, std::string_vie
     } else {
         from = threads_.select_running_kernel();
     }
-    if (!from) throw refusal("no kernel is running under this debugger", "stop in a kernel first");
+    if (!from) throw not_possible("no kernel is running under this debugger", "stop in a kernel first");
     show(view_.thread, (coordinates.empty() ? std::nullopt : threads_.switch_gpu_focus(coordinates)).value_or(*from));
 }
 

@@ -382,7 +382,7 @@ std::optional<core::Allocation> Attachment::find_allocation(core::Address addres
     if (process_.evidence && !process_.evidence->allocations.is_empty())
         return process_.evidence->allocations.nearest_to(address);
     if (process_.has_runtime && process_.target.is_alive()) return std::nullopt;
-    throw refusal("this program's allocations were not recorded",
+    throw not_possible("this program's allocations were not recorded",
                   "start it with `run`, or with `catch` for a GPU fault");
 }
 

@@ -23,7 +23,7 @@ void apply_or_undo(Run& run, const std::function<void()>& undo) {
 
 const Breakpoint& BreakpointTable::add(Breakpoint wanted, Run& run) {
     if (std::holds_alternative<PostMortem>(run.options().program))
-        throw refusal("this is a core file, so nothing can run to a breakpoint");
+        throw not_possible("this is a core file, so nothing can run to a breakpoint");
     const Location& location = wanted.location;
     const Process* process = run.processes().in_view();
     if (is_python_file(location.file) && process != nullptr && !process->controls_python()) {

@@ -48,7 +48,7 @@ bool is_display_setting(const MiRecord& notification) {
 
 void require_alive(const core::DebugTarget& target) {
     if (!target.is_alive())
-        throw refusal("this is a core file, so nothing can run", "`bt`, `up`, `print` and `info threads` work");
+        throw not_possible("this is a core file, so nothing can run", "`bt`, `up`, `print` and `info threads` work");
 }
 
 void DebuggerCommands::note_expression(std::string_view expression) {
@@ -84,7 +84,7 @@ void DebuggerCommands::pass_expressions(std::string_view command, std::string_vi
     if (view().stack.frames.empty()) return pass_through(fmt::format("{} {}", command, arguments));
     prepare_for(fmt::format("{} {}", command, arguments));
     if (view().frame().language == core::Language::python && assigns_to_frame(parts_.debugger, arguments))
-        throw refusal("this is a Python frame, so that would change the interpreter", "use `print`, which runs Python");
+        throw not_possible("this is a Python frame, so that would change the interpreter", "use `print`, which runs Python");
     const std::string resolved = fmt::format("{} {}", command, parts_.values.resolved(arguments));
     pass(fmt::format("{} {}", command, arguments), [&] { return fence_.console_for_user(resolved, arguments); });
 }
@@ -154,7 +154,7 @@ std::vector<Location> DebuggerCommands::find_function(std::string_view name) {
 
 void DebuggerCommands::pop_frame(std::string_view value) {
     require_compiled_code_on_top("return");
-    if (view().gpu) throw refusal("`return` cannot cut a GPU thread's function short", "use `finish`");
+    if (view().gpu) throw not_possible("`return` cannot cut a GPU thread's function short", "use `finish`");
     const std::string command = fmt::format("return {}", value);
     prepare_for(command);
     parts_.debugger.console_for_user(command);
@@ -168,10 +168,10 @@ Motion DebuggerCommands::motion_for(request::Move::Kind kind, std::string_view a
     const std::string_view name = names.at(static_cast<std::size_t>(kind));
     require_alive(parts_.selection.target());
     if (kind == Kind::advance && view().frame().language == core::Language::python)
-        throw refusal("this is a Python frame", "use `tbreak LINE`, then `continue`");
+        throw not_possible("this is a Python frame", "use `tbreak LINE`, then `continue`");
     if (kind == Kind::stepi || kind == Kind::nexti || kind == Kind::jump) require_compiled_code_on_top(name);
     if (kind == Kind::signal && view().gpu)
-        throw refusal("a GPU thread takes no signal", "select a host thread with `thread N`");
+        throw not_possible("a GPU thread takes no signal", "select a host thread with `thread N`");
     const std::string command = fmt::format("{} {}", name, argument);
     symbols_.stop_parking();
     prepare_for(command);
@@ -188,7 +188,7 @@ void DebuggerCommands::require_line_of_innermost_function(std::string_view locat
     const core::Address target{core::parse_number<std::uint64_t>(core::word_after(found, "address "), 16).value_or(0)};
     if (location.empty() || view().selected != 0 || !here.library || !here.library->range().contains(target) ||
         here.library->function_at(target) != here.library->function_at(here.pc))
-        throw refusal("`jump` can go only to a line of the innermost host function", "select frame 0, and name one");
+        throw not_possible("`jump` can go only to a line of the innermost host function", "select frame 0, and name one");
 }
 
 // Under a Python frame lie the interpreter and our agent, which would not survive being moved.
@@ -197,7 +197,7 @@ void DebuggerCommands::require_compiled_code_on_top(std::string_view command) {
     static_cast<void>(view().frame());  // Refuses if there is none.
     const auto inner = std::span(view().stack.frames).first(view().selected + 1);
     if (std::ranges::count(inner, core::Language::python, &core::Frame::language) > 0) {
-        throw refusal(fmt::format("`{}` is for compiled code, and this thread is running Python", command),
+        throw not_possible(fmt::format("`{}` is for compiled code, and this thread is running Python", command),
                       "use `step`, `next` or `finish`");
     }
 }

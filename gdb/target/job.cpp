@@ -32,7 +32,7 @@ JobParts::JobParts(core::EventLoop& loop, JobOptions options, Listener listener)
 
 void JobParts::restart(std::optional<JobOptions> options) {
     if (!run->is_launched())
-        throw refusal("pycudadbg did not start this program, so it cannot start it again", "use `pycudadbg run`");
+        throw not_possible("pycudadbg did not start this program, so it cannot start it again", "use `pycudadbg run`");
     const auto is_enabled = [](const auto& entry) { return entry.second.enabled; };
     const bool stops_at_start =
         options ? options->stop_at_start
@@ -96,6 +96,8 @@ bool Job::can_restart_with(const JobOptions& options) const {
     return is_launched() && options.user_code == now.user_code && options.log == now.log &&
            user_code_for(options).project() == parts_->user_code.project();
 }
+
+std::optional<core::ProcessId> Job::program() const { return parts_->run->program(); }
 
 core::ProcessId Job::process_group() const { return parts_->run->process_group(); }
 

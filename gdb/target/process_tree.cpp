@@ -341,7 +341,7 @@ bool ProcessTree::bring_into_view(ProcessNumber number) {
     forget_ended();
     Process* process = find(number);
     if (process == nullptr)
-        throw refusal(fmt::format("there is no process {}", core::number(number)), "`info processes` lists them");
+        throw not_found(fmt::format("there is no process {}", core::number(number)), "`info processes` lists them");
     if (options_.shows_one_stop) in_view_ = number;
     if (process->is_at_shown_stop()) return true;
     if (!process->is_stopped()) {

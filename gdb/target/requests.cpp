@@ -133,7 +133,7 @@ private:
 
     Attachment& stopped(ProcessNumber number) {
         const Process* process = processes().find(number);
-        if (process == nullptr || !process->is_at_shown_stop()) throw refusal("the program is not stopped");
+        if (process == nullptr || !process->is_at_shown_stop()) throw not_stopped();
         return *process->attachment();
     }
 

@@ -157,6 +157,11 @@ std::optional<Exited> Run::advance() {
     return Exited{status.value_or(core::ExitStatus{}), !launch_};
 }
 
+std::optional<core::ProcessId> Run::program() const {
+    if (is_attached()) return std::get<core::ProcessId>(options_.program);
+    return launch_ ? launch_->pid() : std::nullopt;
+}
+
 core::Path Run::folder() const {
     const auto* launch = std::get_if<core::LaunchOptions>(&options_.program);
     return launch != nullptr ? launch->folder : core::resolved(".");

@@ -46,6 +46,7 @@ public:
     [[nodiscard]] bool has_begun() const {
         return is_attached() || !processes_->is_empty() || !history_.libraries.empty();
     }
+    [[nodiscard]] std::optional<core::ProcessId> program() const;
     [[nodiscard]] core::ProcessId process_group() const { return cleanup_.group(); }
     // What relative paths are taken from.
     [[nodiscard]] core::Path folder() const;

@@ -40,7 +40,7 @@ std::string number_in(MiClient& debugger, const Variable& variable, std::string_
     const core::Address object = object_in(debugger, variable);
     const Kind kind = readers.python != nullptr ? readers.python->kind_of(object) : Kind::other;
     if (kind != Kind::integer && kind != Kind::real && kind != Kind::boolean)
-        throw refusal(
+        throw unreadable_value(
             fmt::format("`{}` {}", name, object ? "is a Python object that is no number" : "has no value yet"),
             "an object can be shown by itself, with any `.attribute` or `[index]`, and so can its `len()`");
     const std::string text = core::describe_object(*readers.python, readers.memories, object);
@@ -65,7 +65,7 @@ std::string cython_expression_in_c(MiClient& debugger, std::string_view expressi
         if (!variable) {
             text += token == "and" ? "&&" : token == "or" ? "||" : token;
         } else if (variable->is_object && tokens.size() > 1) {
-            if (std::ranges::count(targets, token) > 0) throw refusal("a Python object cannot be assigned from here");
+            if (std::ranges::count(targets, token) > 0) throw not_possible("a Python object cannot be assigned from here");
             text += number_in(debugger, *variable, token, readers);
         } else {
             text += variable->in_c;

@@ -56,7 +56,7 @@ Reply GpuFence::with_gpu_values(const std::function<Reply()>& ask) {
 Reply GpuFence::console_for_user(std::string_view command, std::string_view expression) {
     const auto ask = [&] { return debugger_.try_console_for_user(command); };
     Reply reply = core::is_repeatable(expression) ? with_gpu_values(ask) : ask();
-    if (reply.error) throw refusal(core::replace_all(*reply.error, "\n", " "), remedy_for(*reply.error));
+    if (reply.error) throw debuggers_refusal(*reply.error, remedy_for(*reply.error));
     return reply;
 }
 

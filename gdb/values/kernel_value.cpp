@@ -82,7 +82,7 @@ std::optional<TritonBlock> TritonBlock::read(std::string_view debuggers_type, co
     const std::size_t index_size = volume_of(block.shape) <= 1 << 16 ? 2 : 4;
     const std::size_t indices = (slots * size + 7) / 8 * 8;
     const auto bytes = core::load_bytes(local, place, indices + slots * index_size);
-    if (!bytes) throw refusal("this thread's local memory cannot be read");
+    if (!bytes) throw unreadable_value("this thread's local memory cannot be read");
     for (std::size_t slot = 0; slot < slots; ++slot)
         block.elements[core::bits_as<std::uint32_t>(&(*bytes)[indices + slot * index_size], index_size)] =
             bytes->substr(slot * size, size);
@@ -101,16 +101,16 @@ KernelValue value_of_type(std::string_view type, std::string bytes) {
 
 KernelValue element_of(const TritonBlock& block, std::span<const std::int64_t> indices) {
     if (indices.size() != block.shape.size())
-        throw refusal(fmt::format("a {} takes an index for each dimension", block.heading()));
+        throw bad_expression(fmt::format("a {} takes an index for each dimension", block.heading()));
     std::int64_t flat = 0;
     for (std::size_t axis = 0; const std::int64_t index : indices) {
         const std::int64_t length = block.shape[axis++];
         if (index < -length || index >= length)
-            throw refusal(fmt::format("index {} is out of range for a dimension of size {}", index, length));
+            throw bad_expression(fmt::format("index {} is out of range for a dimension of size {}", index, length));
         flat = flat * length + (index + length) % length;
     }
     if (!block.elements.contains(flat)) {
-        throw refusal(fmt::format("element [{}] of that block is another thread's", core::join(indices, ", ")),
+        throw unreadable_value(fmt::format("element [{}] of that block is another thread's", core::join(indices, ", ")),
                       "`print` of the block lists this thread's; `cuda thread N` goes to another, and a condition on "
                       "the block finds the one");
     }
@@ -120,7 +120,7 @@ KernelValue element_of(const TritonBlock& block, std::span<const std::int64_t> i
 KernelNumber only_number_in(const core::Array& array, const core::Memories& memories) {
     const core::Memory* memory = array.element.is_known() ? memories.holding(array) : nullptr;
     const auto bytes = memory != nullptr ? core::load_bytes(*memory, array.data, array.element.size) : std::nullopt;
-    if (!bytes) throw refusal(fmt::format("the {} at {:#x} cannot be read", array.element.name, array.data.value));
+    if (!bytes) throw unreadable_value(fmt::format("the {} at {:#x} cannot be read", array.element.name, array.data.value));
     return {array.element, *bytes};
 }
 

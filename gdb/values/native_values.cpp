@@ -59,7 +59,7 @@ bool may_be_overwritten(MiClient& debugger, const Selection& focus, std::string_
 
 const core::Memory& readable_memory(const core::Array& array, const Readers& readers) {
     if (const core::Memory* memory = readers.memories.holding(array)) return *memory;
-    throw refusal(fmt::format("the memory of device {} cannot be read", array.device),
+    throw unreadable_value(fmt::format("the memory of device {} cannot be read", array.device),
                   array.device.starts_with("cuda") ? "use `--debugger cuda-gdb`" : "");
 }
 
@@ -144,7 +144,7 @@ std::string NativeValues::resolved(std::string_view expression) {
     }
     for (const std::string_view token : core::tokens_of(expression)) {
         if (core::is_name(token) && may_be_overwritten(debugger_, selection_, token))
-            throw refusal(fmt::format("{} is not known: {}", token, register_is_lost));
+            throw unreadable_value(fmt::format("{} is not known: {}", token, register_is_lost));
     }
     const bool on_host = selection_.frame().language == core::Language::native;
     return on_host ? thread_locals_.resolve(expression) : std::string(expression);
@@ -170,7 +170,7 @@ std::string NativeValues::print_span(const Span& span, std::string_view format, 
     std::string text;
     if (is_on_gpu && placed->array.element.is_known() && format.empty()) {
         const auto elements = core::element_texts(placed->array, readable_memory(placed->array, readers), 0, shown);
-        if (!elements) throw refusal(fmt::format("the GPU's memory at {:#x} cannot be read", placed->array.data.value));
+        if (!elements) throw unreadable_value(fmt::format("the GPU's memory at {:#x} cannot be read", placed->array.data.value));
         text = '{' + core::join(*elements, ", ") + '}';
     } else {
         if (is_on_gpu && readers.memories.gpu == nullptr) readable_memory(placed->array, readers);
@@ -192,7 +192,7 @@ std::optional<PlacedSpan> NativeValues::place(const Span& span) {
 std::vector<Value> NativeValues::variables(bool with_locals, const Readers& readers) {
     prepare();
     if (selection_.frame().line == 0) {
-        throw refusal(fmt::format("{} has no debug info, so its variables are not known", selection_.frame().function),
+        throw unreadable_value(fmt::format("{} has no debug info, so its variables are not known", selection_.frame().function),
                       "`up` goes to your own code; if this is yours, build it with -g");
     }
     std::vector<Value> values;

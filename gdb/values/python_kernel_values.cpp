@@ -30,7 +30,7 @@ core::Array array_at(const KernelPointer& pointer, std::int64_t first, std::vect
                       .data = pointer.address + static_cast<std::uint64_t>(first) * pointer.target.size,
                       .device = "cuda"};
     array.make_contiguous();
-    if (!array.is_plausible()) throw refusal("that is not a count of elements");
+    if (!array.is_plausible()) throw bad_expression("that is not a count of elements");
     return array;
 }
 
@@ -77,7 +77,7 @@ std::string PythonKernelValues::in_c(std::string_view expression) {
     if (auto c = core::python_expression_in_c(expression, variables_.rounding, *this)) return std::move(*c);
     // What the debugger could write to is only a record of the value, which the kernel does not read.
     if (!core::tokens_that_may_be_assigned(expression).empty())
-        throw refusal("a variable of a kernel that is written in Python cannot be changed");
+        throw not_possible("a variable of a kernel that is written in Python cannot be changed");
     std::string c;
     for (const std::string_view token : core::tokens_of(expression))
         c += std::ranges::count(variables_.all, token, &KernelVariable::name) > 0 && !c.ends_with('.')
@@ -91,7 +91,7 @@ Value PythonKernelValues::show(std::string_view expression, const std::string& c
     if (kept_.contains(c) && (format.empty() || c.starts_with(stand_in_prefix)))
         return shown(std::string(expression), kept_.at(c), readers_.memories, most_shown);
     if (const std::size_t start = c.find(stand_in_prefix); start != std::string::npos) {
-        throw refusal(fmt::format("`{}` does a sum with a whole block or array, or with what is not known", expression),
+        throw bad_expression(fmt::format("`{}` does a sum with a whole block or array, or with what is not known", expression),
                       "take one element, as in x[3]; `stats` sums up all of them");
     }
     Value value = native_.evaluate(c, format, readers_);
@@ -119,9 +119,9 @@ std::string PythonKernelValues::variable(std::string_view name) {
         std::to_array<std::string_view>({"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"});
     if (std::ranges::count(built_in, name) > 0) return std::string(name);
     if (variables_.is_optimized)
-        throw refusal(fmt::format("`{}` is not known, as this kernel is optimised", name),
+        throw unreadable_value(fmt::format("`{}` is not known, as this kernel is optimised", name),
                       "--build, or a breakpoint in it, gives its variables");
-    throw refusal(fmt::format("`{}` has no value here", name), "`info locals` lists the variables that have one");
+    throw unreadable_value(fmt::format("`{}` has no value here", name), "`info locals` lists the variables that have one");
 }
 
 std::string PythonKernelValues::attribute(const std::string& owner, std::string_view name) {
@@ -136,7 +136,7 @@ std::string PythonKernelValues::attribute(const std::string& owner, std::string_
     }
     if (array != nullptr && name == "size") return keep(int64_of(array->count()));
     if (array != nullptr && name == "strides") return keep(KernelTuple{array->strides});
-    throw refusal(fmt::format("`.{}` cannot be read from that", name),
+    throw bad_expression(fmt::format("`.{}` cannot be read from that", name),
                   "a block or an array has .shape, .ndim and .dtype");
 }
 
@@ -145,7 +145,7 @@ std::string PythonKernelValues::subscript(const std::string& owner, const std::v
     const KernelValue& whole = kept_.at(owner);
     if (const auto* array = std::get_if<core::Array>(&whole)) return keep(part_of(*array, indices));
     if (const auto* text = std::get_if<KernelText>(&whole))
-        throw refusal(fmt::format("{} cannot be indexed", text->text));
+        throw bad_expression(fmt::format("{} cannot be indexed", text->text));
     const auto* pointer = std::get_if<KernelPointer>(&whole);
     if (const auto& [start, stop] = indices.front();
         pointer != nullptr && indices.size() == 1 && stop && !stop->empty()) {
@@ -154,7 +154,7 @@ std::string PythonKernelValues::subscript(const std::string& owner, const std::v
     }
     std::vector<std::int64_t> numbers;
     for (const auto& [start, stop] : indices) {
-        if (stop) throw refusal("only an array can be sliced, or a pointer as far as a given end");
+        if (stop) throw bad_expression("only an array can be sliced, or a pointer as far as a given end");
         numbers.push_back(integer(start));
     }
     if (const auto* block = std::get_if<TritonBlock>(&whole)) return keep(element_of(*block, numbers));
@@ -163,7 +163,7 @@ std::string PythonKernelValues::subscript(const std::string& owner, const std::v
     const auto* tuple = std::get_if<KernelTuple>(&whole);
     const std::int64_t length = tuple != nullptr ? std::ssize(tuple->items) : 0;
     if (numbers.size() != 1 || numbers.front() < -length || numbers.front() >= length)
-        throw refusal("there is no such element");
+        throw bad_expression("there is no such element");
     return keep(int64_of(tuple->items.at(static_cast<std::size_t>((numbers.front() + length) % length))));
 }
 
@@ -178,7 +178,7 @@ KernelValue PythonKernelValues::part_of(core::Array array, const std::vector<Ind
 std::string PythonKernelValues::counted(const std::string& pointer, const std::string& count) {
     const auto* start = kept_.contains(pointer) ? std::get_if<KernelPointer>(&kept_.at(pointer)) : nullptr;
     if (start != nullptr) return keep(array_at(*start, 0, {integer(count)}));
-    if (kept_.contains(pointer)) throw refusal("`@` takes a pointer before it", "write POINTER[START:END]");
+    if (kept_.contains(pointer)) throw bad_expression("`@` takes a pointer before it", "write POINTER[START:END]");
     return KernelNames::counted(pointer, count);
 }
 
@@ -187,7 +187,7 @@ std::int64_t PythonKernelValues::integer(const std::string& c) {
     const auto number = core::contains(c, stand_in_prefix)
                             ? std::nullopt
                             : debugger_.evaluate_as<std::int64_t>(fmt::format("(long)({0} + {0} % 1)", c));
-    if (!number) throw refusal("an index or a count must be one whole number");
+    if (!number) throw bad_expression("an index or a count must be one whole number");
     return *number;
 }
 

@@ -102,7 +102,7 @@ private:
         const auto argument = take_group(rest, "(", ")");
         const bool takes_axis = method == "size" || method == "stride";
         if (!argument || argument->empty() == takes_axis)
-            throw refusal(fmt::format("a tensor's `{}` takes {}", method, takes_axis ? "a dimension" : "no argument"));
+            throw bad_expression(fmt::format("a tensor's `{}` takes {}", method, takes_axis ? "a dimension" : "no argument"));
         if (method == "item") return type ? fmt::format("(({}) {})", *type, element(tensor)) : element(tensor);
         if (method == "dim") return fmt::format("{}L", tensor.shape.size());
         if (method == "numel") return fmt::format("{}L", tensor.count());
@@ -110,7 +110,7 @@ private:
         const auto numbers = method.starts_with("size") ? tensor.shape : core::strides_in_elements(tensor);
         const auto axis = takes_axis ? argument : take_group(rest, "[", "]");
         if (axis) return fmt::format("{}L", numbers[core::axis_numbered(tensor, integer(*axis))]);
-        if (numbers.empty()) throw refusal("this tensor has no dimensions");
+        if (numbers.empty()) throw bad_expression("this tensor has no dimensions");
         return fmt::format("{{{}L}}", core::join(numbers, "L, "));
     }
 
@@ -119,7 +119,7 @@ private:
         using Kind = core::ElementType::Kind;
         const std::string text = core::only_element(tensor, readers_.memories);
         if (tensor.element.kind == Kind::boolean) return text == "True" || text == "true" ? "(1 == 1)" : "(1 == 0)";
-        if (tensor.element.kind == Kind::complex) throw refusal("a complex element cannot be part of an expression");
+        if (tensor.element.kind == Kind::complex) throw bad_expression("a complex element cannot be part of an expression");
         if (tensor.element.kind != Kind::floating) return fmt::format("({})", text);
         const std::string number = text.ends_with("nan") ? "-(0.0 / 0.0)" : core::replace_all(text, "inf", "1.0 / 0.0");
         return fmt::format("(({}) ({}))", tensor.element.size == sizeof(double) ? "double" : "float", number);
@@ -129,7 +129,7 @@ private:
         const auto value = core::is_repeatable(rewrite(expression))
                                ? debugger_.evaluate_as<std::int64_t>(fmt::format("(long) ({})", rewrite(expression)))
                                : std::nullopt;
-        if (!value) throw refusal(fmt::format("`{}` is not a plain number here", expression));
+        if (!value) throw bad_expression(fmt::format("`{}` is not a plain number here", expression));
         return *value;
     }
 

@@ -61,7 +61,7 @@ Value Values::evaluate(std::string_view expression, std::string_view format) {
     if (!is_python()) prepare_to_evaluate(expression);
     if (!is_python()) return native_.evaluate(expression, format, Reading(*this).readers());
     if (!format.empty())
-        throw refusal(fmt::format("`{}` is for C++ and kernel frames", format), "use Python's own, such as hex()");
+        throw bad_arguments(fmt::format("`{}` is for C++ and kernel frames", format), "use Python's own, such as hex()");
     const auto found = find_without_agent(expression);
     return found ? python_value(std::string(expression), *found, Reading(*this).readers())
                  : ask_agent("evaluate", expression).at(0);
@@ -90,7 +90,7 @@ std::vector<std::string> Values::python_names(std::string_view owner) {
 
 void Values::jump_in_python(int line) {
     if (!agent_holds_frame() || agents_level() != 0 || !selection_.frame().python_frame)
-        throw refusal("`jump` can move only the Python frame that has stopped", "stop on one of its lines first");
+        throw not_possible("`jump` can move only the Python frame that has stopped", "stop on one of its lines first");
     ask_agent("jump", std::to_string(line));
 }
 
@@ -251,7 +251,7 @@ std::optional<core::Array> Values::find_python_array(std::string_view expression
 
 core::Address Values::python_frame() const {
     if (const core::Address frame = selection_.frame().python_frame) return frame;
-    throw refusal("this frame was recorded at the launch, without its variables",
+    throw unreadable_value("this frame was recorded at the launch, without its variables",
                   "under `run` with CUDA_LAUNCH_BLOCKING=1 it has them");
 }
 
@@ -267,15 +267,15 @@ void Values::use_array(std::string_view expression,
         found = native_.find_array(expression, Reading(*this).readers());
     }
     if (!found) {
-        throw refusal(fmt::format("`{}` is not a dense tensor or an array", expression),
+        throw bad_expression(fmt::format("`{}` is not a dense tensor or an array", expression),
                       is_python() ? "give a numpy.ndarray or a plain torch.Tensor, as from to_dense() or dequantize()"
                                   : "for a pointer, write POINTER@COUNT");
     }
     const core::Array& array = found->array;
     if (!array.why_withheld.empty())
-        throw refusal(fmt::format("the elements of `{}` cannot be read: {}", expression, array.why_withheld));
+        throw unreadable_value(fmt::format("the elements of `{}` cannot be read: {}", expression, array.why_withheld));
     if (!array.element.is_known())
-        throw refusal(fmt::format("elements of type {} cannot be read as numbers", array.element.name));
+        throw unreadable_value(fmt::format("elements of type {} cannot be read as numbers", array.element.name));
     const Reading reading(*this, found->gpu_space.empty() ? "global" : found->gpu_space);
     use(array, readable_memory(array, reading.readers()));
 }

@@ -5,6 +5,7 @@ import builds
 import pytest
 import tools
 from harness import Project
+from jobs import Jobs
 
 # A shell starts a background job with SIGINT ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -44,3 +45,8 @@ def each_python(request, project):
     if request.param.endswith("t") or tools.IS_FREE_THREADED:  # That has no stable ABI.
         project.add(builds.sample(python=project.python))
     project.environment["PYTHON_GIL"] = "0" if request.param.endswith("t") else "1"
+
+
+@pytest.fixture
+def jobs(project):
+    return Jobs(project)

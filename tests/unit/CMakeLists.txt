@@ -1,5 +1,5 @@
 file(GLOB _sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit-tests ${_sources})
-target_link_libraries(unit-tests PRIVATE vscode GTest::gmock_main)
+target_link_libraries(unit-tests PRIVATE cli GTest::gmock_main)
 target_compile_options(unit-tests PRIVATE -O0)
 target_compile_definitions(unit-tests PRIVATE TRANSCRIPTS="${PROJECT_SOURCE_DIR}/tests/transcripts" UNIT_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

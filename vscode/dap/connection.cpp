@@ -1,37 +1,17 @@
 #include "vscode/dap/connection.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace pycudadbg::vscode::dap {
-namespace {
-
-core::Descriptor take_over(int stream) {
-    core::Descriptor ours(core::checked(fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "dup"));
-    const core::Descriptor nothing(core::checked(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null"));
-    dup2(nothing.get(), stream);
-    return ours;
-}
-
-bool can_be_waited_on(int descriptor) {
-    struct stat status {};
-    return fstat(descriptor, &status) == 0 &&
-           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(descriptor) != 0);
-}
-
-}  // namespace
 
 DapConnection::DapConnection(core::EventLoop& loop, std::function<void(const Request&)> on_arrival)
-    : DapConnection(loop, take_over(STDIN_FILENO), take_over(STDOUT_FILENO), std::move(on_arrival)) {}
+    : DapConnection(loop, core::take_over(STDIN_FILENO), core::take_over(STDOUT_FILENO), std::move(on_arrival)) {}
 
 DapConnection::DapConnection(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
                              std::function<void(const Request&)> on_arrival)
-    : input_(std::move(input)), output_(std::move(output)), on_arrival_(std::move(on_arrival)) {
-    reading_ = can_be_waited_on(input_.get()) ? loop.on_readable(input_.get(), [this] { read(); })
-                                              : loop.every(std::chrono::milliseconds(1), [this] { read(); });
-}
+    : input_(std::move(input)), output_(std::move(output)), on_arrival_(std::move(on_arrival)),
+      reading_(loop.on_readable(input_.get(), [this] { read(); })) {}
 
 void DapConnection::restore_standard_streams() {
     reading_.reset();

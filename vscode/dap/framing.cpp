@@ -2,15 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-
 #include "core/util/text.hpp"
+#include "core/util/messages.hpp"
 
 namespace pycudadbg::vscode::dap {
 namespace {
 
 constexpr std::size_t largest_header = 1024;
-constexpr int deepest_message = 64;
 constexpr std::string_view header_end = "\r\n\r\n";
 
 core::Finding malformed(std::string_view why) {
@@ -43,17 +41,12 @@ std::optional<std::string> FrameParser::next() {
 }
 
 Json parse_message(std::string_view body) {
-    const auto check = [](int depth, Json::parse_event_t /*event*/, Json& value) {
-        if (depth > deepest_message) throw core::RequestError(malformed("is nested too deeply"));
-        if (value.is_string() && value.get_ref<const std::string&>().find('\0') != std::string::npos)
-            throw core::RequestError(malformed("has a NUL in a text"));
-        // The library would cast it to the integer that is asked for.
-        if (value.is_number_float() && (value < 0 || value > std::numeric_limits<int>::max())) value = nullptr;
-        return true;
-    };
-    Json message = Json::parse(body, check, false);
-    if (!message.is_object()) throw core::RequestError(malformed("is not a JSON object"));
-    return message;
+    constexpr std::size_t most_values = 1'000'000;
+    try {
+        return core::parse_message(body, most_values);
+    } catch (const core::MalformedMessage& problem) {
+        throw core::RequestError(malformed(problem.what()));
+    }
 }
 
 std::string framed(const Json& message) {

@@ -22,7 +22,7 @@ private:
     std::string buffer_;
 };
 
-// Throws core::RequestError unless it is an object, of moderate depth, whose texts have no NUL.
+// As core::parse_message, but it throws core::RequestError.
 Json parse_message(std::string_view body);
 
 std::string framed(const Json& message);

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
-#include "core/launch/launch.hpp"
+#include "core/launch/output_relay.hpp"
 #include "core/process/terminal_loan.hpp"
 #include "vscode/dap/connection.hpp"
 
@@ -22,16 +21,7 @@ public:
     void flush();
 
 private:
-    struct Relay {
-        core::Pipe pipe;
-        std::string unsent;  // The start of a character.
-        core::EventLoop::Watch watch;
-    };
-
-    bool relay(int stream);
-
-    DapConnection& editor_;
-    std::map<int, Relay> relays_;
+    std::optional<core::OutputRelay> relay_;
     std::unique_ptr<core::TerminalLoan> terminal_;
 };
 
