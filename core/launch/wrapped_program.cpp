@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "core/process/proc.hpp"
+#include "core/launch/strays.hpp"
 
 namespace pycudadbg::core {
 
@@ -16,7 +17,9 @@ WrappedProgram::WrappedProgram(const WrapperOptions& options, std::function<void
       own_process_group_(options.own_process_group),
       loop_(options.loop),
       goes_on_(options.goes_on),
-      cleanup_(*loop_, {.clean_up = [this] { folder_.remove(); }, .on_suspend_key = [] {}}),
+      cleanup_(*loop_, {.clean_up = [this] {
+          kill_stray_pythons(folder_);
+          folder_.remove(); }, .on_suspend_key = [] {}}),
       launch_(*loop_, options.launch, folder_, [this, on_report = std::move(on_report)](RuntimeReport heard) {
           attempt([&] { on_report(std::move(heard)); });
       }) {}
@@ -45,6 +48,7 @@ ExitStatus WrappedProgram::kill_all() {
     launch_.kill_descendants();
     cleanup_.kill_group();
     launch_.kill_and_wait();
+    kill_stray_pythons(folder_);
     return *launch_.try_wait();
 }
 

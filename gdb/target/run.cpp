@@ -10,6 +10,7 @@
 #include "core/util/text.hpp"
 #include "gdb/mi/leftovers.hpp"
 #include "gdb/mi/release.hpp"
+#include "core/launch/strays.hpp"
 
 namespace pycudadbg::gdb {
 namespace {
@@ -68,7 +69,10 @@ core::CleanupProcess::Duties Run::duties_if_killed() {
         release_from_orphaned_debugger(*attached, core::debugger_patience());
     };
     const auto clean_up = [this, attached] {
-        if (attached == nullptr) options_.if_launcher_dies();
+        if (attached == nullptr) {
+            options_.if_launcher_dies();
+            core::kill_stray_pythons(folder_);
+        }
         folder_.remove();
         if (joining_) joining_->remove();
     };
@@ -203,6 +207,7 @@ void Run::leave() {
     cleanup_.kill_group();
     processes_->kill_all();
     launch_->kill_and_wait();
+    core::kill_stray_pythons(folder_);
 }
 
 bool Run::explain(const Exited& exited) {

@@ -1,5 +1,6 @@
 """What a background job does with neglect, floods, bad requests and its own death."""
 
+import contextlib
 import json
 import os
 import random
@@ -173,6 +174,17 @@ def test_a_job_that_has_died_is_told_of_once_and_cleaned_away(jobs, job, asker):
     assert list(jobs.folder.iterdir()) == []
 
 
+@pytest.mark.parametrize("command", ["run", "catch"])
+def test_a_python_in_a_session_of_its_own_ends_with_a_job_that_is_killed(project, jobs, command):
+    # With no runtime in it, it is as unknown to the job as one that has yet to report.
+    child = "[sys.executable, '-c', 'import signal; open(\"begun\", \"w\"); signal.pause()']"
+    script = f"import os, subprocess, sys\ndel os.environ['LD_PRELOAD']\nsubprocess.run({child}, start_new_session=True)"
+    result = jobs.start(command, *(["-b", "nowhere"] if command == "run" else []), "-c", script, timeout=0)
+    wait_until((project.folder / "begun").exists)
+    os.kill(result.of("background-job")[0]["server_pid"], signal.SIGKILL)
+    jobs.wait_for_no_process()
+
+
 @pytest.mark.parametrize("record", ["", "{", '{"version": 1}', "\0" * 100])
 def test_a_damaged_record_is_cleaned_away(jobs, record):
     jobs.list()
@@ -218,14 +230,17 @@ while True:
 """
 
 
-def role_of(pid, words):
-    if len(words) < 2 or not (words[0] == str(tools.PYCUDADBG) or words[0] == "/proc/self/exe"):
-        return None
-    try:
-        name, is_leader = Path(f"/proc/{pid}/comm").read_text(), os.getsid(pid) == pid
-    except OSError:
-        return None
-    return None if name == "cleanup\n" else "job" if is_leader else "client"
+def with_role(jobs, role):
+    """A job leads a session. Its forks, such as a debugger before its exec, are neither jobs nor clients."""
+    sessions, parents = {}, {}
+    for pid, words in jobs.processes().items():
+        with contextlib.suppress(OSError):
+            name, _, rest = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")
+            if words[0] in (str(tools.PYCUDADBG), "/proc/self/exe") and not name.endswith("cleanup"):
+                parents[pid], sessions[pid] = int(rest.split()[1]), int(rest.split()[3])
+    servers = {pid for pid in sessions if sessions[pid] == pid}
+    forks = {pid for pid in parents if parents[pid] in servers}
+    return sorted((servers if role == "job" else sessions.keys() - servers) - forks)
 
 
 @pytest.mark.parametrize("seed", range(KILLS))
@@ -238,24 +253,21 @@ def test_random_kills_strand_nothing(project, jobs, seed):
     rounds = project.write("rounds", "")
     user = Background(project, [sys.executable, "-c", USER, tools.PYCUDADBG, way, at("add"), rounds])
 
-    def victims():
-        return sorted(pid for pid, words in jobs.processes().items() if role_of(pid, words) == victim)
-
     # Half die while the job starts, when it has some number of processes, and half as it is being used.
     processes, steps = (chance.randint(2, 8), 0) if seed // 4 % 2 else (0, chance.randint(1, 4))
     wait_until(lambda: len(jobs.processes()) >= processes or rounds.stat().st_size > 0)
     wait_until(lambda: rounds.stat().st_size >= steps)
     for _ in range(chance.randrange(20)):
-        victims()
+        with_role(jobs, victim)
     while True:
         try:
-            os.kill(chance.choice(victims()), signal.SIGKILL)
+            os.kill(chance.choice(with_role(jobs, victim)), signal.SIGKILL)
             break
         except (IndexError, ProcessLookupError):
             assert user.process.poll() is None
     user.process.kill()
 
-    wait_until(lambda: "client" not in [role_of(*each) for each in jobs.processes().items()])
+    wait_until(lambda: not with_role(jobs, "client"))
     if victim == "client" and steps > 0:
         assert jobs.send("interrupt", "info breakpoints").of("breakpoint")[0]["hits"] > 0
     if victim == "client":

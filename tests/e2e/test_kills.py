@@ -16,6 +16,7 @@ import pytest
 import tools
 from builds import at
 from harness import DEADLINE, commands, process_handle
+from jobs import processes_with
 
 KILLS = int(os.environ.get("PYCUDADBG_TEST_KILLS", "36"))
 PROGRAM = """
@@ -40,10 +41,9 @@ VICTIMS = ["launcher", "debugger", "program"]
 def processes_using(folder):
     """By pid, the name of each live process that has this TMPDIR: all that the run has started."""
     found = {}
-    for process in Path("/proc").glob("[0-9]*"):
+    for pid in processes_with(f"TMPDIR={folder}"):
         with contextlib.suppress(OSError):
-            if f"TMPDIR={folder}".encode() in (process / "environ").read_bytes().split(b"\0"):
-                found[int(process.name)] = (process / "comm").read_text().strip()
+            found[pid] = Path(f"/proc/{pid}/comm").read_text().strip()
     return found
 
 
