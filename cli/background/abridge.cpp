@@ -20,7 +20,7 @@ constexpr std::string_view clip_mark = " [...]";
 
 // The text for one command, in the order in which it is shown. Each block is cut by itself.
 struct Section {
-    enum Block : std::size_t { heading, output, earlier, stop, locals, later, block_count };
+    enum Block : std::size_t { heading, earlier, output, stop, locals, later, block_count };
 
     std::span<const Part> parts;
     std::array<std::string, block_count> blocks{};
@@ -65,10 +65,10 @@ Section section_of(std::span<const Part> parts, bool shows_command) {
             if (part.bytes_dropped > 0)
                 blocks[Section::heading] += fmt::format("[Not kept: {} bytes that the program printed earlier.]\n",
                                                         core::with_commas(part.bytes_dropped));
-        } else if (part.kind == Part::Kind::stop) {
+        } else if (part.kind == Part::Kind::stop || part.kind == Part::Kind::resumed) {
             for (const auto block : {Section::stop, Section::locals, Section::later})
                 blocks[Section::earlier] += std::exchange(blocks[block], {});
-            blocks[Section::stop] = part.text;
+            blocks[part.kind == Part::Kind::stop ? Section::stop : Section::earlier] += part.text;
         } else {
             blocks[part.kind == Part::Kind::locals ? Section::locals : Section::later] += part.text;
         }
@@ -112,12 +112,14 @@ public:
         };
         std::size_t gap_begin = 0;
         std::size_t gap_end = lines.size();
-        for (const std::size_t half = room / 2; keeps_start && gap_begin < gap_end && fits(gap_begin, half);) ++gap_begin;
+        for (const std::size_t half = room / 2; keeps_start && gap_begin < gap_end && fits(gap_begin, half);)
+            ++gap_begin;
         while (gap_begin < gap_end && fits(gap_end - 1, 0)) --gap_end;
 
         left_out_.clear();
         std::string start = clipped(std::span(lines).first(gap_begin));
-        for (std::size_t index = gap_begin; index < gap_end; ++index) left_out_.emplace_back(lines[index].data(), sizes[index]);
+        for (std::size_t index = gap_begin; index < gap_end; ++index)
+            left_out_.emplace_back(lines[index].data(), sizes[index]);
         const std::string end = clipped(std::span(lines).subspan(gap_end));
         return gap_begin < gap_end ? start + note() + end : start + end + note();
     }
@@ -203,7 +205,8 @@ std::vector<std::string_view> pages_of(std::string_view whole_text) {
     while (whole_text.size() > page_size) {
         const std::string_view most = whole_text.substr(0, page_size);
         const std::size_t line_end = most.rfind('\n');
-        pages.push_back(line_end == std::string_view::npos ? core::whole_characters(most) : most.substr(0, line_end + 1));
+        pages.push_back(line_end == std::string_view::npos ? core::whole_characters(most)
+                                                           : most.substr(0, line_end + 1));
         whole_text.remove_prefix(pages.back().size());
     }
     if (!whole_text.empty()) pages.push_back(whole_text);

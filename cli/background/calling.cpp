@@ -8,11 +8,11 @@
 
 #include "cli/background/abridge.hpp"
 #include "cli/background/parts.hpp"
+#include "core/process/event_loop.hpp"
 #include "core/process/proc.hpp"
 #include "core/util/refusals.hpp"
 #include "core/util/text.hpp"
 #include "gdb/api/console.hpp"
-#include "core/process/event_loop.hpp"
 
 namespace pycudadbg::cli {
 namespace {
@@ -65,7 +65,8 @@ bool becomes_readable(const core::Descriptor& socket, std::chrono::steady_clock:
     using Milliseconds = std::chrono::milliseconds;
     pollfd readable{socket.get(), POLLIN, 0};
     for (auto now = std::chrono::steady_clock::now(); now < deadline; now = std::chrono::steady_clock::now()) {
-        const auto left = std::min<Milliseconds>(std::chrono::ceil<Milliseconds>(deadline - now), std::chrono::hours(1));
+        const auto left =
+            std::min<Milliseconds>(std::chrono::ceil<Milliseconds>(deadline - now), std::chrono::hours(1));
         if (poll(&readable, 1, static_cast<int>(left.count())) > 0) return true;
     }
     return poll(&readable, 1, 0) > 0;
@@ -74,9 +75,7 @@ bool becomes_readable(const core::Descriptor& socket, std::chrono::steady_clock:
 }  // namespace
 
 Order ClientOptions::order_for(const std::vector<std::string>& commands) const {
-    return {client,
-            {commands.begin(), commands.end()},
-            core::from_seconds(timeout_seconds)};
+    return {client, {commands.begin(), commands.end()}, core::from_seconds(timeout_seconds), core::resolved(".")};
 }
 
 JobFolder choose_job(const std::string& name) {
@@ -140,14 +139,15 @@ void show_page(std::string_view number, const ClientOptions& options, Output& ou
         throw core::bad_arguments(fmt::format("`more` takes a page from 1 to {}", pages.size()));
     if (options.shows_all && number.empty()) return output.show(core::Message{*whole});
     const std::string_view text = pages[page - 1];
-    output.show(core::Message{fmt::format("{}{}[Page {} of {}.]\n", text, text.ends_with('\n') ? "" : "\n", page, pages.size())});
+    output.show(core::Message{
+        fmt::format("{}{}[Page {} of {}.]\n", text, text.ends_with('\n') ? "" : "\n", page, pages.size())});
 }
 
 core::Finding death_of(const JobSummary& job) {
-    return core::error("job.died",
-                       fmt::format("job `{}` has died: its process {} has gone without a word", job.name,
-                                   core::number(job.server)),
-                       "start it again; a program that it launched ends with it, and one that it attached to runs on");
+    return core::error(
+        "job.died",
+        fmt::format("job `{}` has died: its process {} has gone without a word", job.name, core::number(job.server)),
+        "start it again; a program that it launched ends with it, and one that it attached to runs on");
 }
 
 }  // namespace pycudadbg::cli

@@ -9,6 +9,7 @@ namespace pycudadbg::cli {
 namespace {
 
 constexpr std::chrono::seconds time_for_order{10};
+constexpr std::chrono::minutes time_for_answer{1};
 
 }  // namespace
 
@@ -60,12 +61,24 @@ bool ClientConnection::send(const Answer& answer) {
     reading_.reset();
     patience_.reset();
     answer_ = encode(answer);
-    if (!write()) return false;
-    if (bytes_sent_ == answer_.size()) return true;
+    const bool is_there = write();
+    if (!is_there || bytes_sent_ == answer_.size()) {
+        hang_up();
+        return is_there;
+    }
     writing_ = loop_.on_writable(socket_for_writing_.get(), [this] {
-        if (!write() || bytes_sent_ == answer_.size()) writing_.reset();
+        if (!write() || bytes_sent_ == answer_.size()) hang_up();
     });
+    patience_ = loop_.every(time_for_answer, [this] { hang_up(); });
     return true;
+}
+
+// The descriptors stay open, as a watch whose callback is running still has them.
+void ClientConnection::hang_up() {
+    writing_.reset();
+    patience_.reset();
+    answer_ = std::string();
+    shutdown(socket_.get(), SHUT_RDWR);
 }
 
 bool ClientConnection::write() {

@@ -31,6 +31,7 @@ private:
     void read();
     void take(std::string_view bytes);
     bool write();
+    void hang_up();
 
     core::EventLoop& loop_;
     core::Descriptor socket_;

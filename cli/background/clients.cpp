@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cli/background/parts.hpp"
+
 namespace pycudadbg::cli {
 
 void Clients::open(const CallPointer& call) {
@@ -39,11 +41,18 @@ void Clients::Client::hear(const Part& part) {
 }
 
 void Clients::tell(const std::string& client, const Part& part) {
-    if (const auto known = std::ranges::find(clients_, client, &Client::name); known != clients_.end()) known->hear(part);
+    if (const auto known = std::ranges::find(clients_, client, &Client::name); known != clients_.end())
+        known->hear(part);
 }
 
 void Clients::tell_all(const Part& part) {
     for (Client& client : clients_) client.hear(part);
+}
+
+void Clients::outdate_stop() {
+    for (Client& client : clients_) {
+        if (std::exchange(client.has_unheard_stop, false)) client.backlog.add(resumed_part());
+    }
 }
 
 bool Clients::knows(const std::string& client) const { return std::ranges::count(clients_, client, &Client::name) > 0; }

@@ -19,6 +19,7 @@ struct Call {
     bool awaits_stop = false;
     bool has_heard_stop = false;
     bool has_failed = false;
+    bool had_bad_arguments = false;
     bool starts_job = false;
 
     [[nodiscard]] bool has_work() const { return is_open || !order.commands.empty(); }
@@ -38,6 +39,8 @@ public:
     // For its open calls, or else to be kept for its next.
     void tell(const std::string& client, const Part& part);
     void tell_all(const Part& part);
+    // Those who have yet to hear of a stop are told that it is over.
+    void outdate_stop();
 
     [[nodiscard]] bool knows(const std::string& client) const;
     // Of one client, or of all.

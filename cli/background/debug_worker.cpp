@@ -4,6 +4,8 @@
 
 #include "cli/background/parts.hpp"
 #include "cli/background/workers.hpp"
+#include "core/util/at_exit.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::cli {
 namespace {
@@ -19,12 +21,15 @@ public:
         using State = gdb::Job::State;
         for (const std::string& text : breakpoints)
             job_.ask(gdb::request::AddBreakpoint{{.location = gdb::parse_location(text, job_.folder())}});
+        board_.explain_delays_with([this] { return describe_unbound_breakpoints(); });
+        const core::AtExit forget([this] { board_.explain_delays_with([] { return std::string(); }); });
         job_.start();
         for (State state = job_.advance(); state != State::ended; state = job_.advance()) {
             board_.set_state(state == State::stopped, job_.program());
             if (board_.is_asked_to_end()) {
                 job_.ask(gdb::request::Quit{});
-            } else if (!(state == State::stopped && attend_to_stop()) && !board_.serve_next(*this) && !job_.has_news()) {
+            } else if (!(state == State::stopped && attend_to_stop()) && !board_.serve_next(*this) &&
+                       !job_.has_news()) {
                 board_.loop()->run_once();
             }
         }
@@ -37,10 +42,11 @@ public:
         return is_in_block ? Switchboard::Effect::looks : gdb::Console::effect_of(command);
     }
 
-    void execute(const std::string& client, std::string_view command) override {
+    void execute(const Order& order, std::string_view command) override {
         std::erase_if(seats_, [this](const auto& entry) { return !board_.knows(entry.first); });
-        is_interrupting_ = is_interrupting_ || effect_of(client, command) == Switchboard::Effect::interrupts;
-        Seat& seat = seats_.try_emplace(client, job_, stopped_process_).first->second;
+        is_interrupting_ = is_interrupting_ || effect_of(order.client, command) == Switchboard::Effect::interrupts;
+        Seat& seat = seats_.try_emplace(order.client, job_, stopped_process_).first->second;
+        seat.console.take_files_from(order.folder);
         use(seat, [&] { seat.console.execute(command, show_); });
     }
 
@@ -59,7 +65,10 @@ public:
 
     // Or the next order would be swallowed.
     void end_order(const std::string& client) override {
-        if (gdb::Console& console = seats_.at(client).console; console.is_in_block()) console.execute("end", show_);
+        gdb::Console& console = seats_.at(client).console;
+        if (!console.is_in_block()) return;
+        console.execute("end", show_);
+        board_.tell(core::Message{"The list has ended with this request. Give all of its lines in one.\n"});
     }
 
     void cancel(bool is_urgent) override {
@@ -89,6 +98,16 @@ private:
         } else {
             board_.tell(event);
         }
+    }
+
+    [[nodiscard]] std::string describe_unbound_breakpoints() const {
+        std::vector<std::string> unbound;
+        for (const auto& [number, breakpoint] : job_.breakpoints().all()) {
+            if (breakpoint.enabled && breakpoint.command.empty() &&
+                breakpoint.binding == gdb::Breakpoint::Binding::none)
+                unbound.push_back(describe(breakpoint));
+        }
+        return unbound.empty() ? "" : fmt::format(" Not bound yet: {}.", core::first_few(unbound));
     }
 
     // The job has one process in view, and each client may have chosen another.
@@ -145,7 +164,8 @@ private:
 std::optional<core::ExitStatus> serve_debugging(Switchboard& board, gdb::JobOptions options,
                                                 const std::vector<std::string>& breakpoints, bool shows_first_stop) {
     const core::Signals signals(*board.loop(), {SIGINT, SIGTERM, SIGHUP, SIGQUIT}, [&](core::Signals::Signal signal) {
-        board.tell_all(part_for(core::Message{fmt::format("The job was sent {}.\n", core::signal_name(signal.number))}));
+        board.tell_all(
+            part_for(core::Message{fmt::format("The job was sent {}.\n", core::signal_name(signal.number))}));
         board.ask_to_end();
     });
     if (auto* launch = std::get_if<core::LaunchOptions>(&options.program)) board.prepare(*launch);

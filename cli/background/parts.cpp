@@ -52,8 +52,13 @@ Part locals_part(const std::vector<gdb::Value>& locals) {
         for (const std::string_view line : core::split(lines, '\n')) text += fmt::format("  {}\n", line);
         values.push_back({{"expression", value.expression}, {"value", value.text}});
     }
-    if (!text.empty()) text.insert(0, is_any_cut ? "Locals (`print NAME` shows what [...] leaves out):\n" : "Locals:\n");
+    if (!text.empty())
+        text.insert(0, is_any_cut ? "Locals (`print NAME` shows more where there is [...]):\n" : "Locals:\n");
     return {Part::Kind::locals, text, core::json_line({{"type", "locals"}, {"values", std::move(values)}})};
+}
+
+Part resumed_part() {
+    return {Part::Kind::resumed, "[The program has gone on from that stop.]\n", core::json_line({{"type", "resumed"}})};
 }
 
 Part running_part(const JobSummary& job, std::string_view news) {
@@ -70,9 +75,8 @@ Part ended_part(const JobSummary& job, std::optional<core::ExitStatus> status) {
 }
 
 Part never_ran_part(const std::deque<std::string>& commands, std::string_view why) {
-    return part_for(core::warning("command.never-ran",
-                                  fmt::format("{} before these commands ran: `{}`", why, core::join(commands, "`, `")),
-                                  ""));
+    return part_for(core::warning(
+        "command.never-ran", fmt::format("{} before these commands ran: `{}`", why, core::join(commands, "`, `")), ""));
 }
 
 std::string describe_duration(std::chrono::milliseconds duration) {

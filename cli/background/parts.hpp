@@ -10,6 +10,8 @@ Part part_for(const gdb::Event& event);
 // The heading of a command's answer.
 Part command_part(std::string_view command);
 Part locals_part(const std::vector<gdb::Value>& locals);
+// For a stop that is over by the time that it is heard of.
+Part resumed_part();
 // `news` says what it is doing, and what can be done about that.
 Part running_part(const JobSummary& job, std::string_view news);
 // With the program's status, if that has ended by itself.

@@ -15,7 +15,8 @@ namespace {
 constexpr int protocol_version = 1;
 constexpr std::size_t longest_name = 40;
 constexpr auto state_names = std::to_array<std::string_view>({"running", "stopped", "ended", "died"});
-constexpr auto part_kind_names = std::to_array<std::string_view>({"other", "command", "stop", "locals", "output"});
+constexpr auto part_kind_names =
+    std::to_array<std::string_view>({"other", "command", "stop", "locals", "resumed", "output"});
 
 bool is_name_letter(char letter) { return letter != '/' && core::PrivateFolder::is_plain({&letter, 1}); }
 
@@ -35,7 +36,7 @@ std::int64_t integer_up_to(std::int64_t most, const core::Json& value) {
 int small_integer(const core::Json& value) { return static_cast<int>(integer_up_to(INT32_MAX, value)); }
 
 core::Json summary_json(const JobSummary& job) {
-    return {{"type", "background-job"}, {"name", job.name},       {"pid", job.program},
+    return {{"type", "background-job"},       {"name", job.name},       {"pid", job.program},
             {"state", state_name(job.state)}, {"command", job.command}, {"server_pid", job.server}};
 }
 
@@ -63,14 +64,16 @@ std::string encode(const Order& order) {
     return core::json_line({{"version", protocol_version},
                             {"client", order.client},
                             {"commands", order.commands},
-                            {"timeout_ms", order.timeout.count()}});
+                            {"timeout_ms", order.timeout.count()},
+                            {"folder", order.folder.native()}});
 }
 
 Order decode_order(std::string_view line) try {
     const core::Json message = core::parse_message(line);
     require_our_version(message);
     const auto timeout = integer_up_to(std::int64_t{1000} * longest_timeout_seconds, message.at("timeout_ms"));
-    Order order{message.at("client"), message.at("commands"), std::chrono::milliseconds(timeout)};
+    Order order{message.at("client"), message.at("commands"), std::chrono::milliseconds(timeout),
+                message.at("folder").get<std::string>()};
     if (!is_plain_name(order.client)) throw core::MalformedMessage("has no plain name for its client");
     return order;
 } catch (const core::MalformedMessage& problem) {
@@ -105,12 +108,12 @@ Answer decode_answer(std::string_view line) {
         const auto message = core::Json::parse(line);
         require_our_version(message);
         const core::Json& job = message.at("job");
-        Answer answer{.job = {job.at("name"), job.at("command"),
-                              enum_named<JobSummary::State>(state_names, job.at("state")),
-                              core::ProcessId{small_integer(job.at("pid"))},
-                              core::ProcessId{small_integer(job.at("server_pid"))}},
-                      .has_failed = message.at("failed"),
-                      .status = {small_integer(message.at("status")), small_integer(message.at("signal"))}};
+        Answer answer{
+            .job = {job.at("name"), job.at("command"), enum_named<JobSummary::State>(state_names, job.at("state")),
+                    core::ProcessId{small_integer(job.at("pid"))},
+                    core::ProcessId{small_integer(job.at("server_pid"))}},
+            .has_failed = message.at("failed"),
+            .status = {small_integer(message.at("status")), small_integer(message.at("signal"))}};
         for (const core::Json& part : message.at("parts")) {
             answer.parts.push_back({enum_named<Part::Kind>(part_kind_names, part.at("kind")), part.at("text"),
                                     part.at("records"), part.at("stream"),

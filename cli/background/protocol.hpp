@@ -18,12 +18,13 @@ struct Order {
     std::string client;  // Whose focus it uses.
     std::deque<std::string> commands;
     std::chrono::milliseconds timeout{};
+    core::Path folder{};  // What the files that they name are taken from.
     bool operator==(const Order&) const = default;
 };
 
 // One thing that a job has to tell, ready to be shown.
 struct Part {
-    enum class Kind { other, command, stop, locals, output };
+    enum class Kind { other, command, stop, locals, resumed, output };
 
     Kind kind = Kind::other;
     std::string text{};

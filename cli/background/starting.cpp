@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "cli/background/parts.hpp"
@@ -32,7 +33,8 @@ ClaimedJob claim_job(const std::string& chosen_name, const JobTitle& title) {
         const JobSummary summary{.name = folder.name(), .command = title.command, .program = us, .server = us};
         if (auto listener = folder.claim(summary, !chosen_name.empty())) return {folder, std::move(listener), summary};
         if (!chosen_name.empty())
-            throw core::FatalError(core::error("job.name-taken", fmt::format("there is already a job `{}`", chosen_name),
+            throw core::FatalError(core::error("job.name-taken",
+                                               fmt::format("there is already a job `{}`", chosen_name),
                                                "`send` it `quit` or `restart`, or choose another name"));
     }
 }
@@ -55,10 +57,11 @@ void serve_job(Switchboard& board, const JobTitle& title, const JobWork& work) {
 }
 
 Part introduction(const JobSummary& job, const BackgroundOptions& options) {
-    return {.text = fmt::format("This is job `{}`. Use `send` to give it commands, and `quit` last. It ends by itself if "
-                                "it is left stopped for {}.\n",
-                                job.name, describe_duration(core::from_seconds(options.idle_seconds))),
-            .records = job_record(job)};
+    return {
+        .text = fmt::format("This is job `{}`. Use `send` to give it commands, and `quit` last. It ends by itself if "
+                            "it is left stopped for {}.\n",
+                            job.name, describe_duration(core::from_seconds(options.idle_seconds))),
+        .records = job_record(job)};
 }
 
 }  // namespace
@@ -69,8 +72,11 @@ JobTitle title_of(const core::Target& target) {
     if (target.kind == TargetKind::module) words.emplace_back("-m");
     if (target.kind == TargetKind::code) words.emplace_back("-c");
     for (const std::string& word : target.words) words.push_back(core::shell_quote(word));
-    const std::string name = target.kind == TargetKind::code ? "" : core::Path(target.words.front()).stem();
-    return {name, core::join(words, " "), true};
+    const auto script =
+        std::ranges::find_if(target.words, [](const std::string& word) { return word.ends_with(".py"); });
+    const core::Path main =
+        target.kind == TargetKind::command && script != target.words.end() ? *script : target.words.front();
+    return {target.kind == TargetKind::code ? "" : main.stem(), core::join(words, " "), true};
 }
 
 int start_job(const BackgroundOptions& options, const JobTitle& title, const std::vector<std::string>& commands,
@@ -92,7 +98,8 @@ int start_job(const BackgroundOptions& options, const JobTitle& title, const std
             job.summary.program = job.summary.server = core::ProcessId{getpid()};
             // Nothing may be thrown into the starter's code.
             Output().attempt("", [&] {
-                Switchboard board(job.folder, std::move(job.listener), job.summary, core::from_seconds(options.idle_seconds));
+                Switchboard board(job.folder, std::move(job.listener), job.summary,
+                                  core::from_seconds(options.idle_seconds));
                 board.take_first_call(std::move(jobs_end), order);
                 serve_job(board, title, work);
             });

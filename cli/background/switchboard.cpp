@@ -7,6 +7,7 @@
 #include "cli/background/parts.hpp"
 #include "core/process/sockets.hpp"
 #include "core/util/at_exit.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::cli {
 namespace {
@@ -16,6 +17,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t most_calls = 64;
 // So that a short time limit does not cut off a command that needs no waiting.
 constexpr auto least_time_for_commands = 1s;
+constexpr auto time_to_end_after_report = 3s;
 constexpr auto time_for_last_answers = 5s;
 
 auto age_of(const Call& call) { return std::chrono::steady_clock::now() - call.arrival; }
@@ -52,8 +54,8 @@ void Switchboard::prepare(core::LaunchOptions& launch) {
 
 void Switchboard::set_state(bool is_stopped, std::optional<core::ProcessId> program) {
     has_begun_ = true;
-    const auto now = std::pair(is_stopped ? JobSummary::State::stopped : JobSummary::State::running,
-                               program.value_or(job_.server));
+    const auto now =
+        std::pair(is_stopped ? JobSummary::State::stopped : JobSummary::State::running, program.value_or(job_.server));
     if (now == std::pair(job_.state, job_.program)) return;
     std::tie(job_.state, job_.program) = now;
     folder_.write({.job = job_});
@@ -61,10 +63,15 @@ void Switchboard::set_state(bool is_stopped, std::optional<core::ProcessId> prog
 }
 
 void Switchboard::tell(const gdb::Event& event) {
+    if (std::holds_alternative<gdb::Resuming>(event)) return clients_.outdate_stop();
     const auto* finding = std::get_if<core::Finding>(&event);
     if (finding != nullptr && finding->status == core::Finding::Status::error) {
-        const auto calls = turn_ && turn_->call ? std::vector{turn_->call} : clients_.open_calls(turn_ ? turn_->client : "");
-        for (const CallPointer& call : calls) call->has_failed = true;
+        const auto calls =
+            turn_ && turn_->call ? std::vector{turn_->call} : clients_.open_calls(turn_ ? turn_->client : "");
+        for (const CallPointer& call : calls) {
+            call->has_failed = true;
+            call->had_bad_arguments = finding->reason == "command.bad-arguments";
+        }
     }
     if (const Part part = part_for(event); !part.text.empty() || !part.records.empty()) tell(part);
 }
@@ -167,10 +174,7 @@ void Switchboard::serve_command(Worker& worker, const CallPointer& call) {
     auto& commands = call->order.commands;
     const Effect effect = worker.effect_of(call->order.client, commands.front());
     // After a breakpoint that could not be set, `continue` would run the program to its end.
-    if (call->has_failed && effect == Effect::moves) {
-        if (worker.effect_of(call->order.client, commands.back()) == Effect::ends) ask_to_end();
-        return drop_commands(*call, "a command failed");
-    }
+    if (call->has_failed && (effect == Effect::moves || effect == Effect::ends)) return give_up_on(*call);
     const std::string command = std::move(commands.front());
     commands.pop_front();
     const bool was_stopped = job_.state == JobSummary::State::stopped;
@@ -178,7 +182,7 @@ void Switchboard::serve_command(Worker& worker, const CallPointer& call) {
     give_turn({&worker, call->order.client, call, command}, [&] {
         tell(command_part(command));
         if (effect == Effect::ends) return ask_to_end();
-        worker.execute(call->order.client, command);
+        worker.execute(call->order, command);
         if (commands.empty()) worker.end_order(call->order.client);
         const bool looks_for_stop = effect == Effect::waits || effect == Effect::interrupts;
         if (looks_for_stop && was_stopped && !call->has_failed && !call->has_heard_stop)
@@ -186,6 +190,22 @@ void Switchboard::serve_command(Worker& worker, const CallPointer& call) {
     });
     call->awaits_stop = was_stopped || (effect != Effect::looks && !call->has_failed);
     call->has_failed = call->has_failed || had_failed;
+    if (!std::exchange(call->had_bad_arguments, false) || commands.empty() || core::contains(command, " ")) return;
+    call->news.add(part_for(core::Message{"Each argument is one command, so quote one that has spaces: 'print n'\n"}));
+    give_up_on(*call);
+}
+
+// A script that ends with `quit` must not leave its job behind. A `q` may be only an expression that lost its quotes.
+void Switchboard::give_up_on(Call& call) {
+    if (call.order.commands.back() == "quit") ask_to_end();
+    drop_commands(call, "a command failed");
+}
+
+void Switchboard::hurry_calls_that_have_a_report() {
+    for (const CallPointer& call : clients_.open_calls()) {
+        const auto soon = std::chrono::ceil<std::chrono::milliseconds>(age_of(*call)) + time_to_end_after_report;
+        if (call->has_heard_stop) call->order.timeout = std::min(call->order.timeout, soon);
+    }
 }
 
 // The -x commands are for the first stop, whenever that comes.
@@ -198,8 +218,9 @@ void Switchboard::time_out(Call& call) {
 
 std::string Switchboard::describe_delay() const {
     if (!has_begun_) return "The job is still starting. `wait` waits for its first stop.";
-    if (!turn_) return "The program is still running. `wait` waits for its next stop or its end.";
+    if (!turn_) return "The program is still running. `wait` waits for its next stop or its end." + delay_hint_();
     const std::string work = turn_->command.empty() ? "showing a stop" : fmt::format("`{}`", turn_->command);
+    if (is_asked_to_end_) return fmt::format("The job will end when it is done with {}.", work);
     return fmt::format("The job is still busy with {}. `wait` waits for that, and `interrupt` cancels it.", work);
 }
 

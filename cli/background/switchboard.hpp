@@ -18,7 +18,7 @@ public:
     public:
         virtual ~Worker() = default;
         [[nodiscard]] virtual Effect effect_of(const std::string& client, std::string_view command) const = 0;
-        virtual void execute(const std::string& client, std::string_view command) = 0;
+        virtual void execute(const Order& order, std::string_view command) = 0;
         // For a `wait` that finds the program stopped already.
         virtual void show_stop_again(const std::string& /*client*/) {}
         // The client's order has no more commands.
@@ -48,6 +48,11 @@ public:
     // A turn for work that no call has asked for just now. With no client, it is for all.
     void give_turn(Worker& worker, const std::string& client, const std::function<void()>& work);
 
+    // For a program that never stops. After a report it is given a moment to end, as most do.
+    void hurry_calls_that_have_a_report();
+    // What it gives is added when the time runs out on a running program.
+    void explain_delays_with(std::function<std::string()> hint) { delay_hint_ = std::move(hint); }
+
     // These may be called from the event loop's callbacks.
     void ask_to_end();
     [[nodiscard]] bool is_asked_to_end() const { return is_asked_to_end_; }
@@ -71,6 +76,7 @@ private:
     void cancel_turn(bool is_urgent);
     void give_turn(Turn turn, const std::function<void()>& work);
     void serve_command(Worker& worker, const CallPointer& call);
+    void give_up_on(Call& call);
     void time_out(Call& call);
     void drop_commands(Call& call, std::string_view why);
     void answer(Call& call, core::ExitStatus status = {});
@@ -88,6 +94,7 @@ private:
     std::list<CallPointer> calls_;  // In the order of their arrival.
     Clients clients_;
     std::optional<Turn> turn_;
+    std::function<std::string()> delay_hint_ = [] { return std::string(); };
     bool has_begun_ = false;
     bool is_asked_to_end_ = false;
     bool is_build_cancelled_ = false;

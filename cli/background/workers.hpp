@@ -11,7 +11,8 @@ std::optional<core::ExitStatus> serve_debugging(Switchboard& board, gdb::JobOpti
                                                 const std::vector<std::string>& breakpoints, bool shows_first_stop);
 
 // The same for a program that is only watched, and so never stops. `watch` runs it.
-std::optional<core::ExitStatus> serve_watching(Switchboard& board, core::WrapperOptions options,
-                                               const std::function<core::ExitStatus(const core::WrapperOptions&)>& watch);
+std::optional<core::ExitStatus> serve_watching(
+    Switchboard& board, core::WrapperOptions options,
+    const std::function<core::ExitStatus(const core::WrapperOptions&)>& watch);
 
 }  // namespace pycudadbg::cli

@@ -10,6 +10,7 @@
 #include <map>
 #include <span>
 
+#include "cli/commands/job_options.hpp"
 #include "cli/render/output.hpp"
 #include "cli/render/text_output.hpp"
 #include "core/build/starter.hpp"
@@ -73,45 +74,6 @@ void add_breakpoints(CLI::App& parser, DebugOptions& options) {
     add_values(parser, "-b,--break", options.breakpoints, "LOCATION",
                "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
     parser.add_flag("--break-on-raise", options.breaks_on_raise, "Stop where a Python exception meets your code");
-}
-
-CLI::Option* add_name(CLI::App& parser, const char* name, std::string& value, const char* help) {
-    const auto check = [](const std::string& text) {
-        return is_plain_name(text) ? "" : "a name has up to 40 letters, digits and any of ._+-, and starts with no . or -";
-    };
-    return parser.add_option(name, value, help)->type_name("NAME")->check(check);
-}
-
-// CLI::Range lets NaN through.
-CLI::Option* add_seconds(CLI::App& parser, const char* name, double& seconds, double least, const char* help) {
-    const auto check = [least](const std::string& text) {
-        const double value = std::strtod(text.c_str(), nullptr);
-        const bool is_in_range = least <= value && value <= longest_timeout_seconds;
-        return is_in_range ? "" : fmt::format("give seconds from {} to {:.0f}", least, longest_timeout_seconds);
-    };
-    return parser.add_option(name, seconds, help)->type_name("SECONDS")->check(check);
-}
-
-std::vector<CLI::Option*> add_client_options(CLI::App& parser, ClientOptions& options, const char* name_help) {
-    return {add_name(parser, "--name", options.name, name_help),
-            add_seconds(parser, "--timeout", options.timeout_seconds, 0,
-                        "Return after so long, and leave the program running (default: 30)"),
-            add_name(parser, "--client", options.client, "Keep your own frame and thread, apart from other clients'"),
-            parser.add_flag("--all", options.shows_all, "Do not cut an answer to 6,000 characters")};
-}
-
-void add_background(CLI::App& parser, BackgroundOptions& options, bool can_stop) {
-    CLI::Option* background = parser.add_flag(
-        "--background", options.is_wanted,
-        can_stop ? "For scripts: return at the first stop, and keep the job for `send`"
-                 : "For scripts: return when the time is up, and keep the job for `send wait`");
-    auto others = add_client_options(parser, options, "A name for the background job");
-    if (can_stop) {
-        background->excludes("--batch");
-        others.push_back(add_seconds(parser, "--idle-timeout", options.idle_seconds, 0.1,
-                                     "End the job if it is left stopped for so long (default: 3600)"));
-    }
-    for (CLI::Option* option : others) option->needs(background);
 }
 
 void add_debug_options(CLI::App& parser, DebugOptions& options) {
@@ -181,7 +143,8 @@ Subcommand describe_run(CLI::App& app, RunOptions& options) {
     add_program_options(run, options);
     add_allocations(run, options.allocations);
     run.add_flag("--wait", options.wait,
-                 "Start no debugger: hold the program, and print its PID, until another attaches")->excludes("--background");
+                 "Start no debugger: hold the program, and print its PID, until another attaches")
+        ->excludes("--background");
     run.footer(R"(TARGET is spelled as for python, and all that follows it belongs to the program:
   script.py [ARGS]      -m MODULE [ARGS]      -c CODE [ARGS]
   -- COMMAND [ARGS]     any command that ends up in Python, such as `-- pytest` or `-- python -I script.py`
@@ -342,7 +305,8 @@ Subcommand describe_trace(CLI::App& app, TraceOptions& options) {
 Subcommand describe_catch(CLI::App& app, CatchOptions& options) {
     CLI::App& parser = *app.add_subcommand("catch", "Run at full speed; explain a crash or hang if one happens");
     add_value(parser, "--out", options.out, "DIR", "Where to keep the evidence (default: ./pycudadbg-evidence)");
-    add_seconds(parser, "--hang", options.hang_seconds, 0.1, "Also report a program that makes no progress for so long");
+    add_seconds(parser, "--hang", options.hang_seconds, 0.1,
+                "Also report a program that makes no progress for so long");
     parser.add_flag("--sanitize", options.sanitize, "Run under compute-sanitizer, for overruns that never fault");
     add_allocations(parser, options.allocations);
     add_symbols(parser, options.symbol_files);
@@ -363,13 +327,15 @@ Subcommand describe_send(CLI::App& app, SendOptions& options) {
     send.add_option("COMMAND", options.commands, "One an argument. They run in order")->type_name("")->required();
     add_client_options(send, options, "The job, if there are several");
     add_json(send, options.json);
-    send.footer(R"(Commands are as in gdb and pdb, in Python, C++ and kernels alike. `pycudadbg send help` lists them all.
+    send.footer(
+        R"(Commands are as in gdb and pdb, in Python, C++ and kernels alike. `pycudadbg send help` lists them all.
   To look:        print EXPRESSION, bt, up, down, info locals, list, stats TENSOR
   To move:        break FILE:LINE [if CONDITION], continue, next, step, finish, restart
   While it runs:  wait, interrupt
   To end:         quit
 Each stop comes with its stack, source and locals. Lines that start with stdout| or stderr| are the program's.
-Where an answer was cut, `more PAGE` shows the rest.
+Where an answer was cut, `more PAGE` shows the rest. After a command fails, the program is not moved.
+The exit status is 1 if a command failed, and otherwise 0, even if the time ran out or the program ended.
 
 Example:
   pycudadbg run --background --build -b ops.cpp:40 train.py
@@ -385,7 +351,8 @@ Subcommand describe_jobs(CLI::App& app, JobsOptions& options) {
 }
 
 Subcommand describe_mcp(CLI::App& app) {
-    CLI::App& mcp = *app.add_subcommand("mcp", "Speak the Model Context Protocol on stdin and stdout, for an assistant");
+    CLI::App& mcp =
+        *app.add_subcommand("mcp", "Speak the Model Context Protocol on stdin and stdout, for an assistant");
     return {.parser = &mcp, .usage = "", .finish = [](Words /*rest*/) { return McpOptions{}; }};
 }
 
@@ -478,11 +445,21 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
     JobsOptions jobs;
     NewOptions starter;
     CompletionOptions completion;
-    const std::vector<Subcommand> subcommands = {
-        describe_run(app, run),         describe_attach(app, attach), describe_doctor(app, doctor),
-        describe_stacks(app, stacks),   describe_build(app, build),   describe_vscode(app, vscode),
-        describe_dap(app, dap),         describe_trace(app, trace),   describe_catch(app, catching),
-        describe_inspect(app, inspect), describe_send(app, send), describe_jobs(app, jobs), describe_mcp(app), describe_new(app, starter),   describe_completion(app, completion)};
+    const std::vector<Subcommand> subcommands = {describe_run(app, run),
+                                                 describe_attach(app, attach),
+                                                 describe_doctor(app, doctor),
+                                                 describe_stacks(app, stacks),
+                                                 describe_build(app, build),
+                                                 describe_vscode(app, vscode),
+                                                 describe_dap(app, dap),
+                                                 describe_trace(app, trace),
+                                                 describe_catch(app, catching),
+                                                 describe_inspect(app, inspect),
+                                                 describe_send(app, send),
+                                                 describe_jobs(app, jobs),
+                                                 describe_mcp(app),
+                                                 describe_new(app, starter),
+                                                 describe_completion(app, completion)};
 
     // After the subcommands, which would inherit it.
     app.footer(R"(It crashes or hangs:          pycudadbg catch train.py

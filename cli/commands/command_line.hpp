@@ -11,9 +11,9 @@ struct Finished {
     int status = 0;
 };
 
-using Request =
-    std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions, DapOptions,
-                 TraceOptions, CatchOptions, InspectOptions, SendOptions, JobsOptions, McpOptions, NewOptions, CompletionOptions, Finished>;
+using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
+                             DapOptions, TraceOptions, CatchOptions, InspectOptions, SendOptions, JobsOptions,
+                             McpOptions, NewOptions, CompletionOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "cli/background/workers.hpp"
 #include "cli/prompt/repl.hpp"
 #include "core/util/text.hpp"
-#include "cli/background/workers.hpp"
 
 namespace pycudadbg::cli {
 

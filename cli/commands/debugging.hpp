@@ -34,7 +34,7 @@ private:
     bool shows_next_stop_ = true;
     std::optional<Terminal> terminal_;
     Output output_;
-    Switchboard* board_ = nullptr;  // In a background job, it takes the place of the output.
+    Switchboard* board_ = nullptr;               // In a background job, it takes the place of the output.
     const gdb::Job* job_on_terminal_ = nullptr;  // If the program takes turns with us on the terminal.
     gdb::Exited exit_{.status = {}, .was_quit = true};
 };

@@ -16,7 +16,8 @@ void list_jobs(Output& output) {
         const auto record = folder.read();
         if (!record || (record->job.state == JobSummary::State::ended && !folder.mark_as_listed())) continue;
         const JobSummary& job = record->job;
-        const std::string_view command = core::whole_characters(std::string_view(job.command).substr(0, longest_command));
+        const std::string_view command =
+            core::whole_characters(std::string_view(job.command).substr(0, longest_command));
         rows.push_back({job.name, std::to_string(core::number(job.program)), std::string(state_name(job.state)),
                         core::printable(command) + (command == job.command ? "" : "...")});
         records += job_record(job);

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "cli/background/starting.hpp"
 #include "core/launch/launch.hpp"
 #include "core/trace/trace.hpp"
-#include "cli/background/starting.hpp"
 
 namespace pycudadbg::cli {
 

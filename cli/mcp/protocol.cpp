@@ -72,8 +72,9 @@ std::optional<Reply> check_envelope(const core::Json& id, const core::Json& meta
                            {{"supported", core::Json::array({stateless_version})}, {"requested", version}});
     }
     if (version.is_string() && member(meta, capabilities_key).is_object()) return std::nullopt;
-    return error_reply(id, ErrorCode::invalid_params,
-                       fmt::format("`_meta` needs `{}` and `{}`, or begin with `initialize`", version_key, capabilities_key));
+    return error_reply(
+        id, ErrorCode::invalid_params,
+        fmt::format("`_meta` needs `{}` and `{}`, or begin with `initialize`", version_key, capabilities_key));
 }
 
 }  // namespace

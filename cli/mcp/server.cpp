@@ -20,7 +20,9 @@ constexpr std::chrono::seconds progress_period{1};
 // For a script that closes our input as soon as it has written its requests.
 constexpr std::chrono::seconds time_after_end_of_input{1};
 
-core::Descriptor scratch_file() { return core::Descriptor(core::checked(memfd_create("answer", MFD_CLOEXEC), "memfd")); }
+core::Descriptor scratch_file() {
+    return core::Descriptor(core::checked(memfd_create("answer", MFD_CLOEXEC), "memfd"));
+}
 
 // A tool's command while it runs. Destroying it kills the command, which its job takes as a cancellation.
 struct RunningCall {
@@ -28,7 +30,8 @@ struct RunningCall {
         // Not by its path, which an upgrade may have given to another version.
         const core::Command command{"/proc/self/exe", call.invocation.arguments, core::Environment::current(),
                                     core::resolved(call.invocation.folder)};
-        child.emplace(command, core::Child::Setup{.streams = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, errors.get()}}});
+        child.emplace(command,
+                      core::Child::Setup{.streams = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, errors.get()}}});
     }
 
     [[nodiscard]] core::Json result(core::ExitStatus status) const {

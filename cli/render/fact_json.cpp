@@ -48,8 +48,9 @@ core::Json record_of(const gdb::DisplayFact& fact) {
 }
 
 core::Json record_of(const gdb::AllocationFact& fact) {
-    return {
-        {"type", "allocation"}, {"address", fact.address.value}, {"allocation", core::allocation_json(fact.allocation)}};
+    return {{"type", "allocation"},
+            {"address", fact.address.value},
+            {"allocation", core::allocation_json(fact.allocation)}};
 }
 
 core::Json record_of(const gdb::SavedArrayFact& fact) {

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/render/fact_json.hpp"
 #include "core/cuda/blame_json.hpp"
 #include "core/cuda/cuda_names.hpp"
 #include "core/stack/stack_json.hpp"
 #include "core/util/users_files.hpp"
-#include "cli/render/fact_json.hpp"
 
 namespace pycudadbg::cli {
 namespace {
@@ -87,10 +87,10 @@ Json record_for(const gdb::Message& message) { return {{"type", "message"}, {"te
 
 Json record_for(const core::Finding& finding) {
     Json record = {{"type", "finding"},
-            {"status", name_of(finding.status)},
-            {"code", finding.code},
-            {"cause", finding.cause},
-            {"remedy", finding.remedy}};
+                   {"status", name_of(finding.status)},
+                   {"code", finding.code},
+                   {"cause", finding.cause},
+                   {"remedy", finding.remedy}};
     if (!finding.reason.empty()) record["reason"] = finding.reason;
     return record;
 }

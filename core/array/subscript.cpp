@@ -11,7 +11,8 @@ namespace pycudadbg::core {
 namespace {
 
 std::int64_t length_of(const Array& array, std::size_t axis) {
-    if (axis >= array.shape.size()) throw bad_expression(fmt::format("there are too many indices for this {}", array.kind));
+    if (axis >= array.shape.size())
+        throw bad_expression(fmt::format("there are too many indices for this {}", array.kind));
     return array.shape[axis];
 }
 
@@ -46,14 +47,16 @@ Array sliced(Array array, std::size_t axis, std::optional<std::int64_t> start, s
 }
 
 std::vector<std::int64_t> strides_in_elements(const Array& array) {
-    if (!array.element.is_known()) throw unreadable_value(fmt::format("the size of a {} is not known", array.element.name));
+    if (!array.element.is_known())
+        throw unreadable_value(fmt::format("the size of a {} is not known", array.element.name));
     std::vector<std::int64_t> strides = array.strides;
     for (std::int64_t& stride : strides) stride /= static_cast<std::int64_t>(array.element.size);
     return strides;
 }
 
 std::string only_element(const Array& array, const Memories& memories) {
-    if (array.count() != 1) throw bad_expression(fmt::format("this {} has {} elements, not one", array.kind, array.count()));
+    if (array.count() != 1)
+        throw bad_expression(fmt::format("this {} has {} elements, not one", array.kind, array.count()));
     const Memory* memory = memories.holding(array);
     const auto texts = memory != nullptr ? element_texts(array, *memory, 0, 1) : std::nullopt;
     if (texts) return texts->front();

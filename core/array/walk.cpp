@@ -90,7 +90,7 @@ private:
         if (piece_.size() < size) piece_.resize(size);
         if (memory_.read(start, std::as_writable_bytes(std::span(piece_).first(size)))) return piece_.data();
         throw unreadable_value(fmt::format("the memory at {:#x} cannot be read", start.value),
-                                 "check the pointer and the count");
+                               "check the pointer and the count");
     }
 
     void visit_rows(std::span<const Axis> axes, const char* bytes, std::int64_t index) {

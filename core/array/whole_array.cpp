@@ -9,9 +9,9 @@
 #include "core/array/tally.hpp"
 #include "core/array/walk.hpp"
 #include "core/util/at_exit.hpp"
+#include "core/util/refusals.hpp"
 #include "core/util/text.hpp"
 #include "core/util/users_files.hpp"
-#include "core/util/refusals.hpp"
 
 namespace pycudadbg::core {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "core/util/expression.hpp"
 #include "core/util/finding.hpp"
-#include "core/util/text.hpp"
 #include "core/util/refusals.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -206,7 +206,7 @@ std::string KernelNames::attribute(const std::string& owner, std::string_view na
 std::string KernelNames::subscript(const std::string& owner, const std::vector<Index>& indices) {
     if (indices.size() != 1 || indices.front().stop)
         throw bad_expression(fmt::format("`{}` takes one index, and no slice", owner),
-                              "for several elements, write POINTER@COUNT");
+                             "for several elements, write POINTER@COUNT");
     return fmt::format("{}[{}]", owner, indices.front().start);
 }
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "core/process/proc.hpp"
 #include "core/launch/strays.hpp"
+#include "core/process/proc.hpp"
 
 namespace pycudadbg::core {
 
@@ -17,9 +17,12 @@ WrappedProgram::WrappedProgram(const WrapperOptions& options, std::function<void
       own_process_group_(options.own_process_group),
       loop_(options.loop),
       goes_on_(options.goes_on),
-      cleanup_(*loop_, {.clean_up = [this] {
-          kill_stray_pythons(folder_);
-          folder_.remove(); }, .on_suspend_key = [] {}}),
+      cleanup_(*loop_, {.clean_up =
+                            [this] {
+                                kill_stray_pythons(folder_);
+                                folder_.remove();
+                            },
+                        .on_suspend_key = [] {}}),
       launch_(*loop_, options.launch, folder_, [this, on_report = std::move(on_report)](RuntimeReport heard) {
           attempt([&] { on_report(std::move(heard)); });
       }) {}
@@ -32,7 +35,8 @@ void WrappedProgram::wake_for_new_files_in(const Path& folder) {
 
 ExitStatus WrappedProgram::run(const std::function<void(bool)>& look) {
     const Signals signals(
-        *loop_, {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGURG, SIGXCPU, SIGPWR},
+        *loop_,
+        {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGURG, SIGXCPU, SIGPWR},
         [this](Signals::Signal signal) { pass_on(signal); });
     launch_.start(own_process_group_ ? std::optional(cleanup_.group()) : std::nullopt);
     while (!launch_.try_wait()) {

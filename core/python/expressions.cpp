@@ -8,8 +8,8 @@
 #include "core/array/subscript.hpp"
 #include "core/python/members.hpp"
 #include "core/util/finding.hpp"
-#include "core/util/text.hpp"
 #include "core/util/refusals.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -197,8 +197,9 @@ private:
         if (object) return object;
         if (contains(rest_, "(")) throw needs_code();
         const std::string_view so_far = whole_.substr(0, static_cast<std::size_t>(rest_.data() - whole_.data()));
-        throw unreadable_value(fmt::format("`{}` is not in memory", trim(so_far)),
-                  "`info locals` lists the variables; a property can be evaluated only where Python can run");
+        throw unreadable_value(
+            fmt::format("`{}` is not in memory", trim(so_far)),
+            "`info locals` lists the variables; a property can be evaluated only where Python can run");
     }
 
     [[nodiscard]] RequestError needs_code() const {
@@ -206,7 +207,7 @@ private:
             "python.not-running",
             fmt::format("`{}` cannot be evaluated, as no Python code can run at this stop", whole_),
             "a variable can be read, with any `.attribute` or `[index]`, and so can `len()`, a shape and a dtype; "
-            "for more, stop in Python"));
+            "for more, stop in Python, as `next` does in a Python frame"));
     }
 
     bool is_next(std::string_view mark) {

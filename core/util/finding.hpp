@@ -15,8 +15,8 @@ struct Finding {
 
     Status status = Status::error;
     std::string_view code;
-    std::string cause;   // What was observed.
-    std::string remedy;  // What to do next.
+    std::string cause;          // What was observed.
+    std::string remedy;         // What to do next.
     std::string_view reason{};  // A more exact code, if there is one.
 };
 

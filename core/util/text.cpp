@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <bit>
+#include <numeric>
 
 namespace pycudadbg::core {
 namespace {

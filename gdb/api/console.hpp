@@ -34,6 +34,7 @@ struct ConsoleState {
     std::deque<Line> sourced_lines;
     std::vector<core::Path> files_being_read;
     int last_stop = 0;
+    core::Path folder;  // Of the files that commands name, unless it is ours.
 };
 
 // The command language of the prompt and of the editor's Debug Console. It turns lines into requests.
@@ -48,6 +49,7 @@ public:
     // Does the next thing that needs no typing: a new stop's displays, its breakpoint's commands, or a line of a file
     // that is being read. False if there is none. Its process must be stopped.
     bool advance(const Listener& show);
+    void take_files_from(core::Path folder) { state_.folder = std::move(folder); }
     // For after Ctrl-C.
     void drop_pending_lines();
     // Has the user's start-up file read, if they have one.

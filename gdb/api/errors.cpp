@@ -1,6 +1,7 @@
 #include "gdb/api/errors.hpp"
 
 #include <fmt/core.h>
+
 #include <array>
 
 #include "core/python/layout.hpp"

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/process/proc.hpp"
 #include "core/util/text.hpp"
 #include "gdb/api/errors.hpp"
-#include "core/process/proc.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -36,7 +36,8 @@ std::optional<SourceShown> source_around(const View& view) {
     if (view.stack.frames.empty()) return std::nullopt;
     const core::Frame& frame = view.frame();
     if ((!frame.file.is_absolute() && !frame.source) || frame.line == 0) return std::nullopt;
-    return SourceShown{frame.file, frame.line - context_lines, frame.line + context_lines, frame.line, view.root, frame.source};
+    return SourceShown{frame.file,  frame.line - context_lines, frame.line + context_lines, frame.line, view.root,
+                       frame.source};
 }
 
 ThreadId View::thread_id() const { return gpu ? ThreadId{process.number, *gpu} : ThreadId{process.number, os_thread}; }

@@ -16,7 +16,8 @@ namespace pycudadbg::gdb {
 
 int handlers::number_argument(std::string_view text, int least, std::optional<int> fallback) {
     const auto number = text.empty() ? fallback : core::parse_number<int>(text);
-    if (!number || *number < least) throw bad_arguments(fmt::format("expected a number from {} up, not `{}`", least, text));
+    if (!number || *number < least)
+        throw bad_arguments(fmt::format("expected a number from {} up, not `{}`", least, text));
     return *number;
 }
 

@@ -63,7 +63,7 @@ void show_stack(CommandContext& context, View view, std::string_view arguments) 
     const auto count = core::parse_number<std::size_t>(count_text);
     if (!count_text.empty() && count.value_or(0) == 0)
         throw bad_arguments(fmt::format("`bt` does not take `{}`", arguments),
-                      "write `bt`, `bt COUNT`, `bt all` for the glue too, or `bt full` for the variables");
+                            "write `bt`, `bt COUNT`, `bt all` for the glue too, or `bt full` for the variables");
     static_cast<void>(view.frame());
     if (first_word == "full")
         return show_frames_with_variables(context, view, std::min(count.value_or(SIZE_MAX), view.stack.frames.size()));
@@ -180,8 +180,8 @@ void list_threads(CommandContext& context, std::string_view /*arguments*/) {
     for (const ThreadSummary& thread : context.job.ask(request::ListThreads{context.focus.process(), true})) {
         const bool is_in_focus = thread.number == view.thread && !view.gpu;
         context.show(ThreadFact{thread, is_in_focus});
-        text += fmt::format("{} {:<3} tid {:<7} {:<15} {}\n", is_in_focus ? '*' : ' ',
-                            core::number(thread.number), core::number(thread.id), core::printable(thread.name),
+        text += fmt::format("{} {:<3} tid {:<7} {:<15} {}\n", is_in_focus ? '*' : ' ', core::number(thread.number),
+                            core::number(thread.id), core::printable(thread.name),
                             thread.frame ? core::describe(*thread.frame, style) : "");
     }
     if (view.gpu) text += fmt::format("* GPU {}\n", coordinates(*view.gpu));
@@ -202,7 +202,8 @@ void print_in_lines(CommandContext& context, std::string_view arguments) {
 }
 
 void stats(CommandContext& context, std::string_view arguments) {
-    if (arguments.empty()) throw bad_arguments("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
+    if (arguments.empty())
+        throw bad_arguments("`stats` needs an expression", "give a tensor, an array or POINTER@COUNT");
     context.show(context.job.ask(request::Summarize{context.focus.frame(), std::string(arguments)}));
 }
 
@@ -230,15 +231,16 @@ void save(CommandContext& context, std::string_view arguments) {
         if (kind == "gdb-index" || kind == "tracepoints")
             return context.pass_through(fmt::format("save {}", arguments));
         throw bad_arguments("`save` needs an expression and a file",
-                      "write `save EXPRESSION FILE.npy`, with quotes around a name that has spaces");
+                            "write `save EXPRESSION FILE.npy`, with quotes around a name that has spaces");
     }
-    const std::string_view file = arguments.substr(start + 1, arguments.size() - start - (is_quoted ? 2 : 1));
+    const core::Path file =
+        context.state.folder / arguments.substr(start + 1, arguments.size() - start - (is_quoted ? 2 : 1));
     const std::string expression(core::trim(arguments.substr(0, start)));
     const SavedArray saved = context.job.ask(request::SaveArray{context.focus.frame(), expression, file});
     context.show(SavedArrayFact{core::resolved(file), saved});
     const auto& [array, type] = saved;
-    context.show(Message{fmt::format("Wrote {}: shape [{}], {}{}{}.\n", file, core::join(array.shape, ", "), type,
-                                     type == array.element.name ? "" : ", as NumPy has no " + array.element.name,
+    context.show(Message{fmt::format("Wrote {}: shape [{}], {}{}{}.\n", file.string(), core::join(array.shape, ", "),
+                                     type, type == array.element.name ? "" : ", as NumPy has no " + array.element.name,
                                      core::note_on_whole(array))});
 }
 

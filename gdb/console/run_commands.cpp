@@ -19,7 +19,8 @@ void move_by(CommandContext& context, Move kind, std::string_view argument) {
 }  // namespace
 
 void resume(CommandContext& context, std::string_view arguments) {
-    if (!arguments.empty()) throw bad_arguments("`continue` takes no count", "`ignore N COUNT` skips hits of a breakpoint");
+    if (!arguments.empty())
+        throw bad_arguments("`continue` takes no count", "`ignore N COUNT` skips hits of a breakpoint");
     context.job.ask(request::Continue{context.focus.process()});
 }
 
@@ -83,7 +84,7 @@ void quit(CommandContext& context, std::string_view /*arguments*/) { context.job
 // These would take the process from under the attachment.
 void refuse_target_change(CommandContext& /*context*/, std::string_view /*arguments*/) {
     throw not_possible("the program is already started, and pycudadbg keeps to it",
-                  "`continue` runs it, `restart` starts it again and `quit` leaves");
+                       "`continue` runs it, `restart` starts it again and `quit` leaves");
 }
 
 void detach(CommandContext& context, std::string_view arguments) {

@@ -111,12 +111,12 @@ void add_to_commands(CommandContext& context, std::string_view line) {
 void source(CommandContext& context, std::string_view arguments) {
     const auto pass_on = [&] { context.pass_through(fmt::format("source {}", arguments)); };
     if (arguments.starts_with('-') || arguments.ends_with(".py")) return pass_on();
-    const core::Path file = core::resolved(file_named(arguments, "source"));
+    const core::Path file = core::resolved(context.state.folder / file_named(arguments, "source"));
     const auto lines = core::is_file(file) ? core::read_source_lines(file) : std::nullopt;
     if (!lines) throw not_found(fmt::format("{} is not a file that can be read", file.string()), "check its name");
     if (std::ranges::count(context.state.files_being_read, file) > 0)
         throw not_possible(fmt::format("{} is already being read", file.string()),
-                      "take out the `source` that leads back to it");
+                           "take out the `source` that leads back to it");
     std::ranges::any_of(*lines, opens_debuggers_block) ? pass_on() : queue_lines_of(context.state, file, *lines);
 }
 
@@ -127,7 +127,7 @@ void queue_lines_of(ConsoleState& state, const core::Path& file, const std::vect
 }
 
 void save_breakpoints(CommandContext& context, std::string_view arguments) {
-    const core::Path file = file_named(arguments, "save breakpoints");
+    const core::Path file = context.state.folder / file_named(arguments, "save breakpoints");
     const Breakpoints& breakpoints = context.job.breakpoints();
     std::string text(saved_heading);
     if (breakpoints.filters().raised_in_python) text += "catch raise\n";

@@ -80,7 +80,7 @@ Location find_place(const CommandContext& context, const View& view, const core:
         place = parse_location(text, context.job.folder());
     } catch (const core::RequestError&) {
         throw bad_arguments(fmt::format("`list` does not take `{}`", text),
-                      "write a line, FILE:LINE or a function, then optionally `,LINE`");
+                            "write a line, FILE:LINE or a function, then optionally `,LINE`");
     }
     return place.line == 0 ? find_function(context, view, place)
                            : Location{find_source(context, view, place.file), place.line};

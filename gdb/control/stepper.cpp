@@ -82,7 +82,8 @@ void Stepper::begin(StepKind kind, int count, const View& view, int first_line) 
     const auto& frames = view.stack.frames;
     const std::size_t index = kind == StepKind::finish ? view.selected : frame_to_step(view);
     if (frames.empty() || (kind != StepKind::finish && frames[index].line == 0))
-        throw not_possible("the program is not in code with line numbers", "set a breakpoint in your code, then `continue`");
+        throw not_possible("the program is not in code with line numbers",
+                           "set a breakpoint in your code, then `continue`");
     const Frame& origin = frames[index];
     if (origin.language == Language::python && !agent_.can_step()) throw python_is_not_controlled("cannot step here");
     if (origin.language == Language::python && !origin.python_frame)
@@ -92,7 +93,7 @@ void Stepper::begin(StepKind kind, int count, const View& view, int first_line) 
     const bool has_way_out = launcher && (frames[*launcher].language != Language::python || agent_.can_step());
     if (kind == StepKind::finish && is_kernel(view, index) && !has_way_out) {
         throw not_possible("the code that launched this kernel is not waiting for it to return",
-                      "set a breakpoint on a line after its launch, then `continue`");
+                           "set a breakpoint on a line after its launch, then `continue`");
     }
 
     cancel();

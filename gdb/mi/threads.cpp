@@ -106,7 +106,8 @@ std::optional<GpuThread> Threads::select_running_kernel() {
 }
 
 void Threads::select(const core::Frame& frame, const std::optional<GpuThread>& gpu) {
-    if (!frame.debugger_level) throw not_possible("the debugger cannot reach that frame", "select another with `frame N`");
+    if (!frame.debugger_level)
+        throw not_possible("the debugger cannot reach that frame", "select another with `frame N`");
     if (frame.language == core::Language::cuda && gpu) {
         select(*gpu);
     } else {

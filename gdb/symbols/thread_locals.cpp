@@ -43,8 +43,9 @@ std::string ThreadLocals::resolve_name(std::string_view name) {
     const auto block =
         core::thread_local_block(*variable->library, selected_pthread(debugger_), libraries_, *target_.memory());
     if (!block) {
-        throw unreadable_value(fmt::format("{} is thread-local, and this thread's copy cannot be found", name),
-                      "it is made when the thread first uses it, and can be found only with glibc 2.34 or later");
+        throw unreadable_value(
+            fmt::format("{} is thread-local, and this thread's copy cannot be found", name),
+            "it is made when the thread first uses it, and can be found only with glibc 2.34 or later");
     }
     return fmt::format("(*(__typeof__(&{})) {:#x})", name, block->value + variable->offset);
 }

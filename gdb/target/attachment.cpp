@@ -383,7 +383,7 @@ std::optional<core::Allocation> Attachment::find_allocation(core::Address addres
         return process_.evidence->allocations.nearest_to(address);
     if (process_.has_runtime && process_.target.is_alive()) return std::nullopt;
     throw not_possible("this program's allocations were not recorded",
-                  "start it with `run`, or with `catch` for a GPU fault");
+                       "start it with `run`, or with `catch` for a GPU fault");
 }
 
 void Attachment::announce(StopCause cause) {

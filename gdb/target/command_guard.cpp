@@ -79,7 +79,8 @@ std::optional<core::RequestError> refusal_in(std::string_view error) {
     if (!row || *row >= refused.size()) return std::nullopt;
     const Refused& entry = refused[*row];
     const std::string command = fmt::format("{} {}", entry.prefix, error.substr(dash + 1, error.find('"') - dash - 1));
-    return not_possible(fmt::format("`{}` is refused: {}", core::trim(command), entry.reason), std::string(entry.remedy));
+    return not_possible(fmt::format("`{}` is refused: {}", core::trim(command), entry.reason),
+                        std::string(entry.remedy));
 }
 
 }  // namespace

@@ -84,7 +84,8 @@ void DebuggerCommands::pass_expressions(std::string_view command, std::string_vi
     if (view().stack.frames.empty()) return pass_through(fmt::format("{} {}", command, arguments));
     prepare_for(fmt::format("{} {}", command, arguments));
     if (view().frame().language == core::Language::python && assigns_to_frame(parts_.debugger, arguments))
-        throw not_possible("this is a Python frame, so that would change the interpreter", "use `print`, which runs Python");
+        throw not_possible("this is a Python frame, so that would change the interpreter",
+                           "use `print`, which runs Python");
     const std::string resolved = fmt::format("{} {}", command, parts_.values.resolved(arguments));
     pass(fmt::format("{} {}", command, arguments), [&] { return fence_.console_for_user(resolved, arguments); });
 }
@@ -188,7 +189,8 @@ void DebuggerCommands::require_line_of_innermost_function(std::string_view locat
     const core::Address target{core::parse_number<std::uint64_t>(core::word_after(found, "address "), 16).value_or(0)};
     if (location.empty() || view().selected != 0 || !here.library || !here.library->range().contains(target) ||
         here.library->function_at(target) != here.library->function_at(here.pc))
-        throw not_possible("`jump` can go only to a line of the innermost host function", "select frame 0, and name one");
+        throw not_possible("`jump` can go only to a line of the innermost host function",
+                           "select frame 0, and name one");
 }
 
 // Under a Python frame lie the interpreter and our agent, which would not survive being moved.
@@ -198,7 +200,7 @@ void DebuggerCommands::require_compiled_code_on_top(std::string_view command) {
     const auto inner = std::span(view().stack.frames).first(view().selected + 1);
     if (std::ranges::count(inner, core::Language::python, &core::Frame::language) > 0) {
         throw not_possible(fmt::format("`{}` is for compiled code, and this thread is running Python", command),
-                      "use `step`, `next` or `finish`");
+                           "use `step`, `next` or `finish`");
     }
 }
 

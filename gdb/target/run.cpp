@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "core/launch/strays.hpp"
 #include "core/process/proc.hpp"
 #include "core/ptrace/diagnosis.hpp"
 #include "core/util/text.hpp"
 #include "gdb/mi/leftovers.hpp"
 #include "gdb/mi/release.hpp"
-#include "core/launch/strays.hpp"
 
 namespace pycudadbg::gdb {
 namespace {

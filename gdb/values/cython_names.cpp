@@ -65,7 +65,8 @@ std::string cython_expression_in_c(MiClient& debugger, std::string_view expressi
         if (!variable) {
             text += token == "and" ? "&&" : token == "or" ? "||" : token;
         } else if (variable->is_object && tokens.size() > 1) {
-            if (std::ranges::count(targets, token) > 0) throw not_possible("a Python object cannot be assigned from here");
+            if (std::ranges::count(targets, token) > 0)
+                throw not_possible("a Python object cannot be assigned from here");
             text += number_in(debugger, *variable, token, readers);
         } else {
             text += variable->in_c;

@@ -110,9 +110,10 @@ KernelValue element_of(const TritonBlock& block, std::span<const std::int64_t> i
         flat = flat * length + (index + length) % length;
     }
     if (!block.elements.contains(flat)) {
-        throw unreadable_value(fmt::format("element [{}] of that block is another thread's", core::join(indices, ", ")),
-                      "`print` of the block lists this thread's; `cuda thread N` goes to another, and a condition on "
-                      "the block finds the one");
+        throw unreadable_value(
+            fmt::format("element [{}] of that block is another thread's", core::join(indices, ", ")),
+            "`print` of the block lists this thread's; `cuda thread N` goes to another, and a condition on "
+            "the block finds the one");
     }
     return value_of_type(block.type, block.elements.at(flat));
 }
@@ -120,7 +121,8 @@ KernelValue element_of(const TritonBlock& block, std::span<const std::int64_t> i
 KernelNumber only_number_in(const core::Array& array, const core::Memories& memories) {
     const core::Memory* memory = array.element.is_known() ? memories.holding(array) : nullptr;
     const auto bytes = memory != nullptr ? core::load_bytes(*memory, array.data, array.element.size) : std::nullopt;
-    if (!bytes) throw unreadable_value(fmt::format("the {} at {:#x} cannot be read", array.element.name, array.data.value));
+    if (!bytes)
+        throw unreadable_value(fmt::format("the {} at {:#x} cannot be read", array.element.name, array.data.value));
     return {array.element, *bytes};
 }
 

@@ -60,7 +60,7 @@ bool may_be_overwritten(MiClient& debugger, const Selection& focus, std::string_
 const core::Memory& readable_memory(const core::Array& array, const Readers& readers) {
     if (const core::Memory* memory = readers.memories.holding(array)) return *memory;
     throw unreadable_value(fmt::format("the memory of device {} cannot be read", array.device),
-                  array.device.starts_with("cuda") ? "use `--debugger cuda-gdb`" : "");
+                           array.device.starts_with("cuda") ? "use `--debugger cuda-gdb`" : "");
 }
 
 Value NativeValues::evaluate(std::string_view expression, std::string_view format, const Readers& readers) {
@@ -170,7 +170,8 @@ std::string NativeValues::print_span(const Span& span, std::string_view format, 
     std::string text;
     if (is_on_gpu && placed->array.element.is_known() && format.empty()) {
         const auto elements = core::element_texts(placed->array, readable_memory(placed->array, readers), 0, shown);
-        if (!elements) throw unreadable_value(fmt::format("the GPU's memory at {:#x} cannot be read", placed->array.data.value));
+        if (!elements)
+            throw unreadable_value(fmt::format("the GPU's memory at {:#x} cannot be read", placed->array.data.value));
         text = '{' + core::join(*elements, ", ") + '}';
     } else {
         if (is_on_gpu && readers.memories.gpu == nullptr) readable_memory(placed->array, readers);
@@ -192,8 +193,9 @@ std::optional<PlacedSpan> NativeValues::place(const Span& span) {
 std::vector<Value> NativeValues::variables(bool with_locals, const Readers& readers) {
     prepare();
     if (selection_.frame().line == 0) {
-        throw unreadable_value(fmt::format("{} has no debug info, so its variables are not known", selection_.frame().function),
-                      "`up` goes to your own code; if this is yours, build it with -g");
+        throw unreadable_value(
+            fmt::format("{} has no debug info, so its variables are not known", selection_.frame().function),
+            "`up` goes to your own code; if this is yours, build it with -g");
     }
     std::vector<Value> values;
     with_fence([&] { values = list_variables(with_locals, readers); });

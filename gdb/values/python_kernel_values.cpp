@@ -91,8 +91,9 @@ Value PythonKernelValues::show(std::string_view expression, const std::string& c
     if (kept_.contains(c) && (format.empty() || c.starts_with(stand_in_prefix)))
         return shown(std::string(expression), kept_.at(c), readers_.memories, most_shown);
     if (const std::size_t start = c.find(stand_in_prefix); start != std::string::npos) {
-        throw bad_expression(fmt::format("`{}` does a sum with a whole block or array, or with what is not known", expression),
-                      "take one element, as in x[3]; `stats` sums up all of them");
+        throw bad_expression(
+            fmt::format("`{}` does a sum with a whole block or array, or with what is not known", expression),
+            "take one element, as in x[3]; `stats` sums up all of them");
     }
     Value value = native_.evaluate(c, format, readers_);
     value.expression = expression;
@@ -120,8 +121,9 @@ std::string PythonKernelValues::variable(std::string_view name) {
     if (std::ranges::count(built_in, name) > 0) return std::string(name);
     if (variables_.is_optimized)
         throw unreadable_value(fmt::format("`{}` is not known, as this kernel is optimised", name),
-                      "--build, or a breakpoint in it, gives its variables");
-    throw unreadable_value(fmt::format("`{}` has no value here", name), "`info locals` lists the variables that have one");
+                               "--build, or a breakpoint in it, gives its variables");
+    throw unreadable_value(fmt::format("`{}` has no value here", name),
+                           "`info locals` lists the variables that have one");
 }
 
 std::string PythonKernelValues::attribute(const std::string& owner, std::string_view name) {
@@ -137,7 +139,7 @@ std::string PythonKernelValues::attribute(const std::string& owner, std::string_
     if (array != nullptr && name == "size") return keep(int64_of(array->count()));
     if (array != nullptr && name == "strides") return keep(KernelTuple{array->strides});
     throw bad_expression(fmt::format("`.{}` cannot be read from that", name),
-                  "a block or an array has .shape, .ndim and .dtype");
+                         "a block or an array has .shape, .ndim and .dtype");
 }
 
 std::string PythonKernelValues::subscript(const std::string& owner, const std::vector<Index>& indices) {

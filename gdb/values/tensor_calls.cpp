@@ -102,7 +102,8 @@ private:
         const auto argument = take_group(rest, "(", ")");
         const bool takes_axis = method == "size" || method == "stride";
         if (!argument || argument->empty() == takes_axis)
-            throw bad_expression(fmt::format("a tensor's `{}` takes {}", method, takes_axis ? "a dimension" : "no argument"));
+            throw bad_expression(
+                fmt::format("a tensor's `{}` takes {}", method, takes_axis ? "a dimension" : "no argument"));
         if (method == "item") return type ? fmt::format("(({}) {})", *type, element(tensor)) : element(tensor);
         if (method == "dim") return fmt::format("{}L", tensor.shape.size());
         if (method == "numel") return fmt::format("{}L", tensor.count());
@@ -119,7 +120,8 @@ private:
         using Kind = core::ElementType::Kind;
         const std::string text = core::only_element(tensor, readers_.memories);
         if (tensor.element.kind == Kind::boolean) return text == "True" || text == "true" ? "(1 == 1)" : "(1 == 0)";
-        if (tensor.element.kind == Kind::complex) throw bad_expression("a complex element cannot be part of an expression");
+        if (tensor.element.kind == Kind::complex)
+            throw bad_expression("a complex element cannot be part of an expression");
         if (tensor.element.kind != Kind::floating) return fmt::format("({})", text);
         const std::string number = text.ends_with("nan") ? "-(0.0 / 0.0)" : core::replace_all(text, "inf", "1.0 / 0.0");
         return fmt::format("(({}) ({}))", tensor.element.size == sizeof(double) ? "double" : "float", number);

@@ -61,7 +61,8 @@ Value Values::evaluate(std::string_view expression, std::string_view format) {
     if (!is_python()) prepare_to_evaluate(expression);
     if (!is_python()) return native_.evaluate(expression, format, Reading(*this).readers());
     if (!format.empty())
-        throw bad_arguments(fmt::format("`{}` is for C++ and kernel frames", format), "use Python's own, such as hex()");
+        throw bad_arguments(fmt::format("`{}` is for C++ and kernel frames", format),
+                            "use Python's own, such as hex()");
     const auto found = find_without_agent(expression);
     return found ? python_value(std::string(expression), *found, Reading(*this).readers())
                  : ask_agent("evaluate", expression).at(0);
@@ -252,7 +253,7 @@ std::optional<core::Array> Values::find_python_array(std::string_view expression
 core::Address Values::python_frame() const {
     if (const core::Address frame = selection_.frame().python_frame) return frame;
     throw unreadable_value("this frame was recorded at the launch, without its variables",
-                  "under `run` with CUDA_LAUNCH_BLOCKING=1 it has them");
+                           "under `run` with CUDA_LAUNCH_BLOCKING=1 it has them");
 }
 
 void Values::use_array(std::string_view expression,
@@ -268,8 +269,9 @@ void Values::use_array(std::string_view expression,
     }
     if (!found) {
         throw bad_expression(fmt::format("`{}` is not a dense tensor or an array", expression),
-                      is_python() ? "give a numpy.ndarray or a plain torch.Tensor, as from to_dense() or dequantize()"
-                                  : "for a pointer, write POINTER@COUNT");
+                             is_python()
+                                 ? "give a numpy.ndarray or a plain torch.Tensor, as from to_dense() or dequantize()"
+                                 : "for a pointer, write POINTER@COUNT");
     }
     const core::Array& array = found->array;
     if (!array.why_withheld.empty())

@@ -91,6 +91,7 @@ def test_a_running_program_takes_breakpoints_and_can_be_waited_for(project, jobs
     assert (result.status, len(result.of("running")), jobs.states()) == (0, 1, {"gated": "running"})
     result = jobs.send("wait", "print 1", timeout=0.1)
     assert (result.status, len(result.of("running")), result.codes) == (0, 1, ["command.never-ran"])
+    assert "Not bound yet: breakpoint 1 (gated.py:100)" in result.stdout
     result = jobs.send("print 1")
     assert (result.status, result.codes) == (1, ["command.not-stopped"])
     assert jobs.send(f"break {at('add')}").status == 0
@@ -175,6 +176,32 @@ def test_each_client_has_its_own_focus_and_hears_each_stop(jobs):
     assert (user_place(result.stops[0]), result.values) == (("main.py", 6), [("turn", "0"), ("total", "40")])
 
 
+def test_a_stop_that_is_over_is_marked_and_comes_before_later_output(jobs):
+    jobs.run("-b", at("add"), "-c", "import sample\nfor n in 0, 1: sample.add(n, 2)\nsample.spin()")
+    jobs.send("--client", "other", "continue", "delete")
+    heard = jobs.send("--client", "other", "continue", timeout=0).stdout
+    while "spinning" not in heard:
+        heard = jobs.send("--client", "other", "wait", timeout=0.1).stdout
+    result = jobs.send("wait", timeout=0)
+    assert re.search(r"left = 1.*gone on from that stop.*stdout\| spinning.*still running", result.stdout, re.DOTALL)
+    assert len(result.of("resumed")) == 1
+
+
+def test_files_are_taken_from_the_senders_folder(project, jobs):
+    jobs.run("-b", at("add"), "main.py")
+    folder = project.write("below/commands", "save breakpoints saved\nsave &right@1 right.npy").parent
+    assert jobs.call("send", "source commands", cwd=folder).status == 0
+    assert {path.name for path in folder.iterdir()} == {"commands", "saved", "right.npy"}
+
+
+@pytest.mark.parametrize("variable", ["n", "q", "i"])
+def test_a_command_that_lost_its_quotes_does_no_harm(jobs, variable):
+    jobs.run("-b", at("add"), "main.py")
+    result = jobs.send("print", variable)
+    assert (result.codes, "quote" in result.stdout) == (["command.bad-arguments", "command.never-ran"], True)
+    assert user_place(jobs.send("wait").stops[0]) == line("add")
+
+
 def test_each_client_keeps_to_its_own_process(jobs):
     jobs.run("-b", at("add"), "-c", "import os, sample\nos.wait() if os.fork() else sample.add(1, 2)")
     parent = jobs.send("process 1").stops[0]["pid"]
@@ -235,7 +262,10 @@ def test_every_listing_is_data_too(project, jobs):
         | {"commands": ["bt"]}
     ]
     (source,) = result.of("source")
-    assert (source["file"], source["lines"][0]) == (str(project.folder / "main.py"), {"line": 2, "text": "def work(turn):"})
+    assert (source["file"], source["lines"][0]) == (
+        str(project.folder / "main.py"),
+        {"line": 2, "text": "def work(turn):"},
+    )
     (thread,) = result.of("thread")
     assert (thread["tid"], thread["focus"], thread["frame"]["line"]) == (pid, True, number)
     assert result.of("display") == [{"type": "display", "number": 1, "format": "/x", "expression": "right"}]
@@ -296,6 +326,11 @@ def test_catch_and_then_inspect(project, jobs):
     assert (result.status, len(result.stops), locals_in(result)["kind"]) == (0, 1, "0")
     assert jobs.send("print kind + 1", "continue").codes == ["command.not-possible"]
     assert (jobs.send("quit").status, jobs.processes()) == (0, {})
+
+
+def test_catch_returns_with_the_report_of_a_hang(jobs):
+    result = jobs.start("catch", "--hang", 0.5, "-c", "import threading; threading.Event().wait()", timeout=1e6)
+    assert (result.stops[0]["reason"], len(result.of("running")), jobs.send("quit").status) == ("hang", 1, 0)
 
 
 def test_quit_ends_a_watched_program_that_ignores_sigterm(project, jobs):

@@ -19,7 +19,7 @@ from harness import DEADLINE, Background, ending, wait_until
 from jobs import LONGEST_ANSWER, printed
 
 KILLS = int(os.environ.get("PYCUDADBG_TEST_KILLS", "100"))
-ORDER = {"version": 1, "client": "default", "commands": ["print right"], "timeout_ms": 60_000}
+ORDER = {"version": 1, "client": "default", "commands": ["print right"], "timeout_ms": 60_000, "folder": "/"}
 NOBODY = 65534
 
 
@@ -83,7 +83,7 @@ def test_a_bad_request_is_refused_and_the_job_goes_on(jobs):
         b"\xff\x00 no line end": "not a JSON object",
         b"{oops\n": "not a JSON object",
         b'{"a":' + b"[" * 50_000 + b"\n": "nested too deeply",
-        b'{"a":"' + b"x" * (256 << 10): "over 256 KiB",
+        b'{"a":"' + b"x" * (20 << 20): "over 256 KiB",
         request(commands=["bt"] * 20_000): "too many parts",
         request(commands="bt"): "wrong type",
         request(commands=["print 1\0"]): "NUL",
@@ -93,7 +93,8 @@ def test_a_bad_request_is_refused_and_the_job_goes_on(jobs):
     }
     for sent, cause in bad.items():
         connection = connect(jobs)
-        connection.sendall(sent)
+        with contextlib.suppress(BrokenPipeError):
+            connection.sendall(sent)
         assert cause in answer_to(connection)
     assert jobs.send(*["print '" + "x" * 100_000 + "'"] * 3).codes == ["job.bad-request"]
     assert jobs.send("print right").values == [("right", "2")]
@@ -118,7 +119,9 @@ def test_a_frozen_job_does_not_hold_its_clients_or_run_their_commands_later(jobs
 def test_output_is_marked_and_cannot_pass_for_ours(jobs):
     text = "Breakpoint 9\rerror: forged\n\x1b]0;title\x07\n" + "x" * 2500 + "\n"
     result = jobs.run("-b", "nowhere", "-c", f"import sys; sys.stdout.write({text!r})")
-    theirs = [row for row in result.stdout.splitlines() if any(part in row for part in ("t 9", "forged", "title", "xxx"))]
+    theirs = [
+        row for row in result.stdout.splitlines() if any(part in row for part in ("t 9", "forged", "title", "xxx"))
+    ]
     assert ({row[:8] for row in theirs}, "\x1b" in result.stdout, printed(result)) == ({"stdout| "}, False, text)
 
 
@@ -149,7 +152,9 @@ def test_a_running_job_is_never_idle(jobs):
 def test_an_attached_program_outlives_its_job(project, jobs, end):
     program = project.bystander("-c", "import sample\nwhile True: print(sample.add(1, 2)); input()")
     program.expect("3")
-    result = jobs.start("attach", "--idle-timeout", 0.2 if end == "idle" else 1000, "-x", f"break {at('add')}", program.pid)
+    result = jobs.start(
+        "attach", "--idle-timeout", 0.2 if end == "idle" else 1000, "-x", f"break {at('add')}", program.pid
+    )
     server = result.of("background-job")[0]["server_pid"]
     with ending(server):
         if end != "idle":
@@ -178,7 +183,9 @@ def test_a_job_that_has_died_is_told_of_once_and_cleaned_away(jobs, job, asker):
 def test_a_python_in_a_session_of_its_own_ends_with_a_job_that_is_killed(project, jobs, command):
     # With no runtime in it, it is as unknown to the job as one that has yet to report.
     child = "[sys.executable, '-c', 'import signal; open(\"begun\", \"w\"); signal.pause()']"
-    script = f"import os, subprocess, sys\ndel os.environ['LD_PRELOAD']\nsubprocess.run({child}, start_new_session=True)"
+    script = (
+        f"import os, subprocess, sys\ndel os.environ['LD_PRELOAD']\nsubprocess.run({child}, start_new_session=True)"
+    )
     result = jobs.start(command, *(["-b", "nowhere"] if command == "run" else []), "-c", script, timeout=0)
     wait_until((project.folder / "begun").exists)
     os.kill(result.of("background-job")[0]["server_pid"], signal.SIGKILL)
@@ -194,7 +201,8 @@ def test_a_damaged_record_is_cleaned_away(jobs, record):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--name", "../x", "bt"], ["--name", "", "bt"], ["--timeout", "nan", "bt"], ["--timeout=-1", "bt"], []]
+    "arguments",
+    [["--name", "../x", "bt"], ["--name", "", "bt"], ["--timeout", "nan", "bt"], ["--timeout=-1", "bt"], []],
 )
 def test_misuse_is_refused(jobs, arguments):
     result = jobs.call("send", *arguments)

@@ -59,6 +59,7 @@ def manual_project(package_project):
         project.write(f"bin/{name}", f"#!/bin/sh\n{script}\n", executable=True)
     path = f"{tools.PYCUDADBG.parent}:{project.folder}/bin:{project.environment['PATH']}"
     project.environment |= {"PATH": path, "VIRTUAL_ENV": sys.prefix, "HOME": str(project.root)}
+    project.environment["XDG_RUNTIME_DIR"] = str(project.root)
     return project
 
 

@@ -7,6 +7,7 @@ import pytest
 import tools
 from builds import at, line
 from harness import commands, place, user_frames, user_place
+from jobs import locals_in, printed
 
 pytestmark = pytest.mark.gpu
 
@@ -17,6 +18,15 @@ def launch(mode):
     print("result", ctypes.CDLL("./libkernels.so").transform(mode, None))
 
 launch(int(sys.argv[1]))
+"""
+SPINNING = """
+import ctypes, mmap, threading
+flag = ctypes.c_int.from_buffer(mmap.mmap(-1, 4096))
+def announce():
+    while not flag.value: pass
+    print("spinning")
+threading.Thread(target=announce).start()
+ctypes.CDLL("./libkernels.so").transform(3, ctypes.byref(flag))
 """
 STACK = [("cuda", "transform_kernel"), ("native", "transform"), ("python", "launch"), ("python", "<module>")]
 
@@ -169,18 +179,7 @@ def test_kernel_sources_under_any_name(project, name):
 
 
 def test_ctrl_c_finds_a_spinning_kernel(project):
-    project.write(
-        "spin.py",
-        """
-        import ctypes, mmap, threading
-        flag = ctypes.c_int.from_buffer(mmap.mmap(-1, 4096))
-        def announce():
-            while not flag.value: pass
-            print("spinning")
-        threading.Thread(target=announce).start()
-        ctypes.CDLL("./libkernels.so").transform(3, ctypes.byref(flag))
-        """,
-    )
+    project.write("spin.py", SPINNING)
     terminal = project.on_terminal("spin.py")
     terminal.enter("continue")
     terminal.expect("spinning")
@@ -283,3 +282,23 @@ def test_a_program_that_is_stuck_in_a_kernel_shows_both_lines_and_lives_on(proje
     assert (places, result.codes) == ([line("endless"), line("after_launch"), ("stuck.py", 10)], [])
     program.say("alive")
     program.expect("alive")
+
+
+def test_two_clients_of_a_background_job_keep_their_own_gpu_threads(jobs):
+    result = jobs.run("-b", at("kernel"), "main.py", "0")
+    assert (user_frames(result.stops[0]), locals_in(result)["index"]) == (STACK, "0")
+    jobs.send("cuda block 2 thread 7")
+    jobs.send("--client", "other", "cuda block 1 thread 1")
+    assert jobs.send("print index").values == [("index", "135")]
+    assert jobs.send("--client", "other", "print index").values == [("index", "65")]
+    assert printed(jobs.send("delete", "continue")) == "result 0\n"
+
+
+def test_send_interrupts_a_spinning_kernel(project, jobs):
+    project.write("spin.py", SPINNING)
+    heard = printed(jobs.run("-b", "nowhere", "spin.py", timeout=0))
+    while "spinning" not in heard:
+        heard += printed(jobs.send("wait", timeout=0.2))
+    assert user_frames(jobs.send("interrupt").stops[0])[0] == STACK[0]
+    assert (jobs.send("quit").status, jobs.list()) == (0, [])
+    jobs.wait_for_no_process()

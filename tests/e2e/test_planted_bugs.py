@@ -37,7 +37,9 @@ class Model:
         self.send = self.assistant.send
 
     def start(self, script, *breakpoints, build=True):
-        return self.assistant.call("start", command=["python", script], breakpoints=breakpoints, build=build, **self.common)
+        return self.assistant.call(
+            "start", command=["python", script], breakpoints=breakpoints, build=build, **self.common
+        )
 
     def catch(self, script):
         return self.assistant.call("catch", command=["python", script], **self.common)
@@ -76,14 +78,17 @@ def test_a_segfault_in_a_worker(user):
 @pytest.mark.gpu
 def test_a_kernels_overrun(package_project, user):
     package_project.python = tools.torch_python()
-    command = builds.nvcc_command("rows.cu", ["-g", "-G", "-o", "librows.so"])
+    command = builds.nvcc_command("delay.cu", ["-g", "-G", "-o", "libdelay.so"])
     subprocess.run(command, cwd=package_project.folder, check=True)
     text = user.catch("overrun.py")
-    assert ("scale_rows at rows.cu:5" in text, "51st launch" in text, len(text) < LONGEST_ANSWER) == (True, True, True)
+    assert ("delay_kernel at delay.cu:5" in text, "51st launch" in text, len(text) < LONGEST_ANSWER) == (
+        True,
+        True,
+        True,
+    )
 
     user.start("overrun.py", build=False)
     text = user.send("continue")
-    assert ("GPU fault" in text, "stdout| 49 512.0" in text, len(text) < LONGEST_ANSWER) == (True, True, True)
-    row, columns, index = (int(value(name, text)) for name in ("row", "columns", "index"))
-    assert index // columns == row * int(value("rows", text)) > 0
-    assert "4 MiB PyTorch allocation made at overrun.py:7" in user.send("whose values")
+    assert ("GPU fault" in text, "stdout| 49 4096.0" in text, len(text) < LONGEST_ANSWER) == (True, True, True)
+    assert [int(value(name, text)) for name in ("index", "lag", "source")] == [0, 1, 2**32 - 1]
+    assert "16 KiB PyTorch allocation made at overrun.py:6" in user.send("whose input")

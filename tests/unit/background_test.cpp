@@ -26,7 +26,8 @@ std::vector<Part> random_parts(std::mt19937& random) {
         Part& part = parts.emplace_back(Part{.kind = kind.at(random() % kind.size()), .stream = "stdout"});
         const unsigned width = 1 + random() % 12;
         for (auto lines = up_to(7); lines > 0; --lines)
-            part.text += std::to_string(++number) + core::join(std::vector(up_to(width), std::string_view("桌")), "") + '\n';
+            part.text +=
+                std::to_string(++number) + core::join(std::vector(up_to(width), std::string_view("桌")), "") + '\n';
     }
     return parts;
 }
@@ -61,7 +62,8 @@ TEST(Backlog, AFloodOfOutputLeavesTheStopAndIsCounted) {
     Backlog backlog;
     backlog.add({Part::Kind::stop, "Breakpoint 1\n"});
     constexpr std::size_t writes = 30'000;
-    for (std::size_t count = 0; count < writes; ++count) backlog.add(printed("ab", count % 2 == 0 ? "stdout" : "stderr"));
+    for (std::size_t count = 0; count < writes; ++count)
+        backlog.add(printed("ab", count % 2 == 0 ? "stdout" : "stderr"));
     const auto parts = backlog.take();
     EXPECT_EQ(parts.at(0).text, "Breakpoint 1\n");
     EXPECT_LT(parts.size() * sizeof(Part), Backlog::most_output + sizeof(Part));

@@ -10,7 +10,9 @@ DapConnection::DapConnection(core::EventLoop& loop, std::function<void(const Req
 
 DapConnection::DapConnection(core::EventLoop& loop, core::Descriptor input, core::Descriptor output,
                              std::function<void(const Request&)> on_arrival)
-    : input_(std::move(input)), output_(std::move(output)), on_arrival_(std::move(on_arrival)),
+    : input_(std::move(input)),
+      output_(std::move(output)),
+      on_arrival_(std::move(on_arrival)),
       reading_(loop.on_readable(input_.get(), [this] { read(); })) {}
 
 void DapConnection::restore_standard_streams() {

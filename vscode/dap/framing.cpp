@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/util/text.hpp"
 #include "core/util/messages.hpp"
+#include "core/util/text.hpp"
 
 namespace pycudadbg::vscode::dap {
 namespace {
