@@ -99,8 +99,8 @@ public:
     std::string cut(std::string_view block, std::size_t room, bool keeps_start) {
         room -= room_for_note;
         const auto lines = core::split(block, '\n');
-        std::vector<std::size_t> sizes;
-        for (const std::string_view line : lines) sizes.push_back(line.size() + 1);
+        std::vector<std::size_t> sizes(lines.size());
+        std::ranges::transform(lines, sizes.begin(), [](std::string_view line) { return line.size() + 1; });
         const std::size_t share = fair_share(sizes, room);
         width_ = share >= narrowest_clip ? share : usual_clip;
 
@@ -187,8 +187,8 @@ Rendering render_answer(std::span<const Part> parts, bool may_cut) {
     Cutter cutter(rendering.whole_text);
     std::string_view rest = rendering.whole_text;
     for (const Section& section : sections) {
-        std::vector<std::size_t> sizes;
-        for (const std::string& block : section.blocks) sizes.push_back(block.size());
+        std::vector<std::size_t> sizes(section.blocks.size());
+        std::ranges::transform(section.blocks, sizes.begin(), [](const std::string& block) { return block.size(); });
         const std::size_t share = may_cut ? fair_share(sizes, longest_answer - 1) : SIZE_MAX;
         for (std::size_t index = 0; index < sizes.size(); ++index) {
             const std::string_view block = rest.substr(0, sizes[index]);

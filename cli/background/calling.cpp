@@ -101,11 +101,11 @@ Answer call_job(const JobFolder& job, const Order& order) {
     const timeval patience{extra_patience.count(), 0};
     setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL);  // If it fails, the answer says why.
-    return await_answer(job, socket, order);
+    return await_answer(job, socket, order, std::chrono::steady_clock::now() + order.timeout + extra_patience);
 }
 
-Answer await_answer(const JobFolder& job, const core::Descriptor& socket, const Order& order) {
-    const auto deadline = std::chrono::steady_clock::now() + order.timeout + extra_patience;
+Answer await_answer(const JobFolder& job, const core::Descriptor& socket, const Order& order,
+                    std::chrono::steady_clock::time_point deadline) {
     std::string line;
     while (!line.ends_with('\n')) {
         if (!becomes_readable(socket, deadline)) return for_silent_job(job, order);

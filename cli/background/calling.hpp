@@ -21,7 +21,8 @@ JobFolder choose_job(const std::string& name);
 // A job that is over gives what it has left, and is then forgotten.
 Answer call_job(const JobFolder& job, const Order& order);
 // For an order that the job already has.
-Answer await_answer(const JobFolder& job, const core::Descriptor& socket, const Order& order);
+Answer await_answer(const JobFolder& job, const core::Descriptor& socket, const Order& order,
+                    std::chrono::steady_clock::time_point deadline);
 
 void show_answer(const Answer& answer, const ClientOptions& options, Output& output);
 // For `more`.

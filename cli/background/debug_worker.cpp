@@ -18,20 +18,20 @@ public:
           job_(*board.loop(), std::move(options), [this](const gdb::Event& event) { on_event(event); }) {}
 
     std::optional<core::ExitStatus> run(const std::vector<std::string>& breakpoints) {
-        using State = gdb::Job::State;
         for (const std::string& text : breakpoints)
             job_.ask(gdb::request::AddBreakpoint{{.location = gdb::parse_location(text, job_.folder())}});
         board_.explain_delays_with([this] { return describe_unbound_breakpoints(); });
         const core::AtExit forget([this] { board_.explain_delays_with([] { return std::string(); }); });
         job_.start();
-        for (State state = job_.advance(); state != State::ended; state = job_.advance()) {
-            board_.set_state(state == State::stopped, job_.program());
+        for (auto state = job_.advance(); state != gdb::Job::State::ended; state = job_.advance()) {
+            const bool is_stopped = state == gdb::Job::State::stopped;
+            board_.set_state(is_stopped, job_.program());
             if (board_.is_asked_to_end()) {
                 job_.ask(gdb::request::Quit{});
-            } else if (!(state == State::stopped && attend_to_stop()) && !board_.serve_next(*this) &&
-                       !job_.has_news()) {
-                board_.loop()->run_once();
+                continue;
             }
+            const bool had_work = (is_stopped && attend_to_stop()) || board_.serve_next(*this);
+            if (!had_work && !job_.has_news()) board_.loop()->run_once();
         }
         return exit_.was_quit ? std::nullopt : std::optional(exit_.status);
     }

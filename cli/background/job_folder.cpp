@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::chrono::hours time_kept{24};
 constexpr const char* record_name = "job.json";
+constexpr const char* listed_mark = "listed";
 
 // Clients of MCP pass on few variables, so the usual value of the first is tried too.
 core::Path find_jobs_folder() {
@@ -63,8 +64,8 @@ std::vector<core::Path> entries_by_age() {
     std::vector<std::pair<std::filesystem::file_time_type, core::Path>> dated;
     for (const core::Path& entry : core::list_folder(jobs_folder())) dated.emplace_back(time_of(entry), entry);
     std::ranges::sort(dated);
-    std::vector<core::Path> entries;
-    for (auto& entry : dated) entries.push_back(std::move(entry.second));
+    std::vector<core::Path> entries(dated.size());
+    std::ranges::transform(dated, entries.begin(), [](const auto& entry) { return entry.second; });
     return entries;
 }
 
@@ -78,7 +79,7 @@ std::vector<JobFolder> JobFolder::all() {
     std::vector<JobFolder> jobs;
     for (const core::Path& entry : entries_by_age()) {
         JobFolder job(entry.filename());
-        if (time_of(entry) < long_ago && !job.connect()) {
+        if (time_of(entry) < long_ago && (!core::is_folder(entry) || core::is_folder(entry / listed_mark))) {
             core::remove_quietly(entry);
         } else if (core::is_folder(entry)) {
             jobs.push_back(std::move(job));
@@ -125,7 +126,7 @@ std::optional<Answer> JobFolder::read() const {
     return record;
 }
 
-bool JobFolder::mark_as_listed() const { return mkdir((path_ / "listed").c_str(), S_IRWXU) == 0; }
+bool JobFolder::mark_as_listed() const { return mkdir((path_ / listed_mark).c_str(), S_IRWXU) == 0; }
 
 void JobFolder::remove() const {
     core::remove_quietly(path_);

@@ -12,7 +12,7 @@ class JobFolder {
 public:
     explicit JobFolder(std::string name);
 
-    // Oldest first. What has been over for a day is removed instead.
+    // Oldest first. What the user was told of over a day ago is removed instead.
     static std::vector<JobFolder> all();
 
     [[nodiscard]] const std::string& name() const { return name_; }

@@ -108,7 +108,8 @@ int start_job(const BackgroundOptions& options, const JobTitle& title, const std
         job.listener = {};
         jobs_end = {};
 
-        Answer answer = await_answer(job.folder, our_end, order);
+        // To give up on it would end it.
+        Answer answer = await_answer(job.folder, our_end, order, std::chrono::steady_clock::time_point::max());
         if (answer.job.state != JobSummary::State::ended) answer.parts.push_back(introduction(answer.job, options));
         show_answer(answer, options, output);
         status = answer.status;

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include "cli/commands/commands.hpp"
@@ -7,13 +8,23 @@
 namespace pycudadbg::cli {
 namespace {
 
+// One job that cannot be read, such as another version's, must not hide the rest.
+std::optional<Answer> record_of(const JobFolder& folder, Output& output) try {
+    return folder.read();
+} catch (const core::Error& problem) {
+    output.show(core::warning(problem.finding().code,
+                              fmt::format("job {} is not listed: {}", folder.name(), problem.finding().cause),
+                              problem.finding().remedy));
+    return std::nullopt;
+}
+
 // As in a shell, one that is over is listed once.
 void list_jobs(Output& output) {
     constexpr std::size_t longest_command = 200;
     Rows rows = {{"Name", "PID", "State", "Command"}};
     std::string records;
     for (const JobFolder& folder : JobFolder::all()) {
-        const auto record = folder.read();
+        const auto record = record_of(folder, output);
         if (!record || (record->job.state == JobSummary::State::ended && !folder.mark_as_listed())) continue;
         const JobSummary& job = record->job;
         const std::string_view command =

@@ -27,8 +27,8 @@ core::Descriptor scratch_file() {
 // A tool's command while it runs. Destroying it kills the command, which its job takes as a cancellation.
 struct RunningCall {
     explicit RunningCall(ToolCall wanted) : call(std::move(wanted)) {
-        // Not by its path, which an upgrade may have given to another version.
-        const core::Command command{"/proc/self/exe", call.invocation.arguments, core::Environment::current(),
+        static const core::Path program = core::resolved("/proc/self/exe");  // Once, as an upgrade changes the link.
+        const core::Command command{program, call.invocation.arguments, core::Environment::current(),
                                     core::resolved(call.invocation.folder)};
         child.emplace(command,
                       core::Child::Setup{.streams = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, errors.get()}}});
@@ -60,7 +60,7 @@ private:
     void read() {
         const auto bytes = core::read_some(input_.get());
         for (const auto& line : lines_.feed(bytes.value_or("\n")))
-            std::visit([this](auto action) { act(std::move(action)); }, session_.take(line));
+            std::visit([this](auto action) { this->act(std::move(action)); }, session_.take(line));
         if (!bytes) reading_.reset();
     }
 

@@ -119,7 +119,7 @@ const Tool* find_tool(std::string_view name) {
 }
 
 core::Json schema_of(Type type) {
-    const core::Json text = {{"type", "string"}};
+    core::Json text = {{"type", "string"}};
     switch (type) {
         case Type::texts: return {{"type", "array"}, {"items", text}};
         case Type::variables: return {{"type", "object"}, {"additionalProperties", text}};
@@ -158,7 +158,7 @@ core::Json checked_arguments(const Tool& tool, const core::Json& arguments) {
         if (parameter == tool.parameters.end())
             throw wrong_arguments(
                 fmt::format("`{}` has no argument `{}`", tool.name, core::printable(name.substr(0, 100))));
-        if (value.empty() || value == "" || value == false) continue;
+        if (value.empty() || value == core::Json("") || value == false) continue;
         if (!has_type(value, parameter->type))
             throw wrong_arguments(fmt::format("`{}` must be {}", name, core::json_text(schema_of(parameter->type))));
         given[name] = value;

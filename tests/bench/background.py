@@ -68,9 +68,8 @@ def main():
         for language, expression in (("Python", "turn"), ("C++", "left")):
             commands = {"send": [*send, f"print {expression}"], "peer": [project.python, "-c", "pass"]}
             times = milliseconds(project, runs, commands)
-            print(
-                f"  `print` in {language:7} {times['send']:5.1f} ms, {times['send'] / times['peer']:.2f}x `python -c pass`"
-            )
+            ours, peers = times["send"], times["peer"]
+            print(f"  `print` in {language:7} {ours:5.1f} ms, {ours / peers:.2f}x `python -c pass`")
             run(project, *send, "continue")
 
         print("Resident memory")

@@ -70,7 +70,8 @@ def test_another_user_is_refused_even_if_the_folder_lets_them_in(jobs):
         tools.missing("root")
     (jobs.folder / "one").chmod(0o777)
     (jobs.folder / "one/socket").chmod(0o777)
-    script = f"import os, socket\nos.setuid({NOBODY})\ns = socket.socket(socket.AF_UNIX)\ns.connect('socket')\nprint(s.recv(9999))"
+    script = f"import os, socket\nos.setuid({NOBODY})\n"
+    script += "s = socket.socket(socket.AF_UNIX)\ns.connect('socket')\nprint(s.recv(9999))"
     heard = subprocess.check_output([sys.executable, "-c", script], cwd=jobs.folder / "one", timeout=DEADLINE)
     assert b"another user" in heard
 
@@ -192,6 +193,25 @@ def test_a_python_in_a_session_of_its_own_ends_with_a_job_that_is_killed(project
     jobs.wait_for_no_process()
 
 
+def test_an_old_end_is_kept_until_it_has_been_listed(jobs):
+    jobs.run("--name", "one", "--idle-timeout", 0.1, "-c", "pass")
+    jobs.wait_for_no_process()
+    for expected in ({"one": "ended"}, {}):
+        os.utime(jobs.folder / "one", (0, 0))
+        assert jobs.states() == expected
+    assert list(jobs.folder.iterdir()) == []
+
+
+def test_a_job_of_another_version_does_not_hide_the_rest(jobs):
+    for name in ("other", "ours"):
+        jobs.start("catch", "--name", name, "-c", "import signal; signal.pause()", timeout=0)
+    record = jobs.folder / "other/job.json"
+    record.write_text(json.dumps({**json.loads(record.read_text()), "version": 99}))
+    result = jobs.call("jobs")
+    assert (result.status, [job["name"] for job in result.of("background-job")]) == (0, ["ours"])
+    assert "job other is not listed" in result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("record", ["", "{", '{"version": 1}', "\0" * 100])
 def test_a_damaged_record_is_cleaned_away(jobs, record):
     jobs.list()
@@ -234,7 +254,8 @@ else:
     subprocess.run([program, "run", "--background", "--python", sys.executable, "-b", place, "main.py"])
 while True:
     count()
-    ask("tools/call", name="send", arguments={"commands": steps}) if server else subprocess.run([program, "send", *steps])
+    if server: ask("tools/call", name="send", arguments={"commands": steps})
+    else: subprocess.run([program, "send", *steps])
 """
 
 
@@ -244,7 +265,7 @@ def with_role(jobs, role):
     for pid, words in jobs.processes().items():
         with contextlib.suppress(OSError):
             name, _, rest = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")
-            if words[0] in (str(tools.PYCUDADBG), "/proc/self/exe") and not name.endswith("cleanup"):
+            if Path(words[0]).name == "pycudadbg" and not name.endswith("cleanup"):
                 parents[pid], sessions[pid] = int(rest.split()[1]), int(rest.split()[3])
     servers = {pid for pid in sessions if sessions[pid] == pid}
     forks = {pid for pid in parents if parents[pid] in servers}

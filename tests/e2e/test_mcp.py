@@ -12,7 +12,14 @@ from mcp_client import Assistant
 
 VERSION = "io.modelcontextprotocol/protocolVersion"
 ENVELOPE = {VERSION: "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
-PROGRAM = "import sample, sys\ndef work(turn):\n    print(sys.argv[1:])\n    return sample.add(turn, 40)\nwork(2)\nsample.spin()"
+PROGRAM = """
+import sample, sys
+def work(turn):
+    print(sys.argv[1:])
+    return sample.add(turn, 40)
+work(2)
+sample.spin()
+"""
 
 
 @pytest.fixture(params=["2026-07-28", "2025-11-25"])
