@@ -287,8 +287,7 @@ def test_a_huge_stop_is_cut_and_the_rest_can_be_asked_for(project, jobs):
     for kept in ("stdout| line 4999\n", "level_300 at", "<module> at", "breakpoint()", "name_0 =", "name_199 ="):
         assert kept in result.stdout
     assert len(locals_in(result)) == 200
-    (output,) = result.of("output")
-    assert output["omitted"] + len(output["text"]) == sum(len(f"line {n}\n") for n in range(5000))
+    assert printed(result) == "".join(f"line {n}\n" for n in range(5000))[result.of("output")[0]["omitted"] :]
 
     cuts = re.findall(r"\[Cut: .* `more (\d+)` to `more (\d+)`", result.stdout)
     for (first, last), wanted in zip(cuts, ("stdout| line 0\n", "level_150 at", "name_100 ="), strict=True):
