@@ -104,7 +104,7 @@ void add_program_options(CLI::App& parser, ProgramOptions& options) {
               "Whose debug build to use (default: the project around the program's folder)");
     add_surroundings(parser, options);
     parser.add_flag("--no-blocking", options.no_blocking,
-                    "Keep kernel launches asynchronous; their Python callers then have no variables");
+                    "Do not wait even for a kernel with a breakpoint; its Python callers then have no variables");
     parser.get_option("--build")->excludes("--no-debug-build");
 }
 

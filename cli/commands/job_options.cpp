@@ -34,10 +34,11 @@ std::vector<CLI::Option*> add_client_options(CLI::App& parser, ClientOptions& op
 }
 
 void add_background(CLI::App& parser, BackgroundOptions& options, bool can_stop) {
-    CLI::Option* background =
-        parser.add_flag("--background", options.is_wanted,
-                        can_stop ? "For scripts: return at the first stop, and keep the job for `send`"
-                                 : "For scripts: return when the time is up, and keep the job for `send wait`");
+    CLI::Option* background = parser.add_flag(
+        "--background", options.is_wanted,
+        can_stop
+            ? "For scripts: return at the first stop (at once, with nothing to break at), and keep the job for `send`"
+            : "For scripts: return when the time is up, and keep the job for `send wait`");
     auto others = add_client_options(parser, options, "A name for the background job");
     if (can_stop) {
         background->excludes("--batch");

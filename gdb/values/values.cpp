@@ -253,7 +253,7 @@ std::optional<core::Array> Values::find_python_array(std::string_view expression
 core::Address Values::python_frame() const {
     if (const core::Address frame = selection_.frame().python_frame) return frame;
     throw unreadable_value("this frame was recorded at the launch, without its variables",
-                           "under `run` with CUDA_LAUNCH_BLOCKING=1 it has them");
+                           "it has them under `run --env CUDA_LAUNCH_BLOCKING=1`");
 }
 
 void Values::use_array(std::string_view expression,

@@ -15,7 +15,10 @@ SHELLS = {
     ("words", "choices"),
     [
         (["d"], ["doctor", "dap"]),
-        (["run", "--b"], ["--break", "--break-on-raise", "--break-on-cuda-error", "--batch", "--background", "--build"]),
+        (
+            ["run", "--b"],
+            ["--break", "--break-on-raise", "--break-on-cuda-error", "--batch", "--background", "--build"],
+        ),
         (["run", "-b", "a.cpp:1", "--debugger", "c"], ["cuda-gdb"]),
         (["run", "train.py", "--b"], []),
         (["build", "--", "--o"], []),
