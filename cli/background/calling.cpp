@@ -26,6 +26,13 @@ core::FatalError no_such_job(const std::string& name) {
         "`jobs` lists them, and `run --background` starts one"));
 }
 
+core::Finding death_of(const JobSummary& job) {
+    return core::error(
+        "job.died",
+        fmt::format("job `{}` has died: its process {} has gone without a word", job.name, core::number(job.server)),
+        "start it again; a program that it launched ends with it, and one that it attached to runs on");
+}
+
 bool is_over(const Answer& record) {
     return record.job.state == JobSummary::State::ended || record.job.state == JobSummary::State::died;
 }
@@ -141,13 +148,6 @@ void show_page(std::string_view number, const ClientOptions& options, Output& ou
     const std::string_view text = pages[page - 1];
     output.show(core::Message{
         fmt::format("{}{}[Page {} of {}.]\n", text, text.ends_with('\n') ? "" : "\n", page, pages.size())});
-}
-
-core::Finding death_of(const JobSummary& job) {
-    return core::error(
-        "job.died",
-        fmt::format("job `{}` has died: its process {} has gone without a word", job.name, core::number(job.server)),
-        "start it again; a program that it launched ends with it, and one that it attached to runs on");
 }
 
 }  // namespace pycudadbg::cli

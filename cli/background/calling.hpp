@@ -28,6 +28,4 @@ void show_answer(const Answer& answer, const ClientOptions& options, Output& out
 // For `more`.
 void show_page(std::string_view number, const ClientOptions& options, Output& output);
 
-core::Finding death_of(const JobSummary& job);
-
 }  // namespace pycudadbg::cli

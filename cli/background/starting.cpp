@@ -1,13 +1,12 @@
 #include "cli/background/starting.hpp"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "cli/background/parts.hpp"
+#include "core/process/sockets.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::cli {
@@ -18,10 +17,6 @@ struct ClaimedJob {
     core::Descriptor listener;
     JobSummary summary;
 };
-
-int status_after_failure(const JobTitle& title, const core::Error& failure) {
-    return title.is_launched ? own_failure_status : status_after(failure);
-}
 
 ClaimedJob claim_job(const std::string& chosen_name, const JobTitle& title) {
     const core::ProcessId us{getpid()};
@@ -66,6 +61,10 @@ Part introduction(const JobSummary& job, const BackgroundOptions& options) {
 
 }  // namespace
 
+int status_after_failure(const JobTitle& title, const core::Error& failure) {
+    return title.is_launched ? own_failure_status : status_after(failure);
+}
+
 JobTitle title_of(const core::Target& target) {
     using TargetKind = core::Target::Kind;
     std::vector<std::string> words;
@@ -87,12 +86,9 @@ int start_job(const BackgroundOptions& options, const JobTitle& title, const std
     const auto failure = output.attempt(json, [&] {
         const Order order = options.order_for(commands);
         ClaimedJob job = claim_job(options.name, title);
-        std::array<int, 2> ends{};
-        core::checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-        core::Descriptor our_end(ends[0]);
-        core::Descriptor jobs_end(ends[1]);
+        core::SocketPair line(core::SocketKind::stream);
         if (core::checked(fork(), "fork") == 0) {
-            our_end = {};
+            line.near_end = {};
             output = {};
             leave_terminal();
             job.summary.program = job.summary.server = core::ProcessId{getpid()};
@@ -100,16 +96,16 @@ int start_job(const BackgroundOptions& options, const JobTitle& title, const std
             Output().attempt("", [&] {
                 Switchboard board(job.folder, std::move(job.listener), job.summary,
                                   core::from_seconds(options.idle_seconds));
-                board.take_first_call(std::move(jobs_end), order);
+                board.take_first_call(std::move(line.far_end), order);
                 serve_job(board, title, work);
             });
             _exit(EXIT_SUCCESS);
         }
         job.listener = {};
-        jobs_end = {};
+        line.far_end = {};
 
         // To give up on it would end it.
-        Answer answer = await_answer(job.folder, our_end, order, std::chrono::steady_clock::time_point::max());
+        Answer answer = await_answer(job.folder, line.near_end, order, std::chrono::steady_clock::time_point::max());
         if (answer.job.state != JobSummary::State::ended) answer.parts.push_back(introduction(answer.job, options));
         show_answer(answer, options, output);
         status = answer.status;

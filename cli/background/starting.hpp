@@ -18,6 +18,9 @@ struct JobTitle {
 
 JobTitle title_of(const core::Target& target);
 
+// A command that launches a program leaves the usual statuses to that.
+int status_after_failure(const JobTitle& title, const core::Error& failure);
+
 // The job's work, done in a process of its own. It gives the program's status, if that ends by itself.
 using JobWork = std::function<std::optional<core::ExitStatus>(Switchboard&)>;
 

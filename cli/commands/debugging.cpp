@@ -20,7 +20,7 @@ int Debugging::to_end(const Description& describe) {
         terminal_.reset();
         output_.send_text_to({});
         output_.show(*failure);
-        exit_ = {.status = {title_.is_launched ? own_failure_status : status_after(*failure)}, .was_quit = true};
+        exit_ = {.status = {status_after_failure(title_, *failure)}, .was_quit = true};
     } else if (!title_.is_launched && output_.has_shown_error()) {
         exit_.status = {failure_status};
     }

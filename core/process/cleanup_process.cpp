@@ -15,6 +15,7 @@
 #include <map>
 
 #include "core/process/proc.hpp"
+#include "core/process/sockets.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::core {
@@ -97,13 +98,11 @@ std::map<ProcessId, Path> keep_watch(int line) {
 }  // namespace
 
 CleanupProcess::CleanupProcess(EventLoop& loop, Duties duties) {
-    std::array<int, 2> ends{};
-    checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-    line_ = Descriptor(ends[0]);
-    const Descriptor far_end(ends[1]);
+    SocketPair line(SocketKind::messages);
+    line_ = std::move(line.near_end);
 
     const pid_t pid = checked(fork(), "fork");
-    if (pid == 0) serve(far_end.get(), duties);
+    if (pid == 0) serve(line.far_end.get(), duties);
     setpgid(pid, pid);  // Both sides do this, so that the group exists whichever runs first.
     pid_ = ProcessId{pid};
 

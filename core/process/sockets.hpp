@@ -13,6 +13,13 @@ enum class SocketKind { messages, stream };
 Descriptor listen_at(const Path& path, SocketKind kind = SocketKind::messages);
 Descriptor connect_to(const Path& path, SocketKind kind = SocketKind::messages);
 
+// For a process and its fork.
+struct SocketPair {
+    explicit SocketPair(SocketKind kind);
+    Descriptor near_end;
+    Descriptor far_end;
+};
+
 struct Peer {
     Descriptor connection;
     ProcessId pid{};
