@@ -1,9 +1,7 @@
 """Times attaching to a running Python program as far as a breakpoint, beside debugpy, and its speed afterwards."""
 
 import argparse
-import contextlib
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -12,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import tools
 from dap_client import Client
 from editor import adapters_for, print_medians, show_stop
-from harness import Project
+from harness import temporary_project
 
 PROGRAM = """import select, time, torch
 def train_step(step):
@@ -57,8 +55,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     runs = parser.parse_args().runs
-    with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as cleanup:
-        project = Project(Path(root), cleanup)
+    with temporary_project() as project:
         project.python = tools.torch_python()
         project.write("main.py", PROGRAM)
         adapters = adapters_for(project)

@@ -6,7 +6,6 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -14,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import builds
 import tools
-from harness import Project, children
+from harness import child_named, temporary_project
 from jobs import Jobs
 
 PROGRAM = """import sample, sys
@@ -45,16 +44,15 @@ def megabytes(pid):
 
 
 def show_memory(label, server):
-    debuggers = [pid for pid in children(server) if "gdb" in Path(f"/proc/{pid}/comm").read_text()]
-    print(f"  {label:22} job {megabytes(server):5.1f} MB, debugger {sum(map(megabytes, debuggers)):5.1f} MB")
+    debugger = child_named(server, "gdb")
+    print(f"  {label:22} job {megabytes(server):5.1f} MB, debugger {megabytes(debugger):5.1f} MB")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     runs = parser.parse_args().runs
-    with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as cleanup:
-        project = Project(Path(root), cleanup)
+    with temporary_project() as project:
         project.add(builds.sample())
         project.write("main.py", PROGRAM)
         jobs = Jobs(project)

@@ -1,10 +1,8 @@
 """Times the debug adapter with PyTorch loaded: F5 to the first stop beside debugpy, and a step with what follows it."""
 
 import argparse
-import contextlib
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -13,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import builds
 import tools
 from dap_client import Client
-from harness import Project
+from harness import temporary_project
 from stepping import install_debugpy
 
 PROGRAM = """import torch
@@ -79,8 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     runs = parser.parse_args().runs
-    with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as cleanup:
-        project = Project(Path(root), cleanup)
+    with temporary_project() as project:
         project.python = tools.torch_python()
         project.add(builds.torch_op())
         project.write("main.py", PROGRAM)

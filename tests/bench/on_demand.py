@@ -7,7 +7,6 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -17,7 +16,7 @@ import builds
 import freedom
 import tools
 from builds import at
-from harness import Project, commands
+from harness import commands, temporary_project
 from launches import WORKER, Worker
 
 OWN_KERNEL = """
@@ -130,8 +129,7 @@ def main():
     options = parser.parse_args()
     if not tools.HAS_GPU:
         return print("There is no GPU, so nothing is timed.")
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
-        project = Project(Path(folder), cleanup)
+    with temporary_project() as project:
         builds.conditions_in(project)
         if "speed" in options.parts:
             compare_speeds(project, options.runs)

@@ -1,13 +1,11 @@
 """Times an epoch with eight DataLoader workers under `run`, and `inspect` on the evidence of 1,024 ranks."""
 
 import argparse
-import contextlib
 import json
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -15,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import builds
 import tools
-from harness import Project
+from harness import temporary_project
 
 EPOCH = """
 import sys, time, torch
@@ -113,8 +111,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     runs = parser.parse_args().runs
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
-        project = Project(Path(folder), cleanup)
+    with temporary_project() as project:
         project.python = tools.torch_python()
         project.add(builds.sample())
         many_ranks(project, runs)

@@ -1,12 +1,10 @@
 """Does each piece of work at one size and at ten times that, to see that time and memory grow no faster."""
 
 import argparse
-import contextlib
 import re
 import shutil
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -15,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import builds
 import tools
 from first_stop import debugger_memory
-from harness import PROMPT, Project
+from harness import PROMPT, temporary_project
 
 PEER_FILE = "numpy-seconds"
 
@@ -99,8 +97,7 @@ WORKS |= {"frames": (frames, 1000), "tensor": (tensor, 1000)}
 
 def measure(work, size):
     """Seconds to the first stop and for each command, and then the peak MB of pycudadbg and gdb."""
-    with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as cleanup:
-        project = Project(Path(root), cleanup)
+    with temporary_project() as project:
         project.debugger = "gdb"
         project.add(builds.sample())
         program, steps = work(project, size)

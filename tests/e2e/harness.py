@@ -13,6 +13,7 @@ import signal
 import struct
 import subprocess
 import sys
+import tempfile
 import termios
 import textwrap
 import time
@@ -349,3 +350,10 @@ class Project:
 
     def on_terminal(self, *arguments, **options):
         return Terminal(self, self.command(arguments), **options)
+
+
+@contextlib.contextmanager
+def temporary_project():
+    """For the benchmarks, which have no fixtures."""
+    with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as cleanup:
+        yield Project(Path(root), cleanup)
