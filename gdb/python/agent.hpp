@@ -61,10 +61,11 @@ public:
 
     [[nodiscard]] bool would_stop_for(const core::RuntimeReport& report) const;
 
+    // One that is starting asks for its config by itself.
+    [[nodiscard]] bool has_started() const { return injected_call_ && heard_ > 0; }
+
     // Whether it must be woken, as it might otherwise pass one. That one is gone it learns when it asks to stop there.
-    [[nodiscard]] bool has_unheard_breakpoints() const {
-        return injected_call_ && heard_ > 0 && last_addition_ > heard_;
-    }
+    [[nodiscard]] bool has_unheard_breakpoints() const { return has_started() && last_addition_ > heard_; }
 
     // Call it after a change to the breakpoints.
     void sync();

@@ -11,7 +11,7 @@ PYCUDADBG_DEFINE_LIBRARY_OPENER(pycudadbg_opener, pycudadbg_opener_exit, pycudad
 namespace pycudadbg::gdb {
 namespace {
 
-// The agent is loaded as an extension, under its own name for files, so that no step ends in the script.
+// The agent is loaded as an extension, under its own name for files, so that the script is in no stack.
 constexpr std::string_view remote_script = R"(exec(compile("""
 import _imp, sys
 try:
@@ -36,9 +36,13 @@ void AgentLoader::take_over() {
     if (parts_.folder == nullptr || !parts_.stacks.python()) return;
     if (!parts_.agent.is_joined()) parts_.agent.await();
     if (!parts_.folder->problem().empty()) return fail(parts_.folder->problem(), "give it one that can be written to");
+    if (parts_.agent.is_allowed()) fail_if_refused([this] { adopt_runtime(); });
+}
+
+void AgentLoader::fail_if_refused(const std::function<void()>& work) {
     try {
-        if (parts_.agent.is_allowed()) adopt_runtime();
-    } catch (const core::RequestError& problem) {
+        work();
+    } catch (const core::Error& problem) {
         if (parts_.debugger.is_lost()) throw;
         fail(problem.what());
     }
@@ -60,15 +64,15 @@ bool AgentLoader::adopt_runtime() {
 }
 
 void AgentLoader::send(ThreadNumber thread, bool may_run_python) {
-    try {
-        runtime_ || adopt_runtime() ? start_agent(thread, may_run_python) : open_runtime(thread, may_run_python);
-    } catch (const core::Error& problem) {
-        if (parts_.debugger.is_lost()) throw;
-        fail(problem.what());
-    }
+    has_sent_thread_ = true;
+    fail_if_refused([&] {
+        // While another thread is opening it, the runtime may be mapped and not yet fit to run.
+        const bool is_open = runtime_ || (openings_.empty() && adopt_runtime());
+        is_open ? start_agent(thread, may_run_python) : open_runtime(thread, may_run_python);
+    });
 }
 
-void AgentLoader::open_runtime(ThreadNumber thread, bool may_run_python) {
+core::Address AgentLoader::write_opener() {
     const auto open = parts_.libraries.find_export("dlopen");
     const auto explain = parts_.libraries.find_export("dlerror");
     if (!open || !explain) throw refusal("it has no dlopen");
@@ -82,31 +86,38 @@ void AgentLoader::open_runtime(ThreadNumber thread, bool may_run_python) {
     if (!place) throw refusal("none of its libraries has room for the code that would load the agent");
     if (!core::write_memory(parts_.pid, *place, std::as_bytes(std::span(image))))
         throw refusal("its memory cannot be written");
-
-    const core::Address exit = *place + static_cast<std::uint64_t>(pycudadbg_opener_exit - pycudadbg_opener);
-    const int breakpoint = parts_.debugger.insert_breakpoint(exit, thread);
-    const auto home = inject_call(parts_.threads, parts_.pid, thread, *place, (*place + code.size()).value);
-    opening_ = {thread, home, may_run_python, breakpoint};
+    return *place;
 }
 
-bool AgentLoader::take_hit(int debugger_number) {
-    if (!opening_ || opening_->breakpoint != debugger_number) return false;
-    const auto [thread, home, may_run_python, breakpoint] = *std::exchange(opening_, std::nullopt);
-    parts_.debugger.delete_breakpoint(breakpoint);
+void AgentLoader::open_runtime(ThreadNumber thread, bool may_run_python) {
+    if (!opener_) opener_ = write_opener();
+    const auto address_of = [this](const char* label) {
+        return opener_ + static_cast<std::uint64_t>(label - pycudadbg_opener);
+    };
+    const int breakpoint = parts_.debugger.insert_breakpoint(address_of(pycudadbg_opener_exit), thread);
+    const auto home = inject_call(parts_.threads, parts_.pid, thread, opener_, address_of(pycudadbg_opener_end).value);
+    openings_[thread] = {home, may_run_python, breakpoint};
+}
+
+bool AgentLoader::take_hit(int debugger_number, ThreadNumber thread) {
+    if (!is_opening_in(thread) || openings_.at(thread).breakpoint != debugger_number) return false;
+    const Opening opening = openings_.extract(thread).mapped();
+    const processor::Registers& home = opening.home;
+    parts_.debugger.delete_breakpoint(opening.breakpoint);
     const core::ProcessMemory memory(parts_.pid);
     const core::Address complaint = pointer_at(memory, {processor::injected_call_frame(home, 0).stack_pointer});
     parts_.threads.jump(thread, {home[processor::program_counter]}, core::Address{home[processor::stack_pointer]});
-    if (complaint || !core::find_mapped_runtime(parts_.pid)) {
-        fail("it cannot load the agent: " + load_c_string(memory, complaint).value_or("dlopen has failed"));
-    } else {
-        send(thread, may_run_python);
-    }
+    fail_if_refused([&] {
+        if (complaint || !(runtime_ || adopt_runtime()))
+            throw refusal("it cannot load the agent: " + load_c_string(memory, complaint).value_or("dlopen has failed"));
+        start_agent(thread, opening.may_run_python);
+    });
     return true;
 }
 
 void AgentLoader::start_agent(ThreadNumber thread, bool may_run_python) {
     using Work = protocol::InjectedWork;
-    has_sent_thread_ = true;
+    if (may_run_python) joining_threads_.insert(thread);
     if (!may_run_python && request_script(thread)) return;
     inject_call(parts_.threads, parts_.pid, thread, runtime_export(protocol::injected_call_symbol),
                 static_cast<std::uint64_t>(may_run_python ? Work::join_here : Work::join_soon));
@@ -115,8 +126,9 @@ void AgentLoader::start_agent(ThreadNumber thread, bool may_run_python) {
 bool AgentLoader::request_script(ThreadNumber thread) {
     const core::PythonRuntime& python = *parts_.stacks.python();
     if (runtime_path_.empty() || python.layout.request_path_size == 0) return false;
+    // No step ends in a file of this name, and the agent may have started by the time that it runs.
     const core::Path script = parts_.folder->add_file(
-        "join.py", fmt::format(remote_script, core::in_hex(runtime_path_.native()), protocol::agent_file));
+        protocol::agent_file, fmt::format(remote_script, core::in_hex(runtime_path_.native()), protocol::agent_file));
     script_ = core::RemoteScript::request(parts_.pid, python, parts_.threads.pthread(thread), script);
     return script_.has_value();
 }

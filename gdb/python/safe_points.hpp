@@ -44,6 +44,7 @@ public:
 private:
     void arm(const std::vector<ThreadNumber>& threads, std::optional<ThreadNumber> only);
     void call_runtime(ThreadNumber thread, bool may_run_python);
+    void send_to_loader(ThreadNumber thread, bool may_run_python);
 
     MiClient& debugger_;
     Threads& threads_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 
+#include "runtime/agent/gate.hpp"
 #include "runtime/agent/joining.hpp"
 #include "runtime/agent/tracer.hpp"
 #include "runtime/arch/processor.hpp"
@@ -122,7 +123,7 @@ PyObject* passing_on(PyObject* /*module*/, PyObject* choose) {
     return PyCFunction_NewEx(&definition, choose, nullptr);
 }
 
-std::array<PyMethodDef, 17> functions = {{
+std::array<PyMethodDef, 18> functions = {{
     {"passing_on", passing_on, METH_O},
     {"raise_recursion_limit", raise_recursion_limit, METH_VARARGS},
     {"with_headroom", with_headroom, METH_O},
@@ -135,6 +136,7 @@ std::array<PyMethodDef, 17> functions = {{
     {"trap", trap, METH_NOARGS},
     {"count_wakes", wakes_so_far, METH_NOARGS},
     {"has_joined", is_joined, METH_NOARGS},
+    {"gates_tool_id", gates_tool_id, METH_NOARGS},
     {"set_wake_calls", set_wake_calls, METH_O},
     {"write_locals_back", write_locals_back, METH_O},
     {"set_tracer", set_tracer, METH_VARARGS},
@@ -146,18 +148,6 @@ std::array<PyMethodDef, 17> functions = {{
 bool put(PyObject* dictionary, const char* key, PyObject* value) {
     const Reference owned(value);
     return dictionary != nullptr && value != nullptr && PyDict_SetItemString(dictionary, key, value) == 0;
-}
-
-// From now on the next Python line of any thread is an event, at which the agent asks what is new.
-void wake() {
-    ++pycudadbg_wakes;
-    wake_tracer();
-    if (wake_calls == nullptr || PyGILState_Check() == 0) return;
-    const ExceptionPutAside exception;
-    for (long i = 0; i < PyList_Size(wake_calls); ++i) {
-        PyObject* call = PyList_GetItem(wake_calls, i);
-        Py_DecRef(PyObject_CallObject(PyTuple_GetItem(call, 0), PyTuple_GetItem(call, 1)));
-    }
 }
 
 bool call_hook(const char* name, PyObject* arguments = nullptr) {
@@ -206,7 +196,10 @@ extern "C" void pycudadbg_on_injected_call(protocol::InjectedWork work) {
     using Work = protocol::InjectedWork;
     const int programs_error = errno;
     switch (work) {
-        case Work::wake: wake(); break;
+        case Work::wake:
+            wake_agent();
+            trace_next_instruction();
+            break;
         case Work::visit: visit(); break;
         case Work::join_here: join_launcher(true); break;
         case Work::join_soon: join_launcher(false); break;
@@ -228,6 +221,24 @@ bool follow_kernel_compilers() {
 }
 
 bool has_agent() { return hooks != nullptr; }
+
+void wake_agent() {
+    ++pycudadbg_wakes;
+    wake_tracer();
+    if (wake_calls == nullptr || PyGILState_Check() == 0) return;
+    const ExceptionPutAside exception;
+    for (long i = 0; i < PyList_Size(wake_calls); ++i) {
+        PyObject* call = PyList_GetItem(wake_calls, i);
+        Py_DecRef(PyObject_CallObject(PyTuple_GetItem(call, 0), PyTuple_GetItem(call, 1)));
+    }
+}
+
+PyObject* tell_agent_of_line(PyObject* arguments) {
+    if (hooks == nullptr) return new_none();
+    const Reference events(PyObject_GetAttrString(hooks, "events"));
+    const Reference on_line(PyObject_GetAttrString(events.get(), "on_line"));
+    return call_with_headroom(on_line.get(), arguments);
+}
 
 void forget_agent() {
     make_hooks = hooks = wake_calls = module_watches = nullptr;
@@ -256,6 +267,7 @@ bool tell_agent_of_modules() {
 }
 
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {
+    pass_gate();
     PyObject* result = arguments != nullptr ? PyObject_CallObject(function, arguments) : nullptr;
     if (result != nullptr || arguments == nullptr || PyErr_ExceptionMatches(PyExc_RecursionError) == 0 ||
         Py_GetRecursionLimit() >= limit_that_is_never_reached)

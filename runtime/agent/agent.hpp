@@ -18,6 +18,10 @@ bool start_agent();
 // The same for the part in agent/jit, which `catch` wants too.
 bool follow_kernel_compilers();
 bool has_agent();
+// From now on the next Python line of any thread is an event, at which the agent asks what is new.
+void wake_agent();
+// For an event of sys.monitoring's that came before the agent did.
+PyObject* tell_agent_of_line(PyObject* arguments);
 // As the interpreter ends.
 void forget_agent();
 
@@ -27,7 +31,7 @@ bool tell_agent_of_modules();
 
 inline unsigned long count_wakes() { return pycudadbg_wakes.load(std::memory_order_relaxed); }
 
-// Calls into the agent. In a program at its recursion limit, that is raised for the call.
+// Calls into the agent, once no other thread is starting it. In a program at its recursion limit, that is raised for the call.
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments);
 
 }  // namespace pycudadbg::runtime

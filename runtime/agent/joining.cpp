@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/agent/agent.hpp"
+#include "runtime/agent/gate.hpp"
 #include "runtime/support/channel.hpp"
 #include "runtime/support/freestanding.hpp"
 #include "runtime/support/late_python.hpp"
@@ -24,8 +25,6 @@ extern "C" {
 
 namespace pycudadbg::runtime {
 namespace {
-
-std::atomic<bool> is_joining = false;
 
 void tell_of_failure(std::string_view why) {
     PathBuffer usual;
@@ -81,10 +80,13 @@ bool turn_to_launcher() {
 
 // Several threads may be sent here, and free-threaded ones at once.
 void join_now() {
-    if (is_joining.exchange(true)) return;
+    if (!close_gate()) return pass_gate();
     const ExceptionPutAside exception;
-    if (turn_to_launcher() && !start_agent()) tell_of_exception();
-    is_joining = false;
+    if (turn_to_launcher()) {
+        const LinesGated gated;
+        if (!start_agent()) tell_of_exception();
+    }
+    open_gate();
 }
 
 void* join_with_gil(void* /*nothing*/) {

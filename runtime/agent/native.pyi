@@ -1,4 +1,4 @@
-# What agent.cpp and tracer.cpp give to the agent.
+# What agent.cpp, gate.cpp and tracer.cpp give to the agent.
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
@@ -20,9 +20,11 @@ def raise_recursion_limit(by: int, /) -> None: ...
 def passing_on(choose: Callable[[], Callable[..., object]], /) -> Callable[..., object]: ...
 def with_headroom(callback: Callable[..., object], /) -> Callable[..., object]: ...
 
+# From 3.12.
+def gates_tool_id() -> int | None: ...
+
 # Before 3.12.
 def set_tracer(
-    minor: int,
     wants: Callable[[CodeType, dict[str, Any]], bool],
     on_event: Callable[[FrameType, int, bool, object], None],
     /,

@@ -65,7 +65,7 @@ class Step:
         return id(frame) == self.frame_id and frame.f_code is self.code
 
     def would_enter(self, code: CodeType, namespace: dict[str, Any]) -> bool:
-        if not self.enters or code.co_filename == FILE:
+        if not self.enters or code.co_filename.endswith(FILE):
             return False
         if self.goal == "start":
             is_main = namespace.get("__name__") == "__main__"

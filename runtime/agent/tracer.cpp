@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "runtime/agent/agent.hpp"
+#include "runtime/agent/gate.hpp"
 #include "runtime/agent/stack_depth.hpp"
 
 namespace pycudadbg::runtime {
@@ -35,7 +36,7 @@ Layout layout;
 PyInterpreterState* interpreter = nullptr;  // Null in later versions.
 long verdict_slot = 0;                      // Of each code object's extra data.
 PyObject* wants = nullptr;
-PyObject* on_event = nullptr;
+PyObject* on_event = nullptr;  // Null until the agent has started.
 
 bool is_active = false;
 bool hears_all = false;
@@ -59,9 +60,14 @@ void set_traced(PyThreadState* thread, bool is_traced);
 bool stand_in_for_hook(PyObject* frame, int event);
 
 int trace(TraceFunction theirs, PyObject* context, PyObject* frame, int event, PyObject* argument) {
+    pass_gate();
     const bool is_all_wanted = hears_all || is_woken();
     // The agent asks for opcodes by the same flag as any other tracer would.
     if (theirs != nullptr && event != opcode_event && theirs(context, frame, event, argument) != 0) return -1;
+    if (on_event == nullptr) {
+        set_traced(PyThreadState_Get(), false);
+        return 0;
+    }
     if (deep_threads > 0 && !stand_in_for_hook(frame, event)) return -1;
     if (!is_all_wanted && event != opcode_event) {
         if (!is_active) set_traced(PyThreadState_Get(), false);
@@ -129,11 +135,10 @@ TraceFunction& trace_function(PyThreadState* thread) {
 [[gnu::cold]] int ask_if_wanted(PyThreadState* thread, void* frame, PyObject* code) {
     const std::uintptr_t asked_in = generation;
     ExceptionPutAside exception;
-    ++tracing_depth(thread);
-    update_tracing_flag(thread);
+    suspend_tracing(thread);
     const Reference arguments(Py_BuildValue("OO", code, field<PyObject*>(frame, layout.frame_globals)));
     const Reference answer(call_with_headroom(wants, arguments.get()));
-    --tracing_depth(thread);
+    resume_tracing(thread);
     if (answer.get() == nullptr) {
         if (PyErr_ExceptionMatches(PyExc_RecursionError) != 0) return 0;
         exception.drop();
@@ -214,12 +219,9 @@ void trace_running_frames() {
 }  // namespace
 
 PyObject* set_tracer(PyObject* /*module*/, PyObject* arguments) {
-    int minor = 0;
-    if (PyArg_ParseTuple(arguments, "iOO", &minor, &wants, &on_event) == 0) return nullptr;
+    if (PyArg_ParseTuple(arguments, "OO", &wants, &on_event) == 0) return nullptr;
     Py_IncRef(arguments);
-    layout = minor == 10 ? python_3_10 : python_3_11;
-    verdict_slot = _PyEval_RequestCodeExtraIndex(nullptr);
-    interpreter = PyInterpreterState_Get();
+    prepare_tracer();
     return new_none();
 }
 
@@ -240,13 +242,39 @@ PyObject* mark_line(PyObject* /*module*/, PyObject* arguments) {
     return new_none();
 }
 
-void forget_tracer() { interpreter = nullptr; }
+void prepare_tracer() {
+    if (interpreter != nullptr) return;
+    layout = python_minor() == 10 ? python_3_10 : python_3_11;
+    verdict_slot = _PyEval_RequestCodeExtraIndex(nullptr);
+    interpreter = PyInterpreterState_Get();
+}
+
+void stop_tracer() {
+    wakes_seen = count_wakes();
+    trace_running_frames();
+}
+
+void forget_tracer() {
+    interpreter = nullptr;
+    on_event = nullptr;
+}
+
+void suspend_tracing(PyThreadState* thread) {
+    ++tracing_depth(thread);
+    update_tracing_flag(thread);
+}
+
+void resume_tracing(PyThreadState* thread) {
+    --tracing_depth(thread);
+    update_tracing_flag(thread);
+}
 
 void wake_tracer() {
-    if (interpreter == nullptr) return;
-    trace_running_frames();
-    if (PyGILState_Check() == 0) return;
-    // A step out of C++ is to end in the middle of this frame's line.
+    if (interpreter != nullptr) trace_running_frames();
+}
+
+void trace_next_instruction() {
+    if (interpreter == nullptr || PyGILState_Check() == 0) return;
     const ExceptionPutAside exception;
     const Reference yes(PyBool_FromLong(1));
     if (PyObject* frame = PyEval_GetFrame()) PyObject_SetAttrString(frame, "f_trace_opcodes", yes.get());

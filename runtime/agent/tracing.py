@@ -22,7 +22,7 @@ class Events:
         self.report_raise = on_raise
         self.breakpoints_version = 0
         self.wake_calls: list[tuple[Any, tuple[int, ...]]] = []
-        set_tracer(sys.version_info.minor, self.wants, self.on_event)
+        set_tracer(self.wants, self.on_event)
 
     def watch(self, config: AgentConfig, wakes: int) -> None:
         step = config.step

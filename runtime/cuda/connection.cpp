@@ -44,8 +44,8 @@ void forget_parents_record() {
 void describe_process(call_log::CallLog& log) {
     DriverFunction<int*>{"cuDriverGetVersion"}(&log.cuda_version);
     log.launches_block = variable(environ, "CUDA_LAUNCH_BLOCKING") == "1";
-    if (&Py_NewRef == nullptr) return;  // It came with 3.10, and Py_Version with 3.11.
-    log.python_minor = &Py_Version == nullptr ? 10 : static_cast<int>((Py_Version >> 16U) & 0xffU);
+    if (&Py_NewRef == nullptr) return;  // It came with 3.10.
+    log.python_minor = python_minor();
     if (log.python_minor >= 13)
         std::memcpy(log.start_of_python_runtime.data(), _PyRuntime, log.start_of_python_runtime.size());
 }

@@ -53,6 +53,7 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] PyObject* PyObject_GetAttrString(PyObject* object, const char* name);
 [[gnu::weak]] void PyErr_SetNone(PyObject* kind);
 [[gnu::weak]] PyObject* PyErr_Occurred();
+[[gnu::weak]] PyObject* PySys_GetObject(const char* name);
 [[gnu::weak]] int PySys_AddAuditHook(int (*hook)(const char*, PyObject*, void*), void* context);
 [[gnu::weak]] void PyMem_GetAllocator(int domain, PyMemAllocatorEx* allocator);
 [[gnu::weak]] void PyMem_SetAllocator(int domain, PyMemAllocatorEx* allocator);
@@ -82,6 +83,7 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] PyObject* PyObject_Call(PyObject* function, PyObject* arguments, PyObject* keywords);
 [[gnu::weak]] PyObject* PyObject_CallObject(PyObject* function, PyObject* arguments);
 [[gnu::weak]] PyObject* PyObject_CallFunction(PyObject* function, const char* format, ...);
+[[gnu::weak]] PyObject* PyObject_CallMethod(PyObject* object, const char* name, const char* format, ...);
 [[gnu::weak]] int PyObject_IsTrue(PyObject* object);
 [[gnu::weak]] int PyObject_SetAttrString(PyObject* object, const char* name, PyObject* value);
 
@@ -110,6 +112,8 @@ inline constexpr int METH_O = 8;
 [[gnu::weak]] PyThreadState* PyThreadState_Get();
 [[gnu::weak]] PyThreadState* PyThreadState_Next(PyThreadState* thread);
 [[gnu::weak]] int PyThreadState_SetAsyncExc(unsigned long thread, PyObject* exception);
+[[gnu::weak]] void PyThreadState_EnterTracing(PyThreadState* thread);  // These two are from 3.11.
+[[gnu::weak]] void PyThreadState_LeaveTracing(PyThreadState* thread);
 
 // As in 3.10 and 3.11.
 using FrameFunction = PyObject* (*)(PyThreadState* thread, void* frame, int is_throwing);
@@ -125,6 +129,9 @@ using FrameFunction = PyObject* (*)(PyThreadState* thread, void* frame, int is_t
 namespace pycudadbg::runtime {
 
 inline PyObject* new_none() { return Py_BuildValue(""); }
+
+// Of the versions that we support, only 3.10 lacks Py_Version.
+inline int python_minor() { return &Py_Version == nullptr ? 10 : static_cast<int>((Py_Version >> 16U) & 0xffU); }
 
 // Whether this thread holds the GIL, in the main interpreter. PyGILState_Check always says so once there are others.
 inline bool can_run_python() {

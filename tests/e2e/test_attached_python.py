@@ -102,6 +102,36 @@ def test_one_that_is_blocked_gets_the_agent_before_its_next_line(project):
     program.expect("got")
 
 
+CROWD = """
+import os, sys, threading
+def work(name):
+    return name
+def report():
+    seen.clear()
+    print("served")
+def serve(name):
+    while os.read(0, 1):
+        work(name)
+        turn.wait()
+seen = []
+turn = threading.Barrier(4, report)
+for name in "abcd":
+    threading.Thread(target=serve, args=[name], daemon=True).start()
+print("ready")
+"""
+
+
+@pytest.mark.usefixtures("each_python")
+@pytest.mark.parametrize("main_thread", ["threading.Event().wait()", "while True: pass"], ids=["blocked", "busy"])
+def test_no_thread_passes_a_breakpoint_while_the_agent_starts(project, main_thread):
+    program = start(project, CROWD + main_thread)
+    wake_crowd = f"shell echo 123 > /proc/{program.pid}/fd/0"
+    script = commands("break work if seen.append(name)", "break report", wake_crowd, "continue", "print sorted(seen)")
+    for _ in range(2):  # The second finds the agent there.
+        assert project.attach(program.pid, *script).values == [("sorted(seen)", "['a', 'b', 'c', 'd']")]
+        program.expect("served")
+
+
 @pytest.mark.parametrize("version", ["3.11", "3.14"])
 def test_a_hundred_attaches_leave_it_well(project, version):
     project.python = tools.python(version)

@@ -1,0 +1,29 @@
+// Python lets other threads run while one starts the agent, and those would pass their breakpoints unseen. So they
+// wait at a gate.
+#pragma once
+
+#include "runtime/support/python_api.hpp"
+
+namespace pycudadbg::runtime {
+
+// False if a thread has closed it already. Only that thread may open it.
+bool close_gate();
+void open_gate();
+
+// Waits, without the GIL, while another thread has it closed.
+void pass_gate();
+
+// While it lives, the next Python line of every other thread leads to the gate, and this thread has no events.
+// Python code must be free to run where it is made.
+class LinesGated {
+public:
+    LinesGated();
+    LinesGated(const LinesGated&) = delete;
+    LinesGated& operator=(const LinesGated&) = delete;
+    ~LinesGated();
+};
+
+// From 3.12 that takes an id in sys.monitoring, which becomes the agent's. agent/native.pyi has the type.
+PyObject* gates_tool_id(PyObject* module, PyObject* nothing);
+
+}  // namespace pycudadbg::runtime
