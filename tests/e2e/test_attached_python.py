@@ -117,19 +117,51 @@ seen = []
 turn = threading.Barrier(4, report)
 for name in "abcd":
     threading.Thread(target=serve, args=[name], daemon=True).start()
-print("ready")
 """
 
 
 @pytest.mark.usefixtures("each_python")
-@pytest.mark.parametrize("main_thread", ["threading.Event().wait()", "while True: pass"], ids=["blocked", "busy"])
-def test_no_thread_passes_a_breakpoint_while_the_agent_starts(project, main_thread):
-    program = start(project, CROWD + main_thread)
+@pytest.mark.parametrize("other_thread", ["threading.Event().wait()", "while True: pass"], ids=["blocked", "busy"])
+def test_no_thread_passes_a_breakpoint_while_the_agent_starts(project, other_thread):
+    # With the main thread in the user's C++, the first stop does not wait for the agent.
+    project.compile("idle.cpp", '#include <unistd.h>\nextern "C" void idle() { write(1, "ready", 5); pause(); }')
+    other = f"threading.Thread(target=exec, args=[{other_thread!r}, globals()], daemon=True).start()\n"
+    program = start(project, CROWD + other + "import ctypes\nctypes.CDLL('./libidle.so').idle()")
     wake_crowd = f"shell echo 123 > /proc/{program.pid}/fd/0"
     script = commands("break work if seen.append(name)", "break report", wake_crowd, "continue", "print sorted(seen)")
     for _ in range(2):  # The second finds the agent there.
         assert project.attach(program.pid, *script).values == [("sorted(seen)", "['a', 'b', 'c', 'd']")]
         program.expect("served")
+
+
+@pytest.mark.usefixtures("each_python")
+def test_a_step_ends_at_its_line_while_others_start_the_agent(project):
+    program = start(project, CROWD + "print('ready'), os.read(0, 1)\nafter = 1\nthreading.Event().wait()")
+    result = project.attach(program.pid, *commands(f"shell echo 1234 > /proc/{program.pid}/fd/0", "next"))
+    assert (user_place(result.stops[-1]), result.codes) == (("main.py", 16), [])
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.14"])
+def test_an_audit_hook_may_wait_for_a_thread_while_the_agent_starts(project, version):
+    project.python = tools.python(version)
+    code = """
+        import queue, sys, threading
+        entries = queue.Queue()
+        def write_log():
+            while entries.get():
+                entries.task_done()
+        def log(event, arguments):
+            if event == "compile":
+                entries.put(event)
+                entries.join()
+        threading.Thread(target=write_log, daemon=True).start()
+        sys.addaudithook(log)
+        print("ready")
+        while True:
+            turn = 1
+    """
+    result = project.attach("-b", "main.py:14", start(project, code).pid)
+    assert (user_place(result.stops[0]), result.codes) == (("main.py", 14), [])
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.14"])
@@ -248,6 +280,29 @@ def test_an_audit_hook_that_refuses_the_agent(project):
     result = project.attach(program.pid, *commands(f"break {at('add')}", "continue", "continue"))
     assert "PermissionError('no new code')" in result.finding("python.not-controlled")
     assert (user_place(result.stops[-1]), program.process.poll()) == (line("add"), None)
+
+
+@pytest.mark.usefixtures("each_python")
+def test_an_agent_that_was_refused_leaves_nothing_watching(project):
+    code = """
+        import ctypes, sys
+        def guard(event, arguments):
+            if event == "compile":
+                raise PermissionError("no new code")
+        sys.addaudithook(guard)
+        print("ready")
+        input()
+        api = ctypes.pythonapi
+        api.PyInterpreterState_Get.restype = api._PyInterpreterState_GetEvalFrameFunc.restype = ctypes.c_void_p
+        evaluate = api._PyInterpreterState_GetEvalFrameFunc(ctypes.c_void_p(api.PyInterpreterState_Get()))
+        print("hooked", evaluate != ctypes.cast(api._PyEval_EvalFrameDefault, ctypes.c_void_p).value)
+        tools = range(6) if hasattr(sys, "monitoring") else ()
+        print("watching", [tool for tool in tools if sys.monitoring.get_tool(tool) or sys.monitoring.get_events(tool)])
+    """
+    program = start(project, code)
+    result = project.attach(program.pid, *commands(f"shell echo > /proc/{program.pid}/fd/0", "continue"))
+    assert "no new code" in result.finding("python.not-controlled")
+    program.expect(r"hooked False\nwatching \[\]")
 
 
 def test_one_that_is_under_run_stays_with_that(project):
