@@ -11,7 +11,7 @@ function(add_freestanding name)
   target_compile_options(${name} PRIVATE -fno-builtin)
 endfunction()
 
-add_freestanding(pycudadbg-runtime preload/startup_hook.cpp agent/agent.cpp agent/gate.cpp agent/joining.cpp
+add_freestanding(pycudadbg-runtime preload/startup_hook.cpp agent/agent.cpp agent/joining.cpp agent/latch.cpp
   agent/stack_depth.cpp agent/tracer.cpp support/channel.cpp support/python_hooks.cpp support/sanitizer_order.cpp)
 add_freestanding(pycudadbg-audit preload/loader_watch.cpp preload/library_redirect.cpp preload/reserved_place.cpp
   support/channel.cpp preload/static_tls.cpp)

@@ -4,7 +4,7 @@
 #include <array>
 #include <cerrno>
 
-#include "runtime/agent/gate.hpp"
+#include "runtime/agent/latch.hpp"
 #include "runtime/agent/joining.hpp"
 #include "runtime/agent/tracer.hpp"
 #include "runtime/arch/processor.hpp"
@@ -136,7 +136,7 @@ std::array<PyMethodDef, 18> functions = {{
     {"trap", trap, METH_NOARGS},
     {"count_wakes", wakes_so_far, METH_NOARGS},
     {"has_joined", is_joined, METH_NOARGS},
-    {"gates_tool_id", gates_tool_id, METH_NOARGS},
+    {"latch_tool_id", latch_tool_id, METH_NOARGS},
     {"set_wake_calls", set_wake_calls, METH_O},
     {"write_locals_back", write_locals_back, METH_O},
     {"set_tracer", set_tracer, METH_VARARGS},
@@ -267,7 +267,7 @@ bool tell_agent_of_modules() {
 }
 
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments) {
-    pass_gate();
+    wait_at_latch();
     PyObject* result = arguments != nullptr ? PyObject_CallObject(function, arguments) : nullptr;
     if (result != nullptr || arguments == nullptr || PyErr_ExceptionMatches(PyExc_RecursionError) == 0 ||
         Py_GetRecursionLimit() >= limit_that_is_never_reached)

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runtime/agent/agent.hpp"
-#include "runtime/agent/gate.hpp"
+#include "runtime/agent/latch.hpp"
 #include "runtime/support/channel.hpp"
 #include "runtime/support/freestanding.hpp"
 #include "runtime/support/late_python.hpp"
@@ -80,13 +80,13 @@ bool turn_to_launcher() {
 
 // Several threads may be sent here, and free-threaded ones at once.
 void join_now() {
-    if (!close_gate()) return pass_gate();
+    if (!close_latch()) return wait_at_latch();
     const ExceptionPutAside exception;
     if (turn_to_launcher()) {
-        const LinesGated gated;
+        const LinesLatched latched;
         if (!start_agent()) tell_of_exception();
     }
-    open_gate();
+    open_latch();
 }
 
 void* join_with_gil(void* /*nothing*/) {

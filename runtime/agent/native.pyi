@@ -1,4 +1,4 @@
-# What agent.cpp, gate.cpp and tracer.cpp give to the agent.
+# What agent.cpp, latch.cpp and tracer.cpp give to the agent.
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
@@ -21,7 +21,7 @@ def passing_on(choose: Callable[[], Callable[..., object]], /) -> Callable[..., 
 def with_headroom(callback: Callable[..., object], /) -> Callable[..., object]: ...
 
 # From 3.12.
-def gates_tool_id() -> int | None: ...
+def latch_tool_id() -> int | None: ...
 
 # Before 3.12.
 def set_tracer(

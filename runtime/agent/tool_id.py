@@ -3,7 +3,7 @@
 import sys
 
 from .launcher import ask
-from .native import gates_tool_id
+from .native import latch_tool_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class ToolId:
     def __init__(self, on_move: Callable[[int | None], None]) -> None:
         """`on_move` is given the old id, while that is still ours."""
         self.on_move = on_move
-        self.number = claim_free_id() if gates_tool_id() is None else gates_tool_id()
+        self.number = claim_free_id() if latch_tool_id() is None else latch_tool_id()
         for name in ORIGINAL.keys() & {"use_tool_id", "register_callback", "clear_tool_id", "free_tool_id"}:
             setattr(monitoring, name, self.giving_way(ORIGINAL[name]))
         monitoring.get_tool = self.get_tool

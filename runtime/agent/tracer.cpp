@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "runtime/agent/agent.hpp"
-#include "runtime/agent/gate.hpp"
+#include "runtime/agent/latch.hpp"
 #include "runtime/agent/stack_depth.hpp"
 
 namespace pycudadbg::runtime {
@@ -60,7 +60,7 @@ void set_traced(PyThreadState* thread, bool is_traced);
 bool stand_in_for_hook(PyObject* frame, int event);
 
 int trace(TraceFunction theirs, PyObject* context, PyObject* frame, int event, PyObject* argument) {
-    pass_gate();
+    wait_at_latch();
     const bool is_all_wanted = hears_all || is_woken();
     // The agent asks for opcodes by the same flag as any other tracer would.
     if (theirs != nullptr && event != opcode_event && theirs(context, frame, event, argument) != 0) return -1;

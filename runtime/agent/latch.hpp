@@ -1,5 +1,5 @@
 // Python lets other threads run while one starts the agent, and those would pass their breakpoints unseen. So they
-// wait at a gate.
+// wait at a latch.
 #pragma once
 
 #include "runtime/support/python_api.hpp"
@@ -7,23 +7,23 @@
 namespace pycudadbg::runtime {
 
 // False if a thread has closed it already. Only that thread may open it.
-bool close_gate();
-void open_gate();
+bool close_latch();
+void open_latch();
 
 // Waits, without the GIL, while another thread has it closed.
-void pass_gate();
+void wait_at_latch();
 
-// While it lives, the next Python line of every other thread leads to the gate, and this thread has no events.
+// While it lives, the next Python line of every other thread leads to the latch, and this thread has no events.
 // Python code must be free to run where it is made.
-class LinesGated {
+class LinesLatched {
 public:
-    LinesGated();
-    LinesGated(const LinesGated&) = delete;
-    LinesGated& operator=(const LinesGated&) = delete;
-    ~LinesGated();
+    LinesLatched();
+    LinesLatched(const LinesLatched&) = delete;
+    LinesLatched& operator=(const LinesLatched&) = delete;
+    ~LinesLatched();
 };
 
 // From 3.12 that takes an id in sys.monitoring, which becomes the agent's. agent/native.pyi has the type.
-PyObject* gates_tool_id(PyObject* module, PyObject* nothing);
+PyObject* latch_tool_id(PyObject* module, PyObject* nothing);
 
 }  // namespace pycudadbg::runtime

@@ -1,4 +1,4 @@
-#include "runtime/agent/gate.hpp"
+#include "runtime/agent/latch.hpp"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -39,7 +39,7 @@ bool call_monitoring(const char* function, const char* format, Arguments... argu
 }
 
 PyObject* on_line(PyObject* /*module*/, PyObject* arguments) {
-    pass_gate();
+    wait_at_latch();
     return tell_agent_of_line(arguments);
 }
 
@@ -66,19 +66,19 @@ bool has_monitoring() { return python_minor() >= 12; }
 
 }  // namespace
 
-bool close_gate() {
+bool close_latch() {
     if (!change_state(State::open, State::closed)) return false;
     keeper = PyThreadState_Get();
     return true;
 }
 
-void open_gate() {
+void open_latch() {
     keeper = nullptr;
     state = State::open;
     call(SYS_futex, word(&state), FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-void pass_gate() {
+void wait_at_latch() {
     if (state != State::closed || PyThreadState_Get() == keeper) return;
     PyThreadState* thread = PyEval_SaveThread();
     for (int slices = 1; state == State::closed; ++slices) {
@@ -88,7 +88,7 @@ void pass_gate() {
     PyEval_RestoreThread(thread);
 }
 
-LinesGated::LinesGated() {
+LinesLatched::LinesLatched() {
     if (has_monitoring()) {
         PyThreadState_EnterTracing(keeper);
         if (!has_agent()) claim_lines();
@@ -99,7 +99,7 @@ LinesGated::LinesGated() {
     wake_agent();
 }
 
-LinesGated::~LinesGated() {
+LinesLatched::~LinesLatched() {
     if (has_monitoring()) {
         if (const auto id = std::exchange(tool_id, std::nullopt); id && !has_agent()) give_up_lines(*id);
         PyThreadState_LeaveTracing(keeper);
@@ -109,7 +109,7 @@ LinesGated::~LinesGated() {
     }
 }
 
-PyObject* gates_tool_id(PyObject* /*module*/, PyObject* /*nothing*/) {
+PyObject* latch_tool_id(PyObject* /*module*/, PyObject* /*nothing*/) {
     return tool_id ? Py_BuildValue("i", *tool_id) : new_none();
 }
 
