@@ -10,7 +10,8 @@ namespace pycudadbg::gdb {
 // A way to let the program run.
 struct Motion {
     std::string command = "-exec-continue";
-    // What the debugger is to have selected. cuda-gdb gets off a kernel's breakpoint only from a GPU thread.
+    // What the debugger is to have selected, if not the thread of the last stop.
+    // cuda-gdb gets off a kernel's breakpoint only from a GPU thread.
     std::optional<ThreadNumber> thread{};
     std::optional<GpuThread> gpu{};
     std::optional<core::Frame> frame{};

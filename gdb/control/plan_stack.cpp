@@ -36,6 +36,9 @@ void PlanStack::resume(const Motion& motion) {
         parts_.threads.select(*motion.gpu);
     } else if (motion.thread) {
         parts_.threads.select(*motion.thread);
+    } else if (const auto reporter = parts_.threads.reporter(); reporter && motion.command == Motion{}.command) {
+        // The debugger takes the selected thread past a breakpoint that it is at, even if that hit is yet to be told.
+        parts_.threads.try_select(*reporter);
     }
     // A stop that came while another was being shown must be taken before its thread runs.
     if (auto deferred = motion.is_aside ? std::nullopt : parts_.debugger.take_deferred_stop()) {
@@ -49,6 +52,8 @@ void PlanStack::resume(const Motion& motion) {
 }
 
 void PlanStack::on_stop(Stop stop) {
+    const bool is_hosts = !stop.gpu && stop.kind != Stop::Kind::thread_exited;
+    parts_.threads.note_reporter(is_hosts ? std::optional(stop.thread) : std::nullopt);
     if (!stop.ends_process()) {
         parts_.traps.lift();
         last_stop_address_ = stop.place.address;

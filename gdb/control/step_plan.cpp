@@ -28,11 +28,10 @@ std::optional<Verdict> StepPlan::carry_on() {
         cancel();
         return std::nullopt;
     }
-    parts_.safe_points.take_unreported_hit(*thread);
     if (parts_.safe_points.is_loading_agent_in(*thread)) return Motion{};  // Its stack cannot be read meanwhile.
     if (auto verdict = follow_launch()) return verdict;
     parts_.selection.start_at(*thread, std::nullopt);
-    return unless_over(parts_.stepper.on_delay(parts_.selection.view()));
+    return unless_over(parts_.stepper.on_delay(parts_.selection.view(), parts_.sites.host_addresses()));
 }
 
 void StepPlan::cancel() {

@@ -60,10 +60,6 @@ core::Address pc_of(const View& view) {
     return view.stack.frames.empty() ? core::Address{} : view.stack.frames.front().pc;
 }
 
-Motion move_from(std::string_view command, const Frame& frame, const View& view) {
-    return {.command = std::string(command), .gpu = view.gpu, .frame = frame, .departure = pc_of(view)};
-}
-
 // cuda-gdb's `finish` goes past the return if the module's call frame information is damaged. `advance` does not.
 std::string command_to_finish(const View& view, std::size_t index) {
     const auto& frames = view.stack.frames;
@@ -124,7 +120,8 @@ void Stepper::follow(std::string_view command, const View& view) {
              .remaining = 1,
              .origin = origin,
              .thread = ThreadNumber{origin.debugger_thread},
-             .command = std::string(command)};
+             .command = std::string(command),
+             .departure = view.stack.frames.front()};
 }
 
 void Stepper::cancel() {
@@ -133,7 +130,8 @@ void Stepper::cancel() {
     agent_.set_step(std::nullopt);
     traps_.disarm();
     hold_others_at_step_overs(false);
-    if (const auto number = std::exchange(catch_breakpoint_, std::nullopt)) debugger_.delete_breakpoint(*number);
+    remove(catch_breakpoint_);
+    remove(untold_hit_breakpoint_);
 }
 
 Stepper::Move Stepper::set_off(const View& view) {
@@ -183,13 +181,30 @@ Stepper::Move Stepper::on_return(const View& view) {
     return is_back_in_origin ? advance(view, 0) : on_arrival(view);
 }
 
-// The thread may have got to where it is awaited just as another stopped. Resumed from there, it would go past.
-Stepper::Move Stepper::on_delay(const View& view) {
+// The thread may have got to a breakpoint, or to where it is awaited, just as another stopped. Moved from there, it
+// would go past.
+Stepper::Move Stepper::on_delay(const View& view, const std::set<core::Address>& breakpoints) {
+    remove(untold_hit_breakpoint_);
     if (!step_ || view.stack.frames.empty()) return set_off(view);
     const core::Address pc = view.stack.frames.front().pc;
     if (traps_.has_reached(pc)) return on_trap(view);
     const bool has_returned = return_breakpoint_ && step_->awaited_caller && step_->awaited_caller->pc == pc;
-    return has_returned ? on_return(view) : set_off(view);
+    if (has_returned) return on_return(view);
+    const bool has_moved = pc != step_->departure.pc || !is_same_call(view.stack.frames.front(), step_->departure);
+    const bool has_untold_hit = !step_->is_waiting && has_moved && breakpoints.contains(pc) &&
+                                threads_.reporter() && threads_.reporter() != step_->thread;
+    return has_untold_hit ? await_untold_hit(pc) : set_off(view);
+}
+
+// A breakpoint of our own brings the step back to us, should the debugger pass the user's.
+Motion Stepper::await_untold_hit(core::Address pc) {
+    untold_hit_breakpoint_ = debugger_.insert_breakpoint(pc, step_->thread);
+    return {.departure = pc};
+}
+
+Motion Stepper::move_from(std::string_view command, const Frame& frame, const View& view) {
+    step_->departure = view.stack.frames.front();
+    return {.command = std::string(command), .gpu = view.gpu, .frame = frame, .departure = pc_of(view)};
 }
 
 bool Stepper::is_followed_into(const View& view) const {
@@ -291,7 +306,7 @@ void Stepper::expect_return_to(const View& view, std::size_t index) {
     const ThreadNumber thread{caller.debugger_thread};
     if (!step_->gpu) step_->thread = thread;
     if (caller.language == Language::python) return expect_python(view, index, Goal::instruction);
-    if (return_breakpoint_) debugger_.delete_breakpoint(*return_breakpoint_);
+    remove(return_breakpoint_);
     return_breakpoint_ = debugger_.insert_breakpoint(caller.pc, thread);
     step_->awaited_caller = caller;
     if (!step_->gpu) expect_catch(caller.debugger_thread);
@@ -312,11 +327,15 @@ void Stepper::hold_others_at_step_overs(bool holds) {
 }
 
 void Stepper::stop_waiting() {
-    if (const auto number = std::exchange(return_breakpoint_, std::nullopt)) debugger_.delete_breakpoint(*number);
+    remove(return_breakpoint_);
     stop_awaiting_kernel();
     if (!step_) return;
     step_->is_waiting = false;
     step_->awaited_caller.reset();
+}
+
+void Stepper::remove(std::optional<int>& breakpoint) {
+    if (const auto number = std::exchange(breakpoint, std::nullopt)) debugger_.delete_breakpoint(*number);
 }
 
 Stepper::Move Stepper::wait(const View& view) {

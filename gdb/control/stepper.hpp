@@ -31,7 +31,9 @@ public:
     Move on_arrival(const View& view);  // At a Python line or in a kernel.
     Move on_trap(const View& view);     // At the start of a function, in any thread.
     Move on_return(const View& view);   // At the breakpoint that it owns.
-    Move on_delay(const View& view);    // After a stop that was for something else.
+
+    // After a stop that was for something else. The user's breakpoints are at these addresses.
+    Move on_delay(const View& view, const std::set<core::Address>& breakpoints);
 
     // Just before the thread launches a kernel that starts at one of these places, as -break-insert takes them.
     Move on_launch(const View& view, const std::set<std::string>& kernel_starts);
@@ -69,6 +71,7 @@ private:
         std::optional<GpuThread> gpu{};
         bool is_mid_line = false;  // The last move was a return, which lands inside a line.
         std::string command{};
+        core::Frame departure{};  // The innermost frame at the last move.
 
         bool is_waiting = false;
         bool has_way_out = false;  // Of a kernel.
@@ -77,6 +80,8 @@ private:
         std::string awaited_kernel{};
     };
 
+    Motion move_from(std::string_view command, const core::Frame& frame, const View& view);
+    Motion await_untold_hit(core::Address pc);
     Move advance(const View& view, std::optional<std::size_t> goal);
     Move leave_glue(const View& view, std::size_t goal);
     Move on_stub(const View& view);
@@ -87,6 +92,7 @@ private:
     void expect_catch(int thread);
     void hold_others_at_step_overs(bool holds);
     void stop_waiting();
+    void remove(std::optional<int>& breakpoint);
     Move wait(const View& view);
 
     MiClient& debugger_;
@@ -97,6 +103,7 @@ private:
     std::optional<Step> step_;
     std::optional<int> catch_breakpoint_;
     std::optional<int> return_breakpoint_;
+    std::optional<int> untold_hit_breakpoint_;
     std::set<int> kernel_breakpoints_;
     bool follows_stubs_ = false;
     bool holds_others_ = false;

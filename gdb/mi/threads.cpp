@@ -55,6 +55,10 @@ std::optional<ThreadNumber> Threads::find(core::OsThreadId id) {
 
 void Threads::select(ThreadNumber thread) { debugger_.execute(fmt::format("-thread-select {}", core::number(thread))); }
 
+void Threads::try_select(ThreadNumber thread) {
+    debugger_.try_execute(fmt::format("-thread-select {}", core::number(thread)));
+}
+
 void Threads::select(const GpuThread& thread) { switch_gpu_focus(coordinates(thread)); }
 
 std::optional<GpuThread> Threads::try_select(const GridThread& wanted) {
@@ -77,9 +81,7 @@ ThreadNumber Threads::gpus_reporter() {
     return gpus_reporter_ ? *gpus_reporter_ : all().at(0);
 }
 
-void Threads::select_gpus_reporter() {
-    debugger_.try_execute(fmt::format("-thread-select {}", core::number(gpus_reporter())));
-}
+void Threads::select_gpus_reporter() { try_select(gpus_reporter()); }
 
 std::optional<GpuThread> Threads::switch_gpu_focus(std::string_view request) {
     return gpu_thread_in(debugger_.execute(focus_command(request)).results);

@@ -31,11 +31,16 @@ public:
     std::optional<ThreadNumber> find(core::OsThreadId id);
 
     void select(ThreadNumber thread);
+    void try_select(ThreadNumber thread);
     void select(const GpuThread& thread);
     // Nothing if cuda-gdb does not have it.
     std::optional<GpuThread> try_select(const GridThread& wanted);
     std::optional<GpuThread> try_select(const GpuThread& wanted);
     CodePlace selected_place();
+
+    // The thread of the last stop, if that was on the host.
+    [[nodiscard]] std::optional<ThreadNumber> reporter() const { return reporter_; }
+    void note_reporter(std::optional<ThreadNumber> thread) { reporter_ = thread; }
 
     // cuda-gdb reports the GPU's stops as those of this host thread. A step into a function on the GPU ends only if
     // that was selected before the GPU thread.
@@ -63,6 +68,7 @@ public:
 
 private:
     MiClient& debugger_;
+    std::optional<ThreadNumber> reporter_;
     std::optional<ThreadNumber> gpus_reporter_;
     std::string register_numbers_;
 };

@@ -46,7 +46,7 @@ void SafePoints::arm(const std::vector<ThreadNumber>& threads, std::optional<Thr
         if (in_loop && !loader_.is_due()) return call_runtime(*in_loop, false);
     }
     for (const auto& [address, may_run_python] : places)
-        breakpoints_[debugger_.insert_breakpoint(address, only)] = {address, may_run_python};
+        breakpoints_[debugger_.insert_breakpoint(address, only)] = may_run_python;
     if (in_loop) call_runtime(*in_loop, false);
 }
 
@@ -58,15 +58,8 @@ void SafePoints::disarm() {
 
 bool SafePoints::take_hit(int debugger_number, ThreadNumber thread) {
     if (!breakpoints_.contains(debugger_number)) return loader_.take_hit(debugger_number, thread);
-    call_runtime(thread, breakpoints_.at(debugger_number).may_run_python);
+    call_runtime(thread, breakpoints_.at(debugger_number));
     return true;
-}
-
-void SafePoints::take_unreported_hit(ThreadNumber thread) {
-    if (breakpoints_.empty()) return;
-    const core::Address pc{threads_.registers(thread)[processor::program_counter]};
-    const auto hit = std::ranges::find(breakpoints_, pc, [](const auto& entry) { return entry.second.address; });
-    if (hit != breakpoints_.end()) call_runtime(thread, hit->second.may_run_python);
 }
 
 void SafePoints::call_runtime(ThreadNumber thread, bool may_run_python) {
@@ -80,8 +73,8 @@ void SafePoints::call_runtime(ThreadNumber thread, bool may_run_python) {
 void SafePoints::send_to_loader(ThreadNumber thread, bool may_run_python) {
     loader_.send(thread, may_run_python);
     std::erase_if(breakpoints_, [this](const auto& entry) {
-        if (!entry.second.may_run_python) debugger_.delete_breakpoint(entry.first);
-        return !entry.second.may_run_python;
+        if (!entry.second) debugger_.delete_breakpoint(entry.first);
+        return !entry.second;
     });
 }
 

@@ -37,18 +37,11 @@ public:
 
     // If the breakpoint is one of these, the thread is made to call the runtime.
     bool take_hit(int debugger_number, ThreadNumber thread);
-    // For a thread that may have come to one just as another stopped. Resumed as the selected one, it would go past.
-    void take_unreported_hit(ThreadNumber thread);
 
     [[nodiscard]] bool is_agents_trap(int debugger_number) const { return loader_.is_trap(debugger_number); }
     [[nodiscard]] bool is_loading_agent_in(ThreadNumber thread) const { return loader_.is_opening_in(thread); }
 
 private:
-    struct Place {
-        core::Address address;
-        bool may_run_python;
-    };
-
     void arm(const std::vector<ThreadNumber>& threads, std::optional<ThreadNumber> only);
     void call_runtime(ThreadNumber thread, bool may_run_python);
     void send_to_loader(ThreadNumber thread, bool may_run_python);
@@ -61,7 +54,7 @@ private:
     AgentLoader& loader_;
     core::ProcessId pid_;
 
-    std::map<int, Place> breakpoints_;
+    std::map<int, bool> breakpoints_;  // For each, whether Python code may run there.
     core::Address interrupted_;
     int armed_for_ = 0;  // These two are versions of the agent's config.
     int woken_for_ = 0;

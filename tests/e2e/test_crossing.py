@@ -7,6 +7,7 @@ import builds
 import pytest
 import tools
 from builds import at, line
+from dap_client import Editor, where
 from harness import commands, user_frames, user_place
 
 # Other threads call the same compiled function and the same callback all the while.
@@ -110,6 +111,64 @@ def test_a_step_stops_in_a_function_that_other_threads_enter_at_the_same_moment(
     )
     result = project.run("-b", "main.py:7", *commands(*["step", "continue"] * 60), "main.py")
     assert [user_place(stop) for stop in result.stops] == [("main.py", 7), line("triple_entry")] * 60
+
+
+CALLS = """
+    extern "C" void noisy() {}
+    extern "C" void inner() {}
+    extern "C" void outer() {
+        inner();
+    }
+    extern "C" void recurse(int depth) {
+        if (depth) recurse(depth - 1);
+    }
+"""
+
+
+@pytest.mark.usefixtures("each_debugger")
+@pytest.mark.parametrize(
+    ("start", "condition", "end"),
+    [
+        (("main.py", 6), "", ("calls.cpp", 2)),
+        (("calls.cpp", 4), "", ("calls.cpp", 2)),
+        (("calls.cpp", 4), "0", ("calls.cpp", 5)),
+        (("calls.cpp", 7), "0", ("calls.cpp", 7)),
+    ],
+    ids=["python", "cpp", "unmet", "recursion"],
+)
+def test_next_over_a_breakpoint_while_another_thread_passes_a_log_point(project, start, condition, end):
+    project.compile("calls.cpp", CALLS)
+    code = """
+        import ctypes, threading
+        calls = ctypes.CDLL("./libcalls.so")
+        def spin():
+            while True: calls.noisy()
+        threading.Thread(target=spin, daemon=True).start()
+        while True: calls.outer(), calls.recurse(1)
+    """
+    project.write("main.py", code)
+    log_point = {"line": 1, "logMessage": "passed"}
+    breakpoints = {"main.py": [], "calls.cpp": [log_point, {"line": 2, "condition": condition}]}
+    breakpoints[start[0]].append(start[1])
+    editor = Editor(project)
+    editor.launch(breakpoints)
+    assert where(editor.wait_for_stop()[0]) == start
+    assert [where(editor.go(move)[0]) for move in ["next", "continue"] * 20] == [end, start] * 20
+
+
+@pytest.mark.usefixtures("each_debugger")
+def test_a_thread_that_was_looked_at_keeps_the_hit_that_came_with_anothers(project):
+    project.compile("calls.cpp", CALLS)
+    code = """
+        import ctypes, threading
+        inner, together = ctypes.CDLL("./libcalls.so").inner, threading.Barrier(4)
+        def work():
+            for _ in range(20): together.wait(), inner()
+        for _ in range(3): threading.Thread(target=work).start()
+        work()
+    """
+    result = project.run("-b", "calls.cpp:2", *commands(*["thread 1", "continue"] * 80), project.write("main.py", code))
+    assert len(result.stops) == 80
 
 
 def test_a_step_goes_past_the_stack_protector(project):

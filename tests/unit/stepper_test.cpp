@@ -77,7 +77,20 @@ TEST_F(Steps, GlueThatIsSteppedIntoIsLeftAndTheLineFinished) {
 
 TEST_F(Steps, AStopForSomethingElseInACalleeDoesNotEndANext) {
     begin(StepKind::next, at({users("work", 1, 10)}));
-    EXPECT_EQ(told(stepper.on_delay(at({glue("dlopen", 5), users("work", 1, 10)}))), "-exec-finish in dlopen");
+    EXPECT_EQ(told(stepper.on_delay(at({glue("dlopen", 5), users("work", 1, 10)}), {})), "-exec-finish in dlopen");
+}
+
+TEST_F(Steps, AHitThatCameWithAnotherThreadsStopIsAwaited) {
+    const View start = at({users("work", 1, 10)});
+    const core::Address breakpoint = start.stack.frames.front().pc;
+    View recursed = at({users("work", 1, 5), users("work", 1, 10)});
+    recursed.stack.frames.front().pc = breakpoint;
+    begin(StepKind::next, start);
+    threads.note_reporter(ThreadNumber{2});
+    EXPECT_EQ(told(stepper.on_delay(start, {breakpoint})), "-exec-next in work");
+    EXPECT_EQ(told(stepper.on_delay(recursed, {breakpoint})), "-exec-continue");
+    threads.note_reporter(ThreadNumber{1});
+    EXPECT_EQ(told(stepper.on_delay(recursed, {breakpoint})), "-exec-finish in work");
 }
 
 TEST_F(Steps, FinishLeavesAKernelForItsLauncherAndPassesInnerCallsOfThat) {
