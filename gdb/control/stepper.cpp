@@ -191,8 +191,8 @@ Stepper::Move Stepper::on_delay(const View& view, const std::set<core::Address>&
     const bool has_returned = return_breakpoint_ && step_->awaited_caller && step_->awaited_caller->pc == pc;
     if (has_returned) return on_return(view);
     const bool has_moved = pc != step_->departure.pc || !is_same_call(view.stack.frames.front(), step_->departure);
-    const bool has_untold_hit = !step_->is_waiting && has_moved && breakpoints.contains(pc) &&
-                                threads_.reporter() && threads_.reporter() != step_->thread;
+    const bool has_untold_hit = !step_->is_waiting && has_moved && breakpoints.contains(pc) && threads_.reporter() &&
+                                threads_.reporter() != step_->thread;
     return has_untold_hit ? await_untold_hit(pc) : set_off(view);
 }
 

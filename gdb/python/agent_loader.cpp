@@ -72,7 +72,7 @@ void AgentLoader::send(ThreadNumber thread, bool may_run_python) {
     });
 }
 
-core::Address AgentLoader::write_opener() {
+core::Address AgentLoader::write_opener() const {
     const auto open = parts_.libraries.find_export("dlopen");
     const auto explain = parts_.libraries.find_export("dlerror");
     if (!open || !explain) throw refusal("it has no dlopen");
@@ -109,7 +109,8 @@ bool AgentLoader::take_hit(int debugger_number, ThreadNumber thread) {
     parts_.threads.jump(thread, {home[processor::program_counter]}, core::Address{home[processor::stack_pointer]});
     fail_if_refused([&] {
         if (complaint || !(runtime_ || adopt_runtime()))
-            throw refusal("it cannot load the agent: " + load_c_string(memory, complaint).value_or("dlopen has failed"));
+            throw refusal("it cannot load the agent: " +
+                          load_c_string(memory, complaint).value_or("dlopen has failed"));
         start_agent(thread, opening.may_run_python);
     });
     return true;

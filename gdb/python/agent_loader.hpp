@@ -65,7 +65,7 @@ private:
 
     void fail_if_refused(const std::function<void()>& work);
     bool adopt_runtime();
-    core::Address write_opener();
+    [[nodiscard]] core::Address write_opener() const;
     void open_runtime(ThreadNumber thread, bool may_run_python);
     void start_agent(ThreadNumber thread, bool may_run_python);
     bool request_script(ThreadNumber thread);

@@ -4,8 +4,8 @@
 #include <array>
 #include <cerrno>
 
-#include "runtime/agent/latch.hpp"
 #include "runtime/agent/joining.hpp"
+#include "runtime/agent/latch.hpp"
 #include "runtime/agent/tracer.hpp"
 #include "runtime/arch/processor.hpp"
 #include "runtime/support/channel.hpp"

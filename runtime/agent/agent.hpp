@@ -31,7 +31,8 @@ bool tell_agent_of_modules();
 
 inline unsigned long count_wakes() { return pycudadbg_wakes.load(std::memory_order_relaxed); }
 
-// Calls into the agent, once no other thread is starting it. In a program at its recursion limit, that is raised for the call.
+// Calls into the agent, once no other thread is starting it. In a program at its recursion limit, that is raised for
+// the call.
 PyObject* call_with_headroom(PyObject* function, PyObject* arguments);
 
 }  // namespace pycudadbg::runtime

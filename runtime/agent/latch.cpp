@@ -16,7 +16,7 @@
 namespace pycudadbg::runtime {
 namespace {
 
-constexpr int line_event = 1 << 5;  // sys.monitoring.events.LINE
+constexpr int monitored_line = 1 << 5;  // sys.monitoring.events.LINE
 
 // An audit hook or a finaliser that runs in the agent's start may need a lock of a waiting thread's. The wait is in
 // slices, so that a stop in the debugger costs only one.
@@ -50,15 +50,15 @@ void claim_lines() {
     for (const int id : {4, 3, 0, 5, 2, 1}) {  // As tool_id.py prefers them.
         if (!call_monitoring("use_tool_id", "is", id, "pycudadbg")) continue;
         tool_id = id;
-        call_monitoring("register_callback", "iiO", id, line_event, callback);
-        call_monitoring("set_events", "ii", id, line_event);
+        call_monitoring("register_callback", "iiO", id, monitored_line, callback);
+        call_monitoring("set_events", "ii", id, monitored_line);
         return;
     }
 }
 
 void give_up_lines(int id) {
     call_monitoring("set_events", "ii", id, 0);
-    call_monitoring("register_callback", "iiz", id, line_event, nullptr);
+    call_monitoring("register_callback", "iiz", id, monitored_line, nullptr);
     call_monitoring("free_tool_id", "i", id);
 }
 
