@@ -34,14 +34,16 @@ void Attachment::stop_on_arrival(std::string detail) {
     arrival_ = std::move(detail);
     process_.agent.set_step({{PythonStep::Goal::anywhere, true, *thread, threads_.pthread(*thread)}});
     set_off({});
-    const auto latest = Clock::now() + time_to_start_agent;
-    auto deadline = Clock::now() + time_to_reach_python;
+    // The debugger can take seconds over a new library. That time is not the program's.
+    Clock::duration run_time{};
+    auto allowed = Clock::duration(time_to_reach_python);
     while (state_ == State::running) {
+        const auto start = Clock::now();
         context_.loop.run_until([this] { return has_news(); }, std::chrono::milliseconds(5));
+        if (has_news() || !core::is_held_by_debugger(pid())) run_time += Clock::now() - start;
         advance();
-        if (agent_loader_.is_under_way()) deadline = std::min(latest, Clock::now() + time_to_reach_python);
-        if (state_ == State::running && Clock::now() > deadline && !interrupter_.is_stop_wanted())
-            interrupter_.interrupt();
+        if (agent_loader_.is_under_way() && run_time < time_to_start_agent) allowed = run_time + time_to_reach_python;
+        if (state_ == State::running && run_time > allowed && !interrupter_.is_stop_wanted()) interrupter_.interrupt();
     }
 }
 

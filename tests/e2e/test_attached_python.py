@@ -91,6 +91,17 @@ def test_the_first_stop_is_in_python_where_expressions_run(project):
     assert "hello\n" in [message["text"] for message in result.of("message")]
 
 
+def test_the_first_stop_is_in_python_though_the_debugger_is_slow_to_meet_the_agent(project):
+    slowly = """
+        import time
+        gdb.events.new_objfile.connect(lambda event: "-runtime" in event.new_objfile.filename and time.sleep(3))
+    """
+    wrapper = f'#!/bin/sh\nexec "{tools.program("gdb")}" -ix "{project.write("slowly.py", slowly)}" "$@"'
+    project.debugger = project.write("slow-gdb", wrapper, executable=True)
+    program = start(project, "print('ready')\nwhile True:\n    turn = 1\n")
+    assert project.attach(program.pid, "-x", "print sorted({2, 1})").values == [("sorted({2, 1})", "[1, 2]")]
+
+
 @pytest.mark.usefixtures("each_python")
 def test_one_that_is_blocked_gets_the_agent_before_its_next_line(project):
     program = start(project, "import os\nprint('ready')\nword = os.read(0, 3)\nprint('got', word)\n")
