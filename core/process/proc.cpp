@@ -179,6 +179,8 @@ bool is_held_by_debugger(ProcessId pid) {
     return contains(states, "t") && states.find_first_not_of("tZ") == std::string::npos;
 }
 
+bool has_thread_held_by_debugger(ProcessId pid) { return contains(thread_states(pid), "t"); }
+
 std::uint64_t processor_ticks(ProcessId pid) { return ticks_in(proc_path(pid, "stat")); }
 
 std::uint64_t processor_ticks(ProcessId pid, OsThreadId thread) { return ticks_in(thread_path(pid, thread) / "stat"); }

@@ -62,6 +62,7 @@ bool has_died(ProcessId pid);
 
 // Whether it has threads, and a debugger has stopped all that are alive.
 bool is_held_by_debugger(ProcessId pid);
+bool has_thread_held_by_debugger(ProcessId pid);
 
 // Processor time used so far, in clock ticks.
 std::uint64_t processor_ticks(ProcessId pid);

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "core/process/proc.hpp"
+
 namespace pycudadbg::gdb {
 
-// Again after a while, as a SIGCONT discards the signal.
+// Again after a while, as a SIGCONT discards the signal. But not while the debugger has yet to tell of a stop, which
+// can take cuda-gdb seconds: each signal would then leave another behind it.
 void YieldPlan::begin() {
     const auto now = std::chrono::steady_clock::now();
-    if (asked_at_ && now - *asked_at_ < std::chrono::seconds(1)) return;
+    if (asked_at_ && (now - *asked_at_ < std::chrono::seconds(1) || core::has_thread_held_by_debugger(parts_.pid)))
+        return;
     asked_at_ = now;
     parts_.interrupter.freeze();
 }

@@ -281,6 +281,10 @@ class Project:
         path.write_bytes(library.read_bytes())
         return path
 
+    def start_gdb_with(self, script):
+        wrapper = f'#!/bin/sh\nexec "{tools.program("gdb")}" -ix "{self.write("start.gdb", script)}" "$@"'
+        self.debugger = self.write("wrapped-gdb", wrapper, executable=True)
+
     def compile(self, name, text, *flags):
         """Writes a source, and builds it for debugging as a library for ctypes: libkinds.so from kinds.cpp."""
         source = self.write(name, text)

@@ -92,12 +92,8 @@ def test_the_first_stop_is_in_python_where_expressions_run(project):
 
 
 def test_the_first_stop_is_in_python_though_the_debugger_is_slow_to_meet_the_agent(project):
-    slowly = """
-        import time
-        gdb.events.new_objfile.connect(lambda event: "-runtime" in event.new_objfile.filename and time.sleep(3))
-    """
-    wrapper = f'#!/bin/sh\nexec "{tools.program("gdb")}" -ix "{project.write("slowly.py", slowly)}" "$@"'
-    project.debugger = project.write("slow-gdb", wrapper, executable=True)
+    dawdle = 'lambda event: "-runtime" in event.new_objfile.filename and time.sleep(3)'
+    project.start_gdb_with(f"python import time; gdb.events.new_objfile.connect({dawdle})")
     program = start(project, "print('ready')\nwhile True:\n    turn = 1\n")
     assert project.attach(program.pid, "-x", "print sorted({2, 1})").values == [("sorted({2, 1})", "[1, 2]")]
 

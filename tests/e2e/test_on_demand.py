@@ -50,6 +50,12 @@ def test_it_stays_for_a_cpp_breakpoint_and_leaves_when_that_is_deleted(project):
     assert (len(result.stops), result.stdout, result.status, count_attaches(project)) == (2, "True\n", 0, 1)
 
 
+def test_it_leaves_though_it_is_slow_to_tell_of_a_stop(project):
+    project.start_gdb_with("define hook-stop\npython import time; time.sleep(1.5)\nend")  # As on a GPU that is shared.
+    main = script(project, "import sample; sample.add(1, 2); wait_while(tracer); print('free')")
+    assert project.run("-b", "add", *commands("delete", "continue"), main).stdout == "free\n"
+
+
 @pytest.mark.usefixtures("each_debugger")
 def test_each_hit_is_a_stop_however_often_it_has_left(project):
     main = script(project, "for turn in range(3):\n    wait_while(tracer)\n    pass")
