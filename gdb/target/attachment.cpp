@@ -459,8 +459,6 @@ void Attachment::on_end(const Stop& stop) {
         context_.listener(Message{fmt::format("Process {} {}.\n", core::number(pid()), stop.detail)});
 }
 
-bool Attachment::has_died() const {
-    return process_.target.is_alive() && !core::contains(core::thread_states(pid()), "t");
-}
+bool Attachment::has_died() const { return process_.target.is_alive() && !core::has_thread_held_by_debugger(pid()); }
 
 }  // namespace pycudadbg::gdb
