@@ -82,7 +82,8 @@ def test_cancelling_ends_an_expression_or_a_start(project, jobs, assistant):
     starting = assistant.begin("catch", command=["-c", "open('started', 'w'); import signal; signal.pause()"])
     wait_until((project.folder / "started").exists)
     starting.cancel()
-    wait_until(lambda: [words[1] for words in jobs.processes().values()] == ["mcp"])
+    # A process that is just ending has no words.
+    wait_until(lambda: [words[1:2] for words in jobs.processes().values()] == [["mcp"]])
 
 
 def test_mistakes_are_results_that_say_what_to_mend(assistant):
