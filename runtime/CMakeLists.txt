@@ -30,7 +30,7 @@ add_interposer(pycudadbg-crash support/channel.cpp preload/crash_handler.cpp pre
   support/python_hooks.cpp support/sanitizer_order.cpp)
 add_interposer(pycudadbg-cuda
   cuda/allocations.cpp cuda/capture_sites.cpp cuda/graph_log.cpp cuda/graph_shape.cpp cuda/contexts.cpp cuda/grid_counter.cpp cuda/marks.cpp cuda/parameters.cpp
-  cuda/torch_blocks.cpp cuda/callers.cpp cuda/captures.cpp cuda/connection.cpp cuda/debugged_launch.cpp cuda/entry_points.cpp
+  cuda/torch_blocks.cpp cuda/callers.cpp cuda/captures.cpp cuda/chosen_launch.cpp cuda/connection.cpp cuda/debugged_launch.cpp cuda/entry_points.cpp
   cuda/fault_wait.cpp cuda/graphs.cpp cuda/hidden_faults.cpp cuda/intern_pool.cpp cuda/interception.cpp
   cuda/kernel_copies.cpp cuda/kernel_names.cpp cuda/kernel_verdicts.cpp cuda/launch_queue.cpp cuda/launches.cpp
   cuda/lingering_launches.cpp cuda/nvrtc_watch.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp cuda/work_log.cpp

@@ -314,6 +314,50 @@ Subcommand describe_catch(CLI::App& app, CatchOptions& options) {
     return watching(parser, options, "  pycudadbg catch --hang 600 train.py\n  pycudadbg inspect pycudadbg-evidence");
 }
 
+template <class Number>
+void add_count(CLI::App& parser, const char* name, Number& count, std::uint32_t least, const char* help) {
+    parser.add_option(name, count, help)->type_name("N")->check(CLI::Range(std::int64_t{least}, std::int64_t{INT32_MAX}).description(""));
+}
+
+Subcommand describe_capture(CLI::App& app, CaptureOptions& options) {
+    CLI::App& capture = *app.add_subcommand("capture", "Run at full speed, and save one kernel launch for `replay`");
+    core::LaunchSelector& selector = options.selector;
+    capture.add_option("--kernel", selector.kernel, "The kernel's name")->type_name("GLOB")->required();
+    add_value(capture, "--from", options.from, "FILE:LINE", "Only launches from this line of your Python");
+    add_count(capture, "--hit", selector.hit, 1, "Save the Nth launch that matches (default: the first)");
+    add_count(capture, "--graph", selector.graph, 0, "Only kernels of the Nth graph that is instantiated; with 0, of none");
+    add_count(capture, "--replay", selector.replay, 1, "Only kernels of a graph's Nth replay");
+    add_count(capture, "--rank", selector.rank, 0, "Only this rank's launches (default: whichever gets there first)");
+    add_value(capture, "--out", options.out, "DIR", "A new folder for it (default: ./pycudadbg-capture)");
+    return watching(capture, options,
+                    "  pycudadbg capture --kernel 'attention*' --from model.py:40 --hit 500 train.py\n"
+                    "  pycudadbg replay --build pycudadbg-capture");
+}
+
+Subcommand describe_replay(CLI::App& app, ReplayOptions& options) {
+    CLI::App& replay = *app.add_subcommand("replay", "Debug or check a captured launch, without its program");
+    replay.add_option("DIR", options.path, "What `capture` has saved")->type_name("")->required();
+    replay.add_flag("--build", options.build, "Debug-build the kernel from today's source, and launch that");
+    replay.add_flag("--check", options.check, "No debugger: exit 0 only if the output is the captured one, bit for bit");
+    replay.add_flag("--sanitize", options.sanitize, "No debugger: exit 0 only if compute-sanitizer finds no overrun or race");
+    add_values(replay, "-b,--break", options.breakpoints, "LOCATION",
+               "Stop at FILE:LINE or a function; may end in ' if CONDITION' (default: at the kernel's start or fault)");
+    add_debug_options(replay, options);
+    add_value(replay, "--project", options.project, "DIR", "The project for --build (default: the captured program's)");
+    add_python(replay, options.python);
+    add_values(replay, "--env", options.variables, "NAME=VALUE", "Set a variable for the replay and its build");
+    for (const char* check : {"--check", "--sanitize"}) replay.get_option(check)->excludes("--break", "--execute", "--background");
+    replay.footer(R"(A capture holds code, which this runs. Replay only those that you trust.
+
+Examples:
+  pycudadbg replay --build -b 'ops.cu:9 if i == 1000000' pycudadbg-capture
+  pycudadbg replay --build --check pycudadbg-capture)");
+    return {.parser = &replay,
+            .usage = "[OPTIONS] DIR",
+            .finish = [&options](Words /*rest*/) { return options; },
+            .misuse_status = [](Words /*rest*/) { return own_failure_status; }};
+}
+
 Subcommand describe_inspect(CLI::App& app, InspectOptions& options) {
     CLI::App& inspect = *app.add_subcommand("inspect", "Open a core file, a GPU core file or a `catch` folder");
     inspect.add_option("PATH", options.path, "No GPU is needed")->type_name("")->required();
@@ -440,6 +484,8 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
     DapOptions dap;
     TraceOptions trace;
     CatchOptions catching;
+    CaptureOptions capture;
+    ReplayOptions replay;
     InspectOptions inspect;
     SendOptions send;
     JobsOptions jobs;
@@ -454,6 +500,8 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
                                                  describe_dap(app, dap),
                                                  describe_trace(app, trace),
                                                  describe_catch(app, catching),
+describe_capture(app, capture),
+describe_replay(app, replay),
                                                  describe_inspect(app, inspect),
                                                  describe_send(app, send),
                                                  describe_jobs(app, jobs),

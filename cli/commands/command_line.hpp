@@ -12,7 +12,7 @@ struct Finished {
 };
 
 using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
-                             DapOptions, TraceOptions, CatchOptions, InspectOptions, SendOptions, JobsOptions,
+                             DapOptions, TraceOptions, CatchOptions, CaptureOptions, ReplayOptions, InspectOptions, SendOptions, JobsOptions,
                              McpOptions, NewOptions, CompletionOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);

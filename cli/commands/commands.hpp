@@ -15,6 +15,8 @@ int execute(const VscodeOptions& options);
 int execute(const DapOptions& options);
 int execute(const TraceOptions& options);
 int execute(const CatchOptions& options);
+int execute(const CaptureOptions& options);
+int execute(const ReplayOptions& options);
 int execute(const InspectOptions& options);
 int execute(const SendOptions& options);
 int execute(const JobsOptions& options);

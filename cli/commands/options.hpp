@@ -5,6 +5,7 @@
 
 #include "cli/background/starting.hpp"
 #include "core/launch/launch.hpp"
+#include "core/replay/launch_selector.hpp"
 #include "core/trace/trace.hpp"
 
 namespace pycudadbg::cli {
@@ -59,6 +60,18 @@ struct CatchOptions : WatchOptions {
     double hang_seconds = 0;
     bool sanitize = false;
     bool allocations = true;
+};
+
+struct CaptureOptions : WatchOptions {
+    core::LaunchSelector selector;  // Without its line.
+    std::string from;
+    std::string out = "pycudadbg-capture";
+};
+
+struct ReplayOptions : DebugOptions, ProgramOptions {
+    std::string path;
+    bool check = false;
+    bool sanitize = false;
 };
 
 struct InspectOptions : DebugOptions {

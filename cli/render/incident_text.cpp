@@ -127,7 +127,9 @@ std::string TextOutput::text(const core::IncidentShown& shown) const {
         result += fmt::format("The program heard of it in {}, which need not be the cause.\n",
                               core::describe(core::users_frame(incident.noticed_at), style_));
     }
-    return result + evidence_line(incident, style_);
+    result += evidence_line(incident, style_);
+    if (incident.capture_command.empty()) return result;
+    return result + fmt::format("To replay it alone: {}\n", core::printable(incident.capture_command));
 }
 
 std::string TextOutput::text(const core::RanksCompared& compared) const {

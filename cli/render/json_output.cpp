@@ -170,6 +170,42 @@ Json record_for(const core::JobReport& report) {
 
 Json record_for(const core::RanksCompared& compared) { return record_for(compared.report); }
 
+Json record_for(const core::CaptureSaved& saved) {
+    const core::CapturedLaunch& launch = saved.launch;
+    Json record = {{"type", "capture"},
+                   {"folder", saved.folder.native()},
+                   {"kernel", {{"name", launch.kernel}, {"grid", launch.grid}, {"block", launch.block}}},
+                   {"bytes", launch.bytes_saved()},
+                   {"outcome", core::outcome_json(launch.outcome)}};
+    if (launch.fault != 0) record["result"] = core::cuda_result_name(launch.fault);
+    if (launch.replay_number != 0) record["replay_number"] = launch.replay_number;
+    return core::with_frames(std::move(record), launch.stack);
+}
+
+Json record_for(const core::BufferDifference& difference) {
+    Json record = {{"name", difference.name},
+                   {"start", difference.start.value},
+                   {"elements", difference.elements},
+                   {"count", difference.count},
+                   {"index", difference.first},
+                   {"captured", difference.first_captured},
+                   {"replayed", difference.first_replayed}};
+    if (!difference.type.empty()) record.update({{"dtype", difference.type}, {"not_finite", difference.not_finite}});
+    if (difference.largest) record["largest"] = *difference.largest;
+    if (difference.allocation) record["allocation"] = core::allocation_json(*difference.allocation);
+    return record;
+}
+
+Json record_for(const core::OutputCompared& compared) {
+    Json record = {{"type", "check"}, {"bytes", compared.bytes}, {"differences", Json::array()}};
+    for (const core::BufferDifference& each : compared.differences) record["differences"].push_back(record_for(each));
+    return record;
+}
+
+Json record_for(const core::SanitizerVerdict& verdict) {
+    return {{"type", "sanitizer"}, {"tool", verdict.tool}, {"problems", verdict.problems}, {"report", verdict.report}};
+}
+
 Json record_for(const gdb::ProcessEnded& /*ended*/) { return nullptr; }
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
 

@@ -37,6 +37,9 @@ private:
     [[nodiscard]] std::string text(const core::TraceSummary& summary) const;
     [[nodiscard]] std::string text(const core::IncidentShown& shown) const;
     [[nodiscard]] std::string text(const core::JobReport& report) const;
+    [[nodiscard]] std::string text(const core::CaptureSaved& saved) const;
+    [[nodiscard]] std::string text(const core::OutputCompared& compared) const;
+    [[nodiscard]] std::string text(const core::SanitizerVerdict& verdict) const;
     static std::string text(const gdb::Message& message);
     static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
     static std::string text(const gdb::Fact& /*fact*/) { return {}; }

@@ -63,6 +63,10 @@ bool CubinImage::has_section_starting(std::string_view prefix) const {
     });
 }
 
+std::string_view CubinImage::bytes_of_symbol(const Symbol& symbol) const {
+    return part_of(content_of(symbol.section), symbol.offset, symbol.size);
+}
+
 void CubinImage::read_symbols(const Elf64_Shdr& table, std::string_view entries) {
     for (const Elf64_Sym& entry : items_of<Elf64_Sym>(entries)) {
         const bool is_function = ELF64_ST_TYPE(entry.st_info) == STT_FUNC;

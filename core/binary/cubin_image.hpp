@@ -38,6 +38,8 @@ public:
     [[nodiscard]] const std::vector<Relocation>& relocations() const { return relocations_; }
     [[nodiscard]] std::string_view section_name(std::size_t section) const;
     [[nodiscard]] bool has_section_starting(std::string_view prefix) const;
+    // A function's code, or a variable's first value. Empty for one that starts as zeros.
+    [[nodiscard]] std::string_view bytes_of_symbol(const Symbol& symbol) const;
 
     // The image with its debug info relocated, so that the high half of each address is its section's number.
     [[nodiscard]] std::string with_debug_info_placed() const;

@@ -11,11 +11,18 @@
 namespace pycudadbg::core {
 namespace {
 
-constexpr std::uint64_t largest_copied_image = 64U << 20U;
+// The CUDA runtime gives the driver one of these.
+struct FatBinaryWrapper {
+    static constexpr std::uint32_t its_magic = 0x466243b1;
+
+    std::uint32_t magic;
+    std::uint32_t version;
+    Address container;
+};
 
 std::string read_text(const Memory& memory, Address start) {
     std::string text;
-    while (text.size() < largest_copied_image) {
+    while (text.size() < largest_device_image) {
         const Address next = start + text.size();
         const auto page = load_bytes(memory, next, processor::page_size - next.value % processor::page_size);
         if (!page) break;
@@ -27,6 +34,11 @@ std::string read_text(const Memory& memory, Address start) {
 
 }  // namespace
 
+Address start_of_device_image(const Memory& memory, Address given) {
+    const auto wrapper = load<FatBinaryWrapper>(memory, given);
+    return wrapper && wrapper->magic == FatBinaryWrapper::its_magic ? wrapper->container : given;
+}
+
 // The driver is not told an image's size, so each kind has its own way of saying it.
 std::string copy_device_image(const Memory& memory, Address start) {
     const auto header = load<Elf64_Ehdr>(memory, start).value_or(Elf64_Ehdr{});
@@ -36,7 +48,7 @@ std::string copy_device_image(const Memory& memory, Address start) {
                         header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
     }
     if (size == 0) return read_text(memory, start);
-    return size <= largest_copied_image ? load_bytes(memory, start, size).value_or("") : "";
+    return size <= largest_device_image ? load_bytes(memory, start, size).value_or("") : "";
 }
 
 }  // namespace pycudadbg::core

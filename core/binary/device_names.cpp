@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/binary/function_name.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::core {
@@ -48,6 +49,12 @@ std::string without_files_namespace(std::string name) {
         }
     }
     return name;
+}
+
+std::string name_in_any_build(const std::string& symbol) { return without_files_namespace(demangle(symbol)); }
+
+bool is_literals_symbol(std::string_view symbol) {
+    return symbol.starts_with('$') || symbol.starts_with('.') || symbol.starts_with("__unnamed");
 }
 
 }  // namespace pycudadbg::core

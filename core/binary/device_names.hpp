@@ -23,5 +23,10 @@ Path from_device_spelling(std::string_view spelling);
 
 // nvcc puts what is static or unnamed into a namespace whose name it makes from the file that it was given.
 std::string without_files_namespace(std::string name);
+// The same for a symbol, demangled.
+std::string name_in_any_build(const std::string& symbol);
+
+// The compiler numbers its literals, so the same symbol can be another in the next build.
+bool is_literals_symbol(std::string_view symbol);
 
 }  // namespace pycudadbg::core

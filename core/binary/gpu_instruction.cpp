@@ -44,6 +44,8 @@ enum Operation : unsigned {
     jmx = 0x14c,
     brxu = 0x158,
     jmxu = 0x159,
+    tex = 0x160,
+    txq = 0x170,
     ld = 0x180,
     ldg = 0x181,
     ldc = 0x182,
@@ -53,6 +55,8 @@ enum Operation : unsigned {
     atom_cas = 0x18b,
     red = 0x18e,
     membar = 0x192,
+    suatom = 0x194,
+    sured = 0x1a0,
     atomg_float = 0x1a3,
     red_float = 0x1a6,
     atomg = 0x1a8,
@@ -87,6 +91,11 @@ std::int64_t GpuInstruction::signed_field(unsigned first_bit, unsigned bits) con
 
 unsigned GpuInstruction::operation() const {
     return oldest_architecture <= architecture_ && architecture_ <= newest_architecture ? field(0, 9) : unknown;
+}
+
+// Each kind has a run of operations to itself.
+bool GpuInstruction::uses_texture_or_surface() const {
+    return (tex <= operation() && operation() <= txq) || (suatom <= operation() && operation() <= sured);
 }
 
 std::optional<AccessKind> GpuInstruction::access() const {

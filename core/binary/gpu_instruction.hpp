@@ -55,6 +55,8 @@ public:
     // The architecture is 90 for sm_90.
     GpuInstruction(std::string_view bytes, int architecture);
 
+    [[nodiscard]] bool uses_texture_or_surface() const;
+
     // These are for an access to global memory, or to a generic address.
     [[nodiscard]] std::optional<AccessKind> access() const;
     [[nodiscard]] std::optional<AddressOperand> address() const;

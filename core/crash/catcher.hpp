@@ -11,6 +11,8 @@ struct CatchOptions {
     Path folder;
     std::vector<Path> symbol_files{};
     std::optional<std::chrono::milliseconds> hang_limit{};
+    std::string program_words{};  // What follows `capture` and its selector, to run the program as here. For a shell.
+    Path program_folder{};
     bool sanitizes = false;
     bool records_blocks = true;  // PyTorch's.
 };

@@ -20,14 +20,6 @@ constexpr const char* sources_name = "sources";
 constexpr const char* threads_name = "threads.json";
 constexpr const char* allocations_name = "allocations.json";
 
-// Copying a value recurses, and the library would cast any real number to the integer that is asked for.
-Json parse_shallow(std::string_view text) {
-    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& value) {
-        if (value.is_number_float()) value = nullptr;
-        return depth < 16;
-    });
-}
-
 Path make_subfolder(const Path& folder, const Incident& incident) {
     std::filesystem::create_directories(folder);
     const std::string stem =
@@ -92,10 +84,7 @@ void use_kept_sources(const Path& folder, Stack& stack) {
 }
 
 std::optional<Finding> check_evidence_folder(const Path& folder) {
-    Path existing = folder;
-    for (std::error_code ignored; existing.has_relative_path() && !exists(existing, ignored);)
-        existing = existing.parent_path();
-    if (access((existing / ".").c_str(), W_OK) == 0) return std::nullopt;
+    if (can_create_in(folder)) return std::nullopt;
     Finding finding = as_warning(cannot_write(folder));
     finding.remedy = "a report will still be printed; choose another folder with --out to keep its evidence";
     return finding;

@@ -10,6 +10,7 @@
 #include "core/cuda/cuda_names.hpp"
 #include "core/cuda/gpu_core.hpp"
 #include "core/cuda/gpu_signals.hpp"
+#include "core/replay/launch_selector.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -152,6 +153,11 @@ void GpuFaultWatch::publish_fault(const GpuUser& user, KernelFault fault, bool i
     Incident incident = with_fault(user.blank, std::move(fault), std::move(blame));
     if (user.fault_result == 0) incident.time_ns = nanoseconds_since_1970();
     incident.noticed_at = user.shared->python_stack(user.shared->raw().stack_that_met_fault);
+    const Candidate* launch = incident.blame.launch.proved();
+    if (auto selector = launch != nullptr ? selector_for(*launch, *user.shared, options_.program_folder) : std::nullopt) {
+        selector->rank = incident.process.rank;
+        incident.capture_command = fmt::format("pycudadbg capture {} {}", selector->as_options(), options_.program_words);
+    }
     captured.allocations = allocations.to_json();
     publisher_.publish(std::move(incident), std::move(captured), files);
 }

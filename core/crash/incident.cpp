@@ -51,6 +51,7 @@ Json stop_record(const Incident& incident) {
     record = incident.kind == Incident::Kind::gpu_fault ? with_blame(std::move(record), incident.blame)
                                                         : with_attribution(std::move(record), incident.blame.launch);
     if (!incident.noticed_at.frames.empty()) record["noticed"] = with_frames(Json::object(), incident.noticed_at);
+    if (!incident.capture_command.empty()) record["capture_command"] = incident.capture_command;
     if (!incident.evidence.empty()) record["evidence"] = incident.evidence.native();
     return record;
 }
@@ -87,7 +88,8 @@ Incident incident_from(const Json& report) {
                       .host = report.at("host"),
                       .run_start_ns = report.at("run_start_ns"),
                       .time_ns = report.at("time_ns"),
-                      .project = report.at("project").get<std::string>()};
+                      .project = report.at("project").get<std::string>(),
+ .capture_command = report.value("capture_command", "")};
     if (report.contains("rank")) incident.process.rank = std::clamp(report["rank"].get<int>(), 0, most_ranks);
     if (report.contains("cuda")) incident.gpu = GpuPlace{report["cuda"].at("block"), report["cuda"].at("thread")};
     if (report.contains("kernel")) incident.kernel = kernel_from(report["kernel"]);

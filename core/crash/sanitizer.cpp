@@ -54,16 +54,12 @@ std::optional<KernelFault> fault_in(const std::vector<std::string_view>& lines) 
 
 void run_under_sanitizer(Launch& launch, const Path& log) {
     Environment& environment = launch.environment();
-    const auto program = find_cuda_program("compute-sanitizer", environment);
-    if (!program) {
-        throw FatalError(error("sanitizer.not-found", "cannot find compute-sanitizer",
-                               "install the CUDA toolkit, and put its bin folder on PATH or set CUDA_HOME"));
-    }
+    const Path program = require_sanitizer(environment);
     // In a pool, one tensor's overrun is another's memory. A launch that blocks proves itself the culprit.
     environment.set("PYTORCH_NO_CUDA_MEMORY_CACHING", "1");
     environment.set("CUDA_LAUNCH_BLOCKING", "1");
     launch.run_under(
-        *program,
+        program,
         {"--tool",           "memcheck", "--target-processes",  "all", "--log-file", log,   "--demangle",    "no",
          "--strip-paths",    "no",       "--report-api-errors", "no",  "--padding",  "256", "--print-limit", "10",
          "--launch-timeout", "0",        "--require-cuda-init", "no"});

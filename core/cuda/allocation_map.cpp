@@ -20,6 +20,8 @@ bool is_gone_at(const call_log::Allocation& record, std::uint64_t sequence) {
     return record.freed_at <= (record.kind == Allocation::Kind::mapped ? call_log::Allocation::never - 1 : sequence);
 }
 
+}  // namespace
+
 Stack users_part_of(Stack stack) {
     const std::size_t first = first_user_frame(stack);
     if (stack.frames.empty() || !stack.frames[first].user)
@@ -28,8 +30,6 @@ Stack users_part_of(Stack stack) {
         std::erase_if(stack.frames, [](const Frame& frame) { return !frame.user; });
     return stack;
 }
-
-}  // namespace
 
 std::uint64_t distance_between(Address address, Address start, std::uint64_t size) {
     if (address < start) return start - address;
@@ -43,6 +43,10 @@ bool is_kept_by_compiled_graphs(const Stack& stack) {
 
 AllocationMap::AllocationMap(const CallLogReader& log, const UserCode& user_code)
     : read_stack_([&log, &user_code](call_log::InternId id) { return user_code.marked(log.python_stack(id)); }) {
+    if (log.origin() != nullptr) {
+        for (const Allocation& allocation : log.origin()->allocations) add(allocation);
+        return;
+    }
     constexpr int most_tries = 20;
     call_log::Allocations& allocations = log.raw().allocations;
     for (int tries = 0; tries < most_tries; ++tries, std::this_thread::yield()) {
@@ -53,6 +57,18 @@ AllocationMap::AllocationMap(const CallLogReader& log, const UserCode& user_code
     // A thread keeps changing them, or was stopped as it did. Only the frees can be trusted.
     std::erase_if(records_, [](const Record& record) { return record.freed_at == Record::never; });
     whole_since_ = Record::never;
+}
+
+void AllocationMap::add(const Allocation& allocation) {
+    const auto keep = [this](const Stack& stack) {
+        return stacks_.emplace(call_log::InternId{stacks_.size()}, stack).first->first;
+    };
+    records_.push_back({.start = allocation.start.value,
+                        .size = allocation.size,
+                        .kind = allocation.kind,
+                        .made_by = keep(allocation.made),
+                        .freed_by = keep(allocation.freed.value_or(Stack{})),
+                        .freed_at = allocation.freed ? 0 : Record::never});
 }
 
 void AllocationMap::copy_records(call_log::Allocations& allocations) {
@@ -141,9 +157,18 @@ bool AllocationMap::is_backed(Address address, Moment moment) const {
     });
 }
 
+std::vector<Allocation> AllocationMap::of_driver() const {
+    std::vector<Allocation> live;
+    for (const Record& record : records_) {
+        if (!is_block(record) && record.freed_at == Record::never) live.push_back(as_at(record, Moment{}.earliest));
+    }
+    std::ranges::sort(live, {}, &Allocation::start);
+    return live;
+}
+
 Json AllocationMap::to_json() const {
     Json saved = {
-        {"is_whole", whole_since_ != Record::never}, {"stacks", Json::array()}, {"allocations", Json::array()}};
+        {"is_whole", is_whole()}, {"stacks", Json::array()}, {"allocations", Json::array()}};
     std::map<call_log::InternId, std::size_t> positions;
     const auto position_of = [&](call_log::InternId id) {
         const auto [known, is_new] = positions.try_emplace(id, positions.size());

@@ -29,6 +29,10 @@ public:
     // Whether the driver is known to have had memory in its page, so that it cannot have faulted.
     [[nodiscard]] bool is_backed(Address address, Moment moment) const;
 
+    // What the driver has given and not taken back, in the order of their addresses.
+    [[nodiscard]] std::vector<Allocation> of_driver() const;
+    [[nodiscard]] bool is_whole() const { return whole_since_ != call_log::Allocation::never; }
+
     [[nodiscard]] bool is_empty() const { return records_.empty(); }
 
     // It holds what is needed for questions about now, with only the user's frames.
@@ -39,6 +43,7 @@ public:
 private:
     using Record = call_log::Allocation;
 
+    void add(const Allocation& allocation);
     void copy_records(call_log::Allocations& allocations);
     [[nodiscard]] const Stack& stack(call_log::InternId id) const;
     [[nodiscard]] bool is_graphs_own(const Record& record) const;
@@ -54,6 +59,9 @@ private:
 
 // The smallest that the GPU has.
 inline constexpr std::uint64_t gpu_page_size = 4096;
+
+// Its frames that are the user's, or else its innermost.
+Stack users_part_of(Stack stack);
 
 // 0 within it.
 std::uint64_t distance_between(Address address, Address start, std::uint64_t size);

@@ -152,6 +152,7 @@ public:
         candidate.module = common_to(launches, [this](const auto& launch) { return module_of(launch); }).value_or("");
         const bool is_one = launches.size() == 1 && (first.node || first.sequence);
         if (is_one) candidate.number = number_of(first, log_, user_code_);
+        if (candidate.number) candidate.symbol = log_.interned(first.kernel).value_or("");
         const std::string recorded = parameters_of(first);
         if (is_one || (!kernel.parameters.empty() && has_parameters(recorded, kernel.parameters)))
             candidate.arguments =
@@ -208,6 +209,7 @@ private:
         if (std::ranges::all_of(stacks, [&](const auto& each) { return is_same_path(each.second, any); }))
             place.replayed = any;
         if (!common_to(nodes, [](const RunningLaunch& node) { return node.graph; })) return place;
+        place.graph = nodes.front().graph;
         place.kernels = nodes.front().node->kernels;
         place.node = common_to(nodes, [](const RunningLaunch& node) { return node.node->position + 1; });
         if (std::ranges::all_of(replays, [](const auto& replay) { return replay.second->sequence.has_value(); })) {

@@ -35,6 +35,7 @@ struct GraphPlace {
     std::optional<Stack> replayed{};  // Nothing if the replays that it may be are from several lines.
     std::uint32_t first_replay = 0;   // The range of those. 0 if it is not known.
     std::uint32_t last_replay = 0;
+    std::uint32_t graph = 0;  // Its number in the process. 0 if it is not known.
 };
 
 // Launches that have the same Python stack. What follows the thread is there only if it is true of them all.
@@ -46,6 +47,7 @@ struct Candidate {
     bool is_in_launch = false;  // There is one launch, and it has not returned.
 
     std::optional<std::uint64_t> number{};  // See number_of.
+    std::string symbol{};                   // Its kernel's, if there is a number.
     std::string module{};                   // "layers.17.attn"
     std::optional<GraphPlace> graph{};
     std::vector<LaunchArgument> arguments{};

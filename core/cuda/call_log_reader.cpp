@@ -120,6 +120,7 @@ Stack CallLogReader::python_stack(call_log::InternId id) const {
 }
 
 Stack CallLogReader::stack_of(const call_log::Launch& launch) const {
+    if (origin_ != nullptr) return origin_->stack;
     Stack stack = python_stack(launch.stack);
     if (launch.backward_caller != call_log::InternId{}) {
         add_seam(stack, "in the backward pass that was started here");

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/cuda/allocation.hpp"
 #include "core/launch/runtime_link.hpp"
 #include "core/python/layout.hpp"
 #include "core/stack/stack.hpp"
@@ -14,6 +15,13 @@
 #include "runtime/shared/call_log.hpp"
 
 namespace pycudadbg::core {
+
+// What the launch and the memory of a process that replays a capture stand for.
+struct LaunchOrigin {
+    Stack stack;
+    std::vector<Allocation> allocations;
+    std::map<Path, SourceLines> edited_sources{};  // As they were, for those of the kernel that have changed since.
+};
 
 class CallLogReader {
 public:
@@ -32,6 +40,10 @@ public:
 
     [[nodiscard]] ProcessId pid() const { return pid_; }
     [[nodiscard]] call_log::CallLog& raw() const { return log_; }
+
+    // It must outlive this.
+    void stand_for(const LaunchOrigin& origin) { origin_ = &origin; }
+    [[nodiscard]] const LaunchOrigin* origin() const { return origin_; }  // Null unless it is a replay.
 
     // False once the process has ended, or become another program.
     [[nodiscard]] bool is_in_use() const;
@@ -59,6 +71,7 @@ private:
     int id_;
     call_log::CallLog& log_;
     PythonLayout layout_;
+    const LaunchOrigin* origin_ = nullptr;
 };
 
 // Nothing if it is not whole.

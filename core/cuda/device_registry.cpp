@@ -10,15 +10,6 @@
 namespace pycudadbg::core {
 namespace {
 
-// The CUDA runtime gives the driver one of these.
-struct FatBinaryWrapper {
-    static constexpr std::uint32_t its_magic = 0x466243b1;
-
-    std::uint32_t magic;
-    std::uint32_t version;
-    Address container;
-};
-
 DeviceFilePointer keep_if_it_may_have_lines(std::string image) {
     const bool may_have_lines =
         container_size(image) > 0 || contains(image, image.starts_with(ELFMAG) ? ".debug_line" : ".loc");
@@ -53,9 +44,7 @@ void DeviceRegistry::add(std::uint64_t handle, const Path& file) {
 
 DeviceFilePointer DeviceRegistry::read(Address image, const RecipeFinder& find_recipe) {
     const ProcessMemory memory(pid_);
-    if (const auto wrapper = load<FatBinaryWrapper>(memory, image);
-        wrapper && wrapper->magic == FatBinaryWrapper::its_magic)
-        image = wrapper->container;
+    image = start_of_device_image(memory, image);
     for (const LibraryPointer& library : libraries_.loaded()) {
         const std::uint64_t address = image.value - library->load_bias();
         const auto holds_it = [&](const Elf64_Phdr& segment) { return address - segment.p_vaddr < segment.p_filesz; };
@@ -68,6 +57,9 @@ DeviceFilePointer DeviceRegistry::read(Address image, const RecipeFinder& find_r
         return file_in(library, container);
     }
     std::string copy = copy_device_image(memory, image);
+    for (const std::string_view container : expected_ ? expected_->device_containers() : std::vector<std::string_view>{}) {
+        if (container == copy) return file_in(expected_, container);
+    }
     if (auto recipe = find_recipe(copy)) return std::make_shared<DeviceFile>(std::move(copy), std::move(recipe));
     return keep_if_it_may_have_lines(std::move(copy));
 }

@@ -54,6 +54,8 @@ public:
     // The program must be waiting in that call, as it may free the image afterwards.
     void add(std::uint64_t handle, Address image, const RecipeFinder& find_recipe);
     void add(std::uint64_t handle, const Path& file);
+    // One that is not loaded, but whose device code the program will be given.
+    void expect_code_of(LibraryPointer library) { expected_ = std::move(library); }
     void remove(std::uint64_t handle) { loaded_.erase(handle); }
 
     // Those that the kernel may be in. The driver does not always give a handle that the program was given.
@@ -74,6 +76,7 @@ private:
     ProcessId pid_;
     const Libraries& libraries_;
     const UserCode& user_code_;
+    LibraryPointer expected_;
     std::map<std::uint64_t, DeviceFilePointer> loaded_;  // By handle. Null if it is of no interest.
     std::map<const char*, DeviceFilePointer> in_libraries_;
     mutable std::map<Path, bool> is_of_interest_;

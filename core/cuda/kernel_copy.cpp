@@ -4,7 +4,6 @@
 
 #include "core/binary/cubin_image.hpp"
 #include "core/binary/device_names.hpp"
-#include "core/binary/function_name.hpp"
 #include "core/util/bytes.hpp"
 #include "core/util/text.hpp"
 #include "runtime/shared/kernel_copy.hpp"
@@ -14,8 +13,6 @@ namespace {
 
 using CopyItem = kernel_copy::Item;
 using Relocation = CubinImage::Relocation;
-
-std::string name_in_any_build(const std::string& symbol) { return without_files_namespace(demangle(symbol)); }
 
 class CopyFile {
 public:
@@ -57,9 +54,8 @@ class Linker {
 public:
     Linker(const std::string& cubin, const DeviceModule& original) : cubin_(cubin) {
         for (const std::string& symbol : original.symbols()) {
-            // The compiler numbers its literals, and a condition can add one.
-            if (!symbol.starts_with('$') && !symbol.starts_with('.') && !symbol.starts_with("__unnamed"))
-                originals_[name_in_any_build(symbol)] = symbol;
+            // A condition can add a literal.
+            if (!is_literals_symbol(symbol)) originals_[name_in_any_build(symbol)] = symbol;
         }
     }
 

@@ -71,6 +71,7 @@ std::optional<std::uint64_t> number_in_graph(const call_log::GraphNode& node, ca
 
 std::optional<std::uint64_t> number_of(const RunningLaunch& launch, const CallLogReader& log,
                                        const UserCode& user_code) {
+    if (log.origin() != nullptr) return std::nullopt;
     LineCount count(launch, log, user_code);
     call_log::CallLog& raw = log.raw();
     if (launch.node) return number_in_graph(*launch.node, raw, count);

@@ -80,4 +80,10 @@ std::optional<Path> find_cuda_program(const std::string& name, Environment envir
     return environment.find_program(name, std::filesystem::current_path());
 }
 
+Path require_sanitizer(const Environment& environment) {
+    if (auto program = find_cuda_program("compute-sanitizer", environment)) return std::move(*program);
+    throw FatalError(error("sanitizer.not-found", "cannot find compute-sanitizer",
+                           "install the CUDA toolkit, and put its bin folder on PATH or set CUDA_HOME"));
+}
+
 }  // namespace pycudadbg::core

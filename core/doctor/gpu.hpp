@@ -40,4 +40,7 @@ bool are_all_gpus_idle(const Environment& environment);
 // From PATH, $CUDA_HOME or /usr/local/cuda.
 std::optional<Path> find_cuda_program(const std::string& name, Environment environment);
 
+// compute-sanitizer. Fails with a finding if it is not installed.
+Path require_sanitizer(const Environment& environment);
+
 }  // namespace pycudadbg::core

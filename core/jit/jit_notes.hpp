@@ -36,6 +36,7 @@ public:
     // Of a JitAsks. The topic comes first.
     void take(const RuntimeReport& report, std::span<const std::string> fields);
 
+    void add_triton_kernel(std::span<const std::string> fields) { triton_.add(fields); }
     [[nodiscard]] const TritonKernels& triton_kernels() const { return triton_; }
 
     // For a module that this thread has just loaded. Null if it is not known to be from NVRTC.

@@ -18,8 +18,9 @@ WrappedProgram::WrappedProgram(const WrapperOptions& options, std::function<void
       loop_(options.loop),
       goes_on_(options.goes_on),
       cleanup_(*loop_, {.clean_up =
-                            [this] {
+                            [this, own_clean_up = options.if_launcher_dies] {
                                 kill_stray_pythons(folder_);
+                                own_clean_up();
                                 folder_.remove();
                             },
                         .on_suspend_key = [] {}}),

@@ -13,6 +13,7 @@ struct WrapperOptions {
     // For a front end that has work of its own meanwhile. It is asked after each event, and false kills the program.
     std::shared_ptr<EventLoop> loop = std::make_shared<EventLoop>();
     std::function<bool(ProcessId program)> goes_on = [](ProcessId /*program*/) { return true; };
+    std::function<void()> if_launcher_dies = [] {};  // Run in another process.
 };
 
 // A program that runs as it would alone while we watch it. Our signals are passed on, and no failure of ours ends it.

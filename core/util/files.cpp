@@ -155,6 +155,13 @@ bool is_file(const Path& path) {
     return fs::is_regular_file(path, ignored);
 }
 
+bool can_create_in(const Path& folder) {
+    Path existing = folder;
+    for (std::error_code ignored; existing.has_relative_path() && !exists(existing, ignored);)
+        existing = existing.parent_path();
+    return access((existing / ".").c_str(), W_OK) == 0;
+}
+
 bool is_folder(const Path& path) {
     std::error_code ignored;
     return fs::is_directory(path, ignored);

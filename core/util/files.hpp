@@ -103,6 +103,8 @@ using SourceLines = std::shared_ptr<const std::vector<std::string>>;
 
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
+// Whether a file could be made in this folder, once that has been made. If not, errno says why.
+bool can_create_in(const Path& folder);
 
 // By their names: a C, C++, CUDA or .S source or header; a CUDA one; a Cython one; a libx.so or libx.so.1; a Python
 // extension with its ABI tag.

@@ -10,6 +10,7 @@
 #include "core/build/events.hpp"
 #include "core/crash/job_report.hpp"
 #include "core/process/child.hpp"
+#include "core/replay/events.hpp"
 #include "core/stack/snapshot.hpp"
 #include "core/trace/calls.hpp"
 #include "core/util/finding.hpp"
@@ -155,7 +156,8 @@ using core::Message;
 using Event =
     std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, KernelsShown,
                  Waiting, FocusMoved, SourceShown, Value, Message, Fact, core::ModuleTable, core::TracedCall,
-                 core::TraceSummary, core::IncidentShown, core::JobReport, core::RanksCompared, core::Finding>;
+                 core::TraceSummary, core::IncidentShown, core::JobReport, core::RanksCompared, core::CaptureSaved,
+ core::OutputCompared, core::SanitizerVerdict, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 
 template <class... Kinds>

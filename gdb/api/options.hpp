@@ -7,6 +7,7 @@
 #include "core/binary/debug_target.hpp"
 #include "core/crash/incident.hpp"
 #include "core/launch/launch.hpp"
+#include "core/replay/capture_folder.hpp"
 #include "gdb/api/breakpoints.hpp"
 
 namespace pycudadbg::gdb {
@@ -33,6 +34,7 @@ struct PostMortem {
 struct JobOptions {
     // What to launch, the process to attach to, or what is left of one.
     std::variant<core::LaunchOptions, core::ProcessId, PostMortem> program;
+    core::CapturePointer replayed{};  // If there is one, what is launched is its replay, and has no target.
     std::string debugger = "auto";
     std::vector<std::string> user_code{};
     std::vector<core::Path> symbol_files{};

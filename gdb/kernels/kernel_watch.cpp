@@ -66,6 +66,12 @@ void KernelWatch::debug_kernels(bool blocks_launches) {
     orders_.enable();
 }
 
+void KernelWatch::follow_replay(const core::Replay& replay) {
+    origin_ = &replay.origin();
+    registry_.expect_code_of(replay.rebuilt_library());
+    if (!replay.is_rebuilt()) jit_.notes.add_triton_kernel(replay.capture().launch.triton_kernel);
+}
+
 bool KernelWatch::take(core::RuntimeReport& report, bool may_wait) {
     if (report.is<protocol::KernelMet>()) {
         if (const auto verdict = judge(report)) {
@@ -145,6 +151,7 @@ void KernelWatch::accept_call_log(const core::RuntimeReport& offer) {
                                                  settings.copy_path_prefix.size() - 1);
     call_log_ = core::CallLogReader::accept(offer, settings, parts_.listener);
     if (!call_log_) return;
+    if (origin_ != nullptr) call_log_->stand_for(*origin_);
     conditions_.traps().share(call_log_->raw().condition_traps);
     set_gpu_debugger(has_gpu_debugger_);
     choose_launches_to_block(true);

@@ -4,6 +4,7 @@
 
 #include "core/cuda/attribution.hpp"
 #include "core/cuda/freed_inputs.hpp"
+#include "core/replay/replay.hpp"
 #include "gdb/kernels/debug_forms.hpp"
 
 namespace pycudadbg::gdb {
@@ -18,6 +19,8 @@ public:
     // For a process that cuda-gdb can come to.
     void debug_kernels(bool blocks_launches);
     void record_blocks() { records_blocks_ = true; }
+    // It must outlive this.
+    void follow_replay(const core::Replay& replay);
 
     [[nodiscard]] const std::unique_ptr<core::CallLogReader>& call_log() const {
         return call_log_;
@@ -104,6 +107,7 @@ private:
     std::map<int, std::string> synced_;  // The conditions of the breakpoints that may be in kernels.
     std::map<core::LibraryPointer, bool> is_glue_;
     core::FreedInputWarnings freed_inputs_;
+    const core::LaunchOrigin* origin_ = nullptr;
     bool has_fault_ = false;
     bool has_explained_failed_launch_ = false;
     bool debugs_kernels_ = false;

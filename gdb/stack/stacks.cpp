@@ -32,6 +32,14 @@ std::string symbol_info_at(MiClient& debugger, core::Address pc) {
     return debugger.try_console(fmt::format("with print demangle off -- info symbol {:#x}", pc.value)).output;
 }
 
+void add_captured_launcher(core::Stack& stack, const core::LaunchOrigin& origin) {
+    for (core::Frame& frame : stack.frames) {
+        if (origin.edited_sources.contains(frame.file)) frame.source = origin.edited_sources.at(frame.file);
+    }
+    core::add_seam(stack, "recorded when it was captured: it was launched from here");
+    core::append(stack, origin.stack);
+}
+
 }  // namespace
 
 std::optional<core::Finding> Stacks::find_python() {
@@ -58,7 +66,7 @@ void Stacks::add_sources(core::Stack& stack) {
     const core::Path root = core::root_of(target_.live_pid());
     std::map<std::string, core::SourceLines> by_file;
     for (core::Frame& frame : stack.frames) {
-        if (frame.language != core::Language::python && !core::is_typed_python(frame.file)) continue;
+        if (frame.source || (frame.language != core::Language::python && !core::is_typed_python(frame.file))) continue;
         const auto [known, is_new] = by_file.try_emplace(frame.file);
         if (is_new && !(frame.file.is_absolute() && core::is_file(core::through_root(root, frame.file))))
             known->second = sources_.find(frame.file, *python_, *memory);
@@ -212,6 +220,7 @@ void Stacks::add_waiter(core::Stack& stack, const Snapshot& now) {
 
 void Stacks::add_launcher(core::Stack& stack, const Snapshot& now) {
     if (stack.frames.empty()) return;
+    if (call_log_ && call_log_->origin() != nullptr) return add_captured_launcher(stack, *call_log_->origin());
     const bool all_block =
         blocking_ == Blocking::by_driver ||
         (blocking_ == Blocking::by_interposer && call_log_ != nullptr && !call_log_->raw().has_unblocked_launches);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/binary/function_name.hpp"
 #include "core/process/proc.hpp"
 #include "gdb/target/job_parts.hpp"
 
@@ -15,6 +16,7 @@ core::UserCode user_code_for(const JobOptions& options) {
         return dead->project.empty() ? core::user_code_of(dead->target, options.user_code)
                                      : core::UserCode(dead->project, options.user_code);
     const auto& launch = std::get<core::LaunchOptions>(options.program);
+    if (options.replayed) return core::user_code_for(*options.replayed, launch.folder, options.user_code);
     return core::user_code_for(launch.target, launch.folder, options.user_code);
 }
 
@@ -48,6 +50,14 @@ void JobParts::restart(std::optional<JobOptions> options) {
     run->publish(Exited{.status = {}, .was_quit = true});
     table.renew_after(*run);
     std::exchange(run, std::move(next)).reset();
+    start(stops_at_start);
+}
+
+// The start of a replay is that of its kernel.
+void JobParts::start(bool stops_at_start) {
+    const core::CapturePointer& replayed = run->options().replayed;
+    if (replayed && std::exchange(stops_at_start, false))
+        table.add({.location = {.function = core::short_symbol_name(replayed->launch.kernel)}, .temporary = true}, *run);
     run->start(stops_at_start);
 }
 
@@ -62,7 +72,7 @@ Job::Job(core::EventLoop& loop, JobOptions options, Listener listener)
 
 Job::~Job() = default;
 
-void Job::start() { parts_->run->start(parts_->run->options().stop_at_start); }
+void Job::start() { parts_->start(parts_->run->options().stop_at_start); }
 
 Job::State Job::advance() {
     if (const auto exited = parts_->run->advance()) parts_->conclude(*exited);

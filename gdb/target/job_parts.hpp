@@ -8,6 +8,7 @@ namespace pycudadbg::gdb {
 struct JobParts {
     JobParts(core::EventLoop& loop, JobOptions options, Listener listener);
 
+    void start(bool stops_at_start);
     void restart(std::optional<JobOptions> options);
     void conclude(const Exited& exited);
 

@@ -23,7 +23,7 @@ Process::Process(const AttachmentContext& shared, DebuggerSource& debuggers, cor
       debuggers_(debuggers),
       context_{shared.loop,        shared.folder,  shared.debug_files, shared.user_code,
                shared.breakpoints, listener_,      shared.blocking,    shared.records_blocks,
-               shared.cubins,      shared.joining, shared.jit,         label},
+               shared.cubins,      shared.joining, shared.jit, shared.replay, label},
       parts_(context_, std::move(target)),
       executable_(core::link_target(core::proc_path(pid(), "exe"))) {}
 
@@ -52,6 +52,7 @@ Reach Process::fullest_reach() const {
 }
 
 void Process::start_following() {
+    if (context_.replay != nullptr) parts_.kernels.follow_replay(*context_.replay);
     if (context_.records_blocks) parts_.kernels.record_blocks();
     if (fullest_reach() == Reach::gpu) parts_.kernels.debug_kernels(context_.blocking == Blocking::by_interposer);
     for (const auto& library : parts_.libraries.loaded()) parts_.kernels.on_library_opened(*library);

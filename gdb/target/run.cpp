@@ -40,6 +40,8 @@ Run::Run(const Context& context, JobOptions options)
         prepare_attach(std::get<core::ProcessId>(options_.program));
     } else if (const auto* dead = std::get_if<PostMortem>(&options_.program)) {
         prepare_post_mortem(dead->target);
+    } else if (options_.replayed) {
+        prepare_replay(std::get<core::LaunchOptions>(options_.program));
     } else {
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
@@ -50,7 +52,7 @@ Run::Run(const Context& context, JobOptions options)
     }
     processes_.emplace(
         AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_, blocking_,
-                          options_.records_blocks, std::make_shared<CubinCache>(), joining_.get(), jit},
+                          options_.records_blocks, std::make_shared<CubinCache>(), joining_.get(), jit, replay_.get()},
         debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }
@@ -105,6 +107,14 @@ void Run::prepare_launch(const core::LaunchOptions& options) {
     if (users_choice == "1") blocking_ = Blocking::by_driver;
     if (users_choice.empty() && debuggers_.program().is_cuda && options_.block_launches)
         blocking_ = Blocking::by_interposer;
+}
+
+void Run::prepare_replay(const core::LaunchOptions& surroundings) {
+    if (options_.debugger == "auto") options_.debugger = "cuda-gdb";
+    replay_ = std::make_unique<core::Replay>(options_.replayed, surroundings, folder_,
+                                             [this](const core::BuildEvent& event) { publish(as_event(event)); });
+    prepare_launch(replay_->prepare_run({}));
+    history_.replay = replay_->is_rebuilt() ? RunHistory::Replay::rebuilt : RunHistory::Replay::as_captured;
 }
 
 void Run::prepare_attach(core::ProcessId pid) {
@@ -219,6 +229,10 @@ bool Run::explain(const Exited& exited) {
                           "check that it does, that the interpreter is dynamically linked, and that nothing clears "
                           "LD_PRELOAD, LD_AUDIT or PYCUDADBG_SOCKET on the way"));
         return false;
+    }
+    if (replay_ && !history_.was_cut_short) {
+        publish(as_event(replay_->conclusion()));
+        if (replay_->problem()) return false;
     }
     debug_files_.report_unused();
     std::vector<int> absent;

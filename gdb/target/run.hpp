@@ -5,6 +5,7 @@
 
 #include "core/launch/launch.hpp"
 #include "core/process/cleanup_process.hpp"
+#include "core/replay/replay.hpp"
 #include "gdb/target/process_tree.hpp"
 
 namespace pycudadbg::gdb {
@@ -62,6 +63,7 @@ public:
 private:
     core::CleanupProcess::Duties duties_if_killed();
     void prepare_launch(const core::LaunchOptions& options);
+    void prepare_replay(const core::LaunchOptions& surroundings);
     void prepare_attach(core::ProcessId pid);
     void prepare_post_mortem(const core::DebugTarget& target);
     void on_report(core::RuntimeReport report);
@@ -78,6 +80,7 @@ private:
     std::unique_ptr<core::JoiningFolder> joining_;  // Null unless an attached program is to get the agent.
     core::CleanupProcess cleanup_;
     DebuggerSupply debuggers_;
+    std::unique_ptr<core::Replay> replay_;  // Null unless it is one.
     std::optional<core::Launch> launch_;
     RunHistory history_;
     std::optional<ProcessTree> processes_;

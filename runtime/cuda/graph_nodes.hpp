@@ -22,7 +22,7 @@ struct KernelNode {
     Handle context;
 
     [[nodiscard]] KernelLaunch launch() const {
-        return {function != 0 ? function : kernel, grid, block, 0, 0, parameters, extra};
+        return {function != 0 ? function : kernel, grid, block, shared_memory, 0, parameters, extra};
     }
 };
 

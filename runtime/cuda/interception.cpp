@@ -5,6 +5,7 @@
 
 #include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/captures.hpp"
+#include "runtime/cuda/chosen_launch.hpp"
 #include "runtime/cuda/connection.hpp"
 #include "runtime/cuda/fault_wait.hpp"
 #include "runtime/cuda/graphs.hpp"
@@ -102,20 +103,23 @@ void learn_from_success(const EntryPoint& entry, const Arguments& arguments, con
     }
 }
 
-void follow_device_code(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
-    const auto handle = [&] { return *arguments.pointer<std::uint64_t>(0); };
+void report_modules(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    const auto loaded = [&](std::uint64_t image) {
+        return protocol::ModuleLoaded{*arguments.pointer<std::uint64_t>(0), image, entry.name().starts_with("cuLibrary")};
+    };
     switch (entry.role) {
         case Role::initialize: log.architecture = architecture_of(0); return;
-        case Role::load_module: report(protocol::ModuleLoaded{handle(), arguments[1]}); return;
-        case Role::load_module_file: report(protocol::ModuleLoaded{handle()}, arguments.pointer<const char>(1)); return;
+        case Role::load_module: report(loaded(arguments[1])); return;
+        case Role::load_module_file: report(loaded(0), arguments.pointer<const char>(1)); return;
         case Role::unload_module: report(protocol::ModuleUnloaded{arguments[0]}); return;
-        case Role::add_kernel_node:
-        case Role::instantiate_graph:
-        case Role::update_graph:
-        case Role::change_graph_node:
-        case Role::destroy_executable: return follow_graph_call(entry, arguments, log);
         default: return;
     }
+}
+
+void follow_device_code(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    const bool is_about_graph = entry.role == Role::add_kernel_node || is_about_executable_graph(entry.role);
+    if (log.settings.debugs_kernels || is_choosing(log)) report_modules(entry, arguments, log);
+    if (log.settings.debugs_kernels && is_about_graph) follow_graph_call(entry, arguments, log);
 }
 
 void report_error(const EntryPoint& entry, int result, CallLog& log) {
@@ -151,7 +155,7 @@ std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& argument
     if (entry.role != Role::poll)
         log.progress.store(log.progress.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     if (result == cuda_success) learn_from_success(entry, arguments, settings);
-    if (result == cuda_success && settings.debugs_kernels) follow_device_code(entry, arguments, log);
+    if (result == cuda_success) follow_device_code(entry, arguments, log);
     // Of its errors, some end the capture and some do not.
     if (entry.role == Role::end_capture) forget_capture_if_ended(explicit_stream(entry, arguments[0]));
     if (settings.records_calls) {

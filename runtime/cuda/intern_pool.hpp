@@ -25,7 +25,8 @@ public:
         loaded_copy,
         site,
         parameters,
-        captured_node
+        captured_node,
+        match
     };
 
     explicit InternKey(Of kind) { add(static_cast<std::uint64_t>(kind)); }

@@ -5,6 +5,7 @@
 #include "runtime/cuda/allocations.hpp"
 #include "runtime/cuda/capture_sites.hpp"
 #include "runtime/cuda/captures.hpp"
+#include "runtime/cuda/chosen_launch.hpp"
 #include "runtime/cuda/debugged_launch.hpp"
 #include "runtime/cuda/graph_log.hpp"
 #include "runtime/cuda/hidden_faults.hpp"
@@ -27,7 +28,9 @@ using WorkKind = call_log::Launch::Kind;
     call_log::Launch launch = describe_launch(entry, arguments, log);
     const bool is_kernel = launch.kind == WorkKind::kernel;
     const bool is_replay = launch.kind == WorkKind::graph;
-    Context* context = is_kernel || is_replay ? context_for_work(launch.context, log) : nullptr;
+    const bool is_work = is_kernel || is_replay;
+    // Marks and grid ids are for blame, which `capture` does not need.
+    Context* context = is_work && log.settings.choice.hit == 0 ? context_for_work(launch.context, log) : nullptr;
     std::optional<DebuggedLaunch> debugged;
     if (log.settings.debugs_kernels && !launch.is_wait()) debugged.emplace(entry, launch, arguments, log);
     const std::uint64_t substitute = debugged ? debugged->substitute() : 0;
@@ -39,8 +42,9 @@ using WorkKind = call_log::Launch::Kind;
     const std::uint64_t sequence = log_launch(launch, log);
     if (is_replay) check_graph_inputs(arguments[0], sequence, log);
 
-    const Outcome outcome =
-        substitute != 0 ? call_with_substitute(entry, arguments, substitute, log) : call_driver(entry, arguments, log);
+    const Outcome outcome = substitute != 0               ? call_with_substitute(entry, arguments, substitute, log)
+                            : is_work && is_choosing(log) ? call_and_count(entry, arguments, launch, log)
+                                                          : call_driver(entry, arguments, log);
     const int result = static_cast<int>(outcome.result);
     if (call_log::Launch* logged = is_kernel ? log.launches.find(sequence) : nullptr) logged->grid_ids = ids.so_far();
     if (launch.kind == WorkKind::captured_kernel && result == cuda_success)
@@ -53,7 +57,9 @@ using WorkKind = call_log::Launch::Kind;
 [[gnu::noinline]] Outcome call_and_log_graph(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
     const GridIdWatch ids(entry.role == Role::destroy_executable ? nullptr : context_for_work(current_context(), log));
     const Outcome outcome = call_driver(entry, arguments, log);
-    if (static_cast<int>(outcome.result) == cuda_success) log_graph_call(entry, arguments, ids.so_far(), log);
+    if (static_cast<int>(outcome.result) != cuda_success) return outcome;
+    log_graph_call(entry, arguments, ids.so_far(), log);
+    if (is_choosing(log)) follow_matches_in_graph(entry, arguments, log);
     return outcome;
 }
 
@@ -69,6 +75,7 @@ Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, CallLog
 }
 
 Outcome call_and_log_work(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    if (is_choosing(log)) wait_while_work_is_held(entry.role, log);
     if (is_launch_or_wait(entry.role)) return call_and_log_launch(entry, arguments, log);
     if (is_about_executable_graph(entry.role)) return call_and_log_graph(entry, arguments, log);
     if (entry.role == Role::begin_capture) context_for_work(current_context(), log);  // It cannot be set up during one.

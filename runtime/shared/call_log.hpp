@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "runtime/shared/allocation_log.hpp"
+#include "runtime/shared/chosen_launch.hpp"
 #include "runtime/shared/launch_log.hpp"
 #include "runtime/shared/python_layout.hpp"
 
@@ -98,6 +99,7 @@ struct Settings {
     std::uint64_t seconds_out_of_queue = 0;
     std::array<Text, 2> gpu_core_names{};  // Where the driver may write a core, and then let the program go on.
     Overrides overrides{};
+    LaunchChoice choice{};  // If there is one, modules are reported.
 };
 
 // Where the threads of one GPU that meet one compiled condition wait for cuda-gdb, a warp at a time. The GPU has this
@@ -168,6 +170,7 @@ struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on sepa
     Ring<GraphNode, 1U << 18U> graph_nodes;
     ByteRing<ParametersId, 64U << 20U> graph_parameters;
     Allocations allocations;
+    Choosing choosing;
     InternPool intern_pool;
 };
 

@@ -8,13 +8,15 @@
 #include <cstdint>
 #include <variant>
 
+#include "runtime/shared/rings.hpp"
+
 namespace pycudadbg::protocol {
 
 inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 // Comes before LD_AUDIT's name in a process that could not start with an audit library.
 inline constexpr const char* set_aside_prefix = "PYCUDADBG_SET_ASIDE_";
-inline constexpr std::uint32_t version = 7;
+inline constexpr std::uint32_t version = 8;
 
 // A message is one of these. Addresses are the program's.
 struct PythonStarted {};
@@ -72,6 +74,7 @@ struct CallLogOffered {
 struct ModuleLoaded {
     std::uint64_t handle = 0;
     std::uint64_t image = 0;
+    bool is_library = false;  // The handle is a CUlibrary, not a CUmodule.
 };
 struct ModuleUnloaded {
     std::uint64_t handle = 0;
@@ -105,6 +108,15 @@ struct GraphInputFreed {
     std::uint64_t node = 0;
     std::uint64_t allocation = 0;
 };
+// Its answer is `proceed` if such launches match the one that is to be captured.
+struct LaunchSiteMet {
+    call_log::InternId kernel{};
+    bool has_stacks = false;  // Otherwise only the kernel is asked about.
+    call_log::InternId stack{};
+    call_log::InternId backward_caller{};
+};
+// See chosen_launch.hpp.
+struct LaunchChosen {};
 struct CudaError {
     int result = 0;
     std::size_t entry_point = 0;  // Its index in the call log.
@@ -122,7 +134,7 @@ struct SanitizerError {
 using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
                              PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks,
                              UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded,
-                             LaunchDue, GpuFaulted, GraphInputFreed, CudaError, Crashed, SanitizerError>;
+                             LaunchDue, GpuFaulted, GraphInputFreed, LaunchSiteMet, LaunchChosen, CudaError, Crashed, SanitizerError>;
 
 // What an injected call is to do. Any other number is the pthread_t of a thread to interrupt.
 enum class InjectedWork : std::uint64_t {

@@ -48,14 +48,13 @@ long new_socket() {
     return descriptor;
 }
 
-// Gives the length of the answer.
-std::size_t converse(long connection, protocol::Message what, const char* library, std::span<std::byte> answer) {
+bool send_first_message(long connection, protocol::Message what, const char* library) {
     ucred launcher{};
     socklen_t size = sizeof launcher;
     if (call(SYS_connect, connection, word(&launcher_address), sizeof launcher_address) != 0 ||
         call(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, word(&launcher), word(&size)) != 0 ||
         !is_launchers(launcher.uid)) {
-        return 0;
+        return false;
     }
     // Under Yama scope 1 this admits the launcher's debugger. Without Yama it fails, harmlessly.
     if (std::holds_alternative<protocol::PythonStarted>(what) || std::holds_alternative<protocol::Forked>(what) ||
@@ -67,21 +66,34 @@ std::size_t converse(long connection, protocol::Message what, const char* librar
     // NOLINTNEXTLINE(*-const-cast): sendmsg only reads it
     std::array<iovec, 2> parts{{{&report, sizeof report}, {const_cast<char*>(library), length}}};
     const msghdr message{nullptr, 0, parts.data(), parts.size(), nullptr, 0, 0};
-    if (call(SYS_sendmsg, connection, word(&message), MSG_NOSIGNAL) <= 0) return 0;
-    const long received = call(SYS_read, connection, word(answer.data()), static_cast<long>(answer.size()));
-    return received > 0 ? received : 0;
+    return call(SYS_sendmsg, connection, word(&message), MSG_NOSIGNAL) > 0;
 }
 
 Answer send_report(protocol::Message message, const char* library) {
-    const long connection = new_socket();
-    if (connection < 0) return Answer::proceed;  // The program is out of descriptors, perhaps only for now.
-    Answer answer = Answer::ignored;
-    converse(connection, message, library, std::as_writable_bytes(std::span(&answer, 1)));
-    call(SYS_close, connection);
-    return answer;
+    const Conversation launcher(message, library);
+    if (!launcher.has_socket()) return Answer::proceed;  // The program is out of descriptors, perhaps only for now.
+    Answer answer{};
+    return launcher.hear(std::as_writable_bytes(std::span(&answer, 1))) > 0 ? answer : Answer::ignored;
 }
 
 }  // namespace
+
+Conversation::Conversation(protocol::Message message, const char* library)
+    : connection_(new_socket()), has_begun_(has_socket() && send_first_message(connection_, message, library)) {}
+
+Conversation::~Conversation() {
+    if (has_socket()) call(SYS_close, connection_);
+}
+
+std::size_t Conversation::hear(std::span<std::byte> answer) const {
+    const long received =
+        has_begun_ ? call(SYS_read, connection_, word(answer.data()), static_cast<long>(answer.size())) : 0;
+    return received > 0 ? received : 0;
+}
+
+void Conversation::say(std::span<const std::byte> reply) const {
+    call(SYS_sendto, connection_, word(reply.data()), static_cast<long>(reply.size()), MSG_NOSIGNAL);
+}
 
 bool find_launcher(const char* const* environment) {
     return use_socket(variable(environment, protocol::socket_variable));
@@ -108,11 +120,7 @@ bool report(protocol::Message message, const char* library) {
 }
 
 std::size_t ask(protocol::Message message, std::span<char> answer) {
-    const long connection = new_socket();
-    if (connection < 0) return 0;
-    const std::size_t length = converse(connection, message, "", std::as_writable_bytes(answer));
-    call(SYS_close, connection);
-    return length;
+    return Conversation(message).hear(std::as_writable_bytes(answer));
 }
 
 }  // namespace pycudadbg::runtime

@@ -25,6 +25,25 @@ protocol::Answer offer(protocol::Message message);
 // For a message whose answer is a text. Gives the length of the answer, which is 0 if there is none.
 std::size_t ask(protocol::Message message, std::span<char> answer);
 
+// For a message whose answers are orders, each of which is replied to. It ends when the launcher hangs up.
+class Conversation {
+public:
+    explicit Conversation(protocol::Message message, const char* library = "");
+    Conversation(const Conversation&) = delete;
+    Conversation& operator=(const Conversation&) = delete;
+    ~Conversation();
+
+    [[nodiscard]] bool has_socket() const { return connection_ >= 0; }
+
+    // Gives the length, which is 0 at the end.
+    [[nodiscard]] std::size_t hear(std::span<std::byte> answer) const;
+    void say(std::span<const std::byte> reply) const;
+
+private:
+    long connection_;
+    bool has_begun_;
+};
+
 inline protocol::Text text_at(std::string_view text) {
     return {reinterpret_cast<std::uint64_t>(text.data()), text.size()};
 }

@@ -96,8 +96,10 @@ Attributes launch_attributes(const Json& entry) {
     if (const std::string ranks = text_of(entry, "ranks"); !ranks.empty())
         attributes.job.following.ranks = core::parse_ranks(ranks);
     attributes.job.block_launches = flag_of(entry, "blocking", true);
+    const std::string capture = text_of(entry, "replay");
+    if (!capture.empty()) attributes.job.replayed = core::read_capture(core::resolved(folder / capture));
     attributes.job.program = core::LaunchOptions{
-        .target = target_of(entry),
+        .target = capture.empty() ? target_of(entry) : core::Target{},
         .python = text_of(entry, "python"),
         .folder = folder,
         .environment = environment_of(entry, folder),

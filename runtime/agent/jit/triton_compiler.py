@@ -10,7 +10,7 @@ from typing import Any
 import triton
 from triton._C.libtriton import passes
 from triton.backends.nvidia import compiler as nvidia_compiler
-from triton.backends.nvidia.compiler import CUDABackend, CUDAOptions
+from triton.backends.nvidia.compiler import CUDABackend
 from triton.compiler import compiler
 from triton.compiler.code_generator import CodeGenerator
 from triton.runtime import build
@@ -21,7 +21,7 @@ from .launcher import Condition, refuse_condition
 from .patches import around
 from .triton_probes import Probes
 from .triton_ptx import Rewriter
-from .triton_sources import is_followed, source_of
+from .triton_sources import is_followed, options_of, source_of
 
 Original = Callable[..., Any]
 PTXAS_OPTIONS = "-g --dont-merge-basicblocks --return-at-end"  # As nvcc's -G gives.
@@ -40,11 +40,8 @@ current = Compilation()
 
 
 def compile_for_debugging(kernel: Any, conditions: list[Condition]) -> Any:
-    names = {field.name for field in dataclasses.fields(CUDAOptions)}
-    options = {name: value for name, value in kernel.metadata._asdict().items() if name in names}
-    # Warp specialization adds to the warps that were asked for, and a limit on registers is for optimised code.
-    options.update(num_warps=warps_asked_for(kernel), num_ctas=1, num_stages=1, maxnreg=None, ir_override=None)
-    options = {name: as_tuples(value) for name, value in options.items()}
+    # A limit on registers is for optimised code.
+    options = options_of(kernel) | {"num_ctas": 1, "num_stages": 1, "maxnreg": None}
     current.probes = probes = Probes(kernel.src, conditions)
     try:
         with tempfile.TemporaryDirectory() as current.folder:
@@ -58,16 +55,6 @@ def compile_for_debugging(kernel: Any, conditions: list[Condition]) -> Any:
         if condition not in probes.compiled:
             refuse_condition(condition, reason)
     return debug_form
-
-
-def as_tuples(value: object) -> object:
-    """The options have been through JSON."""
-    return tuple(map(as_tuples, value)) if isinstance(value, list) else value
-
-
-def warps_asked_for(kernel: Any) -> int:
-    _, is_known, rest = kernel.asm.get("ttgir", "").partition('"ttg.num-warps" = ')
-    return int(rest.split()[0] if is_known else kernel.metadata.num_warps)
 
 
 @around(build, "get_cache_manager")

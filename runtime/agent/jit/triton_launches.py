@@ -1,17 +1,20 @@
 """Launches a Triton kernel's debug form in its place. The objects that the program holds stay as they are."""
 
+import json
 import re
 import threading
 from collections.abc import Callable
 from typing import Any
 
+from triton import JITFunction
 from triton.compiler import ASTSource, CompiledKernel
+from triton.language import constexpr
 from triton.runtime import Autotuner
 
 from .asking import ask
 from .launcher import FORMS, Condition, DebugForms, failure_told_as
 from .patches import around
-from .triton_sources import constant_of, functions_in, is_followed, launch_parameters
+from .triton_sources import constant_of, functions_in, is_followed, launch_parameters, options_of
 
 
 class Autotuning(threading.local):
@@ -84,3 +87,28 @@ def describe(kernel: Any, file: str) -> None:
     recorded = re.search(r'\.file\s+1 "(.*)"', kernel.asm.get("ptx", ""))
     cubin = next(path for name, path in kernel.metadata_group.items() if name.endswith(".cubin"))
     ask("kernel", kernel.name, cubin, recorded[1] if recorded else file, file, kernel.metadata.num_ctas, *fields)
+    ask("specialization", cubin, json.dumps(specialization_of(kernel, file), default=str))
+
+
+def specialization_of(kernel: Any, file: str) -> dict[str, object]:
+    """What a replay needs in order to compile it again, from source that may have changed."""
+    source = kernel.src
+    return {
+        "file": file,
+        "module": source.fn.__module__,
+        "name": source.fn.__name__,
+        "parameters": source.fn.arg_names,
+        "signature": source.signature,
+        "constants": [(path, spelling_of(value)) for path, value in source.constants.items()],
+        "attributes": list(source.attrs.items()),
+        "options": options_of(kernel),
+    }
+
+
+def spelling_of(constant: Any) -> str:
+    """As an expression in the kernel's module."""
+    if isinstance(constant, constexpr):
+        return spelling_of(constant.value)
+    if isinstance(constant, JITFunction):
+        return str(constant.__name__)
+    return f"float('{constant}')" if isinstance(constant, float) else repr(constant)

@@ -1,9 +1,11 @@
 """What Triton's objects say of a kernel's source and arguments."""
 
+import dataclasses
 from typing import Any
 
 import triton
 import triton.language as tl
+from triton.backends.nvidia.compiler import CUDAOptions
 
 from .launcher import Function, file_of
 from .reach import functions_reached
@@ -86,3 +88,21 @@ def launch_parameters(source: Any) -> dict[str, Parameter]:
             break
         parameters[name] = Parameter(len(parameters), element)
     return parameters
+
+
+def options_of(kernel: Any) -> dict[str, object]:
+    """For compiling its source again."""
+    names = {field.name for field in dataclasses.fields(CUDAOptions)}
+    options = {name: as_tuples(value) for name, value in kernel.metadata._asdict().items() if name in names}
+    return options | {"num_warps": warps_asked_for(kernel), "ir_override": None}
+
+
+def as_tuples(value: object) -> object:
+    """The options have been through JSON."""
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value
+
+
+def warps_asked_for(kernel: Any) -> int:
+    """Warp specialization adds to them."""
+    _, is_known, rest = kernel.asm.get("ttgir", "").partition('"ttg.num-warps" = ')
+    return int(rest.split()[0] if is_known else kernel.metadata.num_warps)

@@ -1,0 +1,63 @@
+"""Makes a captured launch again. core/replay/replay.cpp writes its plan, and reads its result."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from .driver import CudaError, Driver, Plan, RefusalError
+from .kernel import Kernel, LoadedKernel
+from .memory import AddressesTakenError, Memory
+from .sanitizer import tell_bounds
+
+TRIES_VARIABLE = "PYCUDADBG_REPLAY_TRIES"
+MOST_TRIES = 8
+FAULTED, REFUSED = 1, 125
+
+
+def main(plan_file: str) -> None:
+    folder = Path(plan_file).parent
+    result: Plan
+    try:
+        result = {"fault": replay(json.loads(Path(plan_file).read_text(encoding="utf-8")), folder)}
+    except AddressesTakenError as taken:
+        try_in_new_process()
+        result = taken.result()
+    except RefusalError as refusal:
+        result = refusal.result()
+    except (CudaError, OSError) as error:
+        result = RefusalError(str(error), "please report this").result()
+    (folder / "result.json").write_text(json.dumps(result), encoding="utf-8")
+    sys.exit(REFUSED if "refusal" in result else FAULTED if result["fault"] else 0)
+
+
+def try_in_new_process() -> None:
+    """Where a process has its libraries is a matter of chance."""
+    tries = int(os.environ.get(TRIES_VARIABLE, "1"))
+    if tries < MOST_TRIES:
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, TRIES_VARIABLE: str(tries + 1)})
+
+
+def replay(plan: Plan, folder: Path) -> int:
+    """Gives the driver's result."""
+    driver = Driver(plan["architecture"])
+    memory = Memory(driver, plan)  # First, as the context takes addresses of its own.
+    driver.make_context(plan["limits"])
+    memory.map_regions()
+    kernel = load_kernel(driver, plan, folder)
+    memory.restore(folder / "memory", kernel.find_variable)
+    if plan["tells_bounds"]:
+        tell_bounds(plan)
+    kernel.launch(memory.moved_arguments())
+    fault = driver.try_call("cuCtxSynchronize")
+    if fault == 0 and plan["output"] >= 0:
+        memory.write_out(plan["output"])
+    return fault
+
+
+def load_kernel(driver: Driver, plan: Plan, folder: Path) -> Kernel:
+    if not plan["compiles_with_triton"]:
+        return LoadedKernel(driver, plan, (folder / "module").read_bytes())
+    from .triton_kernel import compile_todays_kernel
+
+    return compile_todays_kernel(driver, plan)

@@ -1,0 +1,20 @@
+// Counting launches for `capture`, and lending the driver to the launcher at the one that is wanted.
+#pragma once
+
+#include "runtime/cuda/overrides.hpp"
+
+namespace pycudadbg::runtime {
+
+inline bool is_choosing(const call_log::CallLog& log) { return log.settings.choice.hit != 0 && !log.choosing.is_over; }
+
+// Makes the call of a launch or a replay.
+Outcome call_and_count(const EntryPoint& entry, const Arguments& arguments, const call_log::Launch& launch,
+                       call_log::CallLog& log);
+
+// For a call that has made, changed or destroyed an executable graph.
+void follow_matches_in_graph(const EntryPoint& entry, const Arguments& arguments, call_log::CallLog& log);
+
+// Before any call. While a launch is being saved, nothing else may change the GPU's memory.
+void wait_while_work_is_held(Role role, const call_log::CallLog& log);
+
+}  // namespace pycudadbg::runtime
