@@ -105,11 +105,7 @@ private:
     }
 
     bool add_source(const std::string& section, const Path& source, const std::string& architecture) {
-        const Path text = scratch_.reserve("source.ii");
-        Command preprocessing = nvcc_;
-        preprocessing.arguments.insert(preprocessing.arguments.end(), {"-arch=" + architecture, "-E", "-Xcompiler=-dD",
-                                                                       "-x", "cu", source, "-o", text});
-        const auto content = ask(preprocessing, patience).succeeded ? read_file(text, largest_source) : std::nullopt;
+        const auto content = preprocess_for_gpu(nvcc_, source, architecture);
         if (content) add_section(section, packed(*content));
         return content.has_value();
     }
@@ -126,6 +122,14 @@ private:
 };
 
 }  // namespace
+
+std::optional<std::string> preprocess_for_gpu(Command nvcc, const Path& source, const std::string& virtual_architecture) {
+    const PrivateFolder scratch;
+    const Path text = scratch.path() / "source.ii";
+    nvcc.arguments.insert(nvcc.arguments.end(),
+                          {"-arch=" + virtual_architecture, "-E", "-Xcompiler=-dD", "-x", "cu", source, "-o", text});
+    return ask(nvcc, patience).succeeded ? read_file(text, largest_source) : std::nullopt;
+}
 
 void embed_recipes(const Command& nvcc, const Environment& settings, const Path& output) {
     const auto file = ElfFile::open(output);

@@ -23,6 +23,12 @@ bool says_nothing(const Path& path) {
     return starts_with_any(path.native(), places) || contains(path.native(), "/__pycache__");
 }
 
+// On a machine with a GPU, a build of PyTorch's lists it. Its names are never the same twice.
+bool is_temporary_folder(const Path& folder) {
+    std::error_code ignored;
+    return folder == "/tmp" || folder == std::filesystem::temp_directory_path(ignored);
+}
+
 // git looks at every file, to say whether there are changes. A build asks it for the commit and its tags.
 bool names_commits(const Path& path) {
     return contains(path.native(), ".git/") &&
@@ -132,7 +138,7 @@ private:
             add({Aspect::presence, {name, ""}, redo, is_source});
         } else if (is_folder(real)) {
             add({Aspect::presence, {name, "folder"}, redo, false});
-            if (is_read)
+            if (is_read && (is_source || !is_temporary_folder(real)))
                 add({is_source ? aspect_of_listing(access) : Aspect::names,
                      {name, access.stamp, names_of(list_folder(real))},
                      is_source ? Redo::build : redo,

@@ -35,9 +35,10 @@ bool is_made_by_tools(const Path& folder) {
         (name == "lib" || name.starts_with("lib.") || name.starts_with("temp.") || name.starts_with("bdist."));
     const bool is_build_folder =
         holds_any(folder, {"CMakeCache.txt", "meson-private"}) && !holds_any(folder, {"CMakeLists.txt"});
-    return is_setuptools_output || is_build_folder || name.ends_with(".egg-info") ||
+    const bool is_capture = holds_any(folder, {"capture.json"}) && holds_any(folder, {"memory.bin"});
+    return is_setuptools_output || is_build_folder || is_capture || name.ends_with(".egg-info") ||
            is_one_of(name,
-                     {state_folder_name, "__pycache__", "_skbuild", "CMakeFiles", "node_modules", ".tox", ".nox"}) ||
+                     {state_folder_name, "pycudadbg-evidence", "__pycache__", "_skbuild", "CMakeFiles", "node_modules", ".tox", ".nox"}) ||
            holds_any(folder, {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"});
 }
 

@@ -241,12 +241,20 @@ DebugBuild build_project(const BuildRequest& request, const BuildListener& liste
     }
 }
 
+Environment with_variables_of(const BuildChoices& choices, Environment environment) {
+    for (const std::string& variable : choices.variables) {
+        const std::string name = variable.substr(0, variable.find('='));
+        if (!environment.has(name)) environment.set(name, variable.substr(name.size() + 1));
+    }
+    return environment;
+}
+
 DebugBuild update_project(BuildRequest request, const BuildListener& listener) {
     auto current = Store(request.project, request.python).use_current();
     if (current) request.choices = current->build.choices;
+    request.environment = with_variables_of(request.choices, std::move(request.environment));
     for (std::string& variable : request.choices.variables) {
         const std::string name = variable.substr(0, variable.find('='));
-        if (!request.environment.has(name)) request.environment.set(name, variable.substr(name.size() + 1));
         variable = name + '=' + request.environment.get(name);
     }
     if (current) {

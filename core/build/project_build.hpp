@@ -18,6 +18,9 @@ struct BuildRequest {
 // build. If it throws FatalError, the last good build is still the current one.
 DebugBuild build_project(const BuildRequest& request, const BuildListener& listener);
 
+// Those that it has already keep their values.
+Environment with_variables_of(const BuildChoices& choices, Environment environment);
+
 // Does nothing if the current build is proved to be up to date. Otherwise builds as that one was built.
 DebugBuild update_project(BuildRequest request, const BuildListener& listener);
 

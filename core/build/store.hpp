@@ -49,6 +49,7 @@ public:
     [[nodiscard]] Path backend_folder() const { return folder_ / "work"; }
     [[nodiscard]] Path requirements() const { return folder_ / "requirements"; }
     [[nodiscard]] Path torch_extensions() const { return folder_ / "torch_extensions"; }
+    [[nodiscard]] Path edited_kernel() const { return folder_ / "edited-kernel"; }
     // A link, for those that cannot ask which build is the current one.
     [[nodiscard]] Path current_modules() const { return folder_ / "modules"; }
     [[nodiscard]] Path log() const { return folder_ / "build.log"; }

@@ -103,6 +103,15 @@ Attribution GpuFaultWatch::unfinished_launches(ProcessId pid) const {
     return launches.candidates.empty() ? Attribution{} : launches;
 }
 
+std::string GpuFaultWatch::capture_command(ProcessId pid, const std::string& kernel, const Candidate& launch) const {
+    const auto user = users_.find(pid);
+    if (user == users_.end() || !user->second.shared) return {};
+    auto selector = selector_for(kernel, launch, *user->second.shared, options_.program_folder);
+    if (!selector) return {};
+    selector->rank = user->second.blank.process.rank;
+    return fmt::format("pycudadbg capture {} {}", selector->as_options(), options_.program_words);
+}
+
 void GpuFaultWatch::meet_unknown_writers() {
     for (const ProcessId pid : cores_ ? cores_->writers() : std::vector<ProcessId>{}) {
         if (!users_.contains(pid) && !publisher_.has_published_end_of(pid))
@@ -153,11 +162,8 @@ void GpuFaultWatch::publish_fault(const GpuUser& user, KernelFault fault, bool i
     Incident incident = with_fault(user.blank, std::move(fault), std::move(blame));
     if (user.fault_result == 0) incident.time_ns = nanoseconds_since_1970();
     incident.noticed_at = user.shared->python_stack(user.shared->raw().stack_that_met_fault);
-    const Candidate* launch = incident.blame.launch.proved();
-    if (auto selector = launch != nullptr ? selector_for(*launch, *user.shared, options_.program_folder) : std::nullopt) {
-        selector->rank = incident.process.rank;
-        incident.capture_command = fmt::format("pycudadbg capture {} {}", selector->as_options(), options_.program_words);
-    }
+    if (const Candidate* launch = incident.blame.launch.proved())
+        incident.capture_command = capture_command(incident.process.pid, launch->symbol, *launch);
     captured.allocations = allocations.to_json();
     publisher_.publish(std::move(incident), std::move(captured), files);
 }

@@ -35,6 +35,8 @@ public:
     // Grows with each CUDA call that returns, in any process.
     [[nodiscard]] std::uint64_t progress() const;
     [[nodiscard]] Attribution unfinished_launches(ProcessId pid) const;
+    // Empty unless it is known which launch it was. `kernel` is its symbol, or else its name.
+    [[nodiscard]] std::string capture_command(ProcessId pid, const std::string& kernel, const Candidate& launch) const;
 
 private:
     using Clock = std::chrono::steady_clock;

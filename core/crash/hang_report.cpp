@@ -56,9 +56,13 @@ void HangReport::read_survey(Stuck& stuck) const {
         if (type == "finding") problem = error("", record.at("cause"), record.at("remedy"));
         if (type == "kernels") stuck.incident.running_kernels = running_kernels_from(record.at("kernels"));
     }
-    if (!stuck.incident.running_kernels)
-        parts_.listener(
+    const auto& kernels = stuck.incident.running_kernels;
+    if (!kernels)
+        return parts_.listener(
             warning("catch.kernels-unseen", "which kernel is running is not known: " + problem.cause, problem.remedy));
+    if (const Candidate* launch = kernels->size() == 1 ? kernels->front().launch.proved() : nullptr)
+        stuck.incident.capture_command =
+            parts_.gpu.capture_command(stuck.incident.process.pid, kernels->front().identity.name, *launch);
 }
 
 bool HangReport::try_to_publish(bool has_ended) {

@@ -34,7 +34,7 @@ struct Incident {
     std::int64_t run_start_ns = 0;  // Of the `catch` that saw it.
     std::int64_t time_ns = 0;       // Since 1970.
     Path project{};
-    std::string capture_command{};  // Empty unless it is known which launch faulted.
+    std::string capture_command{};  // Empty unless it is known which launch faulted or hangs.
     Path evidence{};  // Empty if none could be kept.
 };
 

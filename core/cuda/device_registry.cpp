@@ -24,6 +24,7 @@ bool DeviceFile::has_recipe() const {
 }
 
 std::optional<KernelRecipe> DeviceFile::recipe_for(int gpu) const {
+    if (own_recipe_) return own_recipe_;
     return has_recipe() ? find_recipe(library_->file(), image_, part_for(gpu).target) : std::nullopt;
 }
 
@@ -57,9 +58,7 @@ DeviceFilePointer DeviceRegistry::read(Address image, const RecipeFinder& find_r
         return file_in(library, container);
     }
     std::string copy = copy_device_image(memory, image);
-    for (const std::string_view container : expected_ ? expected_->device_containers() : std::vector<std::string_view>{}) {
-        if (container == copy) return file_in(expected_, container);
-    }
+    if (expected_ && expected_->image() == copy) return expected_;
     if (auto recipe = find_recipe(copy)) return std::make_shared<DeviceFile>(std::move(copy), std::move(recipe));
     return keep_if_it_may_have_lines(std::move(copy));
 }

@@ -14,6 +14,8 @@ public:
     DeviceFile(LibraryPointer library, std::string_view container) : library_(std::move(library)), image_(container) {}
     explicit DeviceFile(std::string image, std::shared_ptr<const NvrtcRecipe> recipe = nullptr)
         : owned_(std::move(image)), image_(owned_), nvrtc_recipe_(std::move(recipe)) {}
+    DeviceFile(std::string image, KernelRecipe recipe)
+        : owned_(std::move(image)), image_(owned_), own_recipe_(std::move(recipe)), has_recipe_(true) {}
     DeviceFile(const DeviceFile&) = delete;
     DeviceFile& operator=(const DeviceFile&) = delete;
 
@@ -36,6 +38,7 @@ private:
     std::string owned_;
     std::string_view image_;
     std::shared_ptr<const NvrtcRecipe> nvrtc_recipe_;
+    std::optional<KernelRecipe> own_recipe_;  // Otherwise its library has any.
     mutable std::map<int, Part> parts_;
     mutable std::optional<bool> has_recipe_;
 };
@@ -54,8 +57,8 @@ public:
     // The program must be waiting in that call, as it may free the image afterwards.
     void add(std::uint64_t handle, Address image, const RecipeFinder& find_recipe);
     void add(std::uint64_t handle, const Path& file);
-    // One that is not loaded, but whose device code the program will be given.
-    void expect_code_of(LibraryPointer library) { expected_ = std::move(library); }
+    // One that we have made, and whose image the program will be given.
+    void expect(DeviceFilePointer file) { expected_ = std::move(file); }
     void remove(std::uint64_t handle) { loaded_.erase(handle); }
 
     // Those that the kernel may be in. The driver does not always give a handle that the program was given.
@@ -76,7 +79,7 @@ private:
     ProcessId pid_;
     const Libraries& libraries_;
     const UserCode& user_code_;
-    LibraryPointer expected_;
+    DeviceFilePointer expected_;
     std::map<std::uint64_t, DeviceFilePointer> loaded_;  // By handle. Null if it is of no interest.
     std::map<const char*, DeviceFilePointer> in_libraries_;
     mutable std::map<Path, bool> is_of_interest_;

@@ -32,8 +32,9 @@ std::uint64_t checksum_of(const Json& content) {
     return add_to_checksum(0, nlohmann::json::parse(json_text(content)).dump());
 }
 
+// With another suffix, so that no build or search of the project takes it for a source.
 Path copy_in(const Path& folder, std::size_t index, const Path& source) {
-    return folder / copies_name / fmt::format("{}-{}", index + 1, source.filename().string());
+    return folder / copies_name / fmt::format("{}-{}.txt", index + 1, source.filename().string());
 }
 
 FatalError destination_taken(const Path& destination) {

@@ -121,6 +121,9 @@ public:
                                     "--report-api-errors", "no", "--print-limit", "3", "--launch-timeout", "0"});
         program.run([](bool) {});
         const auto verdict = read_sanitizers_verdict(tool, read_file(log).value_or(""));
+        if (contains(verdict.report, "Call to nvtx"))
+            throw FatalError(error("sanitizer.failed", "compute-sanitizer did not take the bounds of the buffers: " + verdict.report,
+                                   "please report this, with its version"));
         if (verdict.problems == 0 && !has_ended(verdict.report)) return false;
         listener_(verdict);
         return verdict.problems == 0;

@@ -49,7 +49,7 @@ std::string LaunchSelector::as_options() const {
     return rank ? fmt::format("{} --rank {}", options, *rank) : options;
 }
 
-std::optional<LaunchSelector> selector_for(const Candidate& launch,
+std::optional<LaunchSelector> selector_for(const std::string& kernel, const Candidate& launch,
                                            const CallLogReader& log, const Path& folder) {
     const auto& place = launch.graph;
     if (!launch.number || (place && (place->first_replay == 0 || place->first_replay != place->last_replay)))
@@ -57,7 +57,7 @@ std::optional<LaunchSelector> selector_for(const Candidate& launch,
     const Frame frame = users_frame(launch.stack);
     // A shorter path could be the tail of another file's too.
     const Path near = relative_if_inside(frame.file, folder);
-    LaunchSelector selector{.kernel = short_symbol_name(launch.symbol),
+    LaunchSelector selector{.kernel = short_symbol_name(kernel),
                             .file = near.is_relative() && is_file(folder / near) ? "." / near : frame.file,
                             .line = frame.line,
                             .hit = *launch.number,
@@ -65,8 +65,10 @@ std::optional<LaunchSelector> selector_for(const Candidate& launch,
                             .replay = place ? place->first_replay : 0};
     // Its number is among the launches of just that symbol.
     const std::set<std::string> all = kernels_launched(log);
-    if (std::ranges::count_if(all, std::bind_front(&LaunchSelector::matches_kernel, selector)) != 1)
-        selector.kernel = launch.symbol;
+    if (std::ranges::count_if(all, std::bind_front(&LaunchSelector::matches_kernel, selector)) != 1) {
+        if (!all.contains(kernel)) return std::nullopt;
+        selector.kernel = kernel;
+    }
     // Without a graph to keep to, `capture` also counts the kernels of replays, which that number leaves out.
     if (!place && log.raw().graph_nodes.head != 0) selector.graph = 0;
     return selector;

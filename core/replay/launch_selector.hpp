@@ -24,7 +24,8 @@ struct LaunchSelector {
 };
 
 // The one that would choose this launch if the program ran as it has. Nothing unless it is known which launch it was.
-std::optional<LaunchSelector> selector_for(const Candidate& launch,
+// `kernel` is its symbol, or else its name.
+std::optional<LaunchSelector> selector_for(const std::string& kernel, const Candidate& launch,
                                            const CallLogReader& log, const Path& folder);
 
 }  // namespace pycudadbg::core

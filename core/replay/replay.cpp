@@ -41,8 +41,7 @@ Replay::Replay(CapturePointer capture, LaunchOptions surroundings, PrivateFolder
       surroundings_(std::move(surroundings)),
       plan_file_(folder.reserve("plan.json")),
       result_file_(plan_file_.parent_path() / "result.json"),
-      module_file_(capture_->module_file()),
-      debug_files_({}, {}, listener) {
+      module_file_(capture_->module_file()) {
     choose_python();
     if (is_rebuilt()) build(folder, listener);
     find_origin();
@@ -68,9 +67,8 @@ void Replay::build(PrivateFolder& folder, const BuildListener& listener) {
     require_folder(project, "--project");
     todays_ = build_todays_kernel(
         *capture_, {project, surroundings_.python, surroundings_.environment, {}, surroundings_.is_build_cancelled}, listener);
-    library_ = std::make_shared<Library>(todays_.library, 0, debug_files_);
     module_file_ = folder.reserve("module");
-    write_file(module_file_, {todays_.container});
+    write_file(module_file_, {todays_.file->image()});
 }
 
 void Replay::find_origin() {
@@ -93,7 +91,7 @@ void Replay::find_origin() {
 
 bool Replay::restores(const CapturedBuffer& buffer) const {
     if (buffer.kind != CapturedBuffer::Kind::variable || !is_rebuilt()) return true;
-    return todays_.variables.contains(buffer.symbol) && !(buffer.has_first_value && buffer.changed_chunks.empty());
+    return todays_.symbols.contains(buffer.symbol) && !(buffer.has_first_value && buffer.changed_chunks.empty());
 }
 
 LaunchOptions Replay::prepare_run(Extras extras) const {
@@ -103,12 +101,12 @@ LaunchOptions Replay::prepare_run(Extras extras) const {
                  {"output", extras.output},
                  {"tells_bounds", extras.tells_bounds},
                  {"compiles_with_triton", compiles_with_triton()}});
-    if (library_) plan["kernel"] = todays_.symbol;
+    if (todays_.file) plan["kernel"] = todays_.symbol;
     for (std::size_t index = 0; const CapturedBuffer& buffer : launch.buffers) {
         Json& planned = plan["buffers"][index++];
-        planned["is_restored"] = restores(buffer);
+        planned["is_restored"] = restores(buffer) && !(extras.tells_bounds && buffer.kind == CapturedBuffer::Kind::margin);
         if (buffer.kind == CapturedBuffer::Kind::variable && is_rebuilt())
-            planned["todays_symbol"] = todays_.variables.contains(buffer.symbol) ? todays_.variables.at(buffer.symbol) : "";
+            planned["todays_symbol"] = todays_.symbols.contains(buffer.symbol) ? todays_.symbols.at(buffer.symbol) : "";
     }
     write_file(plan_file_, {json_text(plan)});
     remove_quietly(result_file_);

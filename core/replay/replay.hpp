@@ -36,7 +36,7 @@ public:
     [[nodiscard]] bool restores(const CapturedBuffer& buffer) const;
 
     [[nodiscard]] const LaunchOrigin& origin() const { return origin_; }
-    [[nodiscard]] const LibraryPointer& rebuilt_library() const { return library_; }  // It may be null.
+    [[nodiscard]] const DeviceFilePointer& rebuilt_file() const { return todays_.file; }  // It may be null.
     // The command that replays it again, with these options too.
     [[nodiscard]] std::string command_with(std::string_view options) const;
 
@@ -52,8 +52,6 @@ private:
     Path result_file_;
     Path module_file_;
     TodaysKernel todays_;
-    DebugFileLocator debug_files_;
-    LibraryPointer library_;
     LaunchOrigin origin_;
 };
 

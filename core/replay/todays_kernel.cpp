@@ -7,81 +7,13 @@
 #include "core/binary/device_image.hpp"
 #include "core/binary/device_names.hpp"
 #include "core/binary/function_name.hpp"
-#include "core/build/command_build.hpp"
-#include "core/build/fingerprint.hpp"
-#include "core/build/project.hpp"
+#include "core/replay/edited_file.hpp"
 #include "core/replay/kernel_module.hpp"
 #include "core/replay/launch_sources.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::core {
 namespace {
-
-using LibraryFiles = std::vector<std::shared_ptr<const ElfFile>>;
-
-// PyTorch's `load` leaves a build.ninja beside the library, with absolute paths to the sources.
-bool was_built_by_ninja_alone(const Path& library) {
-    const Path folder = library.parent_path();
-    return contains(read_file(folder / "build.ninja").value_or(""), "-DTORCH_EXTENSION_NAME=") && !is_file(folder / "CMakeCache.txt");
-}
-
-LibraryFiles build_run_time_extension(const Path& library, const BuildRequest& request, const BuildListener& listener) {
-    const std::string rules = read_file(library.parent_path() / "build.ninja").value_or("");
-    if (contains(rules, fmt::format("cuda_compile {}/", library.parent_path().string())))
-        throw cannot_rebuild("`load_inline` made its source from a string, which only the program can do again",
-                             "use `pycudadbg run --build`");
-    const auto ninja = request.environment.find_program(request.python.parent_path() / "ninja", request.project)
-                           .value_or(request.environment.find_program("ninja", request.project).value_or("ninja"));
-    const Store store(request.project, request.python);
-    const Command command{ninja, {"--quiet"}, request.environment,
-                          store.torch_extensions() / ("replayed-" + digest_of(library.native()))};
-    try {
-        store.create();
-        std::filesystem::create_directories(command.folder);
-        replace_file(command.folder / "build.ninja", {rules});
-        const auto only_problems = [&](const BuildEvent& event) {
-            const auto* finding = std::get_if<Finding>(&event);
-            if (finding != nullptr && finding->code == "build.flags-refused") listener(event);
-        };
-        if (const ExitStatus status = build_with_command(command, {}, true, only_problems); status.code != 0)
-            throw cannot_rebuild(fmt::format("ninja {}", describe(status)), "mend what it has printed");
-    } catch (const std::filesystem::filesystem_error& problem) {
-        throw FatalError(cannot_write(problem));
-    } catch (const std::system_error& problem) {
-        throw FatalError(cannot_launch(command, problem));
-    }
-    return {ElfFile::open(command.folder / library.filename())};
-}
-
-LibraryFiles build_wheel(const BuildRequest& request, const BuildListener& listener) {
-    LibraryFiles libraries;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(update_project(request, listener).modules)) {
-        if (is_shared_library_name(entry.path())) libraries.push_back(ElfFile::open(entry.path()));
-    }
-    return libraries;
-}
-
-// One that only the user knows how to build.
-LibraryFiles library_as_it_is(const CapturedLaunch& launch) {
-    const auto library = ElfFile::open(launch.library);
-    const auto is_newer = [&](const Path& source) {
-        std::error_code missing;
-        return last_write_time(source, missing) > last_write_time(launch.library, missing);
-    };
-    if (library && classify_fat_binary(library->section(".nv_fatbin").bytes) == DeviceCode::debuggable &&
-        std::ranges::none_of(launch.kernel_sources, is_newer))
-        return {library};
-    throw cannot_rebuild(fmt::format("no pyproject.toml or setup.py builds {}, and it is not a debug build of today's source",
-                                     launch.library.string()),
-                         "build it with `pycudadbg build -- COMMAND`, and replay again; or name its project with --project");
-}
-
-LibraryFiles build_libraries(const CapturedLaunch& launch, const BuildRequest& request, const BuildListener& listener) {
-    if (launch.library.empty())
-        throw cannot_rebuild("the program compiled it as it ran, and not with Triton", "use `pycudadbg run --build`");
-    if (was_built_by_ninja_alone(launch.library)) return build_run_time_extension(launch.library, request, listener);
-    return may_have_extensions(request.project) ? build_wheel(request, listener) : library_as_it_is(launch);
-}
 
 std::map<std::string, std::string> by_name_in_any_build(const std::set<std::string>& symbols) {
     std::map<std::string, std::string> named;
@@ -102,11 +34,57 @@ void check_order_of_parameters(const CapturedLaunch& launch) {
     }
 }
 
-}  // namespace
+class KernelSearch {
+public:
+    explicit KernelSearch(const SavedCapture& capture)
+        : architecture_(capture.launch.architecture), wanted_(name_in_any_build(capture.launch.kernel)) {
+        const std::string image = read_file(capture.module_file(), largest_device_image).value_or("");
+        captured_ = by_name_in_any_build(DeviceModule(code_for(image, architecture_)).symbols());
+    }
 
-FatalError cannot_rebuild(std::string_view cause, std::string remedy) {
-    return FatalError(error("replay.cannot-build", fmt::format("the kernel cannot be built again: {}", cause), std::move(remedy)));
+    // Several files can have a static kernel of one name. It is the one that has most in common with its own.
+    [[nodiscard]] std::optional<TodaysKernel> find_in(const DeviceFiles& files) const {
+        std::optional<TodaysKernel> best;
+        for (const DeviceFilePointer& file : files) {
+            const auto todays = by_name_in_any_build(file->part_for(architecture_).module.symbols());
+            if (!todays.contains(wanted_)) continue;
+            TodaysKernel found{file, todays.at(wanted_), {}};
+            for (const auto& [name, symbol] : todays) {
+                if (captured_.contains(name)) found.symbols[captured_.at(name)] = symbol;
+            }
+            if (!best || found.symbols.size() > best->symbols.size()) best = std::move(found);
+        }
+        return best;
+    }
+
+    [[nodiscard]] FatalError explain_absence_from(const DeviceFiles& files) const {
+        const std::string bare = short_function_name(wanted_);
+        for (const DeviceFilePointer& file : files) {
+            for (const auto& [name, symbol] : by_name_in_any_build(file->part_for(architecture_).module.kernels())) {
+                if (!captured_.contains(name) && short_function_name(name) == bare)
+                    return parameters_changed(fmt::format("it was {}, and is now {}", wanted_, name));
+            }
+        }
+        return cannot_rebuild(fmt::format("today's build has no {} for sm_{}", bare, architecture_),
+                              "name the project that has it with --project, or capture the launch again");
+    }
+
+private:
+    int architecture_;
+    std::string wanted_;
+    std::map<std::string, std::string> captured_;
+};
+
+// Null unless that is known to give what a build of the whole project would.
+DeviceFilePointer compile_its_file_alone(const KernelSearch& search, int architecture, const BuildRequest& request,
+                                         const BuildListener& listener) {
+    const auto current = Store(request.project, request.python).use_current();
+    if (!current || !has_only_edited_sources(current->build, request)) return nullptr;
+    const auto before = search.find_in(device_files_of(current->build));
+    return before ? compile_edited_file(*before->file, architecture, current->build, listener) : nullptr;
 }
+
+}  // namespace
 
 FatalError parameters_changed(std::string_view how) {
     return FatalError(error("replay.parameters-changed", fmt::format("the kernel's parameters have changed: {}", how),
@@ -116,32 +94,12 @@ FatalError parameters_changed(std::string_view how) {
 TodaysKernel build_todays_kernel(const SavedCapture& capture, const BuildRequest& request, const BuildListener& listener) {
     const CapturedLaunch& launch = capture.launch;
     check_order_of_parameters(launch);
-    const std::string image = read_file(capture.module_file(), largest_device_image).value_or("");
-    const auto captured = by_name_in_any_build(DeviceModule(code_for(image, launch.architecture)).symbols());
-    const std::string wanted = name_in_any_build(launch.kernel);
-
-    // Several files can have a static kernel of one name. It is the one that has most in common with its own.
-    TodaysKernel best;
-    std::string namesake;
-    for (const auto& library : build_libraries(launch, request, listener)) {
-        for (const std::string_view container : split_fat_binary(library ? library->section(".nv_fatbin").bytes : "")) {
-            const DeviceModule module(code_for(container, launch.architecture));
-            const auto todays = by_name_in_any_build(module.symbols());
-            std::map<std::string, std::string> common;
-            for (const auto& [name, symbol] : todays) {
-                if (captured.contains(name)) common[captured.at(name)] = symbol;
-                if (!captured.contains(name) && module.has_kernel(symbol) && short_function_name(name) == short_function_name(wanted))
-                    namesake = name;
-            }
-            if (todays.contains(wanted) && common.size() > best.variables.size())
-                best = {library, container, todays.at(wanted), std::move(common)};
-        }
-    }
-    if (best.library) return best;
-    if (!namesake.empty()) throw parameters_changed(fmt::format("it was {}, and is now {}", wanted, namesake));
-    throw cannot_rebuild(fmt::format("the build of {} has no {} for sm_{}", request.project.string(), short_function_name(wanted),
-                                     launch.architecture),
-                         "name the project that has it with --project, or capture the launch again");
+    const KernelSearch search(capture);
+    const DeviceFilePointer edited = launch.library.empty() ? nullptr : compile_its_file_alone(search, launch.architecture, request, listener);
+    if (auto found = edited ? search.find_in({edited}) : std::nullopt) return std::move(*found);
+    const DeviceFiles files = build_device_files(launch, request, listener);
+    if (auto found = search.find_in(files)) return std::move(*found);
+    throw search.explain_absence_from(files);
 }
 
 }  // namespace pycudadbg::core

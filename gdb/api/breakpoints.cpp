@@ -122,6 +122,7 @@ void Breakpoint::forget_run() {
     moved_to.reset();
     kernel_entries.clear();
     device_lines.clear();
+    kernel_symbols.clear();
     obstacle.reset();
     has_bad_condition = ignores_hits = false;
 }

@@ -111,6 +111,7 @@ std::map<std::string, int> BreakpointSites::places_for(const Breakpoint& breakpo
     std::map<std::string, int> places;
     if (symbols_.has_gpu_driver() && !compiled_.spares_debugger(breakpoint)) {
         for (const auto& [spelling, line] : breakpoint.device_lines) places[source_line_for_mi(spelling, line)] = line;
+        for (const std::string& symbol : breakpoint.kernel_symbols) places["--function " + mi_quote(symbol)] = 0;
     }
     if (!needs_sites(breakpoint)) return places;
     const std::string place =

@@ -11,7 +11,7 @@
 
 namespace pycudadbg::gdb {
 
-// What has been compiled in one run, so that its processes need not each compile it.
+// What has been compiled in one job, so that its processes and its restarts need not each compile it.
 using CubinCache = std::map<std::string, std::string>;
 
 // The variable through which a kernel that the program has compiled with this condition finds its trap.

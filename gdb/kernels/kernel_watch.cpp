@@ -68,7 +68,7 @@ void KernelWatch::debug_kernels(bool blocks_launches) {
 
 void KernelWatch::follow_replay(const core::Replay& replay) {
     origin_ = &replay.origin();
-    registry_.expect_code_of(replay.rebuilt_library());
+    registry_.expect(replay.rebuilt_file());
     if (!replay.is_rebuilt()) jit_.notes.add_triton_kernel(replay.capture().launch.triton_kernel);
 }
 
@@ -186,6 +186,8 @@ std::optional<protocol::KernelVerdict> KernelWatch::judge(const core::RuntimeRep
         if (!is_debug) orders_.tell_of_optimized_launch(breakpoint, kernel, is_in_file);
         if (!is_in_file && !names_kernel(breakpoint.location, kernel)) continue;
         breakpoint.binding = Breakpoint::Binding::device;
+        if (!is_debug && names_kernel(breakpoint.location, kernel) && core::contains(core::demangle(kernel), "<"))
+            breakpoint.kernel_symbols.insert(kernel);
         if (conditions_.is_for_copies(breakpoint) && (!is_in_file || !has_one_file))
             conditions_.leave_to_debugger(
                 breakpoint, is_in_file ? "several modules have a kernel of that name" : "its kernel has no debug info");

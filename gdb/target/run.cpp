@@ -52,7 +52,7 @@ Run::Run(const Context& context, JobOptions options)
     }
     processes_.emplace(
         AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_, blocking_,
-                          options_.records_blocks, std::make_shared<CubinCache>(), joining_.get(), jit, replay_.get()},
+                          options_.records_blocks, job_.cubins, joining_.get(), jit, replay_.get()},
         debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }

@@ -21,6 +21,7 @@ public:
         Breakpoints& breakpoints;
         const Listener& front_end;
         int& stops_shown;
+        std::shared_ptr<CubinCache> cubins = std::make_shared<CubinCache>();
     };
 
     // Builds the program if it is asked to, and checks that it can be debugged, or throws core::Error.

@@ -188,6 +188,20 @@ def test_real_pytorch_modules_are_named(project):
     assert caught(project, program)["module"] == "1.1"
 
 
+@pytest.mark.parametrize(
+    ("before", "selector"),
+    [
+        ("pass", "--kernel scale_kernel --from ./main.py:3 --hit 14"),
+        ("launch(b'_Z12scale_kernelPd', 1, 0x70)", "--kernel _Z12scale_kernelPfif --from ./main.py:3 --hit 14"),
+        ("instantiate(capture(scale))", "--kernel scale_kernel --from ./main.py:3 --hit 14 --graph 0"),
+    ],
+)
+def test_the_report_ends_with_the_command_that_captures_just_that_launch(project, before, selector):
+    result = catch(project, f"{before}\nlaunched = [scale() for _ in range(20)]\nfault_in(*launched[13])", "--env", "A=b c")
+    command = f"pycudadbg capture {selector} --python {project.python} --env 'A=b c' {project.folder}/main.py"
+    assert result.stderr.endswith(f"To replay it alone: {command}\n")
+
+
 def test_in_a_graph_the_node_the_capture_and_the_replay_are_given(project):
     program = """
         other = instantiate(capture(model))
@@ -202,6 +216,7 @@ def test_in_a_graph_the_node_the_capture_and_the_replay_are_given(project):
     assert (verdict(stop), stop["module"], stop["graph"]["node"]) == ((True, 3, 18), "layers.17.attn", 18)
     assert (line_in(stop["replayed"]), stop["replay_number"], stop["arguments"][1]["value"]) == (5, 7, "1024")
     assert "It ran as kernel 18 of 32 in the 7th replay of its graph" in result.stderr
+    assert "--kernel scale_kernel --from ./main.py:3 --hit 18 --graph 2 --replay 7 " in stop["capture_command"]
     assert project.inspect("pycudadbg-evidence").stops == [stop]
 
 

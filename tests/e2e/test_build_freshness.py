@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 
 import packages
 import pytest
@@ -61,6 +62,13 @@ def test_what_setup_py_has_used(project, expression, change, is_source):
     shell(project, change)
     assert project.run("-c", "pass").codes == ["module.stale"] * is_source
     assert rebuilt(project).stdout == QUADRUPLED
+
+
+def test_a_build_that_lists_the_temporary_folder_stays_up_to_date(project):
+    before_setup(project, "import os; os.listdir('/tmp')")
+    project.build()
+    with tempfile.NamedTemporaryFile(dir="/tmp"):
+        assert rebuilt(project).stderr == "Using the debug build of resist._core\n"
 
 
 def test_a_source_that_comes_and_goes(project):

@@ -102,7 +102,7 @@ def test_a_launch_is_saved_with_what_it_can_reach_and_the_program_runs_on(projec
     assert out_before_launch(project, 3) == [24, 46, 68]
     kinds = [buffer["kind"] for buffer in launch_in(project)["buffers"]]
     assert kinds.count("reached") == 4  # The table, the two rows that it points to, and the output.
-    assert {path.name for path in (project.folder / FOLDER / "sources").iterdir()} == {"1-captured.cu", "2-fake_gpu.py", "3-main.py"}
+    assert {path.name for path in (project.folder / FOLDER / "sources").iterdir()} == {"1-captured.cu.txt", "2-fake_gpu.py.txt", "3-main.py.txt"}
 
 
 def test_only_its_owner_can_read_a_capture(project, captured):
@@ -283,6 +283,44 @@ def test_an_edit_is_checked_against_the_captured_output(project, captured):
     assert (result.status, replay(project, "--check").status) == (1, 0)
 
 
+SETUP = """
+    import os, subprocess
+    from setuptools import Extension, setup
+    from setuptools.command.build_ext import build_ext
+
+    class Build(build_ext):
+        def build_extension(self, extension):
+            os.makedirs(self.build_lib, exist_ok=True)
+            {generating}
+            subprocess.run([*{nvcc}, "-I" + os.path.abspath("include"), "-c", "captured.cu", "-o", "captured.o"], check=True)
+            subprocess.run([*{nvcc}, "-shared", "captured.o", "-o", self.get_ext_fullpath("captured")], check=True)
+
+    setup(name="captured", py_modules=[], ext_modules=[Extension("captured", ["captured.cu"])], cmdclass={{"build_ext": Build}})
+"""
+
+
+@pytest.mark.parametrize("is_generated", [False, True])
+def test_after_an_edit_only_the_kernels_file_is_compiled_unless_the_build_has_a_hand_in_it(project, captured, is_generated):
+    generating = "open('include/gain.h', 'w').write(open('include/edited.h').read())" if is_generated else ""
+    project.write("setup.py", SETUP.format(generating=generating, nvcc=[str(tools.program("nvcc")), *FLAGS, "-Xcompiler=-fPIC"]))
+    header = project.write("include/edited.h" if is_generated else "include/gain.h", "#define GAIN 2\n")
+    edit(project.folder / "captured.cu", "__constant__ float gain = 2", "#include <gain.h>\n__constant__ float gain = GAIN")
+
+    def check():
+        result = follow(project, captured, "To check it")
+        (record,) = result.of("check")
+        return [each["replayed"] for each in record["differences"]], result.stderr.split()[0]
+
+    assert (check(), check()) == (([], "Building"), ([], "Replaying"))
+    edit(header, "2", "3")
+    assert (check(), check()) == ((["183"], "The" if is_generated else "Compiling"), (["183"], "Replaying"))
+    edit(project.folder / "captured.cu", "= GAIN", "= GAIN + 1")
+    assert check() == (["244"], "The" if is_generated else "Compiling")
+    edit(project.folder / "setup.py", '"-c",', '"-Dgain=other", "-Dother=gain", "-c",')
+    assert check() == (["244"], "The")
+    assert not list(project.folder.glob(".pycudadbg/**/memory.bin"))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
@@ -360,3 +398,34 @@ def test_the_editor_launches_a_replay(project, captured):
     editor.configure()
     assert editor.exit_code() == 0
     assert "Replaying add_rows<<<(1,1,1), (1,1,1)>>>" in editor.output("console")
+
+
+def test_a_triton_kernel_is_defined_without_running_its_program(project):
+    project.write("package/helpers.py", "def jit(function): return function")
+    source = """
+        from __future__ import annotations
+        import json, not_installed
+        from .helpers import jit
+        BASE = 40
+        if json:
+            LIMIT = BASE + 1
+        x = not_installed.load_model()
+
+        @jit
+        def helper(x): return x + LIMIT
+
+        @not_installed.autotune(configs=x)
+        @jit
+        def kernel(x): return helper(x)
+
+        if __name__ == "__main__":
+            BASE = kernel(x)
+    """
+    file = project.write("package/kernels.py", source)
+    script = f"""
+        import pathlib, sys
+        sys.path.append({str(tools.ROOT / "core/replay")!r})
+        from pycudadbg_replayer.kernel_source import define_kernel
+        print(define_kernel(pathlib.Path({str(file)!r}), "package.kernels", "kernel", []).kernel(1))
+    """
+    assert tools.output(project.python, "-B", project.write("elsewhere/define.py", script)) == "42"

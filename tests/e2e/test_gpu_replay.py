@@ -114,6 +114,21 @@ def test_the_sanitizer_finds_what_never_faults(project, work, kernel, tool, mark
     assert "{}:{}".format(*line(mark)) in verdict["report"]
 
 
+@pytest.mark.parametrize(
+    ("work", "selector"),
+    [
+        ("rows", ["--kernel", "add_rows"]),
+        ("tensor_map", ["--kernel", "tile_kernel"]),
+        ("matmul", ["--kernel", "*", "--from", at("matmul")]),
+        ("large", ["--kernel", "scale_kernel"]),
+    ],
+)
+def test_the_sanitizer_passes_a_sound_launch(project, work, selector):
+    capture_work(project, *selector, WORK.name, work)
+    result = replay(project, "--sanitize")
+    assert (result.status, [verdict["problems"] for verdict in result.of("sanitizer")]) == (0, [0, 0])
+
+
 def test_a_release_launch_is_stepped_with_locals_and_restarted(project):
     capture_work(project, "--kernel", "add_rows", "--hit", 2, WORK.name, "rows", flags=("-O2",))
     build_kernels(project)
@@ -181,6 +196,20 @@ def test_a_triton_kernel_is_rebuilt_from_todays_source(project):
     assert follow(project, captured, "To check it").codes == ["replay.parameters-changed"]
 
 
+def test_an_extension_from_load_is_rebuilt(package_project):
+    project = package_project
+    project.python = tools.torch_python()
+    project.environment["TORCH_EXTENSIONS_DIR"] = str(project.root / "extensions")
+    project.add(builds.PROGRAMS / "replayed/lookup.cu")
+    loading = 'from torch.utils.cpp_extension import load; lookup = load("lookup", ["lookup.cu"])'
+    project.write("train.py", (builds.PROGRAMS / "replayed/train.py").read_text().replace("import lookup", loading))
+    captured = capture(project, "--kernel", "look_up", "train.py")
+    assert follow(project, captured, "To check it").status == 0
+    edit(project.folder / "lookup.cu", "table[row];", "table[row] + (i == 5);")
+    (difference,) = follow(project, captured, "To check it").of("check")[0]["differences"]
+    assert (difference["count"], difference["index"]) == (1, 5)
+
+
 @pytest.mark.parametrize("mode", [[], ["graph"]], ids=["eager", "graph"])
 def test_a_fault_at_step_500_is_fixed_with_only_the_printed_commands(package_project, mode):
     project = package_project
@@ -197,9 +226,12 @@ def test_a_fault_at_step_500_is_fixed_with_only_the_printed_commands(package_pro
     assert stopped.values == [("i", str(12 * 64 + 9)), ("row", str(1 << 40))]
     frames = [place(frame) for frame in stopped.stops[0]["frames"] if frame["user"]]
     assert frames[:2] == [("lookup.cu", 7), marked(project.folder / "train.py", "look-up")]
-    assert place(stopped.of("allocation")[0]["allocated"][0])[0] == "train.py"
+    assert place(stopped.of("allocation")[0]["allocation"]["allocated"][0])[0] == "train.py"
     assert follow(project, captured, "To check it").status == 1
 
     edit(project.folder / "lookup.cu", "table[row];", "row < rows ? table[row] : 0;")
     checked = follow(project, captured, "To check it")
     assert (checked.status, [verdict["problems"] for verdict in checked.of("sanitizer")]) == (0, [0, 0])
+    assert "Building" not in checked.stderr
+    stopped = follow(project, captured, "To debug it", "--batch", "-b", "lookup.cu:7 if row >= rows", "-x", "print i")
+    assert (stopped.values, stopped.codes) == ([("i", str(12 * 64 + 9))], [])

@@ -51,6 +51,10 @@ def triton_scale(x):
     return out, x * 2 + 0.5
 
 
+def large(x):
+    return triton_scale(x.repeat(300, 1))
+
+
 def tensor_map(x):
     out = torch.empty_like(x)
     tile_kernel[(SIZE // 32,)](*(TensorDescriptor.from_tensor(each, [32, SIZE]) for each in (x, out)))

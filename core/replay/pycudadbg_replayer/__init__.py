@@ -5,10 +5,11 @@ import os
 import sys
 from pathlib import Path
 
+from .addresses import AddressesTakenError, CapturedLayout, Layout
 from .driver import CudaError, Driver, Plan, RefusalError
 from .kernel import Kernel, LoadedKernel
-from .memory import AddressesTakenError, Memory
-from .sanitizer import tell_bounds
+from .memory import Memory
+from .sanitizer import BoundedLayout
 
 TRIES_VARIABLE = "PYCUDADBG_REPLAY_TRIES"
 MOST_TRIES = 8
@@ -41,13 +42,12 @@ def try_in_new_process() -> None:
 def replay(plan: Plan, folder: Path) -> int:
     """Gives the driver's result."""
     driver = Driver(plan["architecture"])
-    memory = Memory(driver, plan)  # First, as the context takes addresses of its own.
+    layout: Layout = BoundedLayout(driver, plan) if plan["tells_bounds"] else CapturedLayout(driver, plan)
     driver.make_context(plan["limits"])
-    memory.map_regions()
+    layout.map()
+    memory = Memory(driver, plan)
     kernel = load_kernel(driver, plan, folder)
     memory.restore(folder / "memory", kernel.find_variable)
-    if plan["tells_bounds"]:
-        tell_bounds(plan)
     kernel.launch(memory.moved_arguments())
     fault = driver.try_call("cuCtxSynchronize")
     if fault == 0 and plan["output"] >= 0:
