@@ -26,7 +26,8 @@ int execute(const CaptureOptions& options) {
     Output output;
     return output.run_program(options.json, [&] {
         core::WrapperOptions program = wrapper_options(options);
-        const core::CaptureOptions capturing{selector_of(options, program.launch.folder), core::resolved(core::Path(options.out) / "_").parent_path()};
+        const core::CaptureOptions capturing{selector_of(options, program.launch.folder),
+                                             core::resolved(core::Path(options.out) / "_").parent_path()};
         const core::ExitStatus status = core::capture_launch(
             std::move(program), capturing, [&](const core::ReplayEvent& event) { output.show(gdb::as_event(event)); });
         return status.code == 0 && output.has_shown_error() ? core::ExitStatus{own_failure_status} : status;

@@ -24,7 +24,7 @@ core::CatchOptions catch_options(const CatchOptions& options) {
     core::CatchOptions catching{.folder = core::resolved(options.out.empty() ? "pycudadbg-evidence" : options.out),
                                 .symbol_files = {options.symbol_files.begin(), options.symbol_files.end()},
                                 .program_words = words_that_run(options),
-.program_folder = core::resolved(options.folder.empty() ? "." : options.folder),
+                                .program_folder = core::resolved(options.folder.empty() ? "." : options.folder),
                                 .sanitizes = options.sanitize,
                                 .records_blocks = options.allocations};
     if (options.hang_seconds > 0) catching.hang_limit = core::from_seconds(options.hang_seconds);

@@ -316,7 +316,9 @@ Subcommand describe_catch(CLI::App& app, CatchOptions& options) {
 
 template <class Number>
 void add_count(CLI::App& parser, const char* name, Number& count, std::uint32_t least, const char* help) {
-    parser.add_option(name, count, help)->type_name("N")->check(CLI::Range(std::int64_t{least}, std::int64_t{INT32_MAX}).description(""));
+    parser.add_option(name, count, help)
+        ->type_name("N")
+        ->check(CLI::Range(std::int64_t{least}, std::int64_t{INT32_MAX}).description(""));
 }
 
 Subcommand describe_capture(CLI::App& app, CaptureOptions& options) {
@@ -325,7 +327,8 @@ Subcommand describe_capture(CLI::App& app, CaptureOptions& options) {
     capture.add_option("--kernel", selector.kernel, "The kernel's name")->type_name("GLOB")->required();
     add_value(capture, "--from", options.from, "FILE:LINE", "Only launches from this line of your Python");
     add_count(capture, "--hit", selector.hit, 1, "Save the Nth launch that matches (default: the first)");
-    add_count(capture, "--graph", selector.graph, 0, "Only kernels of the Nth graph that is instantiated; with 0, of none");
+    add_count(capture, "--graph", selector.graph, 0,
+              "Only kernels of the Nth graph that is instantiated; with 0, of none");
     add_count(capture, "--replay", selector.replay, 1, "Only kernels of a graph's Nth replay");
     add_count(capture, "--rank", selector.rank, 0, "Only this rank's launches (default: whichever gets there first)");
     add_value(capture, "--out", options.out, "DIR", "A new folder for it (default: ./pycudadbg-capture)");
@@ -338,15 +341,18 @@ Subcommand describe_replay(CLI::App& app, ReplayOptions& options) {
     CLI::App& replay = *app.add_subcommand("replay", "Debug or check a captured launch, without its program");
     replay.add_option("DIR", options.path, "What `capture` has saved")->type_name("")->required();
     replay.add_flag("--build", options.build, "Debug-build the kernel from today's source, and launch that");
-    replay.add_flag("--check", options.check, "No debugger: exit 0 only if the output is the captured one, bit for bit");
-    replay.add_flag("--sanitize", options.sanitize, "No debugger: exit 0 only if compute-sanitizer finds no overrun or race");
+    replay.add_flag("--check", options.check,
+                    "No debugger: exit 0 only if the output is the captured one, bit for bit");
+    replay.add_flag("--sanitize", options.sanitize,
+                    "No debugger: exit 0 only if compute-sanitizer finds no overrun or race");
     add_values(replay, "-b,--break", options.breakpoints, "LOCATION",
                "Stop at FILE:LINE or a function; may end in ' if CONDITION' (default: at the kernel's start or fault)");
     add_debug_options(replay, options);
     add_value(replay, "--project", options.project, "DIR", "The project for --build (default: the captured program's)");
     add_python(replay, options.python);
     add_values(replay, "--env", options.variables, "NAME=VALUE", "Set a variable for the replay and its build");
-    for (const char* check : {"--check", "--sanitize"}) replay.get_option(check)->excludes("--break", "--execute", "--background");
+    for (const char* check : {"--check", "--sanitize"})
+        replay.get_option(check)->excludes("--break", "--execute", "--background");
     replay.footer(R"(A capture holds code, which this runs. Replay only those that you trust.
 
 Examples:
@@ -500,8 +506,8 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
                                                  describe_dap(app, dap),
                                                  describe_trace(app, trace),
                                                  describe_catch(app, catching),
-describe_capture(app, capture),
-describe_replay(app, replay),
+                                                 describe_capture(app, capture),
+                                                 describe_replay(app, replay),
                                                  describe_inspect(app, inspect),
                                                  describe_send(app, send),
                                                  describe_jobs(app, jobs),

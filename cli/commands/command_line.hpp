@@ -12,8 +12,8 @@ struct Finished {
 };
 
 using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
-                             DapOptions, TraceOptions, CatchOptions, CaptureOptions, ReplayOptions, InspectOptions, SendOptions, JobsOptions,
-                             McpOptions, NewOptions, CompletionOptions, Finished>;
+                             DapOptions, TraceOptions, CatchOptions, CaptureOptions, ReplayOptions, InspectOptions,
+                             SendOptions, JobsOptions, McpOptions, NewOptions, CompletionOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 

@@ -14,19 +14,22 @@ using LaunchOutcome = core::CapturedLaunch::Outcome;
 constexpr std::size_t most_differences_shown = 10;
 
 std::string describe_outcome(const core::CapturedLaunch& launch) {
-    if (launch.outcome == LaunchOutcome::faulted) return " It faulted with " + core::cuda_result_name(launch.fault) + '.';
-    return launch.outcome == LaunchOutcome::unfinished ? " It was not seen to end, so its output is not in the capture." : "";
+    if (launch.outcome == LaunchOutcome::faulted)
+        return " It faulted with " + core::cuda_result_name(launch.fault) + '.';
+    return launch.outcome == LaunchOutcome::unfinished ? " It was not seen to end, so its output is not in the capture."
+                                                       : "";
 }
 
 std::string describe_difference(const core::BufferDifference& difference, const core::TextStyle& style) {
     const bool is_bytes = difference.type.empty();
-    std::string text = fmt::format(
-        "  {}, at {:#x}{}\n    {} of {} {} differ. The first, {}, was {} and is now {}.",
-        style.paint(core::TextStyle::Ink::bold, core::printable(difference.name)), difference.start.value,
-        difference.allocation ? ": " + core::describe(*difference.allocation, style) : "", core::with_commas(difference.count),
-        core::with_commas(difference.elements), is_bytes ? "bytes" : difference.type + " elements",
-        is_bytes ? fmt::format("byte {}", difference.first) : fmt::format("[{}]", difference.first), difference.first_captured,
-        difference.first_replayed);
+    std::string text =
+        fmt::format("  {}, at {:#x}{}\n    {} of {} {} differ. The first, {}, was {} and is now {}.",
+                    style.paint(core::TextStyle::Ink::bold, core::printable(difference.name)), difference.start.value,
+                    difference.allocation ? ": " + core::describe(*difference.allocation, style) : "",
+                    core::with_commas(difference.count), core::with_commas(difference.elements),
+                    is_bytes ? "bytes" : difference.type + " elements",
+                    is_bytes ? fmt::format("byte {}", difference.first) : fmt::format("[{}]", difference.first),
+                    difference.first_captured, difference.first_replayed);
     if (difference.largest) text += fmt::format(" The largest difference is {:.6g}.", *difference.largest);
     if (difference.not_finite > 0)
         text += fmt::format(" In {}, one or both are NaN or infinite.", core::with_commas(difference.not_finite));
@@ -49,13 +52,15 @@ std::string TextOutput::text(const core::CaptureSaved& saved) const {
 std::string TextOutput::text(const core::OutputCompared& compared) const {
     const auto& differences = compared.differences;
     if (differences.empty())
-        return fmt::format("{} {} compared, bit for bit.\n", style_.paint(core::TextStyle::Ink::green, "The output is the captured output:"),
+        return fmt::format("{} {} compared, bit for bit.\n",
+                           style_.paint(core::TextStyle::Ink::green, "The output is the captured output:"),
                            core::describe_size(compared.bytes));
     std::string result = style_.paint(core::TextStyle::Ink::red, "The output differs from the captured output:") + '\n';
     for (const auto& difference : std::span(differences).first(std::min(differences.size(), most_differences_shown)))
         result += describe_difference(difference, style_);
     if (differences.size() > most_differences_shown)
-        result += fmt::format("  ... and {} more buffers, which --json lists\n", differences.size() - most_differences_shown);
+        result +=
+            fmt::format("  ... and {} more buffers, which --json lists\n", differences.size() - most_differences_shown);
     return result;
 }
 

@@ -123,7 +123,8 @@ private:
 
 }  // namespace
 
-std::optional<std::string> preprocess_for_gpu(Command nvcc, const Path& source, const std::string& virtual_architecture) {
+std::optional<std::string> preprocess_for_gpu(Command nvcc, const Path& source,
+                                              const std::string& virtual_architecture) {
     const PrivateFolder scratch;
     const Path text = scratch.path() / "source.ii";
     nvcc.arguments.insert(nvcc.arguments.end(),

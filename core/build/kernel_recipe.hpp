@@ -20,7 +20,8 @@ struct KernelRecipe {
 };
 
 // As a recipe has it. Nothing if that fails.
-std::optional<std::string> preprocess_for_gpu(Command nvcc, const Path& source, const std::string& virtual_architecture);
+std::optional<std::string> preprocess_for_gpu(Command nvcc, const Path& source,
+                                              const std::string& virtual_architecture);
 
 // `nvcc` has just made the output, and `settings` is the part of its environment to keep. What cannot be done is left
 // undone, as only the speed of conditions depends on it.

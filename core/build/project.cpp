@@ -37,8 +37,8 @@ bool is_made_by_tools(const Path& folder) {
         holds_any(folder, {"CMakeCache.txt", "meson-private"}) && !holds_any(folder, {"CMakeLists.txt"});
     const bool is_capture = holds_any(folder, {"capture.json"}) && holds_any(folder, {"memory.bin"});
     return is_setuptools_output || is_build_folder || is_capture || name.ends_with(".egg-info") ||
-           is_one_of(name,
-                     {state_folder_name, "pycudadbg-evidence", "__pycache__", "_skbuild", "CMakeFiles", "node_modules", ".tox", ".nox"}) ||
+           is_one_of(name, {state_folder_name, "pycudadbg-evidence", "__pycache__", "_skbuild", "CMakeFiles",
+                            "node_modules", ".tox", ".nox"}) ||
            holds_any(folder, {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"});
 }
 

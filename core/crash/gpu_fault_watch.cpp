@@ -106,7 +106,8 @@ Attribution GpuFaultWatch::unfinished_launches(ProcessId pid) const {
 std::string GpuFaultWatch::capture_command(ProcessId pid, const std::string& kernel, const Candidate& launch) const {
     const auto user = users_.find(pid);
     if (user == users_.end() || !user->second.shared) return {};
-    auto selector = selector_for(kernel, launch, *user->second.shared, options_.program_folder);
+    auto selector = selector_for(kernel, launch,
+                                 {*user->second.shared, user_code_, publisher_.jit_notes(), options_.program_folder});
     if (!selector) return {};
     selector->rank = user->second.blank.process.rank;
     return fmt::format("pycudadbg capture {} {}", selector->as_options(), options_.program_words);

@@ -89,7 +89,7 @@ Incident incident_from(const Json& report) {
                       .run_start_ns = report.at("run_start_ns"),
                       .time_ns = report.at("time_ns"),
                       .project = report.at("project").get<std::string>(),
- .capture_command = report.value("capture_command", "")};
+                      .capture_command = report.value("capture_command", "")};
     if (report.contains("rank")) incident.process.rank = std::clamp(report["rank"].get<int>(), 0, most_ranks);
     if (report.contains("cuda")) incident.gpu = GpuPlace{report["cuda"].at("block"), report["cuda"].at("thread")};
     if (report.contains("kernel")) incident.kernel = kernel_from(report["kernel"]);

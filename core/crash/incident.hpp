@@ -35,7 +35,7 @@ struct Incident {
     std::int64_t time_ns = 0;       // Since 1970.
     Path project{};
     std::string capture_command{};  // Empty unless it is known which launch faulted or hangs.
-    Path evidence{};  // Empty if none could be kept.
+    Path evidence{};                // Empty if none could be kept.
 };
 
 struct IncidentShown {

@@ -29,6 +29,7 @@ public:
     // The files are moved into the evidence, under the names given.
     void publish(Incident incident, Capture captured, const std::map<std::string, Path>& files = {});
 
+    [[nodiscard]] const JitNotes& jit_notes() const { return jit_; }
     [[nodiscard]] bool has_published() const { return has_published_; }
     [[nodiscard]] bool has_published_end_of(ProcessId pid) const { return ended_.contains(pid); }
 

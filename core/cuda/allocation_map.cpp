@@ -167,8 +167,7 @@ std::vector<Allocation> AllocationMap::of_driver() const {
 }
 
 Json AllocationMap::to_json() const {
-    Json saved = {
-        {"is_whole", is_whole()}, {"stacks", Json::array()}, {"allocations", Json::array()}};
+    Json saved = {{"is_whole", is_whole()}, {"stacks", Json::array()}, {"allocations", Json::array()}};
     std::map<call_log::InternId, std::size_t> positions;
     const auto position_of = [&](call_log::InternId id) {
         const auto [known, is_new] = positions.try_emplace(id, positions.size());

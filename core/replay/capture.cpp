@@ -41,16 +41,22 @@ private:
     };
 
     void on_report(RuntimeReport report) {
-        if (report.is<protocol::PythonStarted>()) return static_cast<void>(ranks_.meet(report.pid));  // It gets no agent.
+        if (report.is<protocol::PythonStarted>())
+            return static_cast<void>(ranks_.meet(report.pid));  // It gets no agent.
         if (report.is<protocol::JitOffered>()) return report.answer(protocol::Answer::proceed);
         if (is_over_) return;
-        if (const auto* asks = report.as<protocol::JitAsks>()) return triton_.take(report.fields_of(asks->question));
+        if (const auto* asks = report.as<protocol::JitAsks>()) {
+            const std::vector<std::string> fields = report.fields_of(asks->question);
+            jit_.take(report, fields);
+            return triton_.take(fields);
+        }
         if (report.is<protocol::CallLogOffered>()) return on_call_log_offered(report);
         const auto user = users_.find(report.pid);
         if (user == users_.end()) return;
         if (report.is<protocol::ModuleLoaded>()) user->second.modules.add(report);
         if (const auto* unloaded = report.as<protocol::ModuleUnloaded>()) user->second.modules.remove(unloaded->handle);
-        if (const auto* site = report.as<protocol::LaunchSiteMet>(); site != nullptr && matches(*site, *user->second.log))
+        if (const auto* site = report.as<protocol::LaunchSiteMet>();
+            site != nullptr && matches(*site, *user->second.log))
             report.answer(protocol::Answer::proceed);
         if (!report.is<protocol::LaunchChosen>()) return;
         chosen_ = std::move(report);
@@ -60,10 +66,11 @@ private:
 
     void on_call_log_offered(const RuntimeReport& report) {
         const LaunchSelector& selector = options_.selector;
-        if (const auto rank = ranks_.rank_of(report.pid); selector.rank && (!rank || rank->number != selector.rank)) return;
+        if (const auto rank = ranks_.rank_of(report.pid); selector.rank && (!rank || rank->number != selector.rank))
+            return;
         const call_log::Settings settings{.records_launches = true,
                                           .records_blocks = true,
-                                          .choice = {selector.hit, selector.graph, selector.replay, !selector.file.empty()}};
+                                          .choice = {selector.hit, selector.graph, selector.replay}};
         auto log = CallLogReader::accept(report, settings, listener_);
         if (!log) return;
         users_.erase(report.pid);
@@ -78,8 +85,9 @@ private:
             has_met_kernel_ = has_met_kernel_ || options_.selector.matches_kernel(symbol);
             return options_.selector.matches_kernel(symbol);
         }
-        const Stack stack =
-            user_code_.marked(log.stack_of({.thread = 1, .stack = site.stack, .backward_caller = site.backward_caller}));
+        const Stack stack = user_code_.marked(
+            log.stack_of({.thread = 1, .stack = site.stack, .backward_caller = site.backward_caller}));
+        if (jit_.is_autotuning(stack)) return false;  // How often it does that depends on its timings and its cache.
         if (!stack.frames.empty()) lines_met_.insert(users_line(stack, {.folder = program_options_.launch.folder}));
         return options_.selector.matches_line_of(stack);
     }
@@ -118,7 +126,8 @@ private:
     [[nodiscard]] Stack recorded_stack(const call_log::ChosenLaunch& chosen, const CallLogReader& log) const {
         Stack stack = log.stack_of(chosen.launch);
         if (chosen.replay.index != 0) {
-            add_seam(stack, fmt::format("that put it into a graph; the {} replay was from here", ordinal(chosen.replay.index)));
+            add_seam(stack, fmt::format("that put it into a graph; the {} replay was from here",
+                                        ordinal(chosen.replay.index)));
             append(stack, log.stack_of(chosen.replay));
         }
         return user_code_.marked(std::move(stack));
@@ -136,8 +145,9 @@ private:
             return error("capture.no-match", fmt::format("nothing was captured: {}", cause), std::move(remedy));
         };
         if (most_matches_ > 0)
-            return no_match(fmt::format("--hit is {}, and the launches that match were {}", selector.hit, most_matches_),
-                            "give a lower one");
+            return no_match(
+                fmt::format("--hit is {}, and the launches that match were {}", selector.hit, most_matches_),
+                "give a lower one");
         if (kernels_met_.empty())
             return no_match(selector.graph || selector.replay != 0 || selector.rank
                                 ? "no kernel was launched where --graph, --replay and --rank allow"
@@ -146,10 +156,13 @@ private:
         const std::vector<std::string> kernels(kernels_met_.begin(), kernels_met_.end());
         if (!has_met_kernel_) {
             const auto similar = nearest(selector.kernel, kernels);
-            return no_match(fmt::format("no kernel matches {}; it launched {}", selector.kernel, first_few(kernels)),
-                            similar ? fmt::format("did you mean {}?", *similar) : "`pycudadbg trace --top 100` lists them");
+            return no_match(
+                fmt::format("no kernel matches {}; it launched {}", selector.kernel, first_few(kernels)),
+                similar ? fmt::format("did you mean {}?", *similar) : "`pycudadbg trace --top 100` lists them");
         }
-        if (lines_met_.empty()) return no_match("that kernel did not run in such a graph or replay", "check --graph and --replay");
+        if (lines_met_.empty())
+            return no_match("that kernel ran only to be autotuned, or not in such a graph or replay",
+                            "check any --graph and --replay");
         return no_match(fmt::format("no launch of that kernel matches; its lines were {}",
                                     first_few({lines_met_.begin(), lines_met_.end()})),
                         "give --from one of those, and check any --graph and --replay");
@@ -161,6 +174,7 @@ private:
     UserCode user_code_;
     WrappedProgram program_;
     RankWatch ranks_;
+    JitNotes jit_{user_code_, program_.folder()};
     TritonNotes triton_;
     std::map<ProcessId, GpuUser> users_;
     std::optional<RuntimeReport> chosen_;

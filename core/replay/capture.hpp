@@ -11,8 +11,8 @@ struct CaptureOptions {
     Path folder;
 };
 
-// Runs the program, and saves the chosen launch. If it does not, that is an error among the events. Throws FatalError only
-// before the program has started.
+// Runs the program, and saves the chosen launch. If it does not, that is an error among the events. Throws FatalError
+// only before the program has started.
 ExitStatus capture_launch(WrapperOptions program, const CaptureOptions& options, const ReplayListener& listener);
 
 }  // namespace pycudadbg::core

@@ -50,7 +50,8 @@ FatalError damaged_capture(const Path& file, std::string_view how) {
 Json read_manifest(const Path& folder) {
     const Path file = folder / manifest_name;
     if (!is_file(file))
-        throw FatalError(error("capture.none", fmt::format("{} holds no {} that you may read", folder.string(), manifest_name),
+        throw FatalError(error("capture.none",
+                               fmt::format("{} holds no {} that you may read", folder.string(), manifest_name),
                                "name the folder that `capture` printed, as the user who ran it"));
     const auto text = read_file(file, largest_manifest);
     if (!text) throw damaged_capture(file, "is closed to you, or over 64 MiB");
@@ -124,7 +125,9 @@ void CaptureFile::append(std::string_view bytes) {
     if (!is_written) throw FatalError(cannot_write(path_));
 }
 
-std::string CaptureFile::read(std::uint64_t offset, std::uint64_t size) const { return read_range(file_, offset, size); }
+std::string CaptureFile::read(std::uint64_t offset, std::uint64_t size) const {
+    return read_range(file_, offset, size);
+}
 
 Json CaptureFile::description() const { return {{"size", size_}, {"crc32", checksum_}}; }
 
@@ -155,10 +158,11 @@ void CaptureDraft::require_room(std::uint64_t bytes) const {
     std::error_code unknown;
     const std::uint64_t room = std::filesystem::space(folder_.path, unknown).available;
     if (unknown || room >= bytes + left_for_program) return;
-    throw FatalError(error("capture.no-room",
-                           fmt::format("the capture needs {} more, and {} has {} free", describe_size(bytes + left_for_program),
-                                       destination_.parent_path().string(), describe_size(room)),
-                           "make room, or name a folder on another disk with --out"));
+    throw FatalError(
+        error("capture.no-room",
+              fmt::format("the capture needs {} more, and {} has {} free", describe_size(bytes + left_for_program),
+                          destination_.parent_path().string(), describe_size(room)),
+              "make room, or name a folder on another disk with --out"));
 }
 
 void CaptureDraft::publish(const CapturedLaunch& launch) {
@@ -174,8 +178,9 @@ void CaptureDraft::publish(const CapturedLaunch& launch) {
     manifest["crc32"] = checksum_of(manifest);
     const std::string text = json_line(manifest);
     if (text.size() > largest_manifest)
-        throw FatalError(error("capture.refused", fmt::format("the launch was not captured: it reaches {} buffers, which is too many",
-                                                              with_commas(launch.buffers.size())),
+        throw FatalError(error("capture.refused",
+                               fmt::format("the launch was not captured: it reaches {} buffers, which is too many",
+                                           with_commas(launch.buffers.size())),
                                "debug it in the program, with `pycudadbg run`"));
     CaptureFile(folder_.path / manifest_name).append(text);
 

@@ -1,4 +1,5 @@
-// One kernel launch, with all that it takes to run it again. The bytes of its code and memory stay in the capture's files.
+// One kernel launch, with all that it takes to run it again. The bytes of its code and memory stay in the capture's
+// files.
 #pragma once
 
 #include <map>
@@ -68,7 +69,7 @@ struct CapturedLaunch {
     std::uint32_t replay_number = 0;  // 0 unless it was in a graph.
     Path project{};
     Path python{};
-    Path library{};                      // That had its module, if one did.
+    Path library{};  // That had its module, if one did.
     bool is_users = false;
     std::vector<Path> kernel_sources{};  // The user's.
     std::vector<Path> sources{};         // Those, and the user's on the stack. The capture has a copy of each.

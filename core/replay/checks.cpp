@@ -60,8 +60,9 @@ private:
     void end_chunk() {
         const std::uint64_t size = chunk_.size();
         const bool was_changed = std::ranges::binary_search(buffer().changed_chunks, chunk_index_);
-        const std::string captured = was_changed ? read_range(changes_, std::exchange(changes_offset_, changes_offset_ + size), size)
-                                                 : read_range(memory_, memory_offset_, size);
+        const std::string captured =
+            was_changed ? read_range(changes_, std::exchange(changes_offset_, changes_offset_ + size), size)
+                        : read_range(memory_, memory_offset_, size);
         is_capture_whole_ = is_capture_whole_ && captured.size() == size;
         if (is_capture_whole_) comparison_->add(captured, chunk_);
         memory_offset_ += size;
@@ -99,30 +100,36 @@ public:
         constexpr int replayers_descriptor = 3;
         const Pipe pipe;
         fcntl(pipe.reader.get(), F_SETPIPE_SZ, capture_chunk_size);
-        WrapperOptions options{.launch = replay_.prepare_run({.output = replayers_descriptor}), .own_process_group = false};
+        WrapperOptions options{.launch = replay_.prepare_run({.output = replayers_descriptor}),
+                               .own_process_group = false};
         options.launch.streams[replayers_descriptor] = pipe.writer.get();
         OutputReader reader(replay_);
         const auto reading = options.loop->on_readable(pipe.reader.get(), [&] { reader.read_from(pipe.reader); });
-        WrappedProgram(options, [](const RuntimeReport&) {}, listener_).run([](bool) {});
+        WrappedProgram(
+            options, [](const RuntimeReport&) {}, listener_)
+            .run([](bool) {});
         reader.read_from(pipe.reader);
         if (!has_ended()) return false;
         if (!reader.has_compared_all())
- throw FatalError(error("capture.unreadable", "the capture was changed during the check", "check again"));
+            throw FatalError(error("capture.unreadable", "the capture was changed during the check", "check again"));
         listener_(reader.result());
         return reader.result().differences.empty();
     }
 
     bool sanitize(const std::string& tool) {
         const Path log = folder_.reserve("sanitizer.log");
-        WrappedProgram program({.launch = replay_.prepare_run({.tells_bounds = tool == "memcheck"}), .own_process_group = false},
-                               [](const RuntimeReport&) {}, listener_);
-        program.launch().run_under(require_sanitizer(program.launch().environment()),
-                                   {"--tool", tool, "--log-file", log, "--target-processes", "all", "--show-backtrace", "device",
-                                    "--report-api-errors", "no", "--print-limit", "3", "--launch-timeout", "0"});
+        WrappedProgram program(
+            {.launch = replay_.prepare_run({.tells_bounds = tool == "memcheck"}), .own_process_group = false},
+            [](const RuntimeReport&) {}, listener_);
+        program.launch().run_under(
+            require_sanitizer(program.launch().environment()),
+            {"--tool", tool, "--log-file", log, "--target-processes", "all", "--show-backtrace", "device",
+             "--report-api-errors", "no", "--print-limit", "3", "--launch-timeout", "0"});
         program.run([](bool) {});
         const auto verdict = read_sanitizers_verdict(tool, read_file(log).value_or(""));
         if (contains(verdict.report, "Call to nvtx"))
-            throw FatalError(error("sanitizer.failed", "compute-sanitizer did not take the bounds of the buffers: " + verdict.report,
+            throw FatalError(error("sanitizer.failed",
+                                   "compute-sanitizer did not take the bounds of the buffers: " + verdict.report,
                                    "please report this, with its version"));
         if (verdict.problems == 0 && !has_ended(verdict.report)) return false;
         listener_(verdict);
@@ -143,7 +150,8 @@ private:
     bool explain_lack_of_output() {
         const bool has_faulted = replay_.capture().launch.outcome == CapturedLaunch::Outcome::faulted;
         listener_(error("replay.no-output",
-                        fmt::format("the captured launch {}, so it has no output to compare with", has_faulted ? "faulted" : "did not end"),
+                        fmt::format("the captured launch {}, so it has no output to compare with",
+                                    has_faulted ? "faulted" : "did not end"),
                         fmt::format("`{}` says whether it now runs clean", replay_.command_with("--sanitize"))));
         return false;
     }
@@ -161,8 +169,10 @@ SanitizerVerdict read_sanitizers_verdict(std::string tool, std::string_view log)
         line.remove_prefix(std::min(line.find_first_not_of('='), line.size()));
         if (line.starts_with(' ')) line.remove_prefix(1);
         if (contains(line, " SUMMARY: ")) {
-            verdict.problems = std::max(verdict.problems, parse_number<std::uint64_t>(word_after(line, "SUMMARY: ")).value_or(0));
-        } else if (!trim(line).empty() && line != "COMPUTE-SANITIZER" && !line.starts_with("Target application returned")) {
+            verdict.problems =
+                std::max(verdict.problems, parse_number<std::uint64_t>(word_after(line, "SUMMARY: ")).value_or(0));
+        } else if (!trim(line).empty() && line != "COMPUTE-SANITIZER" &&
+                   !line.starts_with("Target application returned")) {
             verdict.report.append(line).push_back('\n');
         }
     }

@@ -31,8 +31,10 @@ bool reads_only_users_files(const Path& source, const Store& store, const DebugB
 
 KernelRecipe for_users_files(KernelRecipe recipe, const Path& source_copy) {
     recipe.source = original_in(source_copy, (recipe.nvcc.folder / recipe.source).lexically_normal());
-    if (const Path folder = original_in(source_copy, recipe.nvcc.folder); is_folder(folder)) recipe.nvcc.folder = folder;
-    for (std::string& argument : recipe.nvcc.arguments) argument = replace_all(std::move(argument), source_copy.native(), "");
+    if (const Path folder = original_in(source_copy, recipe.nvcc.folder); is_folder(folder))
+        recipe.nvcc.folder = folder;
+    for (std::string& argument : recipe.nvcc.arguments)
+        argument = replace_all(std::move(argument), source_copy.native(), "");
     return recipe;
 }
 
@@ -42,8 +44,8 @@ std::optional<std::string> compile_preprocessed(const KernelRecipe& recipe, cons
     write_file(scratch.path() / "edited.cup", {recipe.preprocessed});
     Command nvcc = recipe.nvcc;
     nvcc.arguments.insert(nvcc.arguments.end(),
-                          {fmt::format("--generate-code=arch={},code={}", recipe.virtual_architecture, target.name()), "--fatbin",
-                           scratch.path() / "edited.cup", "-o", scratch.path() / "edited.fatbin"});
+                          {fmt::format("--generate-code=arch={},code={}", recipe.virtual_architecture, target.name()),
+                           "--fatbin", scratch.path() / "edited.cup", "-o", scratch.path() / "edited.fatbin"});
     if (!ask(nvcc, longest_compilation).succeeded) return std::nullopt;
     return read_file(scratch.path() / "edited.fatbin", largest_device_image);
 }

@@ -7,7 +7,8 @@
 
 namespace pycudadbg::core {
 
-// Whether some have changed, and all else is as it was, so that the next build would give the compiler the same options.
+// Whether some have changed, and all else is as it was, so that the next build would give the compiler the same
+// options.
 bool has_only_edited_sources(const DebugBuild& build, const BuildRequest& request);
 
 // For a file of that build. Null if it reads something that the build generates or patches, or does not compile.

@@ -6,6 +6,7 @@
 
 #include "core/build/command_build.hpp"
 #include "core/build/project.hpp"
+#include "core/replay/launch_sources.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::core {
@@ -13,21 +14,14 @@ namespace {
 
 using LibraryFiles = std::vector<std::shared_ptr<const ElfFile>>;
 
-// PyTorch's `load` leaves a build.ninja beside the library, with absolute paths to the sources.
-bool was_built_by_ninja_alone(const Path& library) {
-    const Path folder = library.parent_path();
-    return contains(read_file(folder / "build.ninja").value_or(""), "-DTORCH_EXTENSION_NAME=") && !is_file(folder / "CMakeCache.txt");
-}
-
 LibraryFiles build_run_time_extension(const Path& library, const BuildRequest& request, const BuildListener& listener) {
     const std::string rules = read_file(library.parent_path() / "build.ninja").value_or("");
-    if (contains(rules, fmt::format("cuda_compile {}/", library.parent_path().string())))
-        throw cannot_rebuild("`load_inline` made its source from a string, which only the program can do again",
-                             "use `pycudadbg run --build`");
     const auto ninja = request.environment.find_program(request.python.parent_path() / "ninja", request.project)
                            .value_or(request.environment.find_program("ninja", request.project).value_or("ninja"));
     const Store store(request.project, request.python);
-    const Command command{ninja, {"--quiet"}, request.environment,
+    const Command command{ninja,
+                          {"--quiet"},
+                          request.environment,
                           store.torch_extensions() / ("replayed-" + digest_of(library.native()))};
     try {
         store.create();
@@ -65,9 +59,10 @@ LibraryFiles library_as_it_is(const CapturedLaunch& launch) {
     if (library && classify_fat_binary(library->section(".nv_fatbin").bytes) == DeviceCode::debuggable &&
         std::ranges::none_of(launch.kernel_sources, is_newer))
         return {library};
-    throw cannot_rebuild(fmt::format("no pyproject.toml or setup.py builds {}, and it is not a debug build of today's source",
-                                     launch.library.string()),
-                         "build it with `pycudadbg build -- COMMAND`, and replay again; or name its project with --project");
+    throw cannot_rebuild(
+        fmt::format("no pyproject.toml or setup.py builds {}, and it is not a debug build of today's source",
+                    launch.library.string()),
+        "build it with `pycudadbg build -- COMMAND`, and replay again; or name its project with --project");
 }
 
 DeviceFiles device_files_in(const LibraryFiles& libraries) {
@@ -85,16 +80,22 @@ DeviceFiles device_files_in(const LibraryFiles& libraries) {
 }  // namespace
 
 FatalError cannot_rebuild(std::string_view cause, std::string remedy) {
-    return FatalError(error("replay.cannot-build", fmt::format("the kernel cannot be built again: {}", cause), std::move(remedy)));
+    return FatalError(
+        error("replay.cannot-build", fmt::format("the kernel cannot be built again: {}", cause), std::move(remedy)));
 }
 
 DeviceFiles device_files_of(const DebugBuild& build) { return device_files_in(libraries_of(build)); }
 
-DeviceFiles build_device_files(const CapturedLaunch& launch, const BuildRequest& request, const BuildListener& listener) {
-    if (launch.library.empty())
-        throw cannot_rebuild("the program compiled it as it ran, and not with Triton", "use `pycudadbg run --build`");
-    if (was_built_by_ninja_alone(launch.library))
-        return device_files_in(build_run_time_extension(launch.library, request, listener));
+DeviceFiles build_device_files(const CapturedLaunch& launch, const BuildRequest& request,
+                               const BuildListener& listener) {
+    const std::set<Path> loaded = sources_of_loaded_extension(launch.library);
+    const auto is_from_string = [&](const Path& source) {
+        return source.parent_path() == launch.library.parent_path();
+    };
+    if (launch.library.empty() || std::ranges::any_of(loaded, is_from_string))
+        throw cannot_rebuild("the program made it as it ran, in a way that only the program can do again",
+                             "replay it without --build, or use `pycudadbg run --build`");
+    if (!loaded.empty()) return device_files_in(build_run_time_extension(launch.library, request, listener));
     if (may_have_extensions(request.project)) return device_files_of(update_project(request, listener));
     return device_files_in(library_as_it_is(launch));
 }

@@ -15,6 +15,7 @@ FatalError cannot_rebuild(std::string_view cause, std::string remedy);
 DeviceFiles device_files_of(const DebugBuild& build);
 
 // All that is built with the launch's library, in the way that this was. Fails with a finding.
-DeviceFiles build_device_files(const CapturedLaunch& launch, const BuildRequest& request, const BuildListener& listener);
+DeviceFiles build_device_files(const CapturedLaunch& launch, const BuildRequest& request,
+                               const BuildListener& listener);
 
 }  // namespace pycudadbg::core

@@ -34,16 +34,19 @@ std::string code_for(std::string_view image, int architecture) {
 KernelModule::KernelModule(std::string_view image, const CapturedLaunch& launch)
     : kernel_(launch.kernel), code_(readable_code(image, launch)), module_(code_), cubin_(code_) {
     if (!module_.has_kernel(kernel_))
-        throw not_captured("its module is in a form that cannot be read, so its variables are not known", debug_in_program);
+        throw not_captured("its module is in a form that cannot be read, so its variables are not known",
+                           debug_in_program);
     if (uses_textures(launch.architecture))
         throw not_captured("it uses a texture or a surface, which only its own process has", debug_in_program);
     if (module_.has_function_pointers())
-        throw not_captured("its file has virtual functions or pointers to functions, and a replay has those at other addresses",
-                           debug_in_program);
+        throw not_captured(
+            "its file has virtual functions or pointers to functions, and a replay has those at other addresses",
+            debug_in_program);
 }
 
 bool KernelModule::uses_textures(int architecture) const {
-    static constexpr auto in_ptx = std::to_array<std::string_view>({"\ttex.", "\ttld4.", "\tsuld.", "\tsust.", "\tsured."});
+    static constexpr auto in_ptx =
+        std::to_array<std::string_view>({"\ttex.", "\ttld4.", "\tsuld.", "\tsust.", "\tsured."});
     if (!code_.starts_with(ELFMAG)) return contains_any(code_, in_ptx);
     return std::ranges::any_of(cubin_.symbols(), [&](const CubinImage::Symbol& symbol) {
         std::string_view code = symbol.is_function ? cubin_.bytes_of_symbol(symbol) : "";
@@ -74,8 +77,9 @@ std::vector<CapturedBuffer> KernelModule::find_variables(LentDriver::Handle func
         const std::string_view section = cubin_.section_name(relocation.section);
         const std::string& target = cubin_.symbols()[relocation.symbol].name;
         if ((section == ".nv.global.init" || section == ".nv.constant3") && lost.contains(target))
-            throw not_captured(fmt::format("a variable of its file points to {}, which the driver does not find", target),
-                               debug_in_program);
+            throw not_captured(
+                fmt::format("a variable of its file points to {}, which the driver does not find", target),
+                debug_in_program);
     }
     std::vector<CapturedBuffer> all(variables.size());
     std::ranges::transform(variables, all.begin(), [](auto& entry) { return std::move(entry.second); });

@@ -18,8 +18,8 @@ constexpr std::chrono::seconds wait_for_kernel{30};
 
 constexpr int least_cuda_version = 12050;
 
-// Makes the launch's context current, and keeps our calls from spoiling a graph that another thread is recording. It has
-// a stream for our copies, which waits for no other.
+// Makes the launch's context current, and keeps our calls from spoiling a graph that another thread is recording. It
+// has a stream for our copies, which waits for no other.
 class BorrowedThread {
 public:
     explicit BorrowedThread(LentDriver& driver) : driver_(driver) {
@@ -63,7 +63,8 @@ private:
 void wait_for_earlier_work(LentDriver& driver) {
     const int result = driver.poll("cuStreamQuery", driver.chosen().stream, wait_for_stream);
     if (result == call_log::cuda_not_ready)
-        throw not_captured("the work before it in its stream had not ended after 10 minutes", "`catch --hang` says what that is");
+        throw not_captured("the work before it in its stream had not ended after 10 minutes",
+                           "`catch --hang` says what that is");
     if (result != 0)
         throw not_captured(fmt::format("earlier work had failed with {}", cuda_result_name(result)),
                            "`pycudadbg catch` names the launch that faulted");
@@ -86,9 +87,9 @@ public:
 
     SavedLaunch save(const FindingSink& report) {
         const call_log::ChosenLaunch& chosen = driver_.chosen();
-        if (chosen.node == 0) wait_for_earlier_work(driver_);  // After a fault, nothing else could be asked.
-        const auto function =
-            driver_.try_ask<LentDriver::Handle>("cuKernelGetFunction", {driver_.out(), chosen.kernel}).value_or(chosen.kernel);
+        wait_for_earlier_work(driver_);  // After a fault, nothing else could be asked.
+        const auto function = driver_.try_ask<LentDriver::Handle>("cuKernelGetFunction", {driver_.out(), chosen.kernel})
+                                  .value_or(chosen.kernel);
         launch_ = read_launch_settings(process_.log.interned(chosen.launch.kernel).value_or(""), function, driver_,
                                        ProcessMemory(process_.log.pid()));
         ModuleImage image = process_.modules.image_of(function, launch_.kernel, driver_);
@@ -99,10 +100,11 @@ public:
 
         std::optional<SplitGraph> graph;
         if (chosen.node != 0) graph.emplace(driver_);
-        wait_for_earlier_work(driver_);
+        if (graph) wait_for_earlier_work(driver_);
         driver_.hold_other_threads(true);
         if (!wait_for_idle_context(driver_))
-            report(warning("capture.gpu-busy", "other streams may have been at work while the launch's memory was saved",
+            report(warning("capture.gpu-busy",
+                           "other streams may have been at work while the launch's memory was saved",
                            "`replay --check` says whether the capture gives the same output"));
         save_memory(module, module.find_variables(function, driver_));
         if (const int result = graph ? graph->launch_kernel() : driver_.make_launch())
@@ -124,11 +126,13 @@ private:
     void save_memory(const KernelModule& module, std::vector<CapturedBuffer> variables) {
         const AllocationMap allocations(process_.log, process_.user_code);
         if (!allocations.is_whole())
-            throw not_captured("the program's allocations are too many to be recorded, or keep changing", "please report this");
+            throw not_captured("the program's allocations are too many to be recorded, or keep changing",
+                               "please report this");
         Moment moment;
         if (driver_.chosen().node != 0) moment.captured = driver_.chosen().recorded_at;
         ReachableMemory memory(allocations, moment, std::move(variables));
-        launch_.variable_pointers = memory.follow_arguments(launch_.arguments, std::bind_front(&LaunchSaver::locate, this));
+        launch_.variable_pointers =
+            memory.follow_arguments(launch_.arguments, std::bind_front(&LaunchSaver::locate, this));
         save_new_buffers(memory, module);
         memory.add_margins();
         save_new_buffers(memory, module);
@@ -138,11 +142,13 @@ private:
     // Each may bring in more.
     void save_new_buffers(ReachableMemory& memory, const KernelModule& module) {
         while (launch_.buffers.size() < memory.buffers().size()) {
-            const std::vector<CapturedBuffer> found(memory.buffers().begin() + std::ssize(launch_.buffers), memory.buffers().end());
+            const std::vector<CapturedBuffer> found(memory.buffers().begin() + std::ssize(launch_.buffers),
+                                                    memory.buffers().end());
             std::uint64_t bytes = 0;
             for (const CapturedBuffer& buffer : found) bytes += buffer.size;
             draft_.require_room(bytes);
-            for (const CapturedBuffer& buffer : found) save_buffer(launch_.buffers.emplace_back(buffer), memory, module);
+            for (const CapturedBuffer& buffer : found)
+                save_buffer(launch_.buffers.emplace_back(buffer), memory, module);
         }
     }
 
@@ -199,9 +205,10 @@ SavedLaunch save_launch(const ChosenProcess& process, CaptureDraft& draft, const
         throw not_captured(fmt::format("the driver is for CUDA {}.{}", version / 1000, version % 1000 / 10),
                            "use driver 555 or later, which is for CUDA 12.5");
     if (chosen.launch.kind == call_log::Launch::Kind::captured_kernel && chosen.node == 0)
-        throw not_captured("its graph cannot be replayed in parts: the kernel is in a child graph, or the graph has a "
-                           "node that allocates memory or is conditional, or has had a node changed",
-                           "capture it with graphs turned off");
+        throw not_captured(
+            "its graph cannot be replayed in parts: the kernel is in a child graph, or the graph has a "
+            "node that allocates memory or is conditional, or has had a node changed",
+            "capture it with graphs turned off");
     return LaunchSaver(process, draft).save(report);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/cuda/attribution.hpp"
+#include "core/jit/jit_notes.hpp"
 
 namespace pycudadbg::core {
 
@@ -23,9 +24,16 @@ struct LaunchSelector {
     [[nodiscard]] std::string as_options() const;
 };
 
+struct WatchedProcess {
+    const CallLogReader& log;
+    const UserCode& user_code;
+    const JitNotes& jit;
+    Path folder;
+};
+
 // The one that would choose this launch if the program ran as it has. Nothing unless it is known which launch it was.
 // `kernel` is its symbol, or else its name.
 std::optional<LaunchSelector> selector_for(const std::string& kernel, const Candidate& launch,
-                                           const CallLogReader& log, const Path& folder);
+                                           const WatchedProcess& process);
 
 }  // namespace pycudadbg::core

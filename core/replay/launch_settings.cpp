@@ -45,12 +45,14 @@ void read_launch_attributes(CapturedLaunch& launch, LentDriver& driver, const Me
     }
     if (chosen.node == 0) return;
     for (const LaunchAttribute id : kept_launch_attributes) {
-        const auto value = driver.try_ask<AttributeValue>("cuGraphKernelNodeGetAttribute", {chosen.node, id, driver.out()});
+        const auto value =
+            driver.try_ask<AttributeValue>("cuGraphKernelNodeGetAttribute", {chosen.node, id, driver.out()});
         keep_attribute(launch, id, value.value_or(AttributeValue{}));
     }
 }
 
-std::vector<KernelParameter> read_parameters(const std::string& kernel, LentDriver::Handle function, LentDriver& driver) {
+std::vector<KernelParameter> read_parameters(const std::string& kernel, LentDriver::Handle function,
+                                             LentDriver& driver) {
     std::vector<KernelParameter> parameters;
     while (const auto place = driver.try_ask<std::array<std::uint64_t, 2>>(
                "cuFuncGetParamInfo", {function, parameters.size(), driver.out(), driver.out(word_size)}))
@@ -94,7 +96,8 @@ CapturedLaunch read_launch_settings(std::string kernel, LentDriver::Handle funct
         driver.ask<std::array<int, 2>>("cuDeviceComputeCapability", {driver.out(), driver.out(sizeof(int)), device});
     launch.architecture = 10 * major + minor;
     for (const int id : settable_function_attributes) {
-        if (const auto value = driver.try_ask<int>("cuFuncGetAttribute", {driver.out(), static_cast<unsigned>(id), function}))
+        if (const auto value =
+                driver.try_ask<int>("cuFuncGetAttribute", {driver.out(), static_cast<unsigned>(id), function}))
             launch.function_attributes[id] = *value;
     }
     for (const int id : kept_limits)

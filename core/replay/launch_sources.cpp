@@ -31,7 +31,8 @@ std::optional<std::vector<std::string>> names_in_parameter_list(Tokens tokens) {
         if (depth == 0 && token == ")") return tokens[at + 1] == ";" ? std::nullopt : std::optional(names);
         if (depth == 0 && token == ",") names.emplace_back();
         if (depth == 0 && is_name(token)) names.back() = token;
-        for (const char letter : token) depth += contains("(<[", {&letter, 1}) ? 1 : contains(")>]", {&letter, 1}) ? -1 : 0;
+        for (const char letter : token)
+            depth += contains("(<[", {&letter, 1}) ? 1 : contains(")>]", {&letter, 1}) ? -1 : 0;
     }
     return std::nullopt;
 }
@@ -68,7 +69,8 @@ void name_parameters(CapturedLaunch& launch) {
 }  // namespace
 
 void TritonNotes::take(std::span<const std::string> fields) {
-    if (fields.size() >= 6 && fields[0] == "kernel") kernels_[fields[2]].description = {fields.begin() + 1, fields.end()};
+    if (fields.size() >= 6 && fields[0] == "kernel")
+        kernels_[fields[2]].description = {fields.begin() + 1, fields.end()};
     if (fields.size() == 3 && fields[0] == "specialization") kernels_[fields[1]].specialization = fields[2];
 }
 
@@ -91,12 +93,26 @@ void TritonNotes::describe(CapturedLaunch& launch, std::string_view module) cons
     }
 }
 
+// It leaves a build.ninja beside the library, with a line "build a.cuda.o: cuda_compile /path/a.cu" for each.
+std::set<Path> sources_of_loaded_extension(const Path& library) {
+    constexpr std::string_view rule = ": cuda_compile ";
+    const std::string rules = library.empty() ? "" : read_file(library.parent_path() / "build.ninja").value_or("");
+    std::set<Path> sources;
+    for (const std::string_view line : split(rules, '\n')) {
+        if (line.starts_with("build ") && contains(line, rule))
+            sources.insert(replace_all(std::string(line.substr(line.find(rule) + rule.size())), "$ ", " "));
+    }
+    return sources;
+}
+
 void find_sources(CapturedLaunch& launch, const std::set<Path>& in_line_table, const UserCode& user_code) {
     std::set<Path> sources(launch.kernel_sources.begin(), launch.kernel_sources.end());
     sources.insert(in_line_table.begin(), in_line_table.end());
+    if (sources.empty()) sources = sources_of_loaded_extension(launch.library);
     const bool is_in_users_library = is_users_library(launch.library, user_code);
     std::erase_if(sources, [&](const Path& file) {
-        return !is_file(file) || !(is_in_users_library ? user_code.owns_source_in_library(file) : user_code.owns_source(file));
+        return !is_file(file) ||
+               !(is_in_users_library ? user_code.owns_source_in_library(file) : user_code.owns_source(file));
     });
     for (const Path& file : sources.empty() && is_in_users_library ? user_code.sources() : std::vector<Path>{}) {
         if (is_compiled_source(file) && !definitions_of(launch.kernel, read_file(file).value_or("")).empty())

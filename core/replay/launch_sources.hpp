@@ -26,6 +26,9 @@ private:
     std::map<Path, Kernel> kernels_;  // By their cubins.
 };
 
+// The CUDA sources of a library that PyTorch's `load` or `load_inline` has built. None for any other.
+std::set<Path> sources_of_loaded_extension(const Path& library);
+
 // `in_line_table` are the kernel's. With none, it is looked for by its name if its library is the user's.
 void find_sources(CapturedLaunch& launch, const std::set<Path>& in_line_table, const UserCode& user_code);
 

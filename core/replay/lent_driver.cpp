@@ -12,7 +12,8 @@ namespace pycudadbg::core {
 using call_log::DriverOrder;
 
 FatalError not_captured(std::string_view cause, std::string remedy) {
-    return FatalError(error("capture.refused", fmt::format("the launch was not captured: {}", cause), std::move(remedy)));
+    return FatalError(
+        error("capture.refused", fmt::format("the launch was not captured: {}", cause), std::move(remedy)));
 }
 
 LentDriver::LentDriver(RuntimeReport report, call_log::Choosing& shared, EventLoop& loop)

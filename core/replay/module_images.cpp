@@ -26,7 +26,8 @@ void ModuleImages::add(const RuntimeReport& report) {
         return;
     }
     const Path copy = folder_.reserve("module");
-    write_file(copy, {image ? copy_device_image(memory, image) : read_file(report.library, largest_device_image).value_or("")});
+    write_file(copy, {image ? copy_device_image(memory, image)
+                            : read_file(report.library, largest_device_image).value_or("")});
     places_[module.handle] = {{}, copy, module.is_library};
 }
 
@@ -41,7 +42,8 @@ ModuleImage ModuleImages::image_of(LentDriver::Handle function, const std::strin
     // The driver does not say which CUlibrary a function is from.
     const auto has_function = [&](const auto& entry) {
         if (!entry.second.is_library) return false;
-        const auto kernel = driver.try_ask<Handle>("cuLibraryGetKernel", {driver.out(), entry.first, driver.text(symbol)});
+        const auto kernel =
+            driver.try_ask<Handle>("cuLibraryGetKernel", {driver.out(), entry.first, driver.text(symbol)});
         return kernel && driver.try_ask<Handle>("cuKernelGetFunction", {driver.out(), *kernel}) == function;
     };
     auto found = places_.find(driver.ask<Handle>("cuFuncGetModule", {driver.out(), function}));

@@ -15,7 +15,8 @@ namespace {
 
 // "float" of "float const*". Empty unless it is a pointer.
 std::string pointee_of(std::string type) {
-    for (const char* qualifier : {" const", " volatile", " restrict", " __restrict"}) type = replace_all(std::move(type), qualifier, "");
+    for (const char* qualifier : {" const", " volatile", " restrict", " __restrict"})
+        type = replace_all(std::move(type), qualifier, "");
     return type.ends_with('*') ? type.substr(0, type.size() - 1) : "";
 }
 
@@ -29,7 +30,8 @@ std::string name_of_argument(std::size_t index, const KernelParameter& parameter
 BufferComparison::BufferComparison(const CapturedLaunch& launch, const CapturedBuffer& buffer)
     : difference_{.name = "", .start = buffer.start, .allocation = buffer.allocation} {
     std::set<std::string> types;
-    for (std::size_t index = 0; buffer.kind == CapturedBuffer::Kind::reached && index < launch.parameters.size(); ++index) {
+    for (std::size_t index = 0; buffer.kind == CapturedBuffer::Kind::reached && index < launch.parameters.size();
+         ++index) {
         const KernelParameter& parameter = launch.parameters[index];
         for (std::uint64_t at = 0; at + word_size <= parameter.size; at += word_size) {
             const auto address = first_of<Address>(std::string_view(launch.arguments).substr(parameter.offset + at));
@@ -41,12 +43,13 @@ BufferComparison::BufferComparison(const CapturedLaunch& launch, const CapturedB
         }
     }
     if (difference_.name.empty())
-        difference_.name = buffer.kind == CapturedBuffer::Kind::variable ? "variable " + name_in_any_build(buffer.symbol)
+        difference_.name = buffer.kind == CapturedBuffer::Kind::variable
+                               ? "variable " + name_in_any_build(buffer.symbol)
                            : buffer.kind == CapturedBuffer::Kind::margin ? "memory outside its buffers"
                                                                          : "memory that a stored pointer leads to";
     type_ = element_type_named(types.size() == 1 ? *types.begin() : "");
-    const bool has_elements = type_.is_known() && type_.kind != ElementType::Kind::complex && origin_ % type_.size == 0 &&
-                              buffer.size % type_.size == 0;
+    const bool has_elements = type_.is_known() && type_.kind != ElementType::Kind::complex &&
+                              origin_ % type_.size == 0 && buffer.size % type_.size == 0;
     if (has_elements) difference_.type = type_.name;
     if (!has_elements) type_ = element_type_named("uint8");
     difference_.elements = buffer.size / type_.size;

@@ -5,8 +5,8 @@
 
 namespace pycudadbg::core {
 
-// Compares one buffer as the captured launch left it with what a replay has left, a piece at a time. Its elements have the
-// type that the kernel's parameters give it, and are otherwise bytes.
+// Compares one buffer as the captured launch left it with what a replay has left, a piece at a time. Its elements have
+// the type that the kernel's parameters give it, and are otherwise bytes.
 class BufferComparison {
 public:
     BufferComparison(const CapturedLaunch& launch, const CapturedBuffer& buffer);

@@ -106,8 +106,8 @@ void ReachableMemory::add_buffers(AddressRange range, CapturedBuffer::Kind kind,
 void ReachableMemory::add_margins() {
     for (const auto& [start, end] : Ranges(taken_)) {
         if (variables_.contains(start)) continue;
-        add_buffers({{start.value - std::min(start.value, margin_size)}, end + margin_size}, CapturedBuffer::Kind::margin,
-                    std::nullopt);
+        add_buffers({{start.value - std::min(start.value, margin_size)}, end + margin_size},
+                    CapturedBuffer::Kind::margin, std::nullopt);
     }
 }
 

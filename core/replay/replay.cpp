@@ -8,6 +8,7 @@
 #include "core/binary/function_name.hpp"
 #include "core/build/project.hpp"
 #include "core/cuda/cuda_names.hpp"
+#include "core/replay/launch_sources.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::core {
@@ -59,14 +60,16 @@ void Replay::choose_python() {
 void Replay::build(PrivateFolder& folder, const BuildListener& listener) {
     const CapturedLaunch& launch = capture_->launch;
     if (compiles_with_triton()) return;
-    if (!launch.is_users && !launch.library.empty() && surroundings_.project.empty())
+    const bool is_prebuilt = !launch.library.empty() && sources_of_loaded_extension(launch.library).empty();
+    if (!launch.is_users && is_prebuilt && surroundings_.project.empty())
         throw cannot_rebuild(fmt::format("it is from {}, which is not your code", launch.library.string()),
                              "replay it without --build, or name the project that builds it with --project");
     Path project = surroundings_.project;
     if (project.empty()) project = project_to_build(is_folder(launch.project) ? launch.project : surroundings_.folder);
     require_folder(project, "--project");
     todays_ = build_todays_kernel(
-        *capture_, {project, surroundings_.python, surroundings_.environment, {}, surroundings_.is_build_cancelled}, listener);
+        *capture_, {project, surroundings_.python, surroundings_.environment, {}, surroundings_.is_build_cancelled},
+        listener);
     module_file_ = folder.reserve("module");
     write_file(module_file_, {todays_.file->image()});
 }
@@ -97,14 +100,14 @@ bool Replay::restores(const CapturedBuffer& buffer) const {
 LaunchOptions Replay::prepare_run(Extras extras) const {
     const CapturedLaunch& launch = capture_->launch;
     Json plan = launch_json(launch);
-    plan.update({
-                 {"output", extras.output},
+    plan.update({{"output", extras.output},
                  {"tells_bounds", extras.tells_bounds},
                  {"compiles_with_triton", compiles_with_triton()}});
     if (todays_.file) plan["kernel"] = todays_.symbol;
     for (std::size_t index = 0; const CapturedBuffer& buffer : launch.buffers) {
         Json& planned = plan["buffers"][index++];
-        planned["is_restored"] = restores(buffer) && !(extras.tells_bounds && buffer.kind == CapturedBuffer::Kind::margin);
+        planned["is_restored"] =
+            restores(buffer) && !(extras.tells_bounds && buffer.kind == CapturedBuffer::Kind::margin);
         if (buffer.kind == CapturedBuffer::Kind::variable && is_rebuilt())
             planned["todays_symbol"] = todays_.symbols.contains(buffer.symbol) ? todays_.symbols.at(buffer.symbol) : "";
     }
@@ -118,7 +121,8 @@ LaunchOptions Replay::prepare_run(Extras extras) const {
     LaunchOptions options = surroundings_;
     options.debug_build = DebugBuildUse::never;
     options.project = options.folder;
-    options.target = {Target::Kind::code, {start_of_replayer, own_file("pycudadbg_replayer").parent_path(), plan_file_}, {"-B"}};
+    options.target = {
+        Target::Kind::code, {start_of_replayer, own_file("pycudadbg_replayer").parent_path(), plan_file_}, {"-B"}};
     if (!compiles_with_triton()) options.target.interpreter_flags = {"-B", "-I", "-S"};
     return options;
 }
@@ -132,9 +136,11 @@ std::optional<Finding> Replay::problem() const {
     if (fault == 0) return std::nullopt;
     const std::string cause = "the replay faulted with " + cuda_result_name(fault);
     const std::string remedy = fmt::format("`{}` stops there", command_with(""));
-    if (is_rebuilt() || capture_->launch.outcome != CapturedLaunch::Outcome::ended) return error("replay.fault", cause, remedy);
-    return error("replay.fault", cause + ", and the captured launch did not",
-                 remedy + ". If the address is outside the capture, the kernel has used memory to which it had no pointer");
+    if (is_rebuilt() || capture_->launch.outcome != CapturedLaunch::Outcome::ended)
+        return error("replay.fault", cause, remedy);
+    return error(
+        "replay.fault", cause + ", and the captured launch did not",
+        remedy + ". If the address is outside the capture, the kernel has used memory to which it had no pointer");
 }
 
 BuildEvent Replay::conclusion() const {

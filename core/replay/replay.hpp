@@ -10,8 +10,8 @@ namespace pycudadbg::core {
 // The project that it was captured in, if that is on this machine. Otherwise the one around `folder`.
 UserCode user_code_for(const SavedCapture& capture, const Path& folder, std::vector<std::string> globs);
 
-// A captured launch that is ready to be run again. That is done by the replayer, a small Python program of ours, so that
-// a debugger meets it as it would any other.
+// A captured launch that is ready to be run again. That is done by the replayer, a small Python program of ours, so
+// that a debugger meets it as it would any other.
 class Replay {
 public:
     // `surroundings` has no target. If it is to build first, today's kernel takes the place of the captured one.

@@ -10,7 +10,8 @@ namespace {
 using Node = LentDriver::Handle;
 using Nodes = std::set<Node>;
 
-// For a call that fills so many lists of handles, each of which may have a quarter of the buffer. The count comes first.
+// For a call that fills so many lists of handles, each of which may have a quarter of the buffer. The count comes
+// first.
 class HandleLists {
 public:
     explicit HandleLists(LentDriver& driver) : driver_(driver), room_(driver.buffer().size() / 4) {
@@ -41,7 +42,8 @@ std::vector<Node> nodes_of_graph(LentDriver& driver) {
 
 Nodes ancestors_of_kernel(LentDriver& driver) {
     const HandleLists lists(driver);
-    driver.call("cuGraphGetEdges_v2", {driver.chosen().graph, lists.list(1), lists.list(2), lists.list(3), lists.count()});
+    driver.call("cuGraphGetEdges_v2",
+                {driver.chosen().graph, lists.list(1), lists.list(2), lists.list(3), lists.count()});
     const std::vector<Node> from = lists.read(1);
     const std::vector<Node> to = lists.read(2);
     std::map<Node, Nodes> dependencies;

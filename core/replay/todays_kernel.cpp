@@ -30,7 +30,8 @@ void check_order_of_parameters(const CapturedLaunch& launch) {
     for (const Path& source : launch.kernel_sources) {
         const auto now = parameter_names_in(read_file(source).value_or(""), launch.kernel);
         if (now && *now != then && std::ranges::is_permutation(*now, then))
-            throw parameters_changed(fmt::format("they were ({}), and are now ({})", join(then, ", "), join(*now, ", ")));
+            throw parameters_changed(
+                fmt::format("they were ({}), and are now ({})", join(then, ", "), join(*now, ", ")));
     }
 }
 
@@ -91,11 +92,13 @@ FatalError parameters_changed(std::string_view how) {
                             "capture the launch again, as its arguments no longer fit"));
 }
 
-TodaysKernel build_todays_kernel(const SavedCapture& capture, const BuildRequest& request, const BuildListener& listener) {
+TodaysKernel build_todays_kernel(const SavedCapture& capture, const BuildRequest& request,
+                                 const BuildListener& listener) {
     const CapturedLaunch& launch = capture.launch;
     check_order_of_parameters(launch);
     const KernelSearch search(capture);
-    const DeviceFilePointer edited = launch.library.empty() ? nullptr : compile_its_file_alone(search, launch.architecture, request, listener);
+    const DeviceFilePointer edited =
+        launch.library.empty() ? nullptr : compile_its_file_alone(search, launch.architecture, request, listener);
     if (auto found = edited ? search.find_in({edited}) : std::nullopt) return std::move(*found);
     const DeviceFiles files = build_device_files(launch, request, listener);
     if (auto found = search.find_in(files)) return std::move(*found);

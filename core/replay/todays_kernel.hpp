@@ -14,7 +14,8 @@ struct TodaysKernel {
 };
 
 // Debug-builds it from today's source. Fails with a finding, as when its parameters have changed.
-TodaysKernel build_todays_kernel(const SavedCapture& capture, const BuildRequest& request, const BuildListener& listener);
+TodaysKernel build_todays_kernel(const SavedCapture& capture, const BuildRequest& request,
+                                 const BuildListener& listener);
 
 FatalError parameters_changed(std::string_view how);
 

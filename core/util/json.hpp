@@ -11,7 +11,8 @@ using Json = nlohmann::ordered_json;
 std::string json_text(const Json& value);
 inline std::string json_line(const Json& value) { return json_text(value) + '\n'; }
 
-// For a file of ours that may be damaged: without its real numbers, and what is nested deeply. Throws Json::parse_error.
+// For a file of ours that may be damaged: without its real numbers, and what is nested deeply. Throws
+// Json::parse_error.
 Json parse_shallow(std::string_view text);
 
 }  // namespace pycudadbg::core

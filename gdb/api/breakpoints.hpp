@@ -72,9 +72,10 @@ struct Breakpoint {
     // For a kernel whose source is in a Python file, where the debugger's own search would move on to another kernel.
     std::set<std::pair<core::Path, int>> kernel_entries{};  // The first statements of those that it names.
     std::set<std::pair<std::string, int>> device_lines{};   // Each in its file as cuda-gdb spells that.
-    // Of the kernels that it names and that have no debug info, where the debugger does not find a template by its name.
+    // Of the kernels that it names and that have no debug info, where the debugger does not find a template by its
+    // name.
     std::set<std::string> kernel_symbols{};
-    std::optional<core::Finding> obstacle{};                // What has been seen to keep it from stopping.
+    std::optional<core::Finding> obstacle{};  // What has been seen to keep it from stopping.
 
     void forget_run();
 };

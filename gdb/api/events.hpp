@@ -157,7 +157,7 @@ using Event =
     std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, KernelsShown,
                  Waiting, FocusMoved, SourceShown, Value, Message, Fact, core::ModuleTable, core::TracedCall,
                  core::TraceSummary, core::IncidentShown, core::JobReport, core::RanksCompared, core::CaptureSaved,
- core::OutputCompared, core::SanitizerVerdict, core::Finding>;
+                 core::OutputCompared, core::SanitizerVerdict, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 
 template <class... Kinds>

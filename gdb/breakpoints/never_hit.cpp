@@ -69,7 +69,8 @@ public:
         if (history_.replay == RunHistory::Replay::rebuilt)
             return {"the replayed kernel has no code there", "choose a line or a function that it runs"};
         if (history_.replay == RunHistory::Replay::as_captured)
-            return {"the captured kernel has no code there, or no debug info", "choose a line that it runs, and use --build"};
+            return {"the captured kernel has no code there, or no debug info",
+                    "choose a line that it runs, and use --build"};
         if (is_python_file(location_.file)) return python_never_bound();
         if (const Library* library = find(&Inquiry::has_code)) return unbound_in(*library);
         if (const Library* library = find(&Inquiry::has_it_without_debug_info)) return hidden_in(*library);

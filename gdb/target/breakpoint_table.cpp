@@ -86,7 +86,8 @@ void BreakpointTable::renew_after(Run& run) {
     const auto& launch = std::get<core::LaunchOptions>(run.options().program);
     const auto has_old_code = [&](const core::Path& source) {
         if (launch.debug_build == core::DebugBuildUse::build_first) return false;
-        return run.options().replayed != nullptr || std::ranges::any_of(run.history().libraries, [&](const core::LibraryPointer& library) {
+        return run.options().replayed != nullptr ||
+               std::ranges::any_of(run.history().libraries, [&](const core::LibraryPointer& library) {
                    std::error_code missing;
                    return library->debug_info() != nullptr && user_code_.owns(*library) &&
                           library->debug_info()->has_source(source) &&

@@ -57,7 +57,8 @@ void JobParts::restart(std::optional<JobOptions> options) {
 void JobParts::start(bool stops_at_start) {
     const core::CapturePointer& replayed = run->options().replayed;
     if (replayed && std::exchange(stops_at_start, false))
-        table.add({.location = {.function = core::short_symbol_name(replayed->launch.kernel)}, .temporary = true}, *run);
+        table.add({.location = {.function = core::short_symbol_name(replayed->launch.kernel)}, .temporary = true},
+                  *run);
     run->start(stops_at_start);
 }
 

@@ -21,9 +21,19 @@ Process::Process(const AttachmentContext& shared, DebuggerSource& debuggers, cor
           listener(event);
       }),
       debuggers_(debuggers),
-      context_{shared.loop,        shared.folder,  shared.debug_files, shared.user_code,
-               shared.breakpoints, listener_,      shared.blocking,    shared.records_blocks,
-               shared.cubins,      shared.joining, shared.jit, shared.replay, label},
+      context_{shared.loop,
+               shared.folder,
+               shared.debug_files,
+               shared.user_code,
+               shared.breakpoints,
+               listener_,
+               shared.blocking,
+               shared.records_blocks,
+               shared.cubins,
+               shared.joining,
+               shared.jit,
+               shared.replay,
+               label},
       parts_(context_, std::move(target)),
       executable_(core::link_target(core::proc_path(pid(), "exe"))) {}
 

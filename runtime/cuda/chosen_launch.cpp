@@ -45,9 +45,8 @@ bool launcher_matches(const protocol::LaunchSiteMet& site) {
 }
 
 // By the name first, as a model has far more stacks than kernels.
-bool is_match(InternId kernel, InternId stack, InternId backward_caller, const CallLog& log) {
-    return launcher_matches({kernel}) &&
-           (!log.settings.choice.goes_by_line || launcher_matches({kernel, true, stack, backward_caller}));
+bool is_match(InternId kernel, InternId stack, InternId backward_caller) {
+    return launcher_matches({kernel}) && launcher_matches({kernel, true, stack, backward_caller});
 }
 
 // Counts so many matches. Gives the place among them of the one that is wanted, if it is there.
@@ -67,8 +66,8 @@ void describe_kernel(const KernelLaunch& kernel, ChosenLaunch& chosen) {
 
 bool choose_kernel(const EntryPoint& entry, const Arguments& arguments, const call_log::Launch& launch, CallLog& log) {
     const call_log::LaunchChoice& choice = log.settings.choice;
-    if (choice.graph.value_or(0) != 0 || choice.replay != 0 || !is_match(launch.kernel, launch.stack, launch.backward_caller, log) ||
-        !count_matches(1, log))
+    if (choice.graph.value_or(0) != 0 || choice.replay != 0 ||
+        !is_match(launch.kernel, launch.stack, launch.backward_caller) || !count_matches(1, log))
         return false;
     ChosenLaunch& chosen = log.choosing.chosen;
     chosen.launch = launch;
@@ -111,7 +110,8 @@ bool choose_node(Handle executable, const call_log::Launch& replay, CallLog& log
 
 int call_as_ordered(const call_log::DriverOrder& order) {
     using Word = std::uint64_t;
-    const auto function = reinterpret_cast<int (*)(Word, Word, Word, Word, Word, Word)>(driver_function(order.symbol.data()));
+    const auto function =
+        reinterpret_cast<int (*)(Word, Word, Word, Word, Word, Word)>(driver_function(order.symbol.data()));
     return function == nullptr ? cuda_not_found : std::apply(function, order.arguments);
 }
 
@@ -157,7 +157,7 @@ void find_matches(Handle executable, Handle source, const CallLog& log) {
         KernelNode kernel{};
         if (type != NodeType::kernel || read_kernel_node(node, &kernel) != cuda_success) return;
         MatchingNode match{0, kernel_name(kernel.launch().handle), capture_site_of(source, node, log.launches.head)};
-        if (!is_match(match.kernel, match.site.stack, match.site.backward_caller, log)) return;
+        if (!is_match(match.kernel, match.site.stack, match.site.backward_caller)) return;
         if (graph.nodes.size == 0 && clone(&graph.clone, source) != cuda_success) graph.clone = 0;
         if (graph.clone != 0 && find_in_clone(&match.in_clone, node, graph.clone) != cuda_success) match.in_clone = 0;
         graph.nodes.add(match);
@@ -166,6 +166,12 @@ void find_matches(Handle executable, Handle source, const CallLog& log) {
 }
 
 }  // namespace
+
+bool is_nothing_to_capture(const EntryPoint& entry, const Arguments& arguments, const CallLog& log) {
+    if (log.choosing.is_over || entry.role == Role::wait_for_stream || entry.role == Role::wait_for_context)
+        return true;
+    return launches_kernel(entry.role) && !launcher_matches({kernel_name(kernel_launch_in(entry, arguments).handle)});
+}
 
 Outcome call_and_count(const EntryPoint& entry, const Arguments& arguments, const call_log::Launch& launch,
                        CallLog& log) {

@@ -7,6 +7,9 @@ namespace pycudadbg::runtime {
 
 inline bool is_choosing(const call_log::CallLog& log) { return log.settings.choice.hit != 0 && !log.choosing.is_over; }
 
+// For a launch or a wait. Then it need not be logged, which is most of what it would cost.
+bool is_nothing_to_capture(const EntryPoint& entry, const Arguments& arguments, const call_log::CallLog& log);
+
 // Makes the call of a launch or a replay.
 Outcome call_and_count(const EntryPoint& entry, const Arguments& arguments, const call_log::Launch& launch,
                        call_log::CallLog& log);

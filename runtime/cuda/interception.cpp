@@ -105,7 +105,8 @@ void learn_from_success(const EntryPoint& entry, const Arguments& arguments, con
 
 void report_modules(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
     const auto loaded = [&](std::uint64_t image) {
-        return protocol::ModuleLoaded{*arguments.pointer<std::uint64_t>(0), image, entry.name().starts_with("cuLibrary")};
+        return protocol::ModuleLoaded{*arguments.pointer<std::uint64_t>(0), image,
+                                      entry.name().starts_with("cuLibrary")};
     };
     switch (entry.role) {
         case Role::initialize: log.architecture = architecture_of(0); return;

@@ -25,6 +25,10 @@ using WorkKind = call_log::Launch::Kind;
 }
 
 [[gnu::noinline]] Outcome call_and_log_launch(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    if (log.settings.choice.hit != 0 && is_nothing_to_capture(entry, arguments, log)) {
+        log.launches.skip();
+        return call_driver(entry, arguments, log);
+    }
     call_log::Launch launch = describe_launch(entry, arguments, log);
     const bool is_kernel = launch.kind == WorkKind::kernel;
     const bool is_replay = launch.kind == WorkKind::graph;

@@ -10,10 +10,9 @@ namespace pycudadbg::call_log {
 
 // Which of the launches that match is wanted. The launcher says which kernels and Python stacks match.
 struct LaunchChoice {
-    std::uint64_t hit = 0;     // From 1. At 0 no launch is chosen.
+    std::uint64_t hit = 0;                 // From 1. At 0 no launch is chosen.
     std::optional<std::uint32_t> graph{};  // Only this graph's kernels match. With 0, only those outside any graph.
     std::uint32_t replay = 0;              // Unless it is 0, only the kernels of such a replay match.
-    bool goes_by_line = false;
 };
 
 // Addresses and handles are the program's.
@@ -51,8 +50,8 @@ struct DriverOrder {
 };
 
 struct Choosing {
-    std::atomic<bool> is_over;      // By the launcher, as the next is.
-    std::atomic<bool> holds_work;   // That of the other threads.
+    std::atomic<bool> is_over;     // By the launcher, as the next is.
+    std::atomic<bool> holds_work;  // That of the other threads.
     Counter matches;
     ChosenLaunch chosen;
     alignas(4096) std::array<char, 4U << 20U> buffer;  // For what the calls give.

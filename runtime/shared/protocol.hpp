@@ -131,10 +131,11 @@ struct SanitizerError {
     std::uint64_t crash = 0;
 };
 
-using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks,
-                             UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded,
-                             LaunchDue, GpuFaulted, GraphInputFreed, LaunchSiteMet, LaunchChosen, CudaError, Crashed, SanitizerError>;
+using Message =
+    std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
+                 PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks,
+                 UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue,
+                 GpuFaulted, GraphInputFreed, LaunchSiteMet, LaunchChosen, CudaError, Crashed, SanitizerError>;
 
 // What an injected call is to do. Any other number is the pthread_t of a thread to interrupt.
 enum class InjectedWork : std::uint64_t {

@@ -39,6 +39,9 @@ struct Ring {
         return sequence;
     }
 
+    // Only so that time passes.
+    void skip() { head.fetch_add(1, std::memory_order_relaxed); }
+
     // Null if it is not whole yet, or has been overwritten.
     Item* find(std::uint64_t sequence) {
         Slot& slot = slots[sequence % size];

@@ -1,7 +1,6 @@
 """Times `capture` until its launch, a replay of a large capture, and trying an edit, beside running the program."""
 
 import argparse
-import re
 import shutil
 import statistics
 import subprocess
@@ -15,7 +14,7 @@ import builds
 import launches
 import tools
 from captures import FOLDER, capture, edit, replay, replay_command
-from harness import PROMPT, Background, Terminal, temporary_project
+from harness import PROMPT, Terminal, temporary_project
 
 NEVER = ["--hit", str(2**31 - 1)]
 WAYS = {
@@ -113,7 +112,16 @@ def edits(project, runs):
     project.write("gpt2.py", GPT2)
     kernels = {"look_up": ("lookup.cu", "table[row]"), "halve": ("gpt2.py", "tl.load(source + offsets)")}
     for kernel in kernels:
-        capture(project, "--kernel", kernel, "--hit", 3, "--out", kernel, project.write("short.py", GPT2.replace("500", "3")))
+        capture(
+            project,
+            "--kernel",
+            kernel,
+            "--hit",
+            3,
+            "--out",
+            kernel,
+            project.write("short.py", GPT2.replace("500", "3")),
+        )
     assert project.build().status == 0
     program = timed(lambda: run_python(project, "gpt2.py"))
     for kernel, (file, value) in kernels.items():
@@ -125,8 +133,11 @@ def edits(project, runs):
         if file.endswith(".cu"):
             rebuilds = [timed(lambda: build_for_release(project))]
         ours, theirs = statistics.median(replays), program + rebuilds[0]
-        print(f"{file}: an edit is checked in {ours:.1f} s, against {rebuilds[0]:.1f} s to build and {program:.1f} s to run: "
-              f"{theirs / ours:.1f}x", flush=True)
+        print(
+            f"{file}: an edit is checked in {ours:.1f} s, against {rebuilds[0]:.1f} s to build and {program:.1f} s to run: "
+            f"{theirs / ours:.1f}x",
+            flush=True,
+        )
 
 
 def main():

@@ -197,7 +197,9 @@ def test_real_pytorch_modules_are_named(project):
     ],
 )
 def test_the_report_ends_with_the_command_that_captures_just_that_launch(project, before, selector):
-    result = catch(project, f"{before}\nlaunched = [scale() for _ in range(20)]\nfault_in(*launched[13])", "--env", "A=b c")
+    result = catch(
+        project, f"{before}\nlaunched = [scale() for _ in range(20)]\nfault_in(*launched[13])", "--env", "A=b c"
+    )
     command = f"pycudadbg capture {selector} --python {project.python} --env 'A=b c' {project.folder}/main.py"
     assert result.stderr.endswith(f"To replay it alone: {command}\n")
 

@@ -102,7 +102,11 @@ def test_a_launch_is_saved_with_what_it_can_reach_and_the_program_runs_on(projec
     assert out_before_launch(project, 3) == [24, 46, 68]
     kinds = [buffer["kind"] for buffer in launch_in(project)["buffers"]]
     assert kinds.count("reached") == 4  # The table, the two rows that it points to, and the output.
-    assert {path.name for path in (project.folder / FOLDER / "sources").iterdir()} == {"1-captured.cu.txt", "2-fake_gpu.py.txt", "3-main.py.txt"}
+    assert {path.name for path in (project.folder / FOLDER / "sources").iterdir()} == {
+        "1-captured.cu.txt",
+        "2-fake_gpu.py.txt",
+        "3-main.py.txt",
+    }
 
 
 def test_only_its_owner_can_read_a_capture(project, captured):
@@ -148,7 +152,12 @@ def test_a_graphs_kernel_is_captured_at_the_chosen_replay(project, selector, lau
 
 
 def test_a_graph_that_has_been_changed_is_refused(project):
-    project.write("main.py", GRAPHS.replace("    for step", "    driver.cuGraphExecKernelNodeSetParams_v2(graphs[0], 0, bytes(80))\n    for step"))
+    project.write(
+        "main.py",
+        GRAPHS.replace(
+            "    for step", "    driver.cuGraphExecKernelNodeSetParams_v2(graphs[0], 0, bytes(80))\n    for step"
+        ),
+    )
     result = capture(project, "--kernel", "add_rows", "--replay", 1, "main.py")
     assert "has had a node changed" in result.finding("capture.refused")
     assert (result.stdout, leftovers(project)) == (alone(project), [])
@@ -171,7 +180,14 @@ def test_a_launch_that_never_comes_is_explained(project, selector, words):
 
 
 @pytest.mark.parametrize(
-    "selector", [[], ["--kernel=k", "--hit=0"], ["--kernel=k", "--hit=-1"], ["--kernel=k", "--from=main"], ["--kernel=k", "--replay=0"]]
+    "selector",
+    [
+        [],
+        ["--kernel=k", "--hit=0"],
+        ["--kernel=k", "--hit=-1"],
+        ["--kernel=k", "--from=main"],
+        ["--kernel=k", "--replay=0"],
+    ],
 )
 def test_a_bad_selector_is_refused_before_the_program_runs(project, selector):
     result = capture(project, *selector, "main.py")
@@ -185,7 +201,12 @@ def test_a_bad_selector_is_refused_before_the_program_runs(project, selector):
         ("launch(SAMPLE)", "sample", {}, "texture"),
         ("launch(b'ncclDevKernel_AllReduce')", "nccl*", {}, "other ranks"),
         ("add_rows([], x, 1)", "add_rows", {"FAKE_CUDA_VERSION": "12040"}, "CUDA 12.4"),
-        ("add_rows([8], x, 1), launch(SAMPLE)", "sample", {}, "earlier work had failed with CUDA_ERROR_ILLEGAL_ADDRESS"),
+        (
+            "add_rows([8], x, 1), launch(SAMPLE)",
+            "sample",
+            {},
+            "earlier work had failed with CUDA_ERROR_ILLEGAL_ADDRESS",
+        ),
     ],
 )
 def test_what_cannot_be_replayed_is_refused_with_the_cause(project, work, kernel, variables, words):
@@ -241,7 +262,9 @@ def test_a_launch_that_hangs_is_saved_when_its_program_is_ended(project):
 
 
 def test_a_launch_that_faults_is_captured_and_faults_again(project):
-    project.write("main.py", "from fake_gpu import *\nadd_rows([8], tensor([0]), 1)\nexit(driver.cuCtxSynchronize() // 100)")
+    project.write(
+        "main.py", "from fake_gpu import *\nadd_rows([8], tensor([0]), 1)\nexit(driver.cuCtxSynchronize() // 100)"
+    )
     result = capture(project, "--kernel", "add_rows", "main.py")
     assert (result.status, result.of("capture")[0]["result"]) == (7, "CUDA_ERROR_ILLEGAL_ADDRESS")
     assert "--build --sanitize pycudadbg-capture" in result.stderr
@@ -277,7 +300,13 @@ def test_an_edit_is_checked_against_the_captured_output(project, captured):
     result = follow(project, captured, "To check it")
     (difference,) = result.of("check")[0]["differences"]
     assert {key: difference[key] for key in ("name", "dtype", "count", "index", "captured", "replayed", "largest")} == {
-        "name": "argument 3 (out)", "dtype": "float32", "count": 3, "index": 0, "captured": "122", "replayed": "152.5", "largest": 84.5,
+        "name": "argument 3 (out)",
+        "dtype": "float32",
+        "count": 3,
+        "index": 0,
+        "captured": "122",
+        "replayed": "152.5",
+        "largest": 84.5,
     }
     assert "3 of 128 float32 elements differ. The first, [0], was 122 and is now 152.5." in result.stderr
     assert (result.status, replay(project, "--check").status) == (1, 0)
@@ -300,11 +329,19 @@ SETUP = """
 
 
 @pytest.mark.parametrize("is_generated", [False, True])
-def test_after_an_edit_only_the_kernels_file_is_compiled_unless_the_build_has_a_hand_in_it(project, captured, is_generated):
+def test_after_an_edit_only_the_kernels_file_is_compiled_unless_the_build_has_a_hand_in_it(
+    project, captured, is_generated
+):
     generating = "open('include/gain.h', 'w').write(open('include/edited.h').read())" if is_generated else ""
-    project.write("setup.py", SETUP.format(generating=generating, nvcc=[str(tools.program("nvcc")), *FLAGS, "-Xcompiler=-fPIC"]))
+    project.write(
+        "setup.py", SETUP.format(generating=generating, nvcc=[str(tools.program("nvcc")), *FLAGS, "-Xcompiler=-fPIC"])
+    )
     header = project.write("include/edited.h" if is_generated else "include/gain.h", "#define GAIN 2\n")
-    edit(project.folder / "captured.cu", "__constant__ float gain = 2", "#include <gain.h>\n__constant__ float gain = GAIN")
+    edit(
+        project.folder / "captured.cu",
+        "__constant__ float gain = 2",
+        "#include <gain.h>\n__constant__ float gain = GAIN",
+    )
 
     def check():
         result = follow(project, captured, "To check it")
@@ -324,8 +361,16 @@ def test_after_an_edit_only_the_kernels_file_is_compiled_unless_the_build_has_a_
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("float* out, int n) {\n    extern", "float* out, long n) {\n    extern", "and is now add_rows(Rows, float const*, float*, long)"),
-        ("const float* offset, float* out, int n", "const float* out, float* offset, int n", "are now (rows, out, offset, n)"),
+        (
+            "float* out, int n) {\n    extern",
+            "float* out, long n) {\n    extern",
+            "and is now add_rows(Rows, float const*, float*, long)",
+        ),
+        (
+            "const float* offset, float* out, int n",
+            "const float* out, float* offset, int n",
+            "are now (rows, out, offset, n)",
+        ),
     ],
 )
 def test_changed_parameters_are_refused(project, captured, old, new, words):
@@ -390,6 +435,13 @@ def test_a_breakpoint_that_the_kernel_lacks_is_explained(project, captured):
     result = replay(project, "--batch", "-b", builds.at("captured-store"))
     assert "--build" in result.finding("breakpoint.never-hit")
     assert "The launch has ended. To compare its output: pycudadbg replay --check pycudadbg-capture" in result.stderr
+
+
+def test_a_replay_can_be_a_background_job(project, captured, jobs):
+    """This driver's kernel is a function on the host, so that is where the start of the kernel is."""
+    (stop,) = Background(project, replay_command(project, "--background")).finish().stops
+    assert stop["frames"][0]["function"].endswith("add_rows")
+    assert "The launch has ended" in jobs.call("send", "continue").stdout
 
 
 def test_the_editor_launches_a_replay(project, captured):

@@ -395,6 +395,10 @@ def test_a_hang_gets_its_kernel_and_line_and_the_program_goes_on(project, progra
     let_go_on(run)
     (stop,) = [record for record in project.records() if record["type"] == "stop"]
     check_verdict(project, stop["kernels"], name, groups)
+    assert (
+        f"--kernel {name} --from ./main.py:{python_line(stop['kernels'][0]['frames'])[1]} --hit 1 "
+        in stop["capture_command"]
+    )
     assert project.inspect("pycudadbg-evidence").stops == [stop]
 
 

@@ -29,7 +29,9 @@ def build_kernels(project, *flags):
 def capture_work(project, *arguments, flags=("-O2", "-lineinfo")):
     """The last arguments are the program's."""
     project.python = tools.torch_python()
-    project.environment["TRITON_CACHE_DIR"] = str(project.root / "triton")
+    project.environment["TRITON_CACHE_DIR"] = project.environment["TORCHINDUCTOR_CACHE_DIR"] = str(
+        project.root / "cache"
+    )
     project.add(builds.kernels(flags, "captured"))
     project.add(builds.PROGRAMS / "captured.cu")
     project.add(WORK)
@@ -57,6 +59,8 @@ def assert_replays_exactly(project, result):
         ("triton_scale", ["--kernel", "scale_kernel"]),
         ("tensor_map", ["--kernel", "tile_kernel"]),
         ("softmax", ["--kernel", "softmax*"]),
+        ("compiled", ["--kernel", "triton_*"]),
+        ("cupy_raw", ["--kernel", "negate"]),
         ("attention", ["--kernel", "*[fs][ld][ap][sa]*", "--from", at("attention")]),
         ("matmul", ["--kernel", "*", "--from", at("matmul")]),
         ("matmul32", ["--kernel", "*", "--from", at("matmul")]),
@@ -133,7 +137,9 @@ def test_a_release_launch_is_stepped_with_locals_and_restarted(project):
     capture_work(project, "--kernel", "add_rows", "--hit", 2, WORK.name, "rows", flags=("-O2",))
     build_kernels(project)
     project.write(WORK.name, "# It has been edited since.")
-    steps = commands("print sum", "stats out@65536", "frame 1", "list", "restart", "print i", "next", "print out[i]", "continue")
+    steps = commands(
+        "print sum", "stats out@65536", "frame 1", "list", "restart", "print i", "next", "print out[i]", "continue"
+    )
     result = replay(project, "--build", "-b", builds.at("captured-store") + " if i == 60000", *steps, "--batch")
     first, again, _ = result.stops
     total = 3 * ((60000 + 2) % 7) + 4
@@ -185,9 +191,14 @@ def test_pytorchs_own_kernel_stops_at_its_start(project):
 def test_a_triton_kernel_is_rebuilt_from_todays_source(project):
     captured = capture_work(project, "--kernel", "scale_kernel", WORK.name, "triton_scale")
     assert follow(project, captured, "To check it").status == 0
-    stopped = replay(project, "--build", "-b", at("store") + " if offsets == 1001", *commands("print x", "print bias"), "--batch")
+    stopped = replay(
+        project, "--build", "-b", at("store") + " if offsets == 1001", *commands("print x", "print bias"), "--batch"
+    )
     assert stopped.values[1] == ("bias", "0.5")
-    assert [place(frame) for frame in stopped.stops[0]["frames"] if frame["user"]][:2] == [marked(WORK, "store"), marked(WORK, "scale")]
+    assert [place(frame) for frame in stopped.stops[0]["frames"] if frame["user"]][:2] == [
+        marked(WORK, "store"),
+        marked(WORK, "scale"),
+    ]
 
     edit(project.folder / WORK.name, "x * 2  # @doubled", "x * 3")
     (difference,) = follow(project, captured, "To check it").of("check")[0]["differences"]
@@ -208,6 +219,29 @@ def test_an_extension_from_load_is_rebuilt(package_project):
     edit(project.folder / "lookup.cu", "table[row];", "table[row] + (i == 5);")
     (difference,) = follow(project, captured, "To check it").of("check")[0]["differences"]
     assert (difference["count"], difference["index"]) == (1, 5)
+
+
+def test_the_printed_command_finds_a_launch_among_an_autotuners(project):
+    text = """
+        import torch, triton, triton.language as tl
+
+        @triton.autotune([triton.Config({}, num_warps=warps) for warps in (1, 2, 4)], key=[])
+        @triton.jit
+        def gather(table, places, out):
+            offsets = tl.arange(0, 128)
+            tl.store(out + offsets, tl.load(table + tl.load(places + offsets)))
+
+        table, places = torch.ones(128, device="cuda"), torch.arange(128, device="cuda")
+        for step in range(1, 10):
+            places[5] = 1 << 40 if step == 7 else 5
+            gather[(1,)](table, places, torch.empty_like(table))
+            torch.cuda.synchronize()
+    """
+    project.python = tools.torch_python()
+    caught = project.catch(project.write("main.py", text))
+    assert caught.stops[0]["launch_number"] > 7
+    assert " --hit 7 " in caught.stops[0]["capture_command"]
+    assert follow(project, caught, "To replay it alone").of("capture")[0]["outcome"] == "faulted"
 
 
 @pytest.mark.parametrize("mode", [[], ["graph"]], ids=["eager", "graph"])

@@ -38,7 +38,7 @@ __global__ void shift(const float* in, float* out, int distance) {
 }
 
 __global__ void race(float* out) {
-    __shared__ float last;
+    volatile __shared__ float last;
     last = static_cast<float>(threadIdx.x);  // @captured-race
     out[threadIdx.x] = last;
 }

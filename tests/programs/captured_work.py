@@ -65,6 +65,19 @@ def softmax(x):
     return x.softmax(1), x.exp() / x.exp().sum(1, keepdim=True)
 
 
+def compiled(x):
+    return torch.compile(torch.sin)(x), x.sin()
+
+
+def cupy_raw(x):
+    import cupy
+
+    source = 'extern "C" __global__ void negate(const float* in, float* out) { out[threadIdx.x] = -in[threadIdx.x]; }'
+    out = torch.empty_like(x[0])
+    cupy.RawKernel(source, "negate")((1,), (SIZE,), (cupy.asarray(x), cupy.asarray(out)))
+    return out, -x[0]
+
+
 def attention(x):
     heads = x.view(1, 4, SIZE, -1).bfloat16()
     out = torch.nn.functional.scaled_dot_product_attention(heads * 0, heads, heads)  # @attention
@@ -84,7 +97,9 @@ def matmul32(x):
 def overrun(x):
     small, neighbour = x[0, :128].clone(), x[1, :128].clone()
     launch("shift", small, out := torch.empty(1024, device="cuda"), 1)
-    return out[:128], torch.cat([small[1:], neighbour[:1]]) if neighbour.data_ptr() == small.data_ptr() + 512 else out[:128]
+    return out[:128], torch.cat([small[1:], neighbour[:1]]) if neighbour.data_ptr() == small.data_ptr() + 512 else out[
+        :128
+    ]
 
 
 def race(x):

@@ -56,13 +56,17 @@ def variable(name):
 def launch(kernel, *arguments):
     buffers = [ctypes.create_string_buffer(each) for each in arguments]
     pointers = (c_uint64 * len(buffers))(*map(ctypes.addressof, buffers))
-    return driver.cuLaunchKernel(ask("cuModuleGetFunction", module, kernel), 1, 1, 1, 1, 1, 1, 0, STREAM, pointers, None)
+    return driver.cuLaunchKernel(
+        ask("cuModuleGetFunction", module, kernel), 1, 1, 1, 1, 1, 1, 0, STREAM, pointers, None
+    )
 
 
 def add_rows(rows, out, n, count=None):
     """Twice the sum of the rows and of the module's second offset."""
     table = struct.pack("iQ", len(rows) if count is None else count, tensor(rows, code="Q"))
-    return launch(ADD_ROWS, table, struct.pack("Q", variable(b"offsets") + 4), struct.pack("Q", out), struct.pack("i", n))
+    return launch(
+        ADD_ROWS, table, struct.pack("Q", variable(b"offsets") + 4), struct.pack("Q", out), struct.pack("i", n)
+    )
 
 
 def graph_of(work):

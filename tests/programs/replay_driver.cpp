@@ -73,12 +73,14 @@ T* pointer_to(Word address) {
 }
 
 Word reserve(Word wish, Word size) {
-    return reinterpret_cast<Word>(mmap(pointer_to<void>(wish), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    return reinterpret_cast<Word>(
+        mmap(pointer_to<void>(wish), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 }
 
 bool is_mapped(const void* pointer) {
     const auto later = mapped.upper_bound(reinterpret_cast<Word>(pointer));
-    return later != mapped.begin() && reinterpret_cast<Word>(pointer) - std::prev(later)->first < std::prev(later)->second;
+    return later != mapped.begin() &&
+           reinterpret_cast<Word>(pointer) - std::prev(later)->first < std::prev(later)->second;
 }
 
 Arguments arguments_in(void* const* parameters) {
@@ -198,7 +200,8 @@ int cuModuleLoadData(Module** module, const char* image) {
     while (std::memcmp(image, ELFMAG, SELFMAG) != 0) ++image;
     const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(image);
     const auto* sections = reinterpret_cast<const Elf64_Shdr*>(image + header.e_shoff);
-    const auto& table = *std::ranges::find(sections, sections + header.e_shnum, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
+    const auto& table =
+        *std::ranges::find(sections, sections + header.e_shnum, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
     const auto* symbols = reinterpret_cast<const Elf64_Sym*>(image + table.sh_offset);
     *module = new Module;
     for (const Elf64_Sym* symbol = symbols; symbol < symbols + table.sh_size / sizeof *symbol; ++symbol) {
@@ -206,7 +209,8 @@ int cuModuleLoadData(Module** module, const char* image) {
         const Elf64_Shdr& section = sections[symbol->st_shndx];
         std::string& value = (*module)->variables[image + sections[table.sh_link].sh_offset + symbol->st_name];
         value.resize(symbol->st_size);
-        if (section.sh_type != SHT_NOBITS) std::memcpy(value.data(), image + section.sh_offset + symbol->st_value, value.size());
+        if (section.sh_type != SHT_NOBITS)
+            std::memcpy(value.data(), image + section.sh_offset + symbol->st_value, value.size());
     }
     return 0;
 }
@@ -217,7 +221,9 @@ int cuModuleGetGlobal_v2(void** address, Word* size, Module* module, const char*
     return answer(size, module->variables[name].size());
 }
 
-int cuModuleGetFunction(Function** function, Module* module, const char* name) { return answer(function, new Function{module, name}); }
+int cuModuleGetFunction(Function** function, Module* module, const char* name) {
+    return answer(function, new Function{module, name});
+}
 int cuFuncGetModule(Module** module, const Function* function) { return answer(module, function->module); }
 int cuFuncGetName(const char** name, const Function* function) { return answer(name, function->name.c_str()); }
 int cuFuncGetAttribute(int* value) { return answer(value, 0); }
@@ -233,7 +239,9 @@ int cuLaunchKernel(const Function* function, Word /*grid_x*/, Word /*grid_y*/, W
     return launch(function, parameters);
 }
 
-int cuLaunchKernelEx(Word /*configuration*/, const Function* function, void** parameters) { return launch(function, parameters); }
+int cuLaunchKernelEx(Word /*configuration*/, const Function* function, void** parameters) {
+    return launch(function, parameters);
+}
 
 int cuStreamIsCapturing(Word /*stream*/, int* status) { return answer(status, recording == nullptr ? 0 : 1); }
 int cuStreamBeginCapture_v2() { return answer(&recording, new Graph); }
@@ -243,14 +251,17 @@ int cuStreamEndCapture(Word /*stream*/, Graph** graph) {
     return answer<Graph*>(&recording, nullptr);
 }
 
-int cuStreamGetCaptureInfo_v2(Word /*stream*/, int* /*status*/, Word* /*id*/, Graph** graph, Node*** last, Word* count) {
+int cuStreamGetCaptureInfo_v2(Word /*stream*/, int* /*status*/, Word* /*id*/, Graph** graph, Node*** last,
+                              Word* count) {
     *graph = recording;
     *last = &recording->back();
     return answer<Word>(count, 1);
 }
 
 int cuGraphClone(Graph** clone, const Graph* graph) { return answer(clone, new Graph(*graph)); }
-int cuGraphInstantiateWithFlags(Graph** executable, const Graph* graph) { return answer(executable, new Graph(*graph)); }
+int cuGraphInstantiateWithFlags(Graph** executable, const Graph* graph) {
+    return answer(executable, new Graph(*graph));
+}
 int cuGraphNodeGetType(const Node* /*node*/, int* type) { return answer(type, 0); }
 int cuGraphKernelNodeGetParams_v2(const Node* node, KernelNode* kernel) { return answer(kernel, node->kernel); }
 

@@ -28,7 +28,8 @@ struct Made {
 AllocationMap map_of(const std::vector<Made>& allocations) {
     Json saved = {{"is_whole", true}, {"stacks", Json::array({Json::array()})}, {"allocations", Json::array()}};
     for (const Made& made : allocations) {
-        saved["allocations"].push_back({{"start", base + made.offset}, {"size", made.size}, {"kind", made.kind}, {"time", 0}, {"allocated", 0}});
+        saved["allocations"].push_back(
+            {{"start", base + made.offset}, {"size", made.size}, {"kind", made.kind}, {"time", 0}, {"allocated", 0}});
         if (made.was_freed) saved["allocations"].back()["freed"] = 0;
     }
     return AllocationMap::from_json(saved);
@@ -40,22 +41,29 @@ using Extent = std::pair<std::uint64_t, std::uint64_t>;  // An offset and a size
 
 std::vector<Extent> extents_in(ReachableMemory& memory) {
     std::vector<Extent> extents(memory.buffers().size());
-    std::ranges::transform(memory.buffers(), extents.begin(), [](const CapturedBuffer& buffer) { return Extent{buffer.start.value - base, buffer.size}; });
+    std::ranges::transform(memory.buffers(), extents.begin(), [](const CapturedBuffer& buffer) {
+        return Extent{buffer.start.value - base, buffer.size};
+    });
     return extents;
 }
 
 std::optional<AddressRange> find_nothing(Address /*address*/) { return std::nullopt; }
 
 TEST(ReachableMemory, APointerBringsInItsTensorAndNotTheRestOfThePool) {
-    const AllocationMap map = map_of({{"device", 0, 20 * mebibyte}, {"pytorch", 512, 1024}, {"pytorch", 4096, 512}, {"device", 64 * mebibyte, 100}});
+    const AllocationMap map = map_of(
+        {{"device", 0, 20 * mebibyte}, {"pytorch", 512, 1024}, {"pytorch", 4096, 512}, {"device", 64 * mebibyte, 100}});
     ReachableMemory memory(map, {}, {});
     memory.follow_arguments("odd" + pointer_to(600), find_nothing);
-    memory.follow_pointers(pointer_to(64 * mebibyte + 99) + pointer_to(64 * mebibyte + 100) + pointer_to(512), {base + 512});
+    memory.follow_pointers(pointer_to(64 * mebibyte + 99) + pointer_to(64 * mebibyte + 100) + pointer_to(512),
+                           {base + 512});
     EXPECT_THAT(extents_in(memory), ElementsAre(Extent{512, 1024}, Extent{64 * mebibyte, 100}));
 }
 
 TEST(ReachableMemory, ATensorCanLieAcrossMappingsOfWhichOnlyItsOwnAreKept) {
-    const AllocationMap map = map_of({{"mapped", 0, 2 * mebibyte}, {"mapped", 2 * mebibyte, 2 * mebibyte}, {"mapped", 4 * mebibyte, 2 * mebibyte}, {"pytorch", mebibyte, 2 * mebibyte}});
+    const AllocationMap map = map_of({{"mapped", 0, 2 * mebibyte},
+                                      {"mapped", 2 * mebibyte, 2 * mebibyte},
+                                      {"mapped", 4 * mebibyte, 2 * mebibyte},
+                                      {"pytorch", mebibyte, 2 * mebibyte}});
     ReachableMemory memory(map, {}, {});
     memory.follow_arguments(pointer_to(mebibyte), find_nothing);
     EXPECT_THAT(extents_in(memory), ElementsAre(Extent{mebibyte, 2 * mebibyte}));
@@ -74,7 +82,8 @@ TEST(ReachableMemory, BuffersCoverEveryPointerAndNeverOverlap) {
     std::mt19937_64 chance(7);  // NOLINT(cert-msc*): it is to repeat
     for (int round = 0; round < 50; ++round) {
         std::vector<Made> made = {{"device", 0, mebibyte}, {"device", 3 * mebibyte, mebibyte}};
-        for (int block = 0; block < 12; ++block) made.push_back({"pytorch", chance() % (4 * mebibyte), 1 + chance() % mebibyte, true});
+        for (int block = 0; block < 12; ++block)
+            made.push_back({"pytorch", chance() % (4 * mebibyte), 1 + chance() % mebibyte, true});
         const AllocationMap map = map_of(made);
         ReachableMemory memory(map, {}, {});
         const std::array offsets = {chance() % mebibyte, chance() % mebibyte, 3 * mebibyte + chance() % mebibyte};
@@ -88,7 +97,8 @@ TEST(ReachableMemory, BuffersCoverEveryPointerAndNeverOverlap) {
             EXPECT_TRUE(end <= mebibyte || (start >= 3 * mebibyte && end <= 4 * mebibyte));
         }
         for (const std::uint64_t offset : offsets)
-            EXPECT_TRUE(std::ranges::any_of(extents, [&](const Extent& each) { return offset - each.first < each.second; }));
+            EXPECT_TRUE(
+                std::ranges::any_of(extents, [&](const Extent& each) { return offset - each.first < each.second; }));
     }
 }
 
@@ -103,7 +113,8 @@ BufferDifference difference_for(const char* type, std::uint64_t offset, const st
 
 TEST(OutputComparison, ElementsAreCountedFromTheArgumentAndByTheirBits) {
     const BufferDifference found = difference_for("float volatile*", 24, {-0.0F, 1, NAN, 3.5F});
-    EXPECT_EQ(std::tie(found.type, found.elements, found.count, found.first, found.first_replayed, found.largest, found.not_finite),
+    EXPECT_EQ(std::tie(found.type, found.elements, found.count, found.first, found.first_replayed, found.largest,
+                       found.not_finite),
               std::tuple("float32", 8, 3, -2, "-0", 0.5, 1));
 }
 
@@ -125,20 +136,24 @@ TEST(LaunchSources, ParametersAreNamedByTheKernelsOneDefinition) {
 
 TEST(LaunchSelector, AKernelIsMatchedByAnyOfItsNames) {
     const std::string symbol = "_ZN3ops5scaleIfEEvPT_";
-    for (const char* name : {"scale", "ops::scale", "sca*", "*<float>*", "void ops::scale<float>(float*)", symbol.c_str()})
+    for (const char* name :
+         {"scale", "ops::scale", "sca*", "*<float>*", "void ops::scale<float>(float*)", symbol.c_str()})
         EXPECT_TRUE(LaunchSelector{name}.matches_kernel(symbol)) << name;
-    for (const char* name : {"cale", "ops", "scale_", "*<int>*"}) EXPECT_FALSE(LaunchSelector{name}.matches_kernel(symbol)) << name;
+    for (const char* name : {"cale", "ops", "scale_", "*<int>*"})
+        EXPECT_FALSE(LaunchSelector{name}.matches_kernel(symbol)) << name;
 }
 
 TEST(SanitizerVerdict, ItsCountAndItsWordsAreKept) {
-    const SanitizerVerdict verdict = read_sanitizers_verdict("racecheck",
-                                                             "========= COMPUTE-SANITIZER\n"
-                                                             "========= Error: Race reported between Write access at race+0x50\n"
-                                                             "=========     and Read access at race+0x70 [4 hazards]\n"
-                                                             "========= \n"
-                                                             "========= RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)\n");
+    const SanitizerVerdict verdict =
+        read_sanitizers_verdict("racecheck",
+                                "========= COMPUTE-SANITIZER\n"
+                                "========= Error: Race reported between Write access at race+0x50\n"
+                                "=========     and Read access at race+0x70 [4 hazards]\n"
+                                "========= \n"
+                                "========= RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)\n");
     EXPECT_EQ(verdict.problems, 1);
-    EXPECT_EQ(verdict.report, "Error: Race reported between Write access at race+0x50\n    and Read access at race+0x70 [4 hazards]\n");
+    EXPECT_EQ(verdict.report,
+              "Error: Race reported between Write access at race+0x50\n    and Read access at race+0x70 [4 hazards]\n");
 }
 
 }  // namespace

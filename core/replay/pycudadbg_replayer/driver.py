@@ -32,12 +32,16 @@ class Driver:
             self.library = ctypes.CDLL("libcuda.so.1")
             self.call("cuInit", 0)
         except (OSError, CudaError) as error:
-            raise RefusalError(str(error), "replay on a machine with an NVIDIA GPU; `pycudadbg doctor` checks it") from error
+            raise RefusalError(
+                str(error), "replay on a machine with an NVIDIA GPU; `pycudadbg doctor` checks it"
+            ) from error
         found = [self.architecture_of(device) for device in range(self.ask("cuDeviceGetCount", OUT))]
         if architecture not in found:
             names = " and ".join(f"sm_{each}" for each in dict.fromkeys(found)) or "none"
-            raise RefusalError(f"it was captured on sm_{architecture}, and this machine has {names}",
-                               "replay it on such a GPU, or capture it again here")
+            raise RefusalError(
+                f"it was captured on sm_{architecture}, and this machine has {names}",
+                "replay it on such a GPU, or capture it again here",
+            )
         self.device = found.index(architecture)
 
     def architecture_of(self, device: int) -> int:

@@ -35,7 +35,9 @@ class LoadedKernel:
         check_layout(driver, self.function, plan["parameters"])
         for attribute, value in plan["function_attributes"]:
             if ctypes.c_int(driver.ask("cuFuncGetAttribute", OUT, attribute, self.function)).value != value:
-                driver.try_call("cuFuncSetAttribute", self.function, attribute, value)  # The launch says if it mattered.
+                driver.try_call(
+                    "cuFuncSetAttribute", self.function, attribute, value
+                )  # The launch says if it mattered.
 
     def find_variable(self, symbol: str) -> tuple[int, int] | None:
         return self.driver.ask_pair("cuModuleGetGlobal_v2", OUT, OUT, self.module, symbol.encode())
@@ -45,11 +47,23 @@ class LoadedKernel:
         values = ctypes.create_string_buffer(arguments)
         pointers = [ctypes.addressof(values) + parameter["offset"] for parameter in plan["parameters"]]
         attributes = ctypes.create_string_buffer(
-            b"".join(struct.pack("I4x3I52x", number, *value) for number, value in plan["launch_attributes"]))
-        configuration = struct.pack("7IQQI4x", *plan["grid"], *plan["block"], plan["shared_memory"], 0,
-                                    ctypes.addressof(attributes), len(plan["launch_attributes"]))
+            b"".join(struct.pack("I4x3I52x", number, *value) for number, value in plan["launch_attributes"])
+        )
+        configuration = struct.pack(
+            "7IQQI4x",
+            *plan["grid"],
+            *plan["block"],
+            plan["shared_memory"],
+            0,
+            ctypes.addressof(attributes),
+            len(plan["launch_attributes"]),
+        )
         try:
-            self.driver.call("cuLaunchKernelEx", configuration, self.function, (ctypes.c_uint64 * len(pointers))(*pointers), None)
+            self.driver.call(
+                "cuLaunchKernelEx", configuration, self.function, (ctypes.c_uint64 * len(pointers))(*pointers), None
+            )
         except CudaError as error:
             remedy = "a debug build may need more registers than the block can have: give the kernel __launch_bounds__"
-            raise RefusalError(str(error), remedy if "RESOURCES" in str(error) else "replay it on the same kind of GPU") from error
+            raise RefusalError(
+                str(error), remedy if "RESOURCES" in str(error) else "replay it on the same kind of GPU"
+            ) from error

@@ -37,7 +37,9 @@ def separate_imports(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 def is_for_any_name(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.ImportFrom) and (statement.module == "__future__" or statement.names[0].name == "*")
+    return isinstance(statement, ast.ImportFrom) and (
+        statement.module == "__future__" or statement.names[0].name == "*"
+    )
 
 
 def is_programs_work(statement: ast.stmt) -> bool:
@@ -59,7 +61,11 @@ def statements_needed(tree: ast.Module, kernel: ast.FunctionDef, names: Iterable
 def define_kernel(file: Path, module_name: str, name: str, other_names: Iterable[str]) -> ModuleType:
     """Gives a module that has the kernel, with no autotuner or heuristics, and those other names."""
     tree = ast.parse(file.read_bytes(), file)
-    kernels = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == name and node.decorator_list]
+    kernels = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef) and node.name == name and node.decorator_list
+    ]
     if len(kernels) != 1:
         raise LookupError(f"{file} has {len(kernels)} kernels named {name}")
     kernels[0].decorator_list = kernels[0].decorator_list[-1:]

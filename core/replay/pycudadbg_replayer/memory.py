@@ -35,7 +35,9 @@ class Memory:
     def restore(self, file: Path, find_variable: VariableFinder) -> None:
         with file.open("rb") as saved:
             for buffer in self.plan["buffers"]:
-                address = self.place_variable(buffer, find_variable) if buffer["kind"] == "variable" else buffer["start"]
+                address = (
+                    self.place_variable(buffer, find_variable) if buffer["kind"] == "variable" else buffer["start"]
+                )
                 if address is None or not buffer["is_restored"]:
                     saved.seek(buffer["size"], 1)
                     continue
@@ -51,8 +53,10 @@ class Memory:
         symbol = buffer.get("todays_symbol", buffer["symbol"])
         address, size = (symbol and find_variable(symbol)) or (None, 0)
         if buffer["is_restored"] and size != buffer["size"]:
-            raise RefusalError(f"the variable {buffer['symbol']} had {buffer['size']} bytes, and now has {size}",
-                               "capture the launch again")
+            raise RefusalError(
+                f"the variable {buffer['symbol']} had {buffer['size']} bytes, and now has {size}",
+                "capture the launch again",
+            )
         self.variables.append((range_of(buffer), address, buffer["symbol"]))
         return address
 
@@ -62,7 +66,9 @@ class Memory:
             if pointer not in then:
                 continue
             if now is None:
-                raise RefusalError(f"the launch was given a pointer to {symbol}, which is gone", "capture the launch again")
+                raise RefusalError(
+                    f"the launch was given a pointer to {symbol}, which is gone", "capture the launch again"
+                )
             return now + pointer - then.start
         return pointer
 

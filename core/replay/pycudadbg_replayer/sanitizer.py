@@ -24,12 +24,16 @@ Word = ctypes.c_uint64
 def find_tools_functions() -> list[int]:
     slots = (Word * SLOTS)()
     segment = (Word * 3)(1, SLOTS, ctypes.addressof(slots))
-    module = struct.pack("4H4Q", NVTX_VERSION, 40, MEMORY_MODULE, MEMORY_COMPATIBILITY, 1, ctypes.addressof(segment), 0, 0)
+    module = struct.pack(
+        "4H4Q", NVTX_VERSION, 40, MEMORY_MODULE, MEMORY_COMPATIBILITY, 1, ctypes.addressof(segment), 0, 0
+    )
     tool = ctypes.CDLL(os.environ.get("NVTX_INJECTION64_PATH"))
     if hasattr(tool, "InitializeInjectionNvtxExtension"):
         tool.InitializeInjectionNvtxExtension(module)
     if not slots[REGISTER_HEAP] or not slots[REGISTER_REGIONS]:
-        raise RefusalError("this compute-sanitizer cannot be told the bounds of the buffers", "use that of CUDA 12.5 or later")
+        raise RefusalError(
+            "this compute-sanitizer cannot be told the bounds of the buffers", "use that of CUDA 12.5 or later"
+        )
     return list(slots)
 
 
@@ -49,7 +53,9 @@ def tell_bounds(spans: list[range], buffers: list[range]) -> None:
     described = RANGE_SIZE, ctypes.addressof(extent)
     for span in spans:
         extent[:] = len(span), span.start
-        heap = register_heap(0, struct.pack("HH4xII2Q16x", MEMORY_COMPATIBILITY, 48, SUBALLOCATOR, VIRTUAL_ADDRESS, *described))
+        heap = register_heap(
+            0, struct.pack("HH4xII2Q16x", MEMORY_COMPATIBILITY, 48, SUBALLOCATOR, VIRTUAL_ADDRESS, *described)
+        )
         for part in filter(None, (range(max(each.start, span.start), min(each.stop, span.stop)) for each in buffers)):
             extent[:] = len(part), part.start
             register_regions(0, struct.pack("HHI4Q8x", MEMORY_COMPATIBILITY, 48, VIRTUAL_ADDRESS, heap, 1, *described))
@@ -59,7 +65,9 @@ class BoundedLayout:
     def __init__(self, driver: Driver, plan: Plan) -> None:
         self.driver = driver
         self.buffers = [range_of(buffer) for buffer in plan["buffers"] if buffer["kind"] == "reached"]
-        middles = (range(each.start + -each.start % RESERVATION, each.stop - each.stop % RESERVATION) for each in self.buffers)
+        middles = (
+            range(each.start + -each.start % RESERVATION, each.stop - each.stop % RESERVATION) for each in self.buffers
+        )
         self.on_gpu = list(filter(None, middles))
         self.on_host = rest_of(spans_of(self.buffers, mmap.PAGESIZE), self.on_gpu)
         reserve(driver, self.on_gpu)

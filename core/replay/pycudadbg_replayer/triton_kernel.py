@@ -27,8 +27,11 @@ def argument_of(spelling: Any, values: Iterator[bytes]) -> object:
     if spelling == "constexpr":
         return None  # The launcher passes over it.
     if spelling.startswith("tensordesc"):
-        raise RefusalError("it is given a TensorDescriptor, which only the program can make",
-                           "replay it without --build, or use `pycudadbg run --build`", "build")
+        raise RefusalError(
+            "it is given a TensorDescriptor, which only the program can make",
+            "replay it without --build, or use `pycudadbg run --build`",
+            "build",
+        )
     value = next(values)
     if spelling == "bf16":
         spelling, value = "fp32", b"\0\0" + value
@@ -48,7 +51,9 @@ class TritonKernel:
 
     def launch(self, arguments: bytes) -> None:
         values = (arguments[each["offset"] :][: each["size"]] for each in self.plan["parameters"])
-        self.compiled[self.grid](*(argument_of(each, values) for each in self.compiled.src.signature.values()), stream=0)
+        self.compiled[self.grid](
+            *(argument_of(each, values) for each in self.compiled.src.signature.values()), stream=0
+        )
 
 
 def use_driver_without_torch(driver: Driver, architecture: int) -> None:
@@ -101,5 +106,7 @@ def compile_todays_kernel(driver: Driver, plan: Plan) -> TritonKernel:
         raise
     except Exception as error:  # The user's source can raise anything.
         cause = error.__cause__ or error
-        raise RefusalError(f"{type(cause).__name__}: {cause}", "mend that, or use `pycudadbg run --build`", "build") from error
+        raise RefusalError(
+            f"{type(cause).__name__}: {cause}", "mend that, or use `pycudadbg run --build`", "build"
+        ) from error
     return TritonKernel(plan, compiled, specialization["options"]["num_ctas"])
