@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "runtime/cuda/captures.hpp"
+#include "runtime/cuda/chosen_launch.hpp"
 #include "runtime/cuda/python_stack.hpp"
 
 namespace pycudadbg::runtime {
@@ -52,14 +53,15 @@ void vacate(std::size_t slot, LiveAllocations& live) {
     --live.count;
 }
 
-InternId responsible_stack() {
+InternId responsible_stack(const CallLog& log) {
+    if (is_far_from_chosen_launch(log)) return {};
     const InternId own = python_stack();
     return own != InternId{} ? own : backward_callers_stack();
 }
 
 // Gives its size, or 0 if it is not known.
 std::uint64_t log_free(std::uint64_t start, LiveAllocations& live, CallLog& log) {
-    const InternId stack = responsible_stack();
+    const InternId stack = responsible_stack(log);
     const AllocationsLock lock(log.allocations);
     const std::size_t slot = slot_of(start, live);
     if (live.starts[slot] == 0) return 0;
@@ -81,7 +83,7 @@ void log_allocation(std::uint64_t start, std::uint64_t size, MemoryKind kind, Ca
                           .size = size,
                           .kind = kind,
                           .was_made_in_capture = is_any_capture_under_way(),
-                          .made_by = responsible_stack(),
+                          .made_by = responsible_stack(log),
                           .made_at = log.launches.head};
     LiveAllocations& live = kind == MemoryKind::block ? log.allocations.blocks : log.allocations.of_driver;
     const AllocationsLock lock(log.allocations);

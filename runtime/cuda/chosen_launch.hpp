@@ -7,6 +7,15 @@ namespace pycudadbg::runtime {
 
 inline bool is_choosing(const call_log::CallLog& log) { return log.settings.choice.hit != 0 && !log.choosing.is_over; }
 
+// Then allocations are logged without their stacks. What a launch uses was mostly made at the start, or just before it.
+inline bool is_far_from_chosen_launch(const call_log::CallLog& log) {
+    constexpr std::uint64_t near = 256;  // In matches.
+    const std::uint64_t hit = log.settings.choice.hit;
+    if (hit == 0) return false;
+    const std::uint64_t matches = log.choosing.matches.load(std::memory_order_relaxed);
+    return matches >= hit || (matches > near && hit - matches > near);
+}
+
 // For a launch or a wait. Then it need not be logged, which is most of what it would cost.
 bool is_nothing_to_capture(const EntryPoint& entry, const Arguments& arguments, const call_log::CallLog& log);
 

@@ -102,8 +102,9 @@ def large_captures(project, runs):
         checked = time.perf_counter() - start
         first, again = map(statistics.median, zip(*(time_to_breakpoint(project) for _ in range(runs)), strict=True))
         print(
-            f"{size >> 30} GiB: saved in {float(seconds):.1f} s with {int(peak) >> 10} MiB; checked in {checked:.1f} s with "
-            f"{checking >> 10} MiB; to a breakpoint {first:.2f} s, and by `restart` {again:.2f} s",
+            f"{size >> 30} GiB: saved in {float(seconds):.1f} s with {int(peak) >> 10} MiB; "
+            f"checked in {checked:.1f} s with {checking >> 10} MiB; "
+            f"to a breakpoint {first:.2f} s, and by `restart` {again:.2f} s",
             flush=True,
         )
 
@@ -134,8 +135,8 @@ def edits(project, runs):
             rebuilds = [timed(lambda: build_for_release(project))]
         ours, theirs = statistics.median(replays), program + rebuilds[0]
         print(
-            f"{file}: an edit is checked in {ours:.1f} s, against {rebuilds[0]:.1f} s to build and {program:.1f} s to run: "
-            f"{theirs / ours:.1f}x",
+            f"{file}: an edit is checked in {ours:.1f} s, against {rebuilds[0]:.1f} s to build "
+            f"and {program:.1f} s to run: {theirs / ours:.1f}x",
             flush=True,
         )
 

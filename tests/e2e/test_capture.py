@@ -109,6 +109,20 @@ def test_a_launch_is_saved_with_what_it_can_reach_and_the_program_runs_on(projec
     }
 
 
+def test_buffers_from_the_start_and_from_just_before_have_their_lines(project):
+    text = """
+        from fake_gpu import *
+        weights = tensor([1])
+        for step in range(1000):
+            if step == 400:
+                cache = tensor([2])
+            add_rows([weights, cache] if step >= 400 else [], tensor([0]), 1)
+    """
+    capture(project, "--kernel", "add_rows", "--hit", 900, project.write("main.py", text))
+    made = [buffer["allocation"]["allocated"] for buffer in launch_in(project)["buffers"] if "allocation" in buffer]
+    assert [frames[-1]["line"] if frames else None for frames in made] == [6, 6, 2, None]
+
+
 def test_only_its_owner_can_read_a_capture(project, captured):
     paths = [project.folder / FOLDER, *(project.folder / FOLDER).rglob("*")]
     assert {stat.S_IMODE(path.stat().st_mode) for path in paths} == {0o700, 0o600}
@@ -321,10 +335,12 @@ SETUP = """
         def build_extension(self, extension):
             os.makedirs(self.build_lib, exist_ok=True)
             {generating}
-            subprocess.run([*{nvcc}, "-I" + os.path.abspath("include"), "-c", "captured.cu", "-o", "captured.o"], check=True)
-            subprocess.run([*{nvcc}, "-shared", "captured.o", "-o", self.get_ext_fullpath("captured")], check=True)
+            nvcc = [*{nvcc}, "-I" + os.path.abspath("include")]
+            subprocess.run([*nvcc, "-c", "captured.cu", "-o", "captured.o"], check=True)
+            subprocess.run([*nvcc, "-shared", "captured.o", "-o", self.get_ext_fullpath("captured")], check=True)
 
-    setup(name="captured", py_modules=[], ext_modules=[Extension("captured", ["captured.cu"])], cmdclass={{"build_ext": Build}})
+    extension = Extension("captured", ["captured.cu"])
+    setup(name="captured", py_modules=[], ext_modules=[extension], cmdclass={{"build_ext": Build}})
 """
 
 

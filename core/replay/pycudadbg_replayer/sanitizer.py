@@ -52,12 +52,12 @@ def tell_bounds(spans: list[range], buffers: list[range]) -> None:
     extent = (Word * 2)()
     described = RANGE_SIZE, ctypes.addressof(extent)
     for span in spans:
-        extent[:] = len(span), span.start
+        extent[:] = [len(span), span.start]
         heap = register_heap(
             0, struct.pack("HH4xII2Q16x", MEMORY_COMPATIBILITY, 48, SUBALLOCATOR, VIRTUAL_ADDRESS, *described)
         )
         for part in filter(None, (range(max(each.start, span.start), min(each.stop, span.stop)) for each in buffers)):
-            extent[:] = len(part), part.start
+            extent[:] = [len(part), part.start]
             register_regions(0, struct.pack("HHI4Q8x", MEMORY_COMPATIBILITY, 48, VIRTUAL_ADDRESS, heap, 1, *described))
 
 
