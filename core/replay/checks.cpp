@@ -30,7 +30,8 @@ public:
         while (comparison_) {
             const ssize_t size = read(pipe.get(), &chunk_[filled_], chunk_.size() - filled_);
             if (size <= 0) return;
-            if ((filled_ += size) == chunk_.size()) end_chunk();
+            filled_ += size;
+            if (filled_ == chunk_.size()) end_chunk();
         }
     }
 

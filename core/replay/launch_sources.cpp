@@ -4,6 +4,7 @@
 
 #include "core/binary/function_name.hpp"
 #include "core/jit/triton_kernels.hpp"
+#include "core/util/cpp_comments.hpp"
 #include "core/util/expression.hpp"
 #include "core/util/text.hpp"
 
@@ -11,16 +12,6 @@ namespace pycudadbg::core {
 namespace {
 
 using Tokens = std::span<const std::string_view>;
-
-std::string without_comments(std::string_view source) {
-    std::string code;
-    for (std::size_t start = 0; (start = std::min(source.find("//"), source.find("/*"))) != std::string_view::npos;) {
-        const std::string_view closer = source[start + 1] == '/' ? "\n" : "*/";
-        code.append(source.substr(0, start)).push_back(' ');
-        source.remove_prefix(std::min(source.find(closer, start + 2), source.size() - closer.size()) + closer.size());
-    }
-    return code.append(source);
-}
 
 // The tokens start after its parenthesis. Nothing if it is only declared.
 std::optional<std::vector<std::string>> names_in_parameter_list(Tokens tokens) {

@@ -23,14 +23,14 @@ LentDriver::LentDriver(RuntimeReport report, call_log::Choosing& shared, EventLo
       loop_(loop),
       listening_(loop.on_readable(connection_.get(), [this] { has_answer_ = true; })) {}
 
-std::uint64_t LentDriver::text(std::string_view text) {
+std::uint64_t LentDriver::text(std::string_view text) const {
     const std::size_t start = buffer().size() / 2;
     buffer()[start + text.copy(&buffer()[start], start - 1)] = '\0';
     return out(start);
 }
 
 // The driver leaves alone what a kind of answer does not use.
-void LentDriver::clear_out() {
+void LentDriver::clear_out() const {
     constexpr std::size_t largest_answer = 64;
     std::ranges::fill(buffer().first(largest_answer), '\0');
 }

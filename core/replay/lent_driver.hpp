@@ -24,7 +24,7 @@ public:
 
     // Arguments for what a call is to write, and for a text that it is to read.
     [[nodiscard]] std::uint64_t out(std::uint64_t offset = 0) const { return chosen_.buffer + offset; }
-    std::uint64_t text(std::string_view text);
+    [[nodiscard]] std::uint64_t text(std::string_view text) const;
     [[nodiscard]] std::span<char> buffer() const { return shared_.buffer; }
 
     // Gives the driver's result.
@@ -56,7 +56,7 @@ private:
     [[nodiscard]] T written() const {
         return first_of<T>({shared_.buffer.data(), sizeof(T)});
     }
-    void clear_out();
+    void clear_out() const;
     int send_order(const call_log::DriverOrder& order);
 
     Descriptor connection_;

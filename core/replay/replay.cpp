@@ -106,8 +106,8 @@ LaunchOptions Replay::prepare_run(Extras extras) const {
     if (todays_.file) plan["kernel"] = todays_.symbol;
     for (std::size_t index = 0; const CapturedBuffer& buffer : launch.buffers) {
         Json& planned = plan["buffers"][index++];
-        planned["is_restored"] =
-            restores(buffer) && !(extras.tells_bounds && buffer.kind == CapturedBuffer::Kind::margin);
+        const bool is_out_of_bounds = extras.tells_bounds && buffer.kind == CapturedBuffer::Kind::margin;
+        planned["is_restored"] = restores(buffer) && !is_out_of_bounds;
         if (buffer.kind == CapturedBuffer::Kind::variable && is_rebuilt())
             planned["todays_symbol"] = todays_.symbols.contains(buffer.symbol) ? todays_.symbols.at(buffer.symbol) : "";
     }

@@ -19,8 +19,8 @@ using call_log::CallLog;
 using call_log::ChosenLaunch;
 
 struct MatchingNode {
-    Handle in_clone;  // 0 for one in a child graph.
-    InternId kernel;
+    Handle in_clone = 0;  // 0 for one in a child graph.
+    InternId kernel{};
     CaptureSite site;
 };
 
