@@ -120,7 +120,7 @@ public:
     bool sanitize(const std::string& tool) {
         const Path log = folder_.reserve("sanitizer.log");
         WrappedProgram program(
-            {.launch = replay_.prepare_run({.tells_bounds = tool == "memcheck"}), .own_process_group = false},
+            {.launch = replay_.prepare_run({.sanitizer = tool}), .own_process_group = false},
             [](const RuntimeReport&) {}, listener_);
         program.launch().run_under(
             require_sanitizer(program.launch().environment()),

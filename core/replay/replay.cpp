@@ -99,14 +99,16 @@ bool Replay::restores(const CapturedBuffer& buffer) const {
 
 LaunchOptions Replay::prepare_run(Extras extras) const {
     const CapturedLaunch& launch = capture_->launch;
+    const bool tells_bounds = extras.sanitizer == "memcheck";
     Json plan = launch_json(launch);
     plan.update({{"output", extras.output},
-                 {"tells_bounds", extras.tells_bounds},
+                 {"is_sanitized", !extras.sanitizer.empty()},
+                 {"tells_bounds", tells_bounds},
                  {"compiles_with_triton", compiles_with_triton()}});
     if (todays_.file) plan["kernel"] = todays_.symbol;
     for (std::size_t index = 0; const CapturedBuffer& buffer : launch.buffers) {
         Json& planned = plan["buffers"][index++];
-        const bool is_out_of_bounds = extras.tells_bounds && buffer.kind == CapturedBuffer::Kind::margin;
+        const bool is_out_of_bounds = tells_bounds && buffer.kind == CapturedBuffer::Kind::margin;
         planned["is_restored"] = restores(buffer) && !is_out_of_bounds;
         if (buffer.kind == CapturedBuffer::Kind::variable && is_rebuilt())
             planned["todays_symbol"] = todays_.symbols.contains(buffer.symbol) ? todays_.symbols.at(buffer.symbol) : "";

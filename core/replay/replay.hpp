@@ -19,8 +19,8 @@ public:
     Replay(CapturePointer capture, LaunchOptions surroundings, PrivateFolder& folder, const BuildListener& listener);
 
     struct Extras {
-        int output = -1;            // The replayer's descriptor to which it is to write the buffers, after the launch.
-        bool tells_bounds = false;  // Those of the buffers, to compute-sanitizer.
+        int output = -1;  // The replayer's descriptor to which it is to write the buffers, after the launch.
+        std::string_view sanitizer = {};  // The tool of compute-sanitizer's that it runs under, if any.
     };
     // For one run of the replayer.
     [[nodiscard]] LaunchOptions prepare_run(Extras extras) const;

@@ -118,6 +118,17 @@ def test_the_sanitizer_finds_what_never_faults(project, work, kernel, tool, mark
     assert "{}:{}".format(*line(mark)) in verdict["report"]
 
 
+def test_taken_addresses_are_tried_for_again_under_the_sanitizer(project):
+    capture_work(project, "--kernel", "race", WORK.name, "race")
+    buffer = next(buffer for buffer in launch_in(project)["buffers"] if buffer["kind"] == "reached")
+    taker = builds.cached("libtaker.so", [tools.COMPILER, "-shared", "-fPIC", builds.PROGRAMS / "address_taker.cpp"])
+    project.environment.update(LD_PRELOAD=str(taker), TAKEN_ADDRESS=str(buffer["start"]), UNLUCKY_TRIES="1")
+    verdicts = replay(project, "--sanitize").of("sanitizer")
+    assert [(each["tool"], each["problems"] > 0) for each in verdicts] == [("memcheck", False), ("racecheck", True)]
+    project.environment["UNLUCKY_TRIES"] = "100"
+    assert "does not give the addresses" in replay(project, "--sanitize").finding("replay.refused")
+
+
 @pytest.mark.parametrize(
     ("work", "selector"),
     [

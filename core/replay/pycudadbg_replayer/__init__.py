@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,11 +19,12 @@ FAULTED, REFUSED = 1, 125
 
 def main(plan_file: str) -> None:
     folder = Path(plan_file).parent
+    plan = json.loads(Path(plan_file).read_text(encoding="utf-8"))
     result: Plan
     try:
-        result = {"fault": replay(json.loads(Path(plan_file).read_text(encoding="utf-8")), folder)}
+        result = {"fault": replay(plan, folder)}
     except AddressesTakenError as taken:
-        try_in_new_process()
+        try_in_new_process(plan)
         result = taken.result()
     except RefusalError as refusal:
         result = refusal.result()
@@ -32,11 +34,15 @@ def main(plan_file: str) -> None:
     sys.exit(REFUSED if "refusal" in result else FAULTED if result["fault"] else 0)
 
 
-def try_in_new_process() -> None:
+def try_in_new_process(plan: Plan) -> None:
     """Where a process has its libraries is a matter of chance."""
     tries = int(os.environ.get(TRIES_VARIABLE, "1"))
-    if tries < MOST_TRIES:
-        os.execve(sys.executable, sys.orig_argv, {**os.environ, TRIES_VARIABLE: str(tries + 1)})
+    if tries >= MOST_TRIES:
+        return
+    os.environ[TRIES_VARIABLE] = str(tries + 1)
+    if plan["is_sanitized"]:  # compute-sanitizer hangs at an exec, and a debugger would not follow a child.
+        sys.exit(subprocess.call(sys.orig_argv, executable=sys.executable))
+    os.execv(sys.executable, sys.orig_argv)
 
 
 def replay(plan: Plan, folder: Path) -> int:
