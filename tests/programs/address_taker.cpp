@@ -14,6 +14,7 @@ unsigned long number_in(const char* variable) {
 [[gnu::constructor]] void take_address() {
     if (number_in("PYCUDADBG_REPLAY_TRIES") > number_in("UNLUCKY_TRIES")) return;
     const unsigned long page = number_in("TAKEN_ADDRESS") / getpagesize() * getpagesize();
+    // NOLINTNEXTLINE(performance-no-int-to-ptr, bugprone-unused-return-value): if it fails, the page is taken already.
     mmap(reinterpret_cast<void*>(page), 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 }
 
