@@ -2,8 +2,8 @@
 cmake_minimum_required(VERSION 3.22)
 
 # The folders of each part, lowest first. A folder may include itself and those before it, so there are no cycles.
-set(runtime_folders arch shared support agent preload cuda debugger)
-set(core_folders util process ptrace binary array python stack build doctor launch jit cuda trace replay crash)
+set(runtime_folders arch shared support agent preload cuda checks debugger)
+set(core_folders util process ptrace binary array python stack build doctor launch jit cuda replay numbers trace crash)
 set(gdb_folders api console mi symbols kernels stack python values breakpoints control target)
 set(vscode_folders config dap)
 set(cli_folders render prompt background mcp commands .)

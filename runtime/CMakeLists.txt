@@ -34,6 +34,9 @@ add_interposer(pycudadbg-cuda
   cuda/fault_wait.cpp cuda/graphs.cpp cuda/hidden_faults.cpp cuda/intern_pool.cpp cuda/interception.cpp
   cuda/kernel_copies.cpp cuda/kernel_names.cpp cuda/kernel_verdicts.cpp cuda/launch_queue.cpp cuda/launches.cpp
   cuda/lingering_launches.cpp cuda/nvrtc_watch.cpp cuda/overrides.cpp cuda/python_stack.cpp cuda/roles.cpp cuda/work_log.cpp
+  checks/checked_launches.cpp checks/checked_operation.cpp checks/cpu_scan.cpp checks/gpu_scanner.cpp checks/log_writer.cpp
+  checks/operators.cpp checks/recordings.cpp checks/regions.cpp checks/scan_compiler.cpp checks/scopes.cpp checks/tensor.cpp
+  checks/torch_call.cpp checks/torch_objects.cpp checks/torch_observer.cpp
   support/channel.cpp support/sanitizer_order.cpp)
 # Each call passes through most of its files.
 target_compile_options(pycudadbg-cuda PRIVATE -flto -fno-plt)
@@ -65,5 +68,16 @@ foreach(_file ${_files})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS agent/${_file})
 endforeach()
 file(CONFIGURE OUTPUT agent_sources.inc CONTENT "@_sources@" @ONLY)
-target_include_directories(pycudadbg-runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(pycudadbg-crash PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set(_names "")
+set(_texts "")
+foreach(_file checks/scan_kernel.cu checks/scanner.hpp checks/scan_job.hpp shared/scan.hpp)
+  file(READ ${_file} _source)
+  string(APPEND _names "\"runtime/${_file}\", ")
+  string(APPEND _texts "R\"cuda(${_source})cuda\",\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${_file})
+endforeach()
+file(CONFIGURE OUTPUT scan_sources.inc @ONLY
+  CONTENT "constexpr std::array scan_names = {@_names@};\nconstexpr std::array scan_texts = {@_texts@};\n")
+foreach(_library pycudadbg-runtime pycudadbg-crash pycudadbg-cuda)
+  target_include_directories(${_library} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cli/background/parts.hpp"
+#include "core/launch/invocation.hpp"
 #include "core/process/sockets.hpp"
 #include "core/util/text.hpp"
 
@@ -67,15 +68,11 @@ int status_after_failure(const JobTitle& title, const core::Error& failure) {
 
 JobTitle title_of(const core::Target& target) {
     using TargetKind = core::Target::Kind;
-    std::vector<std::string> words;
-    if (target.kind == TargetKind::module) words.emplace_back("-m");
-    if (target.kind == TargetKind::code) words.emplace_back("-c");
-    for (const std::string& word : target.words) words.push_back(core::shell_quote(word));
     const auto script =
         std::ranges::find_if(target.words, [](const std::string& word) { return word.ends_with(".py"); });
     const core::Path main =
         target.kind == TargetKind::command && script != target.words.end() ? *script : target.words.front();
-    return {target.kind == TargetKind::code ? "" : main.stem(), core::join(words, " "), true};
+    return {target.kind == TargetKind::code ? "" : main.stem(), core::shell_words_of(target), true};
 }
 
 int start_job(const BackgroundOptions& options, const JobTitle& title, const std::vector<std::string>& commands,

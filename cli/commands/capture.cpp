@@ -1,7 +1,5 @@
 #include "core/replay/capture.hpp"
 
-#include <fmt/core.h>
-
 #include "cli/commands/commands.hpp"
 #include "gdb/api/breakpoints.hpp"
 
@@ -11,10 +9,7 @@ namespace {
 core::LaunchSelector selector_of(const CaptureOptions& options, const core::Path& folder) {
     core::LaunchSelector selector = options.selector;
     if (options.from.empty()) return selector;
-    const gdb::Location place = gdb::parse_location(options.from, folder);
-    if (place.line == 0 || !place.condition.empty())
-        throw core::FatalError(core::error("usage.invalid", fmt::format("--from {} is not a line", options.from),
-                                           "write FILE:LINE, for the line of your Python that launches the kernel"));
+    const core::SourceLine place = gdb::parse_line(options.from, "--from", folder);
     selector.file = place.file;
     selector.line = place.line;
     return selector;

@@ -1,33 +1,18 @@
-#include <fmt/core.h>
-
 #include "cli/background/workers.hpp"
 #include "cli/commands/commands.hpp"
 #include "core/crash/catcher.hpp"
-#include "core/util/text.hpp"
 
 namespace pycudadbg::cli {
 namespace {
 
-std::string words_that_run(const WatchOptions& options) {
-    std::string words;
-    const auto add = [&](const char* option, const std::string& value) {
-        if (!value.empty()) words += fmt::format("{} {} ", option, core::shell_quote(value));
-    };
-    add("--python", options.python);
-    add("--cwd", options.folder);
-    for (const std::string& variable : options.variables) add("--env", variable);
-    for (const std::string& glob : options.user_code) add("--user-code", glob);
-    return words + (options.target.kind == core::Target::Kind::command ? "-- " : "") + title_of(options.target).command;
-}
-
 core::CatchOptions catch_options(const CatchOptions& options) {
     core::CatchOptions catching{.folder = core::resolved(options.out.empty() ? "pycudadbg-evidence" : options.out),
                                 .symbol_files = {options.symbol_files.begin(), options.symbol_files.end()},
-                                .program_words = words_that_run(options),
-                                .program_folder = core::resolved(options.folder.empty() ? "." : options.folder),
+                                .invocation = invocation_of(options, options.user_code),
                                 .sanitizes = options.sanitize,
                                 .records_blocks = options.allocations};
     if (options.hang_seconds > 0) catching.hang_limit = core::from_seconds(options.hang_seconds);
+    if (options.nans.is_wanted) catching.nans = nan_options(options.nans, catching.invocation.folder);
     return catching;
 }
 

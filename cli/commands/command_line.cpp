@@ -70,6 +70,14 @@ void add_allocations(CLI::App& parser, bool& allocations) {
         "--no-allocations", [&allocations] { allocations = false; }, "Record only the driver's allocations");
 }
 
+void add_nans(CLI::App& parser, const char* name, NanOptions& options, const char* help) {
+    CLI::Option* wanted = parser.add_flag(name, options.is_wanted, help);
+    parser.add_flag("--inf", options.infinities, "And likewise an infinity")->needs(wanted);
+    add_values(parser, "--allow-nan", options.allowed_lines, "FILE:LINE",
+               "A line that makes them on purpose, or calls what does");
+    parser.get_option("--allow-nan")->needs(wanted);
+}
+
 void add_breakpoints(CLI::App& parser, DebugOptions& options) {
     add_values(parser, "-b,--break", options.breakpoints, "LOCATION",
                "Stop at FILE:LINE or a function; may end in ' if CONDITION'");
@@ -138,13 +146,14 @@ Subcommand describe_run(CLI::App& app, RunOptions& options) {
     CLI::App& run = *app.add_subcommand("run", "Start a Python program under the debugger");
     add_breakpoints(run, options);
     run.add_flag("--break-on-cuda-error", options.breaks_on_cuda_error, "Stop at each CUDA call that fails");
+    add_nans(run, "--break-on-nan", options.nans, "Stop after each operation or kernel that makes a NaN");
     add_value(run, "--rank", options.ranks, "RANKS", "Debug only these ranks, such as 0,3 or 0-3");
     add_debug_options(run, options);
     add_program_options(run, options);
     add_allocations(run, options.allocations);
     run.add_flag("--wait", options.wait,
                  "Start no debugger: hold the program, and print its PID, until another attaches")
-        ->excludes("--background");
+        ->excludes("--background", "--break-on-nan");
     run.footer(R"(TARGET is spelled as for python, and all that follows it belongs to the program:
   script.py [ARGS]      -m MODULE [ARGS]      -c CODE [ARGS]
   -- COMMAND [ARGS]     any command that ends up in Python, such as `-- pytest` or `-- python -I script.py`
@@ -286,6 +295,8 @@ Subcommand describe_trace(CLI::App& app, TraceOptions& options) {
     trace.add_flag("--calls", options.trace.shows_calls, "Log each call as it returns");
     add_values(trace, "--only", options.trace.only, "GLOB", "Keep to the calls whose driver or runtime name matches");
     add_value(trace, "--timeline", options.trace.timeline, "FILE", "Write the calls for Perfetto");
+    add_value(trace, "--checksums", options.trace.checksums, "FILE",
+              "Record what each operation or kernel writes, for `compare`");
     trace.add_option("--top", options.trace.rows_shown, "How many lines and kernels to list (default: 10)")
         ->type_name("N")
         ->check(CLI::Range(0, 1 << 30).description(""));
@@ -303,15 +314,20 @@ Subcommand describe_trace(CLI::App& app, TraceOptions& options) {
 }
 
 Subcommand describe_catch(CLI::App& app, CatchOptions& options) {
-    CLI::App& parser = *app.add_subcommand("catch", "Run at full speed; explain a crash or hang if one happens");
+    CLI::App& parser =
+        *app.add_subcommand("catch", "Run at full speed; explain a crash, a hang or a NaN if one happens");
     add_value(parser, "--out", options.out, "DIR", "Where to keep the evidence (default: ./pycudadbg-evidence)");
     add_seconds(parser, "--hang", options.hang_seconds, 0.1,
                 "Also report a program that makes no progress for so long");
     parser.add_flag("--sanitize", options.sanitize, "Run under compute-sanitizer, for overruns that never fault");
+    add_nans(parser, "--nan", options.nans, "Also report the first operation or kernel that makes a NaN");
+    parser.get_option("--nan")->excludes("--sanitize");
     add_allocations(parser, options.allocations);
     add_symbols(parser, options.symbol_files);
     add_background(parser, options.background, false);
-    return watching(parser, options, "  pycudadbg catch --hang 600 train.py\n  pycudadbg inspect pycudadbg-evidence");
+    return watching(parser, options,
+                    "  pycudadbg catch --hang 600 train.py\n  pycudadbg catch --nan train.py\n  pycudadbg inspect "
+                    "pycudadbg-evidence");
 }
 
 template <class Number>
@@ -362,6 +378,30 @@ Examples:
             .usage = "[OPTIONS] DIR",
             .finish = [&options](Words /*rest*/) { return options; },
             .misuse_status = [](Words /*rest*/) { return own_failure_status; }};
+}
+
+Subcommand describe_compare(CLI::App& app, CompareOptions& options) {
+    CLI::App& compare = *app.add_subcommand("compare", "Name the first operation at which two runs' numbers differ");
+    compare.add_option("FILE", options.files, "Two that `trace --checksums` has written")
+        ->type_name("")
+        ->expected(2)
+        ->required();
+    const auto check = [](const std::string& text) {
+        const double value = std::strtod(text.c_str(), nullptr);
+        return 0 <= value && value < 1 ? "" : "give a share of a tensor's norm, from 0 to below 1, such as 1e-3";
+    };
+    compare.add_option("--tolerance", options.tolerance, "Pass over differences up to this share of a tensor's norm")
+        ->type_name("X")
+        ->check(check);
+    add_json(compare, options.json);
+    compare.footer(R"(The exit status is 0 if they agree, 1 if they differ, and 2 if a file cannot be read.
+
+Example:
+  pycudadbg trace --checksums a.jsonl train.py
+  pycudadbg trace --checksums b.jsonl train.py
+  pycudadbg compare a.jsonl b.jsonl)");
+    return {
+        .parser = &compare, .usage = "[OPTIONS] FILE FILE", .finish = [&options](Words /*rest*/) { return options; }};
 }
 
 Subcommand describe_inspect(CLI::App& app, InspectOptions& options) {
@@ -492,31 +532,25 @@ Request parse_command_line(const std::vector<std::string>& arguments) {
     CatchOptions catching;
     CaptureOptions capture;
     ReplayOptions replay;
+    CompareOptions compare;
     InspectOptions inspect;
     SendOptions send;
     JobsOptions jobs;
     NewOptions starter;
     CompletionOptions completion;
-    const std::vector<Subcommand> subcommands = {describe_run(app, run),
-                                                 describe_attach(app, attach),
-                                                 describe_doctor(app, doctor),
-                                                 describe_stacks(app, stacks),
-                                                 describe_build(app, build),
-                                                 describe_vscode(app, vscode),
-                                                 describe_dap(app, dap),
-                                                 describe_trace(app, trace),
-                                                 describe_catch(app, catching),
-                                                 describe_capture(app, capture),
-                                                 describe_replay(app, replay),
-                                                 describe_inspect(app, inspect),
-                                                 describe_send(app, send),
-                                                 describe_jobs(app, jobs),
-                                                 describe_mcp(app),
-                                                 describe_new(app, starter),
-                                                 describe_completion(app, completion)};
+    const std::vector<Subcommand> subcommands = {describe_run(app, run),         describe_attach(app, attach),
+                                                 describe_doctor(app, doctor),   describe_stacks(app, stacks),
+                                                 describe_build(app, build),     describe_vscode(app, vscode),
+                                                 describe_dap(app, dap),         describe_trace(app, trace),
+                                                 describe_catch(app, catching),  describe_capture(app, capture),
+                                                 describe_replay(app, replay),   describe_compare(app, compare),
+                                                 describe_inspect(app, inspect), describe_send(app, send),
+                                                 describe_jobs(app, jobs),       describe_mcp(app),
+                                                 describe_new(app, starter),     describe_completion(app, completion)};
 
     // After the subcommands, which would inherit it.
     app.footer(R"(It crashes or hangs:          pycudadbg catch train.py
+It makes NaNs:                pycudadbg catch --nan train.py
 You want to step through it:  pycudadbg run --build -b ops.cpp:40 train.py
 You have no terminal:         add --background to `run`, then use `pycudadbg send`)");
 

@@ -11,9 +11,10 @@ struct Finished {
     int status = 0;
 };
 
-using Request = std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions,
-                             DapOptions, TraceOptions, CatchOptions, CaptureOptions, ReplayOptions, InspectOptions,
-                             SendOptions, JobsOptions, McpOptions, NewOptions, CompletionOptions, Finished>;
+using Request =
+    std::variant<RunOptions, AttachOptions, DoctorOptions, StacksOptions, BuildOptions, VscodeOptions, DapOptions,
+                 TraceOptions, CatchOptions, CaptureOptions, ReplayOptions, CompareOptions, InspectOptions, SendOptions,
+                 JobsOptions, McpOptions, NewOptions, CompletionOptions, Finished>;
 
 Request parse_command_line(const std::vector<std::string>& arguments);
 

@@ -17,6 +17,7 @@ int execute(const TraceOptions& options);
 int execute(const CatchOptions& options);
 int execute(const CaptureOptions& options);
 int execute(const ReplayOptions& options);
+int execute(const CompareOptions& options);
 int execute(const InspectOptions& options);
 int execute(const SendOptions& options);
 int execute(const JobsOptions& options);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/prompt/terminal.hpp"
+#include "gdb/api/breakpoints.hpp"
 
 namespace pycudadbg::cli {
 
@@ -39,6 +40,17 @@ core::LaunchOptions launch_options(const ProgramOptions& options, std::string_vi
 
 core::WrapperOptions wrapper_options(const WatchOptions& options) {
     return {launch_options(options, options.json), options.user_code, !Terminal::exists()};
+}
+
+core::Invocation invocation_of(const ProgramOptions& options, const std::vector<std::string>& user_code) {
+    return core::invocation_of(options.target, {options.python, options.folder, options.variables, user_code});
+}
+
+core::NanOptions nan_options(const NanOptions& options, const core::Path& folder) {
+    core::NanOptions nans{options.infinities};
+    for (const std::string& line : options.allowed_lines)
+        nans.allowed_lines.push_back(gdb::parse_line(line, "--allow-nan", folder));
+    return nans;
 }
 
 }  // namespace pycudadbg::cli

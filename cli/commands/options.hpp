@@ -5,6 +5,7 @@
 
 #include "cli/background/starting.hpp"
 #include "core/launch/launch.hpp"
+#include "core/numbers/options.hpp"
 #include "core/replay/launch_selector.hpp"
 #include "core/trace/trace.hpp"
 
@@ -36,7 +37,14 @@ struct ProgramOptions {
     bool no_blocking = false;
 };
 
+struct NanOptions {
+    bool is_wanted = false;
+    bool infinities = false;
+    std::vector<std::string> allowed_lines;
+};
+
 struct RunOptions : DebugOptions, ProgramOptions {
+    NanOptions nans;
     bool allocations = true;
     bool wait = false;
     bool breaks_on_cuda_error = false;
@@ -57,6 +65,7 @@ struct CatchOptions : WatchOptions {
     std::string out;
     std::vector<std::string> symbol_files;
     BackgroundOptions background;
+    NanOptions nans;
     double hang_seconds = 0;
     bool sanitize = false;
     bool allocations = true;
@@ -72,6 +81,12 @@ struct ReplayOptions : DebugOptions, ProgramOptions {
     std::string path;
     bool check = false;
     bool sanitize = false;
+};
+
+struct CompareOptions {
+    std::vector<std::string> files;
+    double tolerance = 0;
+    std::string json;
 };
 
 struct InspectOptions : DebugOptions {
@@ -152,5 +167,7 @@ core::Environment environment_with(const std::vector<std::string>& assignments);
 // With `--json -`, the program's output goes to stderr.
 core::LaunchOptions launch_options(const ProgramOptions& options, std::string_view json = "");
 core::WrapperOptions wrapper_options(const WatchOptions& options);
+core::Invocation invocation_of(const ProgramOptions& options, const std::vector<std::string>& user_code);
+core::NanOptions nan_options(const NanOptions& options, const core::Path& folder);
 
 }  // namespace pycudadbg::cli

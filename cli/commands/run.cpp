@@ -50,7 +50,11 @@ int execute(const RunOptions& options) {
         job.block_launches = !options.no_blocking;
         job.records_blocks = options.allocations;
         job.filters.cuda_errors = options.breaks_on_cuda_error;
-        job.stop_at_start = has_prompt && !options.names_a_stop() && !options.breaks_on_cuda_error;
+        job.filters.nans = options.nans.is_wanted;
+        job.invocation = invocation_of(options, options.user_code);
+        job.nans = nan_options(options.nans, job.invocation.folder);
+        job.stop_at_start =
+            has_prompt && !options.names_a_stop() && !options.breaks_on_cuda_error && !options.nans.is_wanted;
         // In a batch the terminal's keys must reach the program and the rest of a pipeline alike.
         job.own_process_group = has_prompt || !Terminal::exists();
         return true;

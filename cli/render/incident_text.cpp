@@ -7,6 +7,7 @@
 #include "cli/render/text_output.hpp"
 #include "core/cuda/blame_text.hpp"
 #include "core/cuda/gpu_signals.hpp"
+#include "core/numbers/bad_number.hpp"
 #include "core/process/ranks.hpp"
 #include "core/util/text.hpp"
 
@@ -22,6 +23,7 @@ std::string name_of(const core::Incident& incident) {
     switch (incident.kind) {
         case IncidentKind::gpu_fault: return "GPU fault";
         case IncidentKind::hang: return "Hang";
+        case IncidentKind::bad_number: return core::printable(core::headline_of(incident.bad_number->birth));
         case IncidentKind::exception: return "Exception";
         case IncidentKind::exit: return "Exit";
         default: return core::printable(incident.signal);
@@ -66,6 +68,7 @@ std::string fate_of(const core::RankGroup& group, const core::TextStyle& style) 
             case IncidentKind::hang: return is_one ? "waits" : "wait";
             case IncidentKind::terminated: return is_one ? "was ended by SIGTERM" : "were ended by SIGTERM";
             case IncidentKind::exit: return core::printable(incident.detail);
+            case IncidentKind::bad_number: return incident.bad_number->birth.is_nan ? "made a NaN" : "made an infinity";
             case IncidentKind::exception:
                 return "raised " + core::printable(incident.detail.substr(0, incident.detail.find(':')));
             default: return "met a " + name_of(incident);
@@ -109,6 +112,12 @@ std::string TextOutput::text(const core::IncidentShown& shown) const {
     const core::Incident& incident = shown.incident;
     if (incident.kind == IncidentKind::terminated && incident.process.rank && shown.is_brief)
         return fate_of({&incident, {*incident.process.rank}}, style_) + ".\n";
+    if (const auto& bad = incident.bad_number) {
+        return fmt::format("\n{}\n{}{}", what_happened(incident, style_), core::describe_output(bad->birth),
+                           core::format_stack(incident.stack, std::nullopt, false, style_)) +
+               sources_of(incident.stack) + core::describe_causes(*bad, style_) + evidence_line(incident, style_) +
+               core::describe_next_steps(*bad);
+    }
     std::string result =
         fmt::format("\n{}\n{}", what_happened(incident, style_), core::describe_access(incident.blame, style_));
     if (const auto& kernels = incident.running_kernels) {

@@ -6,6 +6,7 @@
 #include "cli/render/fact_json.hpp"
 #include "core/cuda/blame_json.hpp"
 #include "core/cuda/cuda_names.hpp"
+#include "core/numbers/comparison.hpp"
 #include "core/stack/stack_json.hpp"
 #include "core/util/users_files.hpp"
 
@@ -27,6 +28,7 @@ const char* name_of(gdb::StopReason reason) {
         case gdb::StopReason::test_failure: return "test-failure";
         case gdb::StopReason::cuda_fault: return "cuda-fault";
         case gdb::StopReason::cuda_error: return "cuda-error";
+        case gdb::StopReason::bad_number: return "bad-number";
     }
     return "";
 }
@@ -61,6 +63,10 @@ Json record_for(const gdb::Stopped& stopped) {
     if (!stopped.cause.signal.empty()) record["signal"] = stopped.cause.signal;
     if (!stopped.cause.detail.empty()) record["detail"] = stopped.cause.detail;
     record = with_stack(std::move(record), stopped.view);
+    if (const auto& bad = stopped.cause.bad_number) {
+        record["origin"] = core::with_frames(Json::object(), bad->birth.place.stack);
+        return core::with_bad_number(std::move(record), *bad);
+    }
     return stopped.cause.blame ? core::with_blame(std::move(record), *stopped.cause.blame) : record;
 }
 
@@ -206,6 +212,10 @@ Json record_for(const core::SanitizerVerdict& verdict) {
     return {{"type", "sanitizer"}, {"tool", verdict.tool}, {"problems", verdict.problems}, {"report", verdict.report}};
 }
 
+Json record_for(const core::ChecksumsSaved& saved) {
+    return {{"type", "checksums"}, {"file", saved.file.native()}, {"operations", saved.operations}};
+}
+
 Json record_for(const gdb::ProcessEnded& /*ended*/) { return nullptr; }
 Json record_for(const gdb::Resuming& /*resuming*/) { return nullptr; }
 
@@ -245,6 +255,12 @@ void write_event(std::string& lines, const core::IncidentShown& shown) {
     write_record(lines, core::stop_record(shown.incident));
     if (shown.incident.kind == core::Incident::Kind::hang)
         write_event(lines, gdb::SnapshotShown{shown.incident.process});
+}
+
+void write_event(std::string& lines, const core::RunsCompared& compared) {
+    const core::Comparison& comparison = compared.comparison;
+    if (comparison.difference) write_record(lines, core::difference_record(*comparison.difference, comparison));
+    write_record(lines, core::comparison_record(comparison));
 }
 
 void write_event(std::string& lines, const core::TraceSummary& summary) {

@@ -7,6 +7,7 @@
 
 #include "cli/render/columns.hpp"
 #include "core/cuda/blame_text.hpp"
+#include "core/numbers/bad_number.hpp"
 #include "core/process/proc.hpp"
 #include "core/process/ranks.hpp"
 #include "core/stack/handoffs.hpp"
@@ -77,6 +78,7 @@ std::string headline(const gdb::Stopped& stopped) {
         case StopReason::test_failure: return "Test failed";
         case StopReason::cuda_fault: return "GPU fault";
         case StopReason::cuda_error: return "CUDA error";
+        case StopReason::bad_number: return core::printable(stopped.cause.detail);
     }
     return {};
 }
@@ -104,6 +106,12 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
             is_prompt_ ? selected_frame(view)
                        : fmt::format("{}, {}\n{}", headline(stopped), whereabouts(view), text(gdb::StackShown{view}));
         return where + source_around(view) + (detail.empty() ? "" : "It " + detail + '\n');
+    }
+    if (const auto& bad = stopped.cause.bad_number) {
+        return fmt::format("{}, {}\n{}{}", style_.paint(Ink::red, headline(stopped)), whereabouts(view),
+                           core::describe_output(bad->birth), text(gdb::StackShown{view})) +
+               source_around(view) + core::describe_origin(bad->birth, view.stack, style_) +
+               core::describe_causes(*bad, style_) + core::describe_next_steps(*bad);
     }
     const bool is_fault = stopped.cause.reason == StopReason::signal || stopped.cause.reason == StopReason::exception ||
                           stopped.cause.reason == StopReason::test_failure ||

@@ -40,6 +40,8 @@ private:
     [[nodiscard]] std::string text(const core::CaptureSaved& saved) const;
     [[nodiscard]] std::string text(const core::OutputCompared& compared) const;
     [[nodiscard]] std::string text(const core::SanitizerVerdict& verdict) const;
+    [[nodiscard]] std::string text(const core::ChecksumsSaved& saved) const;
+    [[nodiscard]] std::string text(const core::RunsCompared& compared) const;
     static std::string text(const gdb::Message& message);
     static std::string text(const gdb::Resuming& /*resuming*/) { return {}; }
     static std::string text(const gdb::Fact& /*fact*/) { return {}; }

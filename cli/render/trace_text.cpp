@@ -6,6 +6,7 @@
 #include "cli/render/text_output.hpp"
 #include "core/binary/function_name.hpp"
 #include "core/cuda/cuda_names.hpp"
+#include "core/numbers/comparison.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::cli {
@@ -86,5 +87,12 @@ std::string TextOutput::text(const core::TraceSummary& summary) const {
            table(summary.kernels, summary.rows_shown, "Kernel (time to launch it)", "Costliest line", kernel) +
            (summary.processes > 1 ? fmt::format("\nThese are the sums over {} processes.\n", summary.processes) : "");
 }
+
+std::string TextOutput::text(const core::ChecksumsSaved& saved) const {
+    return fmt::format("Wrote the checksums of {} operation{} to {}.\n", core::with_commas(saved.operations),
+                       saved.operations == 1 ? "" : "s", style_.path(saved.file));
+}
+
+std::string TextOutput::text(const core::RunsCompared& compared) const { return describe(compared.comparison, style_); }
 
 }  // namespace pycudadbg::cli

@@ -11,6 +11,8 @@
 #include "core/crash/gpu_fault_watch.hpp"
 #include "core/crash/hang_report.hpp"
 #include "core/crash/hang_watch.hpp"
+#include "core/crash/nan_hunt.hpp"
+#include "core/numbers/check_setup.hpp"
 #include "core/process/proc.hpp"
 #include "core/util/text.hpp"
 
@@ -44,6 +46,7 @@ public:
             for (const ProcessId pid : ranks_.ranks()) record_termination(pid, std::nullopt);
             if (ranks_.ranks().size() == 1) std::this_thread::sleep_until(ranks_may_end_at_);
         });
+        if (options.nans) nans_.emplace(options, user_code_, jit_, publisher_, listener_);
         if (options.hang_limit) hang_watch_.emplace(*options.hang_limit, user_code_, listener_);
         if (const auto problem = check_evidence_folder(options.folder)) listener_(*problem);
     }
@@ -71,12 +74,21 @@ private:
         if (report.is<protocol::CrashHandlerOffered>()) return on_python_started(report);
         if (report.is<protocol::PythonStarted>()) return;  // So it gets no agent.
         if (const auto* asks = report.as<protocol::JitAsks>())
-            return jit_.take(report, report.fields_of(asks->question));
+            return on_jit_note(report, report.fields_of(asks->question));
+        if (nans_ && report.is<protocol::JitOffered>()) return report.answer(protocol::Answer::check_operations);
+        if (nans_ && report.is<protocol::KernelToCheck, protocol::OperationsLogged>()) return nans_->take(report);
         if (report.is<protocol::UncaughtException>()) return on_uncaught_exception(report);
-        if (report.is<protocol::CallLogOffered>()) return gpu_.on_call_log_offered(report);
+        if (report.is<protocol::CallLogOffered>()) {
+            if (auto log = gpu_.on_call_log_offered(report); log && nans_) nans_->watch(std::move(log));
+        }
         if (report.is<protocol::GraphInputFreed>()) gpu_.on_graph_input_freed(report);
         if (report.is<protocol::CudaError>()) return gpu_.on_cuda_error(std::move(report));
         report.answer(protocol::Answer::proceed);
+    }
+
+    void on_jit_note(const RuntimeReport& report, const std::vector<std::string>& fields) {
+        if (const auto finding = unobserved_in(fields)) listener_(*finding);
+        jit_.take(report, fields);
     }
 
     void on_python_started(const RuntimeReport& report) {
@@ -123,6 +135,7 @@ private:
     }
 
     void look(bool has_ended) {
+        if (nans_) nans_->look(has_ended);
         while (!crashes_.empty()) {
             RuntimeReport crash = std::move(crashes_.front());
             crashes_.pop_front();
@@ -177,6 +190,7 @@ private:
     JitNotes jit_;
     Publisher publisher_;
     GpuFaultWatch gpu_;
+    std::optional<NanHunt> nans_;
     std::optional<HangWatch> hang_watch_;
     std::optional<HangReport> hang_report_;
     std::deque<RuntimeReport> crashes_;

@@ -3,7 +3,9 @@
 #include <variant>
 
 #include "core/crash/job_report.hpp"
+#include "core/launch/invocation.hpp"
 #include "core/launch/wrapped_program.hpp"
+#include "core/numbers/options.hpp"
 
 namespace pycudadbg::core {
 
@@ -11,13 +13,13 @@ struct CatchOptions {
     Path folder;
     std::vector<Path> symbol_files{};
     std::optional<std::chrono::milliseconds> hang_limit{};
-    std::string program_words{};  // What follows `capture` and its selector, to run the program as here. For a shell.
-    Path program_folder{};
+    std::optional<NanOptions> nans{};
+    Invocation invocation{};
     bool sanitizes = false;
     bool records_blocks = true;  // PyTorch's.
 };
 
-using CatchEvent = std::variant<IncidentShown, RanksCompared, Finding>;
+using CatchEvent = std::variant<IncidentShown, RanksCompared, Message, Finding>;
 using CatchListener = std::function<void(const CatchEvent&)>;
 
 // Runs the program, and reports what befalls it. Throws FatalError only before the program has started.

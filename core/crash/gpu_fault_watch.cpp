@@ -10,6 +10,7 @@
 #include "core/cuda/cuda_names.hpp"
 #include "core/cuda/gpu_core.hpp"
 #include "core/cuda/gpu_signals.hpp"
+#include "core/numbers/check_setup.hpp"
 #include "core/replay/launch_selector.hpp"
 
 namespace pycudadbg::core {
@@ -35,7 +36,7 @@ void GpuFaultWatch::prepare(WrappedProgram& program) {
     }
 }
 
-void GpuFaultWatch::on_call_log_offered(RuntimeReport& report) {
+std::shared_ptr<CallLogReader> GpuFaultWatch::on_call_log_offered(const RuntimeReport& report) {
     call_log::Settings settings{.records_launches = true,
                                 .records_blocks = options_.records_blocks,
                                 .reported_errors = call_log::Settings::Errors::faults};
@@ -43,11 +44,11 @@ void GpuFaultWatch::on_call_log_offered(RuntimeReport& report) {
         settings.seconds_out_of_queue =
             std::chrono::ceil<std::chrono::seconds>(*options_.hang_limit + time_to_see_hang).count();
     Incident blank = publisher_.incident_in(report.pid);
-    if (auto shared = CallLogReader::accept(report, settings, listener_)) {
-        const bool writes_core = cores_ && cores_->configure(report.pid, shared->raw());
-        users_.insert_or_assign(report.pid, GpuUser{std::move(shared), std::move(blank), writes_core});
-    }
-    report.answer(protocol::Answer::proceed);
+    std::shared_ptr shared = CallLogReader::accept(report, options_.nans ? with_checks(settings) : settings, listener_);
+    if (!shared) return nullptr;
+    const bool writes_core = cores_ && cores_->configure(report.pid, shared->raw());
+    users_.insert_or_assign(report.pid, GpuUser{shared, std::move(blank), writes_core});
+    return shared;
 }
 
 void GpuFaultWatch::on_cuda_error(RuntimeReport report) {
@@ -106,11 +107,9 @@ Attribution GpuFaultWatch::unfinished_launches(ProcessId pid) const {
 std::string GpuFaultWatch::capture_command(ProcessId pid, const std::string& kernel, const Candidate& launch) const {
     const auto user = users_.find(pid);
     if (user == users_.end() || !user->second.shared) return {};
-    auto selector = selector_for(kernel, launch,
-                                 {*user->second.shared, user_code_, publisher_.jit_notes(), options_.program_folder});
-    if (!selector) return {};
-    selector->rank = user->second.blank.process.rank;
-    return fmt::format("pycudadbg capture {} {}", selector->as_options(), options_.program_words);
+    return capture_command_for(kernel, launch,
+                               {*user->second.shared, user_code_, publisher_.jit_notes(), options_.invocation,
+                                user->second.blank.process.rank});
 }
 
 void GpuFaultWatch::meet_unknown_writers() {

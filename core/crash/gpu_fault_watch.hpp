@@ -21,7 +21,8 @@ public:
 
     void prepare(WrappedProgram& program);
 
-    void on_call_log_offered(RuntimeReport& report);
+    // It is still to be answered. Null if the log cannot be had.
+    std::shared_ptr<CallLogReader> on_call_log_offered(const RuntimeReport& report);
     void on_cuda_error(RuntimeReport report);
     void on_graph_input_freed(const RuntimeReport& report);
 
@@ -42,7 +43,7 @@ private:
     using Clock = std::chrono::steady_clock;
 
     struct GpuUser {
-        std::unique_ptr<CallLogReader> shared;  // Null if it has reached the driver past the interposer.
+        std::shared_ptr<CallLogReader> shared;  // Null if it has reached the driver past the interposer.
         Incident blank;                         // Made while the process could be asked who it is.
         bool writes_core = true;
         int fault_result = 0;

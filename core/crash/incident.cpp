@@ -1,6 +1,7 @@
 #include "core/crash/incident.hpp"
 
 #include "core/cuda/blame_json.hpp"
+#include "core/numbers/bad_number.hpp"
 #include "core/process/ranks.hpp"
 #include "core/stack/stack_json.hpp"
 
@@ -9,6 +10,7 @@ namespace pycudadbg::core {
 NLOHMANN_JSON_SERIALIZE_ENUM(Incident::Kind, {{Incident::Kind::signal, "signal"},
                                               {Incident::Kind::gpu_fault, "cuda-fault"},
                                               {Incident::Kind::hang, "hang"},
+                                              {Incident::Kind::bad_number, "bad-number"},
                                               {Incident::Kind::exception, "exception"},
                                               {Incident::Kind::exit, "exit"},
                                               {Incident::Kind::terminated, "terminated"}})
@@ -46,6 +48,7 @@ Json stop_record(const Incident& incident) {
     if (incident.gpu) record["cuda"] = {{"block", incident.gpu->block}, {"thread", incident.gpu->thread}};
     record = with_frames(std::move(record), incident.stack);
 
+    if (incident.bad_number) record = with_bad_number(std::move(record), *incident.bad_number);
     if (incident.kernel) record["kernel"] = kernel_json(*incident.kernel);
     if (incident.running_kernels) record["kernels"] = running_kernels_json(*incident.running_kernels);
     record = incident.kind == Incident::Kind::gpu_fault ? with_blame(std::move(record), incident.blame)
@@ -94,6 +97,8 @@ Incident incident_from(const Json& report) {
     if (report.contains("cuda")) incident.gpu = GpuPlace{report["cuda"].at("block"), report["cuda"].at("thread")};
     if (report.contains("kernel")) incident.kernel = kernel_from(report["kernel"]);
     if (report.contains("kernels")) incident.running_kernels = running_kernels_from(report["kernels"]);
+    if (incident.kind == Incident::Kind::bad_number)
+        incident.bad_number = std::make_shared<BadNumber>(bad_number_from(report));
     if (report.contains("noticed")) incident.noticed_at = stack_from(report["noticed"]);
     return incident;
 }

@@ -1,4 +1,4 @@
-// A crash, a GPU fault or a hang, as `catch` reports it.
+// A crash, a GPU fault, a hang or a NaN, as `catch` reports it.
 #pragma once
 
 #include <optional>
@@ -11,8 +11,11 @@
 
 namespace pycudadbg::core {
 
+struct BadNumber;
+
 struct Incident {
-    enum class Kind { signal, gpu_fault, hang, exception, exit, terminated };  // The last three are for ranks.
+    // The last three are for ranks.
+    enum class Kind { signal, gpu_fault, hang, bad_number, exception, exit, terminated };
 
     Kind kind = Kind::signal;
     std::string signal{};
@@ -27,6 +30,7 @@ struct Incident {
     Blame blame{};                                                // For a hang, the launches that may be running.
     Stack noticed_at{};                                           // Where the program first heard of a GPU fault.
     std::optional<std::vector<RunningKernel>> running_kernels{};  // At a hang, if cuda-gdb could look.
+    std::shared_ptr<const BadNumber> bad_number{};
 
     ProcessSnapshot process{};  // It has no threads if it had ended.
     int rank_count = 0;

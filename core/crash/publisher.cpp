@@ -30,8 +30,9 @@ Capture Publisher::capture_process(ProcessId pid, const std::optional<Crash>& cr
 }
 
 void Publisher::publish(Incident incident, Capture captured, const std::map<std::string, Path>& files) {
-    has_published_ = true;
-    if (incident.kind != Incident::Kind::hang) ended_.insert(incident.process.pid);
+    const bool is_bad_number = incident.kind == Incident::Kind::bad_number;
+    has_published_ = has_published_ || !is_bad_number;
+    if (incident.kind != Incident::Kind::hang && !is_bad_number) ended_.insert(incident.process.pid);
     incident.process.threads = std::move(captured.process.threads);
     if (incident.kind != Incident::Kind::gpu_fault && !incident.process.threads.empty())
         incident.stack = incident.process.threads.front().stack;

@@ -7,19 +7,6 @@
 namespace pycudadbg::core {
 namespace {
 
-std::string describe_replay(const GraphPlace& place, const TextStyle& style) {
-    const std::string which =
-        place.first_replay == 0 ? "a replay"
-        : place.first_replay == place.last_replay
-            ? fmt::format("the {} replay", ordinal(place.first_replay))
-            : fmt::format("one of replays {} to {}", with_commas(place.first_replay), with_commas(place.last_replay));
-    const std::string node =
-        place.node ? fmt::format(" as kernel {} of {}", with_commas(*place.node), with_commas(place.kernels)) : "";
-    if (!place.replayed) return fmt::format("It ran{} in {} of its graph.\n", node, which);
-    return fmt::format("It ran{} in {} of its graph, from here:\n{}", node, which,
-                       format_stack(*place.replayed, std::nullopt, false, style));
-}
-
 // A template's arguments can run to pages.
 std::string type_to_show(const LaunchArgument& argument) {
     constexpr std::size_t longest_type = 40;
@@ -48,6 +35,19 @@ std::string describe_access(const Blame& blame, const TextStyle& style) {
     if (!address) return fmt::format("It {} a bad address; which one is not known.\n", verb);
     return fmt::format("It {} {:#x}{}.\n", verb, address->value,
                        allocation ? ", " + describe_address(*address, *allocation, style) : "");
+}
+
+std::string describe_replay(const GraphPlace& place, const TextStyle& style) {
+    const std::string which =
+        place.first_replay == 0 ? "a replay"
+        : place.first_replay == place.last_replay
+            ? fmt::format("the {} replay", ordinal(place.first_replay))
+            : fmt::format("one of replays {} to {}", with_commas(place.first_replay), with_commas(place.last_replay));
+    const std::string node =
+        place.node ? fmt::format(" as kernel {} of {}", with_commas(*place.node), with_commas(place.kernels)) : "";
+    if (!place.replayed) return fmt::format("It ran{} in {} of its graph.\n", node, which);
+    return fmt::format("It ran{} in {} of its graph, from here:\n{}", node, which,
+                       format_stack(*place.replayed, std::nullopt, false, style));
 }
 
 std::string describe_launch(const Attribution& attribution, const TextStyle& style) {

@@ -11,6 +11,8 @@ std::string describe_access(const Blame& blame, const TextStyle& style);
 // Which launch of its line it was, its module, and its place in a graph.
 std::string describe_launch(const Attribution& attribution, const TextStyle& style);
 
+std::string describe_replay(const GraphPlace& place, const TextStyle& style);
+
 std::string describe_arguments(const Blame& blame, const TextStyle& style);
 
 // For a launch that is not proved.

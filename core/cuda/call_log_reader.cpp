@@ -9,6 +9,7 @@
 #include "core/python/line_table.hpp"
 #include "core/python/objects.hpp"
 #include "core/stack/merge.hpp"
+#include "runtime/shared/operation_log.hpp"
 
 namespace pycudadbg::core {
 namespace {
@@ -31,11 +32,11 @@ private:
 std::unique_ptr<CallLogReader> share_log(ProcessId pid, int id, int flags) {
     shmid_ds state{};
     const bool is_theirs = shmctl(id, IPC_STAT, &state) == 0 && state.shm_cpid == number(pid) &&
-                           state.shm_segsz == sizeof(call_log::CallLog);
+                           state.shm_segsz == sizeof(call_log::SharedLog);
     void* memory = is_theirs ? shmat(id, nullptr, flags) : MAP_FAILED;
     if (memory == MAP_FAILED) return nullptr;
-    madvise(memory, sizeof(call_log::CallLog), MADV_DONTFORK);  // A fork of ours would count as a user.
-    return std::make_unique<CallLogReader>(pid, id, *static_cast<call_log::CallLog*>(memory));
+    madvise(memory, sizeof(call_log::SharedLog), MADV_DONTFORK);  // A fork of ours would count as a user.
+    return std::make_unique<CallLogReader>(pid, id, *static_cast<call_log::SharedLog*>(memory));
 }
 
 }  // namespace

@@ -27,8 +27,9 @@ std::set<std::string> kernels_launched(const CallLogReader& log) {
     return symbols;
 }
 
-// Those before a launch that has faulted or hangs. An autotuner waits for its launches, and no later wait succeeds.
-std::uint64_t count_autotuning_launches(const LaunchSelector& selector, const WatchedProcess& process) {
+// Those before a launch. An autotuner waits for its launches.
+std::uint64_t count_autotuning_launches(const LaunchSelector& selector, const WatchedProcess& process,
+                                        std::optional<std::uint64_t> before) {
     using Origin = std::array<call_log::InternId, 3>;
     std::map<Origin, std::uint64_t> awaited;
     std::map<Origin, std::uint64_t> since_wait;
@@ -37,8 +38,9 @@ std::uint64_t count_autotuning_launches(const LaunchSelector& selector, const Wa
         for (const call_log::Tallies::Tally& tally : raw.tallies.slots)
             awaited[{tally.kernel, tally.stack, tally.backward_caller}] += tally.count;
     }
-    for_each_in(raw.launches, [&](const call_log::Launch& each, std::uint64_t /*sequence*/) {
-        if (each.result != 0 || each.returned_at == call_log::Launch::not_returned) return;
+    for_each_in(raw.launches, [&](const call_log::Launch& each, std::uint64_t sequence) {
+        if ((before && sequence >= *before) || each.result != 0 || each.returned_at == call_log::Launch::not_returned)
+            return;
         if (each.kind == call_log::Launch::Kind::kernel) ++since_wait[{each.kernel, each.stack, each.backward_caller}];
         if (!each.is_wait()) return;
         for (const auto& [origin, count] : std::exchange(since_wait, {})) awaited[origin] += count;
@@ -77,32 +79,33 @@ std::string LaunchSelector::as_options() const {
     return rank ? fmt::format("{} --rank {}", options, *rank) : options;
 }
 
-std::optional<LaunchSelector> selector_for(const std::string& kernel, const Candidate& launch,
-                                           const WatchedProcess& process) {
+std::string capture_command_for(const std::string& kernel, const Candidate& launch, const WatchedProcess& process,
+                                std::optional<std::uint64_t> sequence) {
     const CallLogReader& log = process.log;
-    if (process.jit.is_autotuning(launch.stack)) return std::nullopt;
+    if (process.jit.is_autotuning(launch.stack)) return {};
     const auto& place = launch.graph;
-    if (!launch.number || (place && (place->first_replay == 0 || place->first_replay != place->last_replay)))
-        return std::nullopt;
+    if (!launch.number || (place && (place->first_replay == 0 || place->first_replay != place->last_replay))) return {};
     const Frame frame = users_frame(launch.stack);
     LaunchSelector selector{.kernel = short_symbol_name(kernel),
                             .file = frame.file,
                             .line = frame.line,
                             .hit = *launch.number,
                             .graph = place ? std::optional(place->graph) : std::nullopt,
-                            .replay = place ? place->first_replay : 0};
+                            .replay = place ? place->first_replay : 0,
+                            .rank = process.rank};
     // Its number is among the launches of just that symbol.
     const std::set<std::string> all = kernels_launched(log);
     if (std::ranges::count_if(all, std::bind_front(&LaunchSelector::matches_kernel, selector)) != 1) {
-        if (!all.contains(kernel)) return std::nullopt;
+        if (!all.contains(kernel)) return {};
         selector.kernel = kernel;
     }
     // Without a graph to keep to, `capture` also counts the kernels of replays, which that number leaves out.
     if (!place && log.raw().graph_nodes.head != 0) selector.graph = 0;
-    if (!place) selector.hit -= count_autotuning_launches(selector, process);
+    if (!place) selector.hit -= count_autotuning_launches(selector, process, sequence);
     // With no dot, it could be the tail of another file's path too.
-    if (is_inside(frame.file, process.folder)) selector.file = "." / relative_if_inside(frame.file, process.folder);
-    return selector;
+    const Path& folder = process.invocation.folder;
+    if (is_inside(frame.file, folder)) selector.file = "." / relative_if_inside(frame.file, folder);
+    return fmt::format("pycudadbg capture {} {}", selector.as_options(), process.invocation.words);
 }
 
 }  // namespace pycudadbg::core

@@ -3,6 +3,7 @@
 
 #include "core/cuda/attribution.hpp"
 #include "core/jit/jit_notes.hpp"
+#include "core/launch/invocation.hpp"
 
 namespace pycudadbg::core {
 
@@ -28,12 +29,13 @@ struct WatchedProcess {
     const CallLogReader& log;
     const UserCode& user_code;
     const JitNotes& jit;
-    Path folder;
+    const Invocation& invocation;
+    std::optional<int> rank;
 };
 
-// The one that would choose this launch if the program ran as it has. Nothing unless it is known which launch it was.
-// `kernel` is its symbol, or else its name.
-std::optional<LaunchSelector> selector_for(const std::string& kernel, const Candidate& launch,
-                                           const WatchedProcess& process);
+// The one that would choose this launch if the program ran as it has. Empty unless it is known which launch it was.
+// `kernel` is its symbol, or else its name. Without a `sequence`, no wait has succeeded since the launch.
+std::string capture_command_for(const std::string& kernel, const Candidate& launch, const WatchedProcess& process,
+                                std::optional<std::uint64_t> sequence = std::nullopt);
 
 }  // namespace pycudadbg::core

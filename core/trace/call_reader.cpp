@@ -42,7 +42,7 @@ std::vector<CostRow> CallSites::all() const {
     return rows;
 }
 
-CallReader::CallReader(std::unique_ptr<CallLogReader> shared, CallSites& sites, std::uint64_t start_ns)
+CallReader::CallReader(std::shared_ptr<CallLogReader> shared, CallSites& sites, std::uint64_t start_ns)
     : shared_(std::move(shared)),
       sites_(sites),
       start_ns_(start_ns),

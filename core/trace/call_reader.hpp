@@ -37,7 +37,7 @@ class CallReader {
 public:
     using Sink = std::function<void(const TracedCall&)>;
 
-    CallReader(std::unique_ptr<CallLogReader> shared, CallSites& sites, std::uint64_t start_ns);
+    CallReader(std::shared_ptr<CallLogReader> shared, CallSites& sites, std::uint64_t start_ns);
 
     [[nodiscard]] const CallLogReader& shared() const { return *shared_; }
     [[nodiscard]] std::uint64_t dropped() const { return torn_ + shared_->raw().calls_dropped; }
@@ -58,7 +58,7 @@ private:
 
     void take(const call_log::Call& call, const Sink& sink);
 
-    std::unique_ptr<CallLogReader> shared_;
+    std::shared_ptr<CallLogReader> shared_;
     CallSites& sites_;
     std::uint64_t start_ns_;
     Path folder_;

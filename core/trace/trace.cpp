@@ -4,6 +4,8 @@
 
 #include <list>
 
+#include "core/numbers/check_setup.hpp"
+#include "core/numbers/checksum_recorder.hpp"
 #include "core/process/proc.hpp"
 #include "core/trace/call_reader.hpp"
 #include "core/trace/timeline.hpp"
@@ -23,6 +25,12 @@ public:
           program_(
               program, [this](const RuntimeReport& report) { on_report(report); }, listener_) {
         program_.launch().inject(RuntimePart::cuda_interposer);
+        if (!options.checksums.empty()) {
+            checksums_.emplace(options.checksums, user_code_, program_.folder(), listener_);
+            program_.launch().inject(RuntimePart::kernel_notes);
+            settings_ = with_checks(settings_);
+            settings_.records_calls = options.shows_calls || !options.timeline.empty() || !options.only.empty();
+        }
         if (!options.timeline.empty()) timeline_.emplace(options.timeline);
         if (timeline_ || options.shows_calls) sink_ = [this](const TracedCall& call) { show(call); };
     }
@@ -30,15 +38,17 @@ public:
     ExitStatus run() {
         return program_.run([this](bool has_ended) {
             read_calls(has_ended);
+            if (checksums_) checksums_->read(has_ended);
             if (has_ended) conclude();
         });
     }
 
 private:
     void on_report(const RuntimeReport& report) {
-        if (!report.is<protocol::CallLogOffered>()) return;
+        if (!report.is<protocol::CallLogOffered>()) return checksums_ ? checksums_->take(report) : void();
         if (timeline_) timeline_->name_process(report.pid, command_line_of(report.pid));
-        if (auto shared = CallLogReader::accept(report, settings_, listener_)) {
+        if (std::shared_ptr shared = CallLogReader::accept(report, settings_, listener_)) {
+            if (checksums_) checksums_->watch(shared);
             readers_.emplace_back(std::move(shared), sites_, start_ns_);
             if (++processes_ == 1) program_.wake_every(std::chrono::milliseconds(5));
             report.answer(protocol::Answer::proceed);
@@ -82,7 +92,8 @@ private:
         summary.processes = processes_;
         summary.dropped = dropped_;
         summary.rows_shown = options_.rows_shown;
-        listener_(summary);
+        if (settings_.records_calls) listener_(summary);
+        if (const auto saved = checksums_ ? checksums_->close() : std::nullopt) listener_(*saved);
         for (std::size_t i = 0; i < options_.overrides.failures.size(); ++i) {
             const call_log::ForcedFailure& failure = settings_.overrides.failures.at(i);
             if (most_calls_towards_failure_[i] >= failure.first) continue;
@@ -115,6 +126,7 @@ private:
     CallSites sites_;
     WrappedProgram program_;
     std::optional<Timeline> timeline_;
+    std::optional<ChecksumRecorder> checksums_;
     CallReader::Sink sink_;
     std::list<CallReader> readers_;
     std::uint64_t start_ns_ = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();

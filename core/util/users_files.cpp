@@ -35,6 +35,7 @@ bool is_debugger_log(std::string_view start) {
 bool is_our_output(std::string_view start) {
     static constexpr auto first_records = std::to_array<std::string_view>({
         R"({"type":"start","schema":)",              // JsonOutput
+        R"({"type":"checksums","format":)",          // ChecksumWriter
         R"([{"ph":"M","pid":0,"name":"pycudadbg")",  // Timeline
     });
     return starts_with_any(start, first_records) || is_debugger_log(start);

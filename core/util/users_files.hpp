@@ -8,7 +8,7 @@
 
 namespace pycudadbg::core {
 
-// For --json, --log and --timeline. It is emptied only if it holds what one of those has written.
+// For --json, --log, --timeline and --checksums. It is emptied only if it holds what one of those has written.
 OutputFile open_users_output(const Path& path);
 
 // Fails if there is a regular file here that is not empty, and starts with anything else.

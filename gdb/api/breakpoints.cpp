@@ -106,6 +106,14 @@ bool may_be_python(const Location& location) {
     return !location.function.empty() && location.function.find_first_of(":(< ") == std::string::npos;
 }
 
+core::SourceLine parse_line(const std::string& text, std::string_view option, const core::Path& folder) {
+    const Location place = parse_location(text, folder);
+    if (place.line == 0 || !place.condition.empty())
+        throw core::FatalError(core::error("usage.invalid", fmt::format("{} {} is not a line", option, text),
+                                           "write FILE:LINE, for a line of your Python"));
+    return {place.file, place.line};
+}
+
 std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std::string remedy) {
     const int wanted = breakpoint.location.line;
     if (wanted == 0 || line == 0 || line == wanted || breakpoint.moved_to) return std::nullopt;

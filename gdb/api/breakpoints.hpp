@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/binary/device_module.hpp"
 #include "core/util/files.hpp"
 
 namespace pycudadbg::gdb {
@@ -82,6 +83,9 @@ struct Breakpoint {
 
 std::string describe(const Breakpoint& breakpoint);
 
+// For the value of an option that must be FILE:LINE. Throws core::FatalError.
+core::SourceLine parse_line(const std::string& text, std::string_view option, const core::Path& folder);
+
 // Notes that its code is on this line, and gives the finding if that is news.
 std::optional<core::Finding> move_to_line(Breakpoint& breakpoint, int line, std::string remedy);
 
@@ -92,7 +96,9 @@ struct ExceptionFilters {
     bool test_failures = false;
     bool thrown_in_cpp = false;
     bool gpu_faults = true;
-    bool cuda_errors = false;  // It has an effect only if it was on when the program started.
+    // These have an effect only if they were on when the program started.
+    bool cuda_errors = false;
+    bool nans = false;
 };
 
 class Breakpoints {

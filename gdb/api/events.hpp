@@ -9,6 +9,7 @@
 #include "core/array/array.hpp"
 #include "core/build/events.hpp"
 #include "core/crash/job_report.hpp"
+#include "core/numbers/events.hpp"
 #include "core/process/child.hpp"
 #include "core/replay/events.hpp"
 #include "core/stack/snapshot.hpp"
@@ -50,7 +51,18 @@ struct View {
     [[nodiscard]] std::size_t index_of(const FrameId& frame) const;
 };
 
-enum class StopReason { entry, breakpoint, step, interrupt, signal, exception, test_failure, cuda_fault, cuda_error };
+enum class StopReason {
+    entry,
+    breakpoint,
+    step,
+    interrupt,
+    signal,
+    exception,
+    test_failure,
+    cuda_fault,
+    cuda_error,
+    bad_number
+};
 
 struct StopCause {
     StopReason reason{};
@@ -59,6 +71,7 @@ struct StopCause {
     std::string
         detail{};  // What the signal means, the exception, a watchpoint's change, or what a step returned or raised.
     std::shared_ptr<const core::Blame> blame{};  // For a GPU fault.
+    std::shared_ptr<const core::BadNumber> bad_number{};
 };
 
 // An event's references hold only while the listener runs.
@@ -157,7 +170,7 @@ using Event =
     std::variant<Stopped, Resuming, ProcessEnded, ProcessListed, Exited, StackShown, SnapshotShown, KernelsShown,
                  Waiting, FocusMoved, SourceShown, Value, Message, Fact, core::ModuleTable, core::TracedCall,
                  core::TraceSummary, core::IncidentShown, core::JobReport, core::RanksCompared, core::CaptureSaved,
-                 core::OutputCompared, core::SanitizerVerdict, core::Finding>;
+                 core::OutputCompared, core::SanitizerVerdict, core::ChecksumsSaved, core::RunsCompared, core::Finding>;
 using Listener = std::function<void(const Event&)>;
 
 template <class... Kinds>

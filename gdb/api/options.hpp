@@ -6,7 +6,9 @@
 
 #include "core/binary/debug_target.hpp"
 #include "core/crash/incident.hpp"
+#include "core/launch/invocation.hpp"
 #include "core/launch/launch.hpp"
+#include "core/numbers/options.hpp"
 #include "core/replay/capture_folder.hpp"
 #include "gdb/api/breakpoints.hpp"
 
@@ -42,6 +44,8 @@ struct JobOptions {
 
     FollowOptions following{};
     ExceptionFilters filters{};
+    core::NanOptions nans{};
+    core::Invocation invocation{};
     bool block_launches = true;
     bool records_blocks = true;  // PyTorch's.
     bool stop_at_start = false;

@@ -4,6 +4,7 @@
 
 #include "core/binary/function_name.hpp"
 #include "core/cuda/blame_text.hpp"
+#include "core/numbers/check_setup.hpp"
 #include "core/util/python_text.hpp"
 #include "core/util/text.hpp"
 #include "gdb/mi/cuda.hpp"
@@ -57,6 +58,7 @@ KernelWatch::KernelWatch(const CompiledConditions::Parts& parts, core::ProcessId
       conditions_(parts, pid, libraries),
       orders_({jit, parts.breakpoints, parts.listener, user_code, libraries, conditions_, pid}),
       forms_(orders_, conditions_, parts.listener),
+      nan_stops_({parts.breakpoints, user_code, jit.notes, parts.listener}),
       synced_(kernel_conditions_in(parts.breakpoints)) {}
 
 void KernelWatch::debug_kernels(bool blocks_launches) {
@@ -87,6 +89,11 @@ bool KernelWatch::take(core::RuntimeReport& report, bool may_wait) {
         answer_of_jit(report);
         return true;
     }
+    if (report.is<protocol::KernelToCheck, protocol::OperationsLogged>()) return nan_stops_.take(report);
+    if (report.is<protocol::JitOffered>()) {
+        report.answer(nan_stops_.is_enabled() ? protocol::Answer::check_operations : protocol::Answer::proceed);
+        return true;
+    }
     if (const auto* module = report.as<protocol::ModuleLoaded>()) {
         const auto find_recipe = [&](std::string_view image) { return jit_.notes.recipe_for(report.thread, image); };
         module->image != 0 ? registry_.add(module->handle, core::Address{module->image}, find_recipe)
@@ -97,7 +104,7 @@ bool KernelWatch::take(core::RuntimeReport& report, bool may_wait) {
         accept_call_log(report);
     } else if (const auto* freed = report.as<protocol::GraphInputFreed>(); freed != nullptr && call_log_) {
         if (const auto finding = freed_inputs_.for_report(*freed, *call_log_, user_code_)) parts_.listener(*finding);
-    } else if (!report.is<protocol::JitOffered>()) {
+    } else {
         take_note_of(report);
         return false;
     }
@@ -109,6 +116,7 @@ void KernelWatch::answer_of_jit(const core::RuntimeReport& report) {
     const auto question = report.fields_of(report.as<protocol::JitAsks>()->question);
     const bool was_timing = orders_.is_timing(report.thread);
     jit_.notes.take(report, question);
+    if (const auto finding = core::unobserved_in(question)) parts_.listener(*finding);
     const auto answer = orders_.answer(report.thread, question);
     if (was_timing != orders_.is_timing(report.thread)) void_verdicts();
     report.answer(answer);
@@ -149,8 +157,10 @@ void KernelWatch::accept_call_log(const core::RuntimeReport& offer) {
         .disarms_gpu_cores = debugs_kernels_};
     conditions_.copy_path_prefix().native().copy(settings.copy_path_prefix.data(),
                                                  settings.copy_path_prefix.size() - 1);
-    call_log_ = core::CallLogReader::accept(offer, settings, parts_.listener);
+    call_log_ = core::CallLogReader::accept(offer, nan_stops_.is_enabled() ? core::with_checks(settings) : settings,
+                                            parts_.listener);
     if (!call_log_) return;
+    if (nan_stops_.is_enabled()) nan_stops_.watch(*call_log_);
     if (origin_ != nullptr) call_log_->stand_for(*origin_);
     conditions_.traps().share(call_log_->raw().condition_traps);
     set_gpu_debugger(has_gpu_debugger_);

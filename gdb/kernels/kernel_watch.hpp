@@ -6,6 +6,7 @@
 #include "core/cuda/freed_inputs.hpp"
 #include "core/replay/replay.hpp"
 #include "gdb/kernels/debug_forms.hpp"
+#include "gdb/kernels/nan_stops.hpp"
 
 namespace pycudadbg::gdb {
 
@@ -27,6 +28,7 @@ public:
     }  // Null until it uses CUDA.
     [[nodiscard]] const JitOrders& jit_orders() const { return orders_; }
     CompiledConditions& conditions() { return conditions_; }
+    NanStops& nan_stops() { return nan_stops_; }
 
     // It may be called from the event loop's callbacks. False if the report is still to be answered. Unless it
     // `may_wait`, a kernel whose condition has yet to be compiled is launched as it is.
@@ -103,6 +105,7 @@ private:
     std::set<std::string> kernel_starts_;
     std::set<core::OsThreadId> launching_threads_;
     std::unique_ptr<core::CallLogReader> call_log_;
+    NanStops nan_stops_;
     std::deque<core::RuntimeReport> waiting_;
     std::map<int, std::string> synced_;  // The conditions of the breakpoints that may be in kernels.
     std::map<core::LibraryPointer, bool> is_glue_;

@@ -22,13 +22,16 @@ Fields Attachment::call_agent(Fields request) {
     return plan.result();
 }
 
-// Between two lines of the user's own, a call of Python is one that they could have written. Anywhere else the thread
-// may be halfway through the interpreter's or the allocator's work, or have damaged either.
+// Between two lines of the user's own, a call of Python is one that they could have written, and so it is just after
+// an operation. Anywhere else the thread may be halfway through the interpreter's or the allocator's work, or have
+// damaged either.
 void Attachment::note_visitable_thread(StopReason reason) {
     const View& view = selection_.view();
-    const bool is_safe = (reason == StopReason::breakpoint || reason == StopReason::step) && !process_.crashes.last &&
-                         process_.agent.injected_call() && !view.gpu && !view.stack.frames.empty() &&
-                         view.stack.frames.front().user && view.stack.frames.front().language == core::Language::native;
+    const bool is_between_lines = (reason == StopReason::breakpoint || reason == StopReason::step) &&
+                                  !view.stack.frames.empty() && view.stack.frames.front().user &&
+                                  view.stack.frames.front().language == core::Language::native;
+    const bool is_safe = (is_between_lines || reason == StopReason::bad_number) && !process_.crashes.last &&
+                         process_.agent.injected_call() && !view.gpu;
     visitable_thread_ = is_safe ? std::optional(view.thread) : std::nullopt;
 }
 

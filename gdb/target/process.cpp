@@ -21,19 +21,9 @@ Process::Process(const AttachmentContext& shared, DebuggerSource& debuggers, cor
           listener(event);
       }),
       debuggers_(debuggers),
-      context_{shared.loop,
-               shared.folder,
-               shared.debug_files,
-               shared.user_code,
-               shared.breakpoints,
-               listener_,
-               shared.blocking,
-               shared.records_blocks,
-               shared.cubins,
-               shared.joining,
-               shared.jit,
-               shared.replay,
-               label},
+      context_{shared.loop, shared.folder,   shared.debug_files,    shared.user_code,  shared.breakpoints,
+               listener_,   shared.blocking, shared.records_blocks, shared.cubins,     shared.joining,
+               shared.jit,  shared.replay,   shared.nans,           shared.invocation, label},
       parts_(context_, std::move(target)),
       executable_(core::link_target(core::proc_path(pid(), "exe"))) {}
 
@@ -63,6 +53,7 @@ Reach Process::fullest_reach() const {
 
 void Process::start_following() {
     if (context_.replay != nullptr) parts_.kernels.follow_replay(*context_.replay);
+    parts_.kernels.nan_stops().enable(context_.nans, context_.invocation, context_.label);
     if (context_.records_blocks) parts_.kernels.record_blocks();
     if (fullest_reach() == Reach::gpu) parts_.kernels.debug_kernels(context_.blocking == Blocking::by_interposer);
     for (const auto& library : parts_.libraries.loaded()) parts_.kernels.on_library_opened(*library);
@@ -153,12 +144,13 @@ Reach Process::reach_needed_for(const core::RuntimeReport& report) {
     if (attachment() != nullptr) return Reach::none;
 
     const auto* error = report.as<protocol::CudaError>();
-    const bool needs_host =
-        (library && holds_breakpoint(*library)) || (report.is<protocol::PythonStarted>() && holds_breakpoint()) ||
-        (report.is<protocol::Forked>() && (holds_breakpoint() || parts_.agent.has_unheard_breakpoints()) &&
-         !is_drivers_helper()) ||
-        (error != nullptr && is_stop(*error, context_.breakpoints.filters(), parts_)) ||
-        report.is<protocol::Crashed, protocol::SanitizerError>() || parts_.agent.would_stop_for(report);
+    const bool needs_host = (library && holds_breakpoint(*library)) ||
+                            (report.is<protocol::PythonStarted>() && holds_breakpoint()) ||
+                            (report.is<protocol::Forked>() &&
+                             (holds_breakpoint() || parts_.agent.has_unheard_breakpoints()) && !is_drivers_helper()) ||
+                            (error != nullptr && is_stop(*error, context_.breakpoints.filters(), parts_)) ||
+                            report.is<protocol::Crashed, protocol::SanitizerError, protocol::OperationsLogged>() ||
+                            parts_.agent.would_stop_for(report);
     return needs_host ? Reach::host : Reach::none;
 }
 

@@ -25,6 +25,8 @@ struct AttachmentContext {
 
     std::shared_ptr<JitContext> jit = std::make_shared<JitContext>(user_code, folder);
     const core::Replay* replay = nullptr;  // Null unless the program is one.
+    core::NanOptions nans{};
+    core::Invocation invocation{};
 
     // These are one process's.
     ProcessLabel label{};

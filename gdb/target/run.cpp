@@ -50,10 +50,10 @@ Run::Run(const Context& context, JobOptions options)
         jit->builds_all = launch->debug_build == core::DebugBuildUse::build_first;
         jit->prepare_build = [this] { return launch_->prepare_run_time_build(); };
     }
-    processes_.emplace(
-        AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_, blocking_,
-                          options_.records_blocks, job_.cubins, joining_.get(), jit, replay_.get()},
-        debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
+    processes_.emplace(AttachmentContext{job_.loop, folder_, debug_files_, job_.user_code, job_.breakpoints, listener_,
+                                         blocking_, options_.records_blocks, job_.cubins, joining_.get(), jit,
+                                         replay_.get(), options_.nans, options_.invocation},
+                       debuggers_, cleanup_, options_.following, history_, job_.stops_shown);
     history_.had_cuda_debugger = debuggers_.program().is_cuda;
 }
 
@@ -153,7 +153,8 @@ void Run::start(bool stops_at_start) {
     if (is_attached()) return processes_->join(std::get<core::ProcessId>(options_.program), stops_at_start);
     if (const auto* dead = std::get_if<PostMortem>(&options_.program))
         return processes_->open_core(dead->target, dead->evidence);
-    if (job_.breakpoints.filters().cuda_errors || debuggers_.program().is_cuda)
+    const ExceptionFilters& filters = job_.breakpoints.filters();
+    if (filters.cuda_errors || filters.nans || debuggers_.program().is_cuda)
         launch_->inject(core::RuntimePart::cuda_interposer);
     if (stops_at_start) processes_->stop_at_start();
     publish(Resuming{});

@@ -31,6 +31,10 @@ Answer RuntimeReports::answer_to(const core::RuntimeReport& report, bool is_serv
         return on_cuda_error(report.thread, *error, !is_serving_user);
     if (const auto* error = report.as<protocol::SanitizerError>(); error != nullptr && !is_serving_user)
         return on_sanitizer_error(report.thread, {error->crash});
+    if (report.is<protocol::OperationsLogged>() && !is_serving_user) {
+        parts_.runtime_plan.expect(report.thread, parts_.process.kernels.nan_stops().take_stop(report.thread));
+        return Answer::stop;
+    }
     CrashHistory& crashes = parts_.process.crashes;
     // The crash handler is about to raise its signal again.
     if (const auto* crash = report.as<protocol::Crashed>(); crash != nullptr && crash->is_fatal)

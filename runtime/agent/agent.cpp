@@ -217,7 +217,10 @@ bool start_agent() {
 }
 
 bool follow_kernel_compilers() {
-    return !report(protocol::JitOffered{}) || Reference(load_hooks("jit.hooks")).get() != nullptr;
+    const protocol::Answer answer = offer(protocol::JitOffered{});
+    const auto load = [](const char* module) { return Reference(load_hooks(module)).get() != nullptr; };
+    if (answer == protocol::Answer::ignored) return true;
+    return load("jit.hooks") && (answer != protocol::Answer::check_operations || load("jit.check_hooks"));
 }
 
 bool has_agent() { return hooks != nullptr; }

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "runtime/cuda/captures.hpp"
+#include "runtime/cuda/check_hooks.hpp"
 #include "runtime/cuda/chosen_launch.hpp"
 #include "runtime/cuda/python_stack.hpp"
 
@@ -67,6 +68,7 @@ std::uint64_t log_free(std::uint64_t start, LiveAllocations& live, CallLog& log)
     if (live.starts[slot] == 0) return 0;
     Allocation freed = live.slots[slot];
     vacate(slot, live);
+    if (log.settings.checks_operations) remove_region(freed);
     freed.freed_by = stack;
     freed.freed_at = log.launches.head;
     const bool is_temporary =
@@ -95,6 +97,7 @@ void log_allocation(std::uint64_t start, std::uint64_t size, MemoryKind kind, Ca
     if (live.starts[slot] == 0) ++live.count;
     live.starts[slot] = start;
     live.slots[slot] = made;
+    if (log.settings.checks_operations) add_region(made);
 }
 
 void log_freed_block(std::uint64_t start, CallLog& log) { log_free(start, log.allocations.blocks, log); }

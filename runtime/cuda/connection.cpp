@@ -12,6 +12,7 @@
 #include "runtime/cuda/hidden_faults.hpp"
 #include "runtime/cuda/intern_pool.hpp"
 #include "runtime/cuda/python_stack.hpp"
+#include "runtime/shared/operation_log.hpp"
 #include "runtime/support/channel.hpp"
 #include "runtime/support/freestanding.hpp"
 #include "runtime/support/late_python.hpp"
@@ -52,10 +53,10 @@ void describe_process(call_log::CallLog& log) {
 
 // Unlike a file's pages, these cannot fail for a full disk or a file size limit, and they need no descriptor.
 call_log::CallLog* offer_call_log() {
-    const int id = shmget(IPC_PRIVATE, sizeof(call_log::CallLog), SHM_NORESERVE | 0600);
+    const int id = shmget(IPC_PRIVATE, sizeof(call_log::SharedLog), SHM_NORESERVE | 0600);
     void* memory = id < 0 ? MAP_FAILED : shmat(id, nullptr, 0);
     if (id >= 0) shmctl(id, IPC_RMID, nullptr);  // It goes with its last user.
-    auto* log = memory == MAP_FAILED ? nullptr : static_cast<call_log::CallLog*>(memory);
+    auto* log = memory == MAP_FAILED ? nullptr : static_cast<call_log::SharedLog*>(memory);
     if (log != nullptr) {
         madvise(log, sizeof *log, MADV_DONTFORK);
         describe_process(*log);

@@ -134,12 +134,13 @@ void* stub_for(void* function, const char* symbol, int cuda_version, bool has_pe
     return stub_at(index);
 }
 
-void* driver_function(const char* symbol) {
-    void* driver = driver_handle();
-    void* function = driver == nullptr ? nullptr : real_dlsym()(driver, symbol);
+void* function_in(void* library, const char* symbol) {
+    void* function = library == nullptr ? nullptr : real_dlsym()(library, symbol);
     dlerror();  // The program has not failed at anything.
     return function;
 }
+
+void* driver_function(const char* symbol) { return function_in(driver_handle(), symbol); }
 
 // Python loads a module's libraries outside the global scope, which is all that RTLD_NEXT searches.
 void* function_for_caller(const void* caller, const char* symbol) {

@@ -44,6 +44,9 @@ void* stub_for(void* function, const char* symbol, int cuda_version, bool has_pe
 // The driver's own, or null.
 void* driver_function(const char* symbol);
 
+// As dlsym gives it to a program that is not watched.
+void* function_in(void* library, const char* symbol);
+
 // For a function that we stand in for: the one that the code at this address would have called. Null if there is none.
 void* function_for_caller(const void* caller, const char* symbol);
 

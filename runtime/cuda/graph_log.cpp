@@ -7,6 +7,7 @@
 
 #include "runtime/cuda/allocations.hpp"
 #include "runtime/cuda/capture_sites.hpp"
+#include "runtime/cuda/check_hooks.hpp"
 #include "runtime/cuda/graph_shape.hpp"
 #include "runtime/cuda/kernel_names.hpp"
 #include "runtime/cuda/list.hpp"
@@ -76,6 +77,10 @@ void log_nodes(Executable& graph, Handle source, CallLog& log) {
     std::uint32_t kernels = 0;
     graph.inputs.size = 0;
     for_each_node(source, [&](Handle handle, NodeType type) {
+        KernelNode kernel{};
+        const bool is_read = type == NodeType::kernel && read_kernel_node(handle, &kernel) == cuda_success;
+        // Ours is not among the program's kernels, though it takes a grid id as a copy may.
+        if (is_read && log.settings.checks_operations && is_scan_kernel(kernel.launch().handle)) type = NodeType::copy;
         shape.add(handle, type);
         if (type != NodeType::kernel) return;
         if (kernels == graph.nodes.size) graph.nodes.add({handle, 0, {}});
@@ -90,8 +95,7 @@ void log_nodes(Executable& graph, Handle source, CallLog& log) {
                            .stack = site.stack,
                            .backward_caller = site.backward_caller,
                            .graph = graph.number}};
-        KernelNode kernel{};
-        if (read_kernel_node(handle, &kernel) == cuda_success) set_kernel(graph, node, kernel.launch(), log);
+        if (is_read) set_kernel(graph, node, kernel.launch(), log);
     });
     for (Node& node : graph.nodes) {
         node.record.since = log.launches.head;

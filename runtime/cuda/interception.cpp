@@ -5,6 +5,7 @@
 
 #include "runtime/cuda/callers.hpp"
 #include "runtime/cuda/captures.hpp"
+#include "runtime/cuda/check_hooks.hpp"
 #include "runtime/cuda/chosen_launch.hpp"
 #include "runtime/cuda/connection.hpp"
 #include "runtime/cuda/fault_wait.hpp"
@@ -146,8 +147,9 @@ std::uint64_t call_and_record(const EntryPoint& entry, const Arguments& argument
     const std::uint64_t start = settings.records_calls ? now_ns() : 0;
     const bool starts_debugged_driver = entry.role == Role::initialize && settings.debugs_kernels;
     if (starts_debugged_driver) ask_for_fault_wait();
-    const Outcome outcome =
-        settings.records_launches ? call_and_log_work(entry, arguments, log) : call_driver(entry, arguments, log);
+    const Outcome outcome = settings.checks_operations  ? call_and_check(entry, arguments, log)
+                            : settings.records_launches ? call_and_log_work(entry, arguments, log)
+                                                        : call_driver(entry, arguments, log);
     if (starts_debugged_driver) stop_asking_for_fault_wait();
     const std::uint64_t end = settings.records_calls ? now_ns() : 0;
     const int result = static_cast<int>(outcome.result);

@@ -26,7 +26,11 @@ public:
         site,
         parameters,
         captured_node,
-        match
+        match,
+        shape,
+        parameter_uses,
+        operator_name,
+        forward_operation
     };
 
     explicit InternKey(Of kind) { add(static_cast<std::uint64_t>(kind)); }

@@ -65,6 +65,12 @@ bool ParameterLayout::are_all_given(const KernelLaunch& launch) const {
     return std::ranges::count(std::span(launch.parameters, parameters().size()), nullptr) == 0;
 }
 
+std::span<const std::byte> ParameterLayout::value_in(const KernelLaunch& launch, std::size_t index) const {
+    const auto [offset, length] = parameters()[index];
+    if (launch.parameters == nullptr) return buffer_in(launch.extra).subspan(offset, length);
+    return {static_cast<const std::byte*>(launch.parameters[index]), length};
+}
+
 void ParameterLayout::write(const KernelLaunch& launch, std::byte* to) const {
     std::memcpy(to, description_.data(), description_.size());
     to += description_.size();

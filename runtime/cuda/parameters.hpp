@@ -15,12 +15,16 @@ public:
     // None if the driver does not describe the kernel, as before CUDA 12.4, or they are too large or are not given.
     template <class Ring>
     call_log::ParametersId keep(const KernelLaunch& launch, Ring& ring) const {
-        if (description_.empty() || !are_all_given(launch)) return {};
+        if (!can_read(launch)) return {};
         const call_log::ParametersId id = ring.reserve(description_.size() + size());
         write(launch, ring.content_of(id));
         return id;
     }
 
+    [[nodiscard]] bool can_read(const KernelLaunch& launch) const {
+        return !description_.empty() && are_all_given(launch);
+    }
+    [[nodiscard]] std::span<const std::byte> value_in(const KernelLaunch& launch, std::size_t index) const;
     [[nodiscard]] std::span<const call_log::Parameter> parameters() const;
     [[nodiscard]] const std::byte* values_in(const std::byte* kept) const { return kept + description_.size(); }
 

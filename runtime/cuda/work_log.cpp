@@ -18,6 +18,8 @@ namespace {
 using call_log::CallLog;
 using WorkKind = call_log::Launch::Kind;
 
+thread_local std::uint64_t latest_launch = 0;
+
 [[gnu::noinline]] Outcome call_with_substitute(const EntryPoint& entry, Arguments arguments, std::uint64_t handle,
                                                CallLog& log) {
     arguments.integers[entry.role == Role::launch_configured_kernel ? 1 : 0] = handle;
@@ -43,7 +45,7 @@ using WorkKind = call_log::Launch::Kind;
     const GridIdWatch ids(is_kernel ? context : nullptr);
     if (is_kernel) launch.grid_ids = ids.to_come();
     if (is_replay && substitute != 0 && substitute != arguments[0]) launch.grid_ids = {};
-    const std::uint64_t sequence = log_launch(launch, log);
+    const std::uint64_t sequence = latest_launch = log_launch(launch, log);
     if (is_replay) check_graph_inputs(arguments[0], sequence, log);
 
     const Outcome outcome = substitute != 0               ? call_with_substitute(entry, arguments, substitute, log)
@@ -77,6 +79,8 @@ Outcome call_driver(const EntryPoint& entry, const Arguments& arguments, CallLog
         outcome.result = result_of_wait(entry, arguments, log);
     return outcome;
 }
+
+std::uint64_t latest_launch_of_thread() { return latest_launch; }
 
 Outcome call_and_log_work(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
     if (is_choosing(log)) wait_while_work_is_held(entry.role, log);

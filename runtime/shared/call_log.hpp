@@ -90,9 +90,10 @@ struct Settings {
     bool records_calls = false;
     bool records_launches = false;  // With their graphs, and the driver's allocations.
     bool records_blocks = false;
-    bool blocks_launches = false;  // Those that hold a breakpoint, and more while cuda-gdb has the GPU.
-    bool debugs_kernels = false;   // Modules are reported, the launcher is asked about kernels, and a fault waits.
-    Text copy_path_prefix{};       // A copy's number follows it.
+    bool checks_operations = false;  // See operation_log.hpp.
+    bool blocks_launches = false;    // Those that hold a breakpoint, and more while cuda-gdb has the GPU.
+    bool debugs_kernels = false;     // Modules are reported, the launcher is asked about kernels, and a fault waits.
+    Text copy_path_prefix{};         // A copy's number follows it.
     Errors reported_errors = Errors::none;
     bool disarms_gpu_cores = false;
     // For a process in which a hang is looked for: how long a launch may be kept out of a queue that does not move.

@@ -16,7 +16,7 @@ inline constexpr const char* socket_variable = "PYCUDADBG_SOCKET";
 inline constexpr const char* modules_variable = "PYCUDADBG_MODULES";  // The debug build to load.
 // Comes before LD_AUDIT's name in a process that could not start with an audit library.
 inline constexpr const char* set_aside_prefix = "PYCUDADBG_SET_ASIDE_";
-inline constexpr std::uint32_t version = 8;
+inline constexpr std::uint32_t version = 9;
 
 // A message is one of these. Addresses are the program's.
 struct PythonStarted {};
@@ -117,6 +117,14 @@ struct LaunchSiteMet {
 };
 // See chosen_launch.hpp.
 struct LaunchChosen {};
+// Its answer is a ParameterUses. See operation_log.hpp.
+struct KernelToCheck {
+    call_log::InternId kernel{};
+};
+// The operation log has more that can be read.
+struct OperationsLogged {
+    bool is_urgent = false;  // Otherwise the program need not wait until they have been.
+};
 struct CudaError {
     int result = 0;
     std::size_t entry_point = 0;  // Its index in the call log.
@@ -131,11 +139,11 @@ struct SanitizerError {
     std::uint64_t crash = 0;
 };
 
-using Message =
-    std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
-                 PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks,
-                 UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded, LaunchDue,
-                 GpuFaulted, GraphInputFreed, LaunchSiteMet, LaunchChosen, CudaError, Crashed, SanitizerError>;
+using Message = std::variant<PythonStarted, OpenToDebuggers, CrashHandlerOffered, Forked, LibraryOpened, LibraryClosed,
+                             PlaceOffered, PlaceReserved, AgentOffered, AgentFailed, AgentAsks, JitOffered, JitAsks,
+                             UncaughtException, CallLogOffered, ModuleLoaded, ModuleUnloaded, KernelMet, CopyLoaded,
+                             LaunchDue, GpuFaulted, GraphInputFreed, LaunchSiteMet, LaunchChosen, KernelToCheck,
+                             OperationsLogged, CudaError, Crashed, SanitizerError>;
 
 // What an injected call is to do. Any other number is the pthread_t of a thread to interrupt.
 enum class InjectedWork : std::uint64_t {
@@ -179,14 +187,15 @@ struct Crash {
 };
 
 enum class Answer : std::uint8_t {
-    ignored,       // This process is not debugged: it need not report again.
-    proceed,       // Nothing needs doing.
-    stop,          // Trap into the debugger, which has work to do.
-    stop_twice,    // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
-    watch_ending,  // To a crash handler: also report SIGTERM and an uncaught exception.
-    admit_anyone,  // Let any debugger attach despite Yama, and report that.
-    come_first,    // To a crash handler: report a signal before the program's own handler has it.
-    raise_again,   // A debugger has come, and must see the signal for itself.
+    ignored,           // This process is not debugged: it need not report again.
+    proceed,           // Nothing needs doing.
+    stop,              // Trap into the debugger, which has work to do.
+    stop_twice,        // cuda-gdb greets the driver at the stop after the one that loaded its symbols.
+    watch_ending,      // To a crash handler: also report SIGTERM and an uncaught exception.
+    admit_anyone,      // Let any debugger attach despite Yama, and report that.
+    come_first,        // To a crash handler: report a signal before the program's own handler has it.
+    raise_again,       // A debugger has come, and must see the signal for itself.
+    check_operations,  // To JitOffered: also have PyTorch tell the interposer of its operations.
 };
 
 }  // namespace pycudadbg::protocol

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "core/cuda/blame_text.hpp"
+#include "core/numbers/bad_number.hpp"
 #include "core/util/at_exit.hpp"
 #include "core/util/text.hpp"
 
@@ -232,6 +233,14 @@ void Adapter::on_stop(const gdb::Stopped& stopped) {
         if (!verdict.empty())
             exception_["description"] = fmt::format("{}\n{}", stopped.cause.detail, core::trim(verdict));
         editor_.write_to_console(verdict + core::describe_arguments(*blame, style));
+    }
+    if (const auto& bad = stopped.cause.bad_number) {
+        const core::TextStyle style{.folder = job()->folder()};
+        const std::string verdict = core::describe_output(bad->birth) +
+                                    core::describe_origin(bad->birth, stopped.view.stack, style) +
+                                    core::describe_causes(*bad, style) + core::describe_next_steps(*bad);
+        exception_["description"] = core::trim(verdict);
+        editor_.write_to_console(fmt::format("{}\n{}", core::printable(stopped.cause.detail), verdict));
     }
     announce_stop(stopped.view, std::move(body));
 }

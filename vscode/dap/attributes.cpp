@@ -68,6 +68,16 @@ core::Environment environment_of(const Json& entry, const core::Path& folder) {
     return environment;
 }
 
+core::Invocation invocation_in(const Json& entry, const core::Path& folder) {
+    core::Surroundings surroundings{text_of(entry, "python"), folder, {}, words_of(entry, "userCode")};
+    const Json variables = entry.value("env", Json::object());
+    for (const auto& variable : variables.items()) {
+        if (variable.value().is_string())
+            surroundings.variables.push_back(variable.key() + '=' + variable.value().get<std::string>());
+    }
+    return core::invocation_of(target_of(entry), surroundings);
+}
+
 gdb::JobOptions job_of(const Json& entry, const core::Path& folder) {
     gdb::JobOptions job{.program = core::ProcessId{},
                         .debugger = text_of(entry, "debugger", "auto"),
@@ -108,6 +118,9 @@ Attributes launch_attributes(const Json& entry) {
                                                            : Use::if_current,
         .project = project.empty() ? core::Path() : core::resolved(folder / project),
     };
+    for (const std::string& line : words_of(entry, "allowNan"))
+        attributes.job.nans.allowed_lines.push_back(gdb::parse_line(line, "\"allowNan\":", folder));
+    if (capture.empty()) attributes.job.invocation = invocation_in(entry, folder);
     return attributes;
 }
 

@@ -20,6 +20,7 @@ constexpr auto filters = std::to_array<Filter>({
     {"throw", "C++ throw", &gdb::ExceptionFilters::thrown_in_cpp},
     {"gpu", "GPU faults", &gdb::ExceptionFilters::gpu_faults, true},
     {"cuda", "Failed CUDA calls (set before launch)", &gdb::ExceptionFilters::cuda_errors},
+    {"nan", "New NaNs (set before launch)", &gdb::ExceptionFilters::nans},
 });
 
 Json step(Adapter& adapter, const Json& arguments, gdb::StepKind kind) {
