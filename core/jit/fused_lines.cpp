@@ -86,12 +86,12 @@ std::string FusedLines::explain(Stack& stack, const UserCode& user_code) const {
                            traced_frames_in);
     const std::string lines = users_lines_in(traces, user_code);
     if (lines.empty()) return {};
+    const auto compiled =
+        std::find_if(launch, stack.frames.end(), [&](const Frame& frame) { return user_code.owns_source(frame.file); });
+    if (compiled != stack.frames.end() && (is_exact || traces.size() == 1)) move_to_first_line(*compiled, traces);
     if (!is_exact)
         return fmt::format("torch.compile made this kernel {} some of {}",
                            file.is_backward ? "for the backward pass of" : "from", lines);
-    const auto compiled =
-        std::find_if(launch, stack.frames.end(), [&](const Frame& frame) { return user_code.owns_source(frame.file); });
-    if (compiled != stack.frames.end()) move_to_first_line(*compiled, traces);
     return fmt::format("torch.compile fused {} into this kernel", lines);
 }
 

@@ -33,6 +33,12 @@ TritonKernels::Signature TritonKernels::signature_of(const std::string& name, st
     return common;
 }
 
+Path TritonKernels::file_of(const std::string& name) const {
+    const auto [first, end] = kernels_.equal_range(name);
+    const auto differs = [&first = first](const auto& each) { return each.second.file != first->second.file; };
+    return first == end || std::any_of(first, end, differs) ? Path() : first->second.file;
+}
+
 void TritonKernels::correct_paths(std::span<Frame> kernel) const {
     const auto [first, end] = kernels_.equal_range(kernel.back().function);
     for (Frame& frame : kernel) {

@@ -28,6 +28,9 @@ public:
 
     [[nodiscard]] bool has(const std::string& name) const { return kernels_.contains(name); }
 
+    // Empty unless all that have this name are in one.
+    [[nodiscard]] Path file_of(const std::string& name) const;
+
     // What is true of every form of that kernel that may have this machine code.
     [[nodiscard]] Signature signature_of(const std::string& name, std::string_view code) const;
 

@@ -125,7 +125,7 @@ std::string describe_origin(const Birth& birth, const Stack& stopped, const Text
 std::string describe_next_steps(const BadNumber& bad) {
     std::string text;
     if (!bad.conditions.empty()) {
-        text = "To stop in the thread that writes it, give `run --build` or `replay --build`:";
+        text = "To stop in the thread that stores it, give this to `run` or to `replay --build`:";
         for (const std::string& condition : bad.conditions) text += " -b " + printable(shell_quote(condition));
         text += '\n';
     }

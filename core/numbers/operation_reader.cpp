@@ -16,9 +16,9 @@ namespace {
 // Sizes can change at every step.
 constexpr std::size_t most_remembered = 50'000;
 
-bool passes_through(const Stack& stack, std::initializer_list<std::string_view> files) {
+bool passes_through(const Stack& stack, std::string_view file, std::string_view function) {
     return std::ranges::any_of(stack.frames, [&](const Frame& frame) {
-        return std::ranges::any_of(files, [&](std::string_view file) { return frame.file.native().ends_with(file); });
+        return frame.function == function && frame.file.native().ends_with(file);
     });
 }
 
@@ -27,6 +27,12 @@ bool starts_backward_pass(const Frame& frame) { return frame.function == "_engin
 Stack stack_of_operation(const call_log::Operation& operation, const CallLogReader& log) {
     Stack whole = log.stack_of(
         {.thread = operation.thread, .stack = operation.stack, .backward_caller = operation.backward_caller});
+    const auto is_ours = [](const Frame& frame) {
+        return frame.file.native().starts_with("<frozen importlib pycudadbg");
+    };
+    const auto ours = static_cast<std::size_t>(std::ranges::find_if_not(whole.frames, is_ours) - whole.frames.begin());
+    whole.frames.erase(whole.frames.begin(), whole.frames.begin() + static_cast<std::ptrdiff_t>(ours));
+    for (Seam& seam : whole.seams) seam.before_frame -= std::min(seam.before_frame, ours);
     if (operation.gradient_function == call_log::InternId{}) return whole;
     const std::string function = log.interned(operation.gradient_function).value_or("");
     const auto caller = std::ranges::find_if(whole.frames, starts_backward_pass);
@@ -83,6 +89,7 @@ std::optional<CheckedOperation> OperationReader::next(bool has_ended) {
         ++passed_over_;
     }
     log_.operations_read = next_;
+    modules_.reset();
     return std::nullopt;
 }
 
@@ -97,7 +104,7 @@ CheckedOperation OperationReader::read(const call_log::Operation& operation, std
         checked.number = ++count.outside_graphs;
     }
     log_.any_operand_of(operation, [&](const call_log::Operand& operand, std::uint64_t at) {
-        checked.tensors.push_back({operand, at, type_of(operand.shape), log_.tally_of(at)});
+        checked.tensors.push_back({operand, at, type_of(operand.shape), log_.tally_of(operand.same_as.value_or(at))});
         return false;
     });
     std::ranges::stable_sort(checked.tensors, {}, [](const CheckedTensor& tensor) {
@@ -114,11 +121,11 @@ const OperationReader::KnownSite& OperationReader::site_of(const call_log::Opera
     const std::string name = process_.log.interned(operation.name).value_or("");
     OperationSite site{name.starts_with("_Z") ? short_symbol_name(name) : name,
                        stack_of_operation(operation, process_.log)};
-    site.is_compiling =
-        passes_through(site.stack, {"/torch/_dynamo/convert_frame.py", "/torch/_inductor/compile_fx.py"});
+    site.is_compiling = passes_through(site.stack, "/torch/_dynamo/convert_frame.py", "_compile") ||
+                        passes_through(site.stack, "/torch/_inductor/compile_fx.py", "compile_fx_inner");
     site.is_autotuning = process_.jit.is_autotuning(site.stack);
-    site.is_loading_data =
-        passes_through(site.stack, {"/torch/utils/data/_utils/worker.py", "/torch/utils/data/_utils/pin_memory.py"});
+    site.is_loading_data = passes_through(site.stack, "/torch/utils/data/_utils/worker.py", "_worker_loop") ||
+                           passes_through(site.stack, "/torch/utils/data/_utils/pin_memory.py", "_pin_memory_loop");
     site.is_backward = operation.gradient_function != call_log::InternId{} ||
                        std::ranges::any_of(site.stack.frames, starts_backward_pass);
     process_.jit.annotate(site.stack);
@@ -143,11 +150,18 @@ std::shared_ptr<const TensorType> OperationReader::type_of(call_log::InternId sh
                           {logged.strides.begin(), logged.strides.begin() + dimensions}});
 }
 
+struct OperationReader::Modules {
+    explicit Modules(const CallLogReader& log) : memory(log.pid()), objects(log.layout(), memory) {}
+
+    ProcessMemory memory;
+    ObjectReader objects;
+    ModuleNames names{objects};
+};
+
 std::string OperationReader::module_of(const CheckedOperation& operation) const {
-    const ProcessMemory memory(process_.log.pid());
-    const ObjectReader objects(process_.log.layout(), memory);
+    if (!modules_) modules_ = std::make_shared<Modules>(process_.log);
     const auto own = process_.log.modules_in(operation.stack);
-    return ModuleNames(objects).of(own.empty() ? process_.log.modules_in(operation.forward_stack) : own);
+    return modules_->names.of(own.empty() ? process_.log.modules_in(operation.forward_stack) : own);
 }
 
 void OperationReader::conclude() const {

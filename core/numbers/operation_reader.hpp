@@ -79,6 +79,7 @@ private:
         std::shared_ptr<const OperationSite> site;
         std::size_t line = 0;  // Its place in the counts.
     };
+    struct Modules;
     struct Count {
         std::uint64_t outside_graphs = 0;
         std::uint64_t in_replay = 0;
@@ -98,6 +99,7 @@ private:
     std::map<call_log::InternId, std::shared_ptr<const TensorType>> types_;
     std::map<Line, std::size_t> lines_;
     std::vector<Count> counts_;
+    mutable std::shared_ptr<Modules> modules_;  // Until the log has been read to its end, as they may then be freed.
 };
 
 }  // namespace pycudadbg::core

@@ -58,7 +58,7 @@ KernelWatch::KernelWatch(const CompiledConditions::Parts& parts, core::ProcessId
       conditions_(parts, pid, libraries),
       orders_({jit, parts.breakpoints, parts.listener, user_code, libraries, conditions_, pid}),
       forms_(orders_, conditions_, parts.listener),
-      nan_stops_({parts.breakpoints, user_code, jit.notes, parts.listener}),
+      nan_stops_({parts.breakpoints, user_code, jit.notes, registry_, parts.listener}),
       synced_(kernel_conditions_in(parts.breakpoints)) {}
 
 void KernelWatch::debug_kernels(bool blocks_launches) {

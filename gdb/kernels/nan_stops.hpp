@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/cuda/call_log_reader.hpp"
+#include "core/cuda/device_registry.hpp"
 #include "core/jit/jit_notes.hpp"
 #include "core/launch/invocation.hpp"
 #include "core/numbers/options.hpp"
@@ -23,6 +24,7 @@ public:
         const Breakpoints& breakpoints;
         const core::UserCode& user_code;
         core::JitNotes& jit;
+        const core::DeviceRegistry& registry;
         const Listener& listener;
     };
 
@@ -42,6 +44,8 @@ public:
     StopCause take_stop(core::OsThreadId thread);
 
 private:
+    [[nodiscard]] std::vector<std::string> conditions_in(const std::string& kernel) const;
+
     Parts parts_;
     const core::NanOptions* options_ = nullptr;
     const core::Invocation* invocation_ = nullptr;

@@ -54,7 +54,8 @@ std::optional<Shape> shape_of(const FoundRegion& region, ParameterUse use, std::
     return flat_shape(use.scalar_type, gpu, has_tensor ? extent_of(known) : region.size);
 }
 
-void add_buffer(std::uint64_t address, ParameterUse use, std::size_t argument, Place place, List<Buffer>& buffers) {
+void add_buffer(std::uint64_t address, ParameterUse use, std::size_t argument, Place place,
+                ShortList<Buffer>& buffers) {
     const auto region = find_region(address);
     if (!region) return;
     const bool may_write = use.kind != ParameterUse::Kind::pointer_to_const;
@@ -70,8 +71,7 @@ void add_buffer(std::uint64_t address, ParameterUse use, std::size_t argument, P
 }
 
 // Any word of a structure may be a pointer.
-List<Buffer> buffers_of(const KernelLaunch& kernel, const ParameterLayout& layout, Place place) {
-    List<Buffer> buffers{};
+void find_buffers(const KernelLaunch& kernel, const ParameterLayout& layout, Place place, ShortList<Buffer>& buffers) {
     const ParameterUses uses = parameter_uses_of(kernel_name(kernel.handle));
     for (std::size_t index = 0; index < layout.parameters().size(); ++index) {
         if (uses[index].kind == ParameterUse::Kind::number || layout.parameters()[index].offset % 8 != 0) continue;
@@ -82,7 +82,6 @@ List<Buffer> buffers_of(const KernelLaunch& kernel, const ParameterLayout& layou
             if (word != 0) add_buffer(word, uses[index], index + 1, place, buffers);
         }
     }
-    return buffers;
 }
 
 Outcome launch_and_check(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
@@ -97,7 +96,8 @@ Outcome launch_and_check(const EntryPoint& entry, const Arguments& arguments, Ca
         return call_and_log_work(entry, arguments, log);
     }
     const std::uint64_t stream = stream_of(entry, arguments);
-    List<Buffer> buffers = buffers_of(kernel, layout, {context_of(stream), stream});
+    ShortList<Buffer> buffers;
+    find_buffers(kernel, layout, {context_of(stream), stream}, buffers);
     const Operation origin =
         operation_here(is_collective(name) ? Operation::Kind::collective : Operation::Kind::kernel, name);
     Scope scope(Scope::Kind::whole, nullptr);
@@ -109,13 +109,13 @@ Outcome launch_and_check(const EntryPoint& entry, const Arguments& arguments, Ca
     operation.scan_before();
 
     const Outcome outcome = call_and_log_work(entry, arguments, log);
+    if (static_cast<int>(outcome.result) != cuda_success) return outcome;
     operation.note_launch(latest_launch_of_thread());
-    for (const Buffer& each : static_cast<int>(outcome.result) == cuda_success ? buffers : List<Buffer>{}) {
+    for (const Buffer& each : buffers) {
         if (each.is_unwritten) note_written(each.tensor.data);
         operation.add(each.tensor, each.may_be_written ? Operand::Role::output : Operand::Role::input, each.argument,
                       each.is_unwritten ? Leftovers::tested : Leftovers::ignored);
     }
-    buffers.clear();
     operation.finish();
     return outcome;
 }
@@ -123,6 +123,9 @@ Outcome launch_and_check(const EntryPoint& entry, const Arguments& arguments, Ca
 }  // namespace
 
 Outcome call_and_check(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
+    const bool may_write =
+        launches_kernel(entry.role) || entry.role == Role::launch_graph || entry.name().starts_with("cuMem");
+    if (may_write && !is_within_whole_operation()) forget_checksums();
     if (entry.role == Role::launch_graph) return replay_with_recordings(entry, arguments, log);
     OperationLog* wanted = is_within_whole_operation() ? nullptr : wanted_operation_log();
     if (wanted != nullptr && launches_kernel(entry.role)) return launch_and_check(entry, arguments, log);

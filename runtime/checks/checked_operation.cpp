@@ -3,6 +3,7 @@
 #include "runtime/checks/cpu_scan.hpp"
 #include "runtime/checks/gpu_scanner.hpp"
 #include "runtime/checks/recordings.hpp"
+#include "runtime/checks/regions.hpp"
 
 namespace pycudadbg::runtime {
 namespace {
@@ -25,8 +26,6 @@ CheckedOperation::CheckedOperation(const Operation& origin, OperationLog& log)
     record.began_at = log.operations.head;
 }
 
-CheckedOperation::~CheckedOperation() { pending_.clear(); }
-
 void CheckedOperation::add(const Tensor& tensor, OperandRole role, std::size_t argument, Leftovers leftovers) {
     const bool is_floating = format_of(tensor.shape.scalar_type).is_floating();
     const bool can_matter = is_floating || !looks_for_nans(log_);
@@ -48,7 +47,23 @@ void CheckedOperation::add(const Tensor& tensor, OperandRole role, std::size_t a
         if (looks_for_nans(log_) && (role == OperandRole::leftovers || is_upload)) added.job->depth = depths.of_outputs;
     }
     if (tensor.place.is_gpu() && !recording_) recording_ = recording_at(tensor.place);
+    if (role == OperandRole::input && can_share_checksums(added)) use_known_checksum(added);
     pending_.add(added);
+}
+
+// A kernel can write through pointers that we do not see, and a graph's scans run at another time.
+bool CheckedOperation::can_share_checksums(const Pending& operand) const {
+    return !looks_for_nans(log_) && operand.job && operand.place.is_gpu() && recording() == 0 &&
+           record.kind != Operation::Kind::kernel;
+}
+
+void CheckedOperation::use_known_checksum(Pending& input) const {
+    constexpr std::uint64_t most_age = scan::results_kept / 8;  // It must outlast the launcher's reading.
+    const auto earlier = operand_with_checksum(*input.job);
+    if (!earlier || log_.operands.head - *earlier > most_age) return;
+    input.logged.operand.same_as = earlier;
+    input.logged.operand.scan = When::none;
+    input.job.reset();
 }
 
 void CheckedOperation::note_leftovers_in(const Tensor& tensor) const {
@@ -111,25 +126,28 @@ void CheckedOperation::spare_gpu_inputs() {
 }
 
 call_log::Span CheckedOperation::log_and_queue(bool only_gpus) {
-    List<Pending*> chosen{};
-    List<LoggedOperand> operands{};
+    ShortList<Pending*> chosen;
+    ShortList<LoggedOperand> operands;
     for (Pending& each : pending_) {
         if (each.is_in_log || (only_gpus && !each.place.is_gpu())) continue;
         each.is_in_log = true;
         chosen.add(&each);
         operands.add(each.logged);
     }
-    if (operands.size == 0) return {};
+    if (operands.size() == 0) return {};
     const call_log::Span span =
         recording() != 0 ? record_operands(operands, recording()) : log_operands(operands, log_);
+    for (std::size_t index = 0; index < span.count && !only_gpus; ++index) {
+        if (can_share_checksums(*chosen[index])) note_checksum(*chosen[index]->job, span.first + index);
+    }
     queue(chosen, span, When::always);
     queue(chosen, span, When::if_output_is_special);
-    chosen.clear();
-    operands.clear();
     return span;
 }
 
 void CheckedOperation::queue(std::span<Pending* const> logged, call_log::Span span, When when) {
+    const auto is_due = [&](const Pending* each) { return each->place.is_gpu() && each->logged.operand.scan == when; };
+    if (std::ranges::none_of(logged, is_due)) return;
     scan::Batch batch;
     batch.recording = recording();
     batch.first_operand = record.before.count > 0 ? record.before.first : span.first;
@@ -150,7 +168,7 @@ void CheckedOperation::queue(std::span<Pending* const> logged, call_log::Span sp
     };
     for (std::size_t index = 0; index < span.count; ++index) {
         const Pending& each = *logged[index];
-        if (!each.place.is_gpu() || each.logged.operand.scan != when) continue;
+        if (!is_due(&each)) continue;
         if (entries == scan::Batch::most_entries || each.place != place) launch();
         place = each.place;
         batch.entries[entries++] = {.job = *each.job,

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/checks/log_writer.hpp"
+#include "runtime/checks/short_list.hpp"
 #include "runtime/checks/tensor.hpp"
-#include "runtime/cuda/list.hpp"
 
 namespace pycudadbg::runtime {
 
@@ -17,7 +17,6 @@ public:
     CheckedOperation(const Operation& origin, OperationLog& log);
     CheckedOperation(const CheckedOperation&) = delete;
     CheckedOperation& operator=(const CheckedOperation&) = delete;
-    ~CheckedOperation();
 
     // It is scanned at the next of the two calls below. An input that is not written is best left to the last, as
     // the search for NaNs can then mostly spare it.
@@ -45,6 +44,8 @@ private:
         [[nodiscard]] bool is_output() const { return logged.operand.role == Operand::Role::output; }
     };
 
+    [[nodiscard]] bool can_share_checksums(const Pending& operand) const;
+    void use_known_checksum(Pending& input) const;
     void scan_on_cpu_those(Operand::Role role, bool can_be_spared);
     void spare_gpu_inputs();
     // Logs all that are not yet, or only the GPU's, and queues their scans.
@@ -52,7 +53,7 @@ private:
     void queue(std::span<Pending* const> logged, call_log::Span span, Operand::Scan when);
 
     OperationLog& log_;
-    List<Pending> pending_{};
+    ShortList<Pending> pending_;
     scan::Word cpu_time_;
     std::optional<unsigned> recording_;  // Once it has met a GPU.
 };

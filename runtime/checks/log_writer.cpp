@@ -29,7 +29,11 @@ bool has_birth(OperationLog& log, const Operation& operation) {
 }
 
 void tell_launcher(bool is_urgent, OperationLog& log) {
-    if (!report(protocol::OperationsLogged{is_urgent})) log.purpose = Purpose::none;
+    if (!is_urgent && !log.waits_for_each) {
+        const Conversation unanswered(protocol::OperationsLogged{false});
+    } else if (!report(protocol::OperationsLogged{is_urgent})) {
+        log.purpose = Purpose::none;
+    }
 }
 
 // Python's expressions can be run only at a stop in a thread that has the GIL.

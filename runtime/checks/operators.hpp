@@ -12,6 +12,7 @@ struct Operator {
         all,
         first,      // The others are scratch space, which may be only partly written.
         unwritten,  // It allocates, or changes only a shape.
+        none,       // A view, or a number. If it has to copy, that is an operation of its own.
     };
 
     call_log::Operation::Kind kind = call_log::Operation::Kind::extension;

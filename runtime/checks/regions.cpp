@@ -10,11 +10,23 @@ namespace {
 
 using RegionKind = call_log::Allocation::Kind;
 
+struct KnownChecksum {
+    std::uint64_t content = 0;  // As from content_key.
+    std::uint64_t operand = 0;
+};
+
+call_log::Counter checksums_epoch;
+
+std::uint64_t content_key(const scan::Job& job) {
+    return scan::mix(scan::mix(scan::mix(checksums_epoch, job.data), job.count), job.format.size);
+}
+
 struct Region {
     std::uint64_t start = 0;
     std::uint64_t size = 0;
     bool is_unwritten = true;
     Shape* shape = nullptr;  // Of the tensor that fills it, if that is known.
+    KnownChecksum checksum{};
 };
 
 class SortedRegions {
@@ -106,7 +118,24 @@ void describe_region(const Tensor& tensor, std::uint64_t storage, std::uint64_t 
 
 void note_written(std::uint64_t address) {
     const auto all = regions.lock();
-    if (Region* region = all->around(address)) region->is_unwritten = false;
+    Region* region = all->around(address);
+    if (region == nullptr) return;
+    region->is_unwritten = false;
+    region->checksum = {};
 }
+
+void note_checksum(const scan::Job& job, std::uint64_t operand) {
+    const auto all = regions.lock();
+    if (Region* region = job.is_dense ? all->around(job.data) : nullptr) region->checksum = {content_key(job), operand};
+}
+
+std::optional<std::uint64_t> operand_with_checksum(const scan::Job& job) {
+    const auto all = regions.lock();
+    const Region* region = job.is_dense ? all->around(job.data) : nullptr;
+    return region != nullptr && region->checksum.content == content_key(job) ? std::optional(region->checksum.operand)
+                                                                             : std::nullopt;
+}
+
+void forget_checksums() { ++checksums_epoch; }
 
 }  // namespace pycudadbg::runtime

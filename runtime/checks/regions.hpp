@@ -20,4 +20,10 @@ void describe_region(const Tensor& tensor, std::uint64_t storage, std::uint64_t 
 
 void note_written(std::uint64_t address);
 
+// A dense tensor's checksum is kept until its region is written, so that what reads it need not scan it again.
+void note_checksum(const scan::Job& job, std::uint64_t operand);
+std::optional<std::uint64_t> operand_with_checksum(const scan::Job& job);
+// After work that may have written anywhere.
+void forget_checksums();
+
 }  // namespace pycudadbg::runtime

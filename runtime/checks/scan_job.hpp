@@ -16,6 +16,7 @@ struct Format {
     short bias = 0;
 
     [[nodiscard]] constexpr bool is_floating() const { return exponent_bits != 0; }
+    [[nodiscard]] constexpr bool has_signed_specials() const { return kind == Kind::ieee || kind == Kind::finite; }
 };
 
 // Elements are read in the order in which they lie in memory, so many at a time.
@@ -39,11 +40,12 @@ struct Job {
     Leftovers leftovers{};
     bool is_complex = false;  // Its two parts count as elements, and are the innermost dimension.
     bool is_dense = false;
-    bool has_aligned_chunks = false;  // Each is in one piece.
+    bool has_aligned_chunks = false;  // Each is in one piece. Unless it is dense, its count also has 32 bits.
     unsigned char dimension_count = 0;
     Dimension dimensions[most_dimensions] = {};  // Innermost first.
 
     [[nodiscard]] constexpr Word chunks() const { return (count + chunk_size - 1) / chunk_size; }
+    [[nodiscard]] constexpr Word turns() const { return (chunks() + sketch_size - 1) / sketch_size * sketch_size; }
 };
 
 // The jobs of one launch. In a graph, their sequence numbers count from a base that is set before each replay.

@@ -7,8 +7,6 @@ constexpr Depth input_depth{INPUT_DEPTH};
 constexpr Depth output_depth{OUTPUT_DEPTH};
 constexpr unsigned whole_warp = ~0U;
 constexpr unsigned warps_in_block = Batch::threads_in_block / 32;
-constexpr unsigned words_in_tally = sizeof(Tally) / sizeof(Word);
-constexpr unsigned first_word_of_sketch = words_in_tally - sketch_size;
 
 // What the blocks of one job have found so far. The last of them leaves it clear.
 struct Sum {
@@ -26,52 +24,13 @@ __device__ Word pycudadbg_bases[Batch::most_recordings];
 }
 
 void raise_to(Word& word, Word value) { atomicMax(&word, value); }
-
-enum class Merge { add, add_reals, greatest };
-
-constexpr Merge merge_of(unsigned word) {
-    constexpr unsigned words_in_specials = sizeof(Specials) / sizeof(Word);
-    if (word < 2 * words_in_specials) return word % words_in_specials == 2 ? Merge::greatest : Merge::add;
-    if (word >= first_word_of_sketch - 1) return Merge::add_reals;
-    return word == first_word_of_sketch - 2 ? Merge::add : Merge::greatest;
-}
-
-Word merged(Merge merge, Word one, Word other) {
-    if (merge == Merge::add_reals) return bits_of(double_from(one) + double_from(other));
-    return merge == Merge::add ? one + other : max(one, other);
-}
+float lesser(float one, float other) { return fminf(one, other); }
+float greater(float one, float other) { return fmaxf(one, other); }
 
 void merge_into(Word& word, Merge merge, Word value) {
     if (merge == Merge::add) atomicAdd(&word, value);
     if (merge == Merge::add_reals) atomicAdd(reinterpret_cast<double*>(&word), double_from(value));
     if (merge == Merge::greatest) atomicMax(&word, value);
-}
-
-// A thread has the chunks of one part of the sketch, and keeps that as the first.
-template <class Bits, Depth depth>
-void scan_share(const Batch::Entry& entry, ElementScanner& rest) {
-    constexpr unsigned loads_in_flight = sizeof(Bits) == 2 ? 4 : sizeof(Bits) == 4 ? 2 : 1;
-    using OwnScanner = ChunkScanner<Bits, depth>;
-    OwnScanner scanner(entry.job, rest);
-    const Word chunks = entry.job.chunks();
-    const Word threads = Word{entry.blocks} * Batch::threads_in_block;
-    const auto chunk_at = [](Word turn) { return depth == Depth::sketch ? dealt(turn) : turn; };
-    double sum = 0;
-#pragma unroll 1
-    for (Word turn = (blockIdx.x - entry.first_block) * Batch::threads_in_block + threadIdx.x;
-         turn < chunks + sketch_size; turn += loads_in_flight * threads) {
-        typename OwnScanner::Chunk loaded[loads_in_flight];
-#pragma unroll
-        for (unsigned load = 0; load < loads_in_flight; ++load)
-            loaded[load] = scanner.load(chunk_at(turn + load * threads));
-#pragma unroll
-        for (unsigned load = 0; load < loads_in_flight; ++load) {
-            if (const Word chunk = chunk_at(turn + load * threads); chunk < chunks)
-                sum += scanner.take(chunk, loaded[load]);
-        }
-    }
-    scanner.finish();
-    if (depth == Depth::sketch) rest.tally.sketch[0] = sum;
 }
 
 // Gives each of the first threads one word of the block's tally.
@@ -133,12 +92,9 @@ extern "C" __global__ void __launch_bounds__(Batch::threads_in_block, 2)
     Word& gate = gates[time % results_kept];
     if (entry->is_gated && gate != time) return;
 
-    ElementScanner rest{entry->job, {leftover_times, time}};
-    with_bits_of(entry->job, [&](auto bits) {
-        entry->job.depth == input_depth ? scan_share<decltype(bits), input_depth>(*entry, rest)
-                                        : scan_share<decltype(bits), output_depth>(*entry, rest);
-    });
-    Word value = merge_block(rest.tally);
+    const Share share{(blockIdx.x - entry->first_block) * Batch::threads_in_block + threadIdx.x, entry->job.turns(),
+                      entry->blocks * Batch::threads_in_block};
+    Word value = merge_block(scan_share<input_depth, output_depth>(entry->job, share, {leftover_times, time}));
     const Word operand = base + entry->operand;
     if (threadIdx.x >= 32 || (entry->blocks > 1 && !merge_job(sums[operand % results_kept], entry->blocks, value)))
         return;

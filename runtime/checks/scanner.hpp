@@ -6,8 +6,10 @@
 // NOLINTBEGIN(*-c-arrays, performance-no-int-to-ptr)
 namespace pycudadbg::scan {
 
-// Atomically. Each processor has its own.
+// Each processor has its own of these. The first is atomic.
 void raise_to(Word& word, Word value);
+float lesser(float one, float other);
+float greater(float one, float other);
 
 // By a hash of each element's address, the latest time at which it was noted to be special. Elements that share a word
 // can only make a new NaN seem old.
@@ -22,7 +24,8 @@ struct LeftoverTable {
 
 // The part of the sketch that a chunk is added to. Each group of neighbours is dealt out in an order of its own, which
 // is its own inverse.
-inline Word dealt(Word chunk) { return chunk ^ (mix(3, chunk / sketch_size) % sketch_size); }
+inline Word dealt(Word chunk) { return chunk ^ (static_cast<unsigned>(chunk / sketch_size) * 0x9e3779b9U >> 29U); }
+static_assert(sketch_size == 1U << (32 - 29));
 
 inline float float_from(unsigned bits) {
     float value = 0;
@@ -30,75 +33,47 @@ inline float float_from(unsigned bits) {
     return value;
 }
 
-// `Wide` is an unsigned type that can hold an element.
-template <class Wide>
-class Decoder {
-public:
-    explicit Decoder(Format format) : format_(format) {
-        if (!format.is_floating()) return;
-        const Wide all = ~Wide{} >> 8 * (sizeof(Wide) - format.size);
-        const Wide magnitude = all >> 1U;
-        const bool has_sign = format.kind == Format::Kind::ieee || format.kind == Format::Kind::finite;
-        tested_ = has_sign ? magnitude : all;
-        least_special_ = format.kind == Format::Kind::ieee            ? magnitude ^ (magnitude >> format.exponent_bits)
-                         : format.kind == Format::Kind::unsigned_zero ? all ^ magnitude
-                                                                      : tested_;
-        more_specials_ = has_sign ? magnitude - least_special_ : 0;
-        scale_ = float_from(static_cast<unsigned>(254 - format.bias) << 23U);
-    }
-
-    [[nodiscard]] bool is_special(Wide bits) const { return (bits & tested_) - least_special_ <= more_specials_; }
-    [[nodiscard]] bool is_infinite(Wide bits) const {
-        return format_.kind == Format::Kind::ieee && (bits & tested_) == least_special_;
-    }
-
-    [[nodiscard]] bool fits_float() const {
-        return format_.size <= 4 && format_.is_floating() && format_.kind != Format::Kind::exponent_only;
-    }
-
-    // With its exponent at the low end of a float's, it is off only by a power of two.
-    [[nodiscard]] float as_float(Wide bits, unsigned size) const {
-        const unsigned shift = 8 - format_.exponent_bits;
-        const auto at_top = static_cast<int>(bits << (32 - 8 * size) % 32);
-        return float_from(static_cast<unsigned>(at_top >> shift) & (0x80000000U | 0x7fffffffU >> shift)) * scale_;
-    }
-
-    [[nodiscard]] double as_double(Word bits) const {
-        const unsigned spare_bits = 64 - 8 * format_.size;
-        if (fits_float()) return as_float(bits, format_.size);
-        if (format_.kind == Format::Kind::exponent_only) return double_from((bits + 1023 - format_.bias) << 52U);
-        if (format_.kind == Format::Kind::unsigned_integer) return static_cast<double>(bits);
-        if (format_.is_floating()) return double_from(bits);
-        return static_cast<double>(static_cast<long long>(bits << spare_bits) >> spare_bits);
-    }
-
-private:
-    Format format_;
-    Wide tested_ = 0;
-    Wide least_special_ = 1;
-    Wide more_specials_ = 0;
-    float scale_ = 1;
-};
-
 constexpr bool has_range(Depth depth) { return depth == Depth::range || depth == Depth::sketch; }
 constexpr bool has_checksum(Depth depth) { return depth == Depth::checksum || depth == Depth::sketch; }
 
 // The start of a chunk's hash. Its low bits are the signs of its elements in the sketch.
-inline Word seed_of(Word chunk) { return mix(mix(1, chunk), 0); }
+inline Word seed_of(Word chunk) { return mix(chunk * 0x9e3779b97f4a7c15ULL >> 29U, chunk + 1); }
 
-// Out of line, as all that is rare: the GPU's code is compiled at every start.
-__attribute__((noinline)) inline Word offset_of(const Job& job, Word position, bool is_index) {
+// In memory, or in row-major order. `Position` is a type that can hold the job's count.
+template <class Position>
+Word offset_of(const Job& job, Position position, bool is_index) {
     Word offset = 0;
     for (const Job::Dimension* dimension = job.dimensions; position != 0; ++dimension) {
-        const Word outer = position < dimension->size ? 0 : position / dimension->size;
-        offset += (position - outer * dimension->size) * (is_index ? dimension->index_stride : dimension->stride);
+        const auto size = static_cast<Position>(dimension->size);
+        const Position outer = position < size ? 0 : position / size;
+        offset += (position - outer * size) * (is_index ? dimension->index_stride : dimension->stride);
         position = outer;
     }
     return offset;
 }
 
-inline Word address_of(const Job& job, Word position) {
-    return job.data + job.format.size * (job.is_dense ? position : offset_of(job, position, false));
+// With its exponent at the low end of a float's, a narrower one is off only by a power of two.
+class FloatDecoder {
+public:
+    explicit FloatDecoder(Format format)
+        : shift_((8U - format.exponent_bits) % 32),
+          scale_(float_from(static_cast<unsigned>(254 - format.bias) << 23U)) {}
+
+    // Its bits are at the top.
+    float operator()(unsigned bits) const {
+        const auto moved = static_cast<unsigned>(static_cast<int>(bits) >> shift_);
+        return float_from(moved & (0x80000000U | 0x7fffffffU >> shift_)) * scale_;
+    }
+
+private:
+    unsigned shift_;
+    float scale_;
+};
+
+// Of the formats that have a sign, the magnitudes from this one up are special.
+inline Word least_special_of(Format format) {
+    const Word magnitude = ~Word{} >> (65 - 8 * format.size);
+    return format.kind == Format::Kind::ieee ? magnitude ^ magnitude >> format.exponent_bits : magnitude;
 }
 
 inline void widen_range(Tally& tally, double value) {
@@ -107,150 +82,259 @@ inline void widen_range(Tally& tally, double value) {
     if (~key > tally.least_flipped) tally.least_flipped = ~key;
 }
 
-// Any chunk of any type, an element at a time.
-struct ElementScanner {
-    const Job& job;
-    LeftoverTable leftovers;
-    Tally tally{};
+// The chunks of one thread: those of every `step`th turn. They all go to one part of the sketch, which is kept as the
+// first of the share's tally.
+struct Share {
+    Word first;
+    Word end;
+    Word step;
+};
 
-    // Gives what it adds to the sketch.
-    __attribute__((noinline)) double take(Word chunk) {
-        const Decoder<Word> decoder(job.format);
-        const unsigned size = job.format.size;
+// Any chunk of any type, an element at a time.
+class ElementScanner {
+public:
+    ElementScanner(const Job& job, LeftoverTable leftovers) : job_(job), leftovers_(leftovers) {}
+
+    void take(Word chunk) {
+        const unsigned size = job_.format.size;
         const Word seed = seed_of(chunk);
         const Word first = chunk * chunk_size;
-        const Word end = first + chunk_size < job.count ? first + chunk_size : job.count;
-        const Job::Dimension& inner = job.dimensions[0];
-        const bool is_in_one_row = job.is_dense || first % inner.size + chunk_size <= inner.size;
+        const unsigned count = job_.count - first < chunk_size ? job_.count - first : chunk_size;
+        const Job::Dimension& inner = job_.dimensions[0];
+        const bool is_in_one_row = job_.is_dense || first % inner.size + chunk_size <= inner.size;
         Word hash = seed;
         Word word = 0;
         Word address = 0;
-        Word last_bits = 0;
-        double sum = 0;
-        for (unsigned index = 0; first + index != end; ++index) {
-            address = index > 0 && is_in_one_row ? address + size * inner.stride : address_of(job, first + index);
+        Class last = Class::finite;
+        for (unsigned index = 0; index != count; ++index) {
+            address = index > 0 && is_in_one_row ? address + size * inner.stride : address_of(first + index);
             const Word bits = read(address, size);
             word |= bits << index * size % 8 * 8;
-            if ((index + 1) * size % 8 == 0 || first + index + 1 == end) {
+            if ((index + 1) * size % 8 == 0 || index + 1 == count) {
                 hash = mix(hash, word);
                 word = 0;
             }
-            if (decoder.is_special(bits)) {
-                const bool is_infinite = decoder.is_infinite(bits);
-                const bool is_counted = job.is_complex && index % 2 == 1 && decoder.is_special(last_bits) &&
-                                        decoder.is_infinite(last_bits) == is_infinite;
-                if (!is_counted) count(is_infinite ? tally.infinities : tally.nans, first + index, address);
-            } else if (has_range(job.depth)) {
-                const double value = decoder.as_double(bits);
-                widen_range(tally, value);
-                tally.squares += value * value;
-                sum += (seed >> index & 1U) != 0 ? -value : value;
-            }
-            last_bits = bits;
+            const Class now = classify(bits);
+            const bool is_counted = job_.is_complex && index % 2 == 1 && now == last;
+            if (now == Class::finite && has_range(job_.depth)) take_value(value_of(bits), (seed >> index & 1U) != 0);
+            if (now != Class::finite && !is_counted) take_special(now, first + index, address);
+            last = now;
         }
-        if (has_checksum(job.depth)) tally.checksum += hash;
-        return sum;
+        if (has_checksum(job_.depth)) tally.checksum += hash;
     }
 
+    Tally tally{};
+
 private:
+    enum class Class { finite, infinity, nan };
+
+    [[nodiscard]] Word address_of(Word position) const {
+        return job_.data + job_.format.size * (job_.is_dense ? position : offset_of(job_, position, false));
+    }
+
     static Word read(Word address, unsigned size) {
         if (size == 1) return *reinterpret_cast<const unsigned char*>(address);
         if (size == 2) return *reinterpret_cast<const unsigned short*>(address);
         return size == 4 ? *reinterpret_cast<const unsigned*>(address) : *reinterpret_cast<const Word*>(address);
     }
 
-    void count(Specials& specials, Word position, Word address) const {
-        ++specials.count;
-        if (job.leftovers == Job::Leftovers::noted) raise_to(leftovers.of(address), leftovers.time);
-        if (job.leftovers != Job::Leftovers::tested || leftovers.of(address) < leftovers.time) ++specials.new_count;
-        const Word flipped = ~(offset_of(job, position, true) >> (job.is_complex ? 1 : 0));
-        if (flipped > specials.first_flipped) specials.first_flipped = flipped;
+    [[nodiscard]] Class classify(Word bits) const {
+        const Format format = job_.format;
+        if (!format.has_signed_specials()) {
+            const Word nan = format.kind == Format::Kind::unsigned_zero ? 0x80 : 0xff;
+            return format.is_floating() && bits == nan ? Class::nan : Class::finite;
+        }
+        const Word magnitude = bits & ~Word{} >> (65 - 8 * format.size);
+        if (magnitude < least_special_) return Class::finite;
+        return format.kind == Format::Kind::ieee && magnitude == least_special_ ? Class::infinity : Class::nan;
     }
+
+    [[nodiscard]] double value_of(Word bits) const {
+        const Format format = job_.format;
+        const unsigned spare_bits = 64 - 8 * format.size;
+        switch (format.kind) {
+            case Format::Kind::unsigned_integer: return static_cast<double>(bits);
+            case Format::Kind::signed_integer:
+                return static_cast<double>(static_cast<long long>(bits << spare_bits) >> spare_bits);
+            case Format::Kind::exponent_only: return double_from((bits + 1023 - format.bias) << 52U);
+            default: return format.size == 8 ? double_from(bits) : FloatDecoder(format)(bits << spare_bits >> 32U);
+        }
+    }
+
+    void take_value(double value, bool is_negated) {
+        widen_range(tally, value);
+        tally.squares += value * value;
+        tally.sketch[0] += is_negated ? -value : value;
+    }
+
+    void take_special(Class kind, Word position, Word address) {
+        if (job_.leftovers == Job::Leftovers::noted) raise_to(leftovers_.of(address), leftovers_.time);
+        const bool is_new = job_.leftovers != Job::Leftovers::tested || leftovers_.of(address) < leftovers_.time;
+        const Word flipped = ~(offset_of(job_, position, true) >> (job_.is_complex ? 1 : 0));
+        const auto add_to = [&](Specials& specials) {
+            ++specials.count;
+            specials.new_count += is_new ? 1 : 0;
+            if (flipped > specials.first_flipped) specials.first_flipped = flipped;
+        };
+        kind == Class::nan ? add_to(tally.nans) : add_to(tally.infinities);
+    }
+
+    const Job& job_;
+    LeftoverTable leftovers_;
+    Word least_special_ = least_special_of(job_.format);
 };
 
-// Takes the usual chunks quickly, and leaves the rest to an ElementScanner.
+// Whole chunks, if none has anything special.
 template <class Bits, Depth depth>
 class ChunkScanner {
 public:
     struct alignas(sizeof(Bits) == 1 ? 8 : 16) Chunk {
         Word words[sizeof(Bits)];
-
-        [[nodiscard]] Bits operator[](unsigned index) const {
-            return static_cast<Bits>(words[index * sizeof(Bits) / 8] >> index * sizeof(Bits) % 8 * 8);
-        }
     };
 
-    ChunkScanner(const Job& job, ElementScanner& rest)
-        : job_(job),
-          rest_(rest),
-          decoder_(job.format),
-          loadable_(job.has_aligned_chunks ? job.count / chunk_size : 0) {}
+    explicit ChunkScanner(const Job& job) : job_(job), decoder_(job.format) {
+        if (job.format.is_floating()) to_sign_ = signs - least_special_of(job.format) * lanes;
+    }
 
     [[nodiscard]] Chunk load(Word chunk) const {
-        return chunk < loadable_ ? *reinterpret_cast<const Chunk*>(address_of(job_, chunk * chunk_size)) : Chunk{};
+        const Word first = chunk * chunk_size;
+        const Word offset = job_.is_dense ? first : offset_of(job_, static_cast<unsigned>(first), false);
+        return *reinterpret_cast<const Chunk*>(job_.data + sizeof(Bits) * offset);
     }
 
-    // Gives what it adds to the sketch.
-    double take(Word chunk, const Chunk& content) {
-        bool is_usual = chunk < loadable_;
-        for (unsigned index = 0; index < chunk_size; ++index) is_usual &= !decoder_.is_special(content[index]);
-        Word hash = seed_of(chunk);
-        float sum = 0;
-        if (has_range(depth)) is_usual = is_usual && sizeof(Bits) <= 4 && take_floats(content, hash, sum);
-        if (!is_usual) return rest_.take(chunk);
-        for (const Word word : content.words) hash = mix(hash, word);
+    void take(Word chunk, const Chunk& content) {
+        const Word seed = seed_of(chunk);
+        Word hash = seed;
+        for (const Word word : content.words) {
+            carries_ |= (word & ~signs) + to_sign_;
+            hash = mix(hash, word);
+        }
         if (has_checksum(depth)) checksum_ += hash;
-        return sum;
+        if constexpr (has_range(depth) && sizeof(Bits) <= 4) {
+            const bool is_top_of_float = sizeof(Bits) == 4 || (sizeof(Bits) == 2 && job_.format.exponent_bits == 8);
+            is_top_of_float ? take_values<true>(content, seed) : take_values<false>(content, seed);
+        }
     }
 
-    // Adds its own part to the other's tally.
-    void finish() const {
-        rest_.tally.checksum += checksum_;
-        rest_.tally.squares += squares_;
-        if (least_ > greatest_) return;
-        widen_range(rest_.tally, least_);
-        widen_range(rest_.tally, greatest_);
+    [[nodiscard]] bool has_met_special() const { return (carries_ & signs) != 0; }
+
+    [[nodiscard]] Tally tally() const {
+        Tally tally{};
+        tally.checksum = checksum_;
+        tally.squares = squares_;
+        tally.sketch[0] = sum_;
+        if (least_ > greatest_) return tally;
+        tally.greatest = key_of(greatest_);
+        tally.least_flipped = ~key_of(least_);
+        return tally;
     }
 
 private:
-    // False unless they are floats, and their squares too.
-    bool take_floats(const Chunk& content, Word signs, float& sum) {
-        if (!decoder_.fits_float()) return false;
-        float squares = 0;
-        Word any_bits = 0;
-        for (const Word word : content.words) any_bits |= word;
+    static constexpr unsigned width = 8 * sizeof(Bits);
+    static constexpr Word lanes = ~Word{} / static_cast<Bits>(~Bits{});  // The lowest bit of each element.
+    static constexpr Word signs = lanes << (width - 1);
+
+    template <bool is_top_of_float>
+    void take_values(const Chunk& content, Word seed) {
         for (unsigned index = 0; index < chunk_size; ++index) {
-            const float value = decoder_.as_float(content[index], sizeof(Bits));
-            least_ = value < least_ ? value : least_;
-            greatest_ = value > greatest_ ? value : greatest_;
-            squares += value * value;
-            sum += (signs >> index & 1U) != 0 ? -value : value;
+            const auto bits = static_cast<Bits>(content.words[index * width / 64] >> index * width % 64);
+            const unsigned at_top = static_cast<unsigned>(bits) << (32 - width);
+            const float value = is_top_of_float ? float_from(at_top) : decoder_(at_top);
+            least_ = lesser(least_, value);
+            greatest_ = greater(greatest_, value);
+            if (depth != Depth::sketch) continue;
+            const double wide = (seed >> index & 1U) != 0 ? -value : value;
+            squares_ += wide * wide;
+            sum_ += wide;
         }
-        if (depth != Depth::sketch || any_bits == 0) return true;
-        if (squares < 1e-30F || squares > 1e30F) return false;
-        squares_ += squares;
-        return true;
     }
 
     const Job& job_;
-    ElementScanner& rest_;
-    Decoder<decltype(Bits{} + 0U)> decoder_;
-    Word loadable_;
+    FloatDecoder decoder_;
+    Word to_sign_ = 0;  // Added to a special magnitude, it carries into the sign.
+    Word carries_ = 0;
     Word checksum_ = 0;
     double squares_ = 0;
+    double sum_ = 0;
     float least_ = float_from(0x7f800000U);
     float greatest_ = -least_;
 };
 
-// Calls `scan` with a number of the job's size.
-template <class Scan>
-void with_bits_of(const Job& job, const Scan& scan) {
-    switch (job.format.size) {
-        case 1: return scan(static_cast<unsigned char>(0));
-        case 2: return scan(static_cast<unsigned short>(0));
-        case 4: return scan(0U);
-        default: return scan(Word{});
+inline Word chunk_at(Word turn, Depth depth) { return depth == Depth::sketch ? dealt(turn) : turn; }
+
+// How many of the first chunks a ChunkScanner can take.
+inline Word count_plain_chunks(const Job& job) {
+    const Format format = job.format;
+    const bool is_known = format.is_floating()
+                              ? format.has_signed_specials() && (format.size <= 4 || !has_range(job.depth))
+                              : !has_range(job.depth);
+    return is_known && job.has_aligned_chunks ? job.count / chunk_size / sketch_size * sketch_size : 0;
+}
+
+// False if one has anything special.
+template <class Bits, Depth depth>
+bool scan_plain_chunks(const Job& job, Share share, Tally& tally) {
+    constexpr unsigned loads_in_flight = sizeof(Bits) <= 2 ? 4 : 8 / sizeof(Bits);
+    using Scanner = ChunkScanner<Bits, depth>;
+    Scanner scanner(job);
+    for (Word turn = share.first; turn < share.end; turn += loads_in_flight * share.step) {
+        typename Scanner::Chunk loaded[loads_in_flight];  // NOLINT(*-member-init)
+        for (unsigned load = 0; load < loads_in_flight; ++load) {
+            if (const Word own = turn + load * share.step; own < share.end)
+                loaded[load] = scanner.load(chunk_at(own, depth));
+        }
+        for (unsigned load = 0; load < loads_in_flight; ++load) {
+            if (const Word own = turn + load * share.step; own < share.end)
+                scanner.take(chunk_at(own, depth), loaded[load]);
+        }
     }
+    if (!scanner.has_met_special()) tally = scanner.tally();
+    return !scanner.has_met_special();
+}
+
+// The job has one of the two depths.
+template <Depth one, Depth other>
+Tally scan_share(const Job& job, Share share, LeftoverTable leftovers) {
+    const Word plain = count_plain_chunks(job);
+    const Share quick{share.first, share.end < plain ? share.end : plain, share.step};
+    Tally tally{};
+    const auto scan_as = [&](auto bits) {
+        return job.depth == one ? scan_plain_chunks<decltype(bits), one>(job, quick, tally)
+                                : scan_plain_chunks<decltype(bits), other>(job, quick, tally);
+    };
+    const unsigned size = job.format.size;
+    const bool were_plain = size == 1   ? scan_as(static_cast<unsigned char>(0))
+                            : size == 2 ? scan_as(static_cast<unsigned short>(0))
+                            : size == 4 ? scan_as(0U)
+                                        : scan_as(Word{});
+    if (were_plain && plain * chunk_size == job.count) return tally;
+
+    ElementScanner rest(job, leftovers);
+    rest.tally = tally;
+    const Word skipped = were_plain && quick.end > share.first ? (quick.end - share.first - 1) / share.step + 1 : 0;
+    for (Word turn = share.first + skipped * share.step; turn < share.end; turn += share.step) {
+        if (const Word chunk = chunk_at(turn, job.depth); chunk < job.chunks()) rest.take(chunk);
+    }
+    return rest.tally;
+}
+
+// A tally is merged a word at a time.
+inline constexpr unsigned words_in_tally = sizeof(Tally) / sizeof(Word);
+inline constexpr unsigned first_word_of_sketch = words_in_tally - sketch_size;
+
+enum class Merge { add, add_reals, greatest };
+
+constexpr Merge merge_of(unsigned word) {
+    constexpr unsigned words_in_specials = sizeof(Specials) / sizeof(Word);
+    if (word < 2 * words_in_specials) return word % words_in_specials == 2 ? Merge::greatest : Merge::add;
+    if (word >= first_word_of_sketch - 1) return Merge::add_reals;
+    return word == first_word_of_sketch - 2 ? Merge::add : Merge::greatest;
+}
+
+inline Word merged(Merge merge, Word one, Word other) {
+    if (merge == Merge::add_reals) return bits_of(double_from(one) + double_from(other));
+    if (merge == Merge::add) return one + other;
+    return one > other ? one : other;
 }
 
 }  // namespace pycudadbg::scan

@@ -120,7 +120,8 @@ std::optional<scan::Job> job_for(const Tensor& tensor) {
             job.dimensions[job.dimension_count++] = each;
         }
     }
-    job.has_aligned_chunks = are_runs_aligned && job.data % (job.format.size == 1 ? 8 : 16) == 0;
+    job.has_aligned_chunks = are_runs_aligned && (job.is_dense || job.count <= UINT32_MAX) &&
+                             job.data % (job.format.size == 1 ? 8 : 16) == 0;
     return job;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/checks/torch_call.hpp"
 
+#include <bit>
 #include <new>
 
 #include "runtime/checks/regions.hpp"
@@ -10,6 +11,32 @@ namespace {
 using Use = TorchArgument::Use;
 using LeftoverUse = CheckedOperation::Leftovers;
 
+std::atomic<void*> spare_room;  // For the next call.
+
+// At most how often each address has been added. An optimiser's operation has thousands.
+class AddressCounts {
+public:
+    explicit AddressCounts(std::size_t addresses)
+        : size_(std::min(std::bit_ceil(32 * addresses + 1), counts_.size())) {  // NOLINT(*-member-init)
+        std::fill_n(counts_.begin(), size_, 0);
+    }
+
+    void add(std::uint64_t address) { counts_[place_of(address)] += counts_[place_of(address)] < UINT8_MAX ? 1 : 0; }
+    [[nodiscard]] unsigned of(std::uint64_t address) const { return counts_[place_of(address)]; }
+
+private:
+    [[nodiscard]] std::size_t place_of(std::uint64_t address) const {
+        return scan::mix(0, address) >> 40U & (size_ - 1);
+    }
+
+    std::array<std::uint8_t, 8192> counts_;
+    std::size_t size_;
+};
+
+bool overlap(const Tensor& one, const Tensor& other) {
+    return one.data < other.data + extent_of(other.shape) && other.data < one.data + extent_of(one.shape);
+}
+
 bool is_written(Use use) { return use == Use::changed || use == Use::overwritten || use == Use::filled; }
 
 void describe_storage_of(const TorchTensor& torch) {
@@ -19,21 +46,27 @@ void describe_storage_of(const TorchTensor& torch) {
 
 }  // namespace
 
-TorchCall::TorchCall(const Operation& start, List<TorchArgument> arguments, const void* caller, OperationLog& log)
-    : Scope(start.kind == Operation::Kind::extension ? Kind::extension : Kind::whole, caller), arguments_(arguments) {
+TorchCall::TorchCall(const Operation& start, std::span<const TorchArgument> arguments, const void* caller,
+                     OperationLog& log)
+    : Scope(start.kind == Operation::Kind::extension ? Kind::extension : Kind::whole, caller) {
+    for (const TorchArgument& each : arguments) arguments_.add(each);
+    decide_on_scans(start.kind != Operation::Kind::kernel);
     operation.emplace(start, log);
     for (const TorchArgument& each : arguments_) {
         has_gpu_argument_ = has_gpu_argument_ || each.tensor.tensor.place.is_gpu();
         describe_storage_of(each.tensor);
         if (each.use == Use::filled)
             operation->add(each.tensor.tensor, Operand::Role::leftovers, each.position, LeftoverUse::noted);
-        if (is_scanned_before(each)) operation->add(each.tensor.tensor, Operand::Role::input, each.position);
+        if (each.is_scanned_before) operation->add(each.tensor.tensor, Operand::Role::input, each.position);
     }
     operation->scan_before();
 }
 
-void TorchCall::begin(const Operation& start, List<TorchArgument> arguments, const void* caller, OperationLog& log) {
-    if (void* room = std::malloc(sizeof(TorchCall))) new (room) TorchCall(start, arguments, caller, log);
+void TorchCall::begin(const Operation& start, std::span<const TorchArgument> arguments, const void* caller,
+                      OperationLog& log) {
+    void* room = spare_room.exchange(nullptr);
+    if (room == nullptr) room = std::malloc(sizeof(TorchCall));
+    if (room != nullptr) new (room) TorchCall(start, arguments, caller, log);
 }
 
 TorchCall* TorchCall::of(const void* owner) {
@@ -42,15 +75,30 @@ TorchCall* TorchCall::of(const void* owner) {
                                                                                       : nullptr;
 }
 
-// One that it may overwrite or free cannot wait.
-bool TorchCall::is_scanned_before(const TorchArgument& argument) const {
-    if (argument.use != Use::read) return argument.use == Use::changed;
-    const Tensor& read = argument.tensor.tensor;
-    return !argument.outlives_call || std::ranges::any_of(arguments_, [&](const TorchArgument& other) {
-        if (!is_written(other.use) || other.tensor.storage != argument.tensor.storage) return false;
-        const Tensor& written = other.tensor.tensor;
-        return written.data < read.data + extent_of(read.shape) && read.data < written.data + extent_of(written.shape);
-    });
+// An input cannot wait if the call may overwrite it, or free it: a boxed call's stack may hold the only references.
+void TorchCall::decide_on_scans(bool is_boxed) {
+    const auto address_of = [](const TorchArgument& each) {
+        return reinterpret_cast<std::uintptr_t>(each.tensor.implementation);
+    };
+    AddressCounts counts(arguments_.size());
+    for (const TorchArgument& each : arguments_) {
+        counts.add(address_of(each));
+        if (is_written(each.use)) counts.add(each.tensor.storage);
+    }
+    for (TorchArgument& each : arguments_) {
+        const auto is_same = [&](const TorchArgument& other) { return address_of(other) == address_of(each); };
+        const auto overwrites = [&](const TorchArgument& other) {
+            return is_written(other.use) && other.tensor.storage == each.tensor.storage &&
+                   overlap(other.tensor.tensor, each.tensor.tensor);
+        };
+        const std::uint32_t references = each.tensor.references;
+        each.outlives_call = !is_boxed || references > counts.of(address_of(each)) ||
+                             references > std::ranges::count_if(arguments_, is_same);
+        each.is_scanned_before = each.use != Use::read
+                                     ? each.use == Use::changed
+                                     : !each.outlives_call || (counts.of(each.tensor.storage) > 0 &&
+                                                               std::ranges::any_of(arguments_, overwrites));
+    }
 }
 
 void TorchCall::add_returned(const TorchTensor& returned) {
@@ -86,10 +134,13 @@ void TorchCall::finish() {
             add_output(read_torch_tensor(each.tensor.implementation), each.position,
                        each.use == Use::filled ? LeftoverUse::tested : LeftoverUse::ignored);
     }
-    for (const TorchArgument& each : operation->has_output() ? arguments_ : List<TorchArgument>{}) {
-        if (each.use == Use::read && !is_scanned_before(each))
+    for (const TorchArgument& each :
+         operation->has_output() ? std::span<TorchArgument>(arguments_) : std::span<TorchArgument>()) {
+        if (each.use == Use::read && !each.is_scanned_before)
             operation->add(each.tensor.tensor, Operand::Role::input, each.position);
     }
+    if (operation->record.kind == Operation::Kind::collective || operation->record.kind == Operation::Kind::kernel)
+        forget_checksums();
     kind = Kind::whole;  // What is run at a stop is not the program's.
     operation->finish();
     if (operation->record.is_in_formula && operation->has_output()) {
@@ -101,7 +152,7 @@ void TorchCall::finish() {
 
 void TorchCall::abandon() {
     this->~TorchCall();
-    std::free(this);
+    std::free(spare_room.exchange(this));
 }
 
 }  // namespace pycudadbg::runtime

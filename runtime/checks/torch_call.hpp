@@ -11,14 +11,17 @@ struct TorchArgument {
     TorchTensor tensor;
     std::size_t position = 0;  // From 1.
     Use use{};
+
+    // The call works these out.
     bool outlives_call = true;
+    bool is_scanned_before = false;
 };
 
 // A call whose tensors are PyTorch's own objects. It is on the heap, as it lasts from one callback to another.
 class TorchCall : public Scope {
 public:
-    // It takes over the arguments.
-    static void begin(const Operation& start, List<TorchArgument> arguments, const void* caller, OperationLog& log);
+    static void begin(const Operation& start, std::span<const TorchArgument> arguments, const void* caller,
+                      OperationLog& log);
     // Null unless the innermost scope is that owner's.
     static TorchCall* of(const void* owner);
 
@@ -30,13 +33,13 @@ public:
     void abandon();
 
 private:
-    TorchCall(const Operation& start, List<TorchArgument> arguments, const void* caller, OperationLog& log);
-    ~TorchCall() { arguments_.clear(); }
+    TorchCall(const Operation& start, std::span<const TorchArgument> arguments, const void* caller, OperationLog& log);
+    ~TorchCall() = default;
 
-    [[nodiscard]] bool is_scanned_before(const TorchArgument& argument) const;
+    void decide_on_scans(bool is_boxed);
     void add_output(const TorchTensor& output, std::size_t position, CheckedOperation::Leftovers leftovers);
 
-    List<TorchArgument> arguments_;
+    ShortList<TorchArgument> arguments_;
     bool has_gpu_argument_ = false;
 };
 

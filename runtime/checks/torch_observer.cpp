@@ -3,6 +3,7 @@
 #include <new>
 
 #include "runtime/checks/operators.hpp"
+#include "runtime/checks/regions.hpp"
 #include "runtime/checks/torch_call.hpp"
 #include "runtime/cuda/connection.hpp"
 #include "runtime/cuda/python_stack.hpp"
@@ -70,7 +71,7 @@ void add_number(const BoxedValue& value, Operation& operation) {
 
 // False if one is not plain. The operations on its parts are then checked instead.
 bool read_arguments(const RecordFunction& function, const Operator& description, Operation& operation,
-                    List<TorchArgument>& arguments) {
+                    ShortList<TorchArgument>& arguments) {
     for (std::size_t index = 0; const BoxedValue& input : function.inputs()) {
         for (const BoxedValue& item : items_in(input)) {
             add_number(item, operation);
@@ -82,15 +83,6 @@ bool read_arguments(const RecordFunction& function, const Operator& description,
         }
         ++index;
     }
-    // A boxed call's stack may hold the only references, and gives them up before the call ends.
-    constexpr std::uint32_t most_repeats = 4;
-    for (TorchArgument& each : arguments) {
-        const auto is_same = [&](const TorchArgument& other) {
-            return other.tensor.implementation == each.tensor.implementation;
-        };
-        each.outlives_call =
-            each.tensor.references > most_repeats || each.tensor.references > std::ranges::count_if(arguments, is_same);
-    }
     return true;
 }
 
@@ -100,16 +92,18 @@ void start_operation(const RecordFunction& function) {
     note_forward_operation(function);
     if (is_within_whole_operation() || !function.is_operator()) return;
     const Operator description = find_operator(function.name(), function.overload());
+    if (description.outputs == Operator::Outputs::none) return;
     Operation operation = operation_here(description.kind, intern_text(function.name()));
-    List<TorchArgument> arguments{};
-    if (!read_arguments(function, description, operation, arguments)) return arguments.clear();
-    TorchCall::begin(operation, arguments, &function, *log);
+    ShortList<TorchArgument> arguments;
+    if (read_arguments(function, description, operation, arguments))
+        TorchCall::begin(operation, arguments, &function, *log);
 }
 
 void end_operation(const RecordFunction& function) {
     TorchCall* call = TorchCall::of(&function);
     if (call == nullptr) return;
     const auto outputs = function.outputs();
+    if (!outputs) forget_checksums();
     if (!outputs) return call->abandon();
     const Operator::Outputs which = find_operator(function.name(), function.overload()).outputs;
     for (const BoxedValue& output :
@@ -168,7 +162,7 @@ extern "C" bool pycudadbg_begin_kernel(const char* name, const TensorImpl* const
                                        std::size_t count) {
     OperationLog* log = wanted_operation_log();
     if (log == nullptr || is_within_whole_operation()) return false;
-    List<TorchArgument> arguments{};
+    ShortList<TorchArgument> arguments;
     for (std::size_t index = 0; index < count; ++index) {
         const TorchTensor tensor = tensors[index] != nullptr ? read_torch_tensor(tensors[index]) : TorchTensor{};
         if (tensor.kind == TorchTensor::Kind::plain)

@@ -41,6 +41,7 @@ struct Operand {
     std::uint16_t argument = 0;  // From 1. 0 for a value that is returned.
     InternId shape{};
     std::uint64_t address = 0;
+    std::optional<std::uint64_t> same_as{};  // An earlier one that nothing has written since, and whose result it has.
 };
 
 struct Span {

@@ -1,12 +1,14 @@
 """Runs the programs of tests/programs/numbers."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import builds
+import pytest
 import tools
-from harness import Background
+from harness import Background, user_place
 
 FOLDER = builds.PROGRAMS / "numbers"
 
@@ -46,3 +48,21 @@ def record_both(project, case):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda version: record(project, files[version - 1], "differences.py", case, version), (1, 2)))
     return files
+
+
+def outputs_at(project, file, line):
+    """The entry of each output that was written at that line, from its checksum on."""
+    entries = [json.loads(text) for text in (project.folder / file).read_text().splitlines()]
+    sites = {each["id"]: each for each in entries if isinstance(each, dict) and each["type"] == "site"}
+    wanted = {id_ for id_, site in sites.items() if (site["operation"], user_place(site)) == ("aten::copy_", line)}
+    return [each[7][0][2:] for each in entries if isinstance(each, list) and each[1] in wanted]
+
+
+def assert_layouts_are_read_right(project):
+    """Gives their checksums and sketches."""
+    expected = [json.loads(text) for text in record(project, "sums", "layouts.py").stdout.splitlines()]
+    found = outputs_at(project, "sums", mark("layouts.py", "checked"))
+    assert len(found) > 400
+    for (dtype, *exact, norm), output in zip(expected, found, strict=True):
+        assert (dtype, output[1:5], output[5]) == (dtype, exact, pytest.approx(norm, rel=1e-9))
+    return [(output[0], output[6:]) for output in found]

@@ -8,7 +8,7 @@ import pytest
 import tools
 from captures import follow, replay
 from harness import Background, commands, user_place
-from numbers_kit import by_case, mark, prepare, record_both
+from numbers_kit import assert_layouts_are_read_right, by_case, mark, prepare, record_both
 
 pytestmark = pytest.mark.gpu
 
@@ -144,21 +144,38 @@ def test_the_printed_command_captures_the_launch_that_made_it(project, case):
     project.add(builds.kernels(("-g", "-G"), "numbers"))
     captured = follow(project, project.catch("--nan", "nans.py", case), "To replay it alone")
     assert user_place(captured.of("capture")[0]) == mark("nans.py", case)
-    result = replay(
-        project,
-        "--batch",
-        "-b",
-        "{}:{}".format(*builds.line("root")),
-        *commands("print values[201]", "quit"),
-    )
+    result = replay(project, "-b", builds.at("root"), *commands("print values[201]", "quit"))
     assert result.values == [("values[201]", "-1")]
 
 
-@pytest.mark.parametrize("case", ["forward", "extension", "triton", "graph", "backward"])
+@pytest.mark.parametrize("case", ["forward", "graph", "backward"])
 def test_a_stop_has_live_frames(project, case):
     project.debugger = tools.program("cuda-gdb")
-    result = project.run("--break-on-nan", *commands("print x[3, 9]", "print x.min().item()", "quit"), "nans.py", case)
+    result = project.run("--break-on-nan", *commands("print x[3, 9]", "quit"), "nans.py", case)
     (stop,) = result.stops
     assert (stop["reason"], user_place(stop["origin"])) == ("bad-number", mark("nans.py", case))
     assert "capture_command" in stop
-    assert len(result.values) == 2
+    assert ("0" if case == "backward" else "-1") in result.values[0][1]
+
+
+@pytest.mark.parametrize(
+    ("case", "store", "block"),
+    [("extension", builds.line("root"), 0), ("triton", mark("triton_kernels.py", "normalize"), 3)],
+)
+def test_a_stop_leads_on_to_the_kernels_line_and_thread(project, case, store, block):
+    project.debugger = tools.program("cuda-gdb")
+    project.add(builds.PROGRAMS / "numbers.cu")
+    assert project.build("--", *builds.nvcc_command("numbers.cu", ["-o", "libnumbers.so"])).status == 0
+    result = project.run("--break-on-nan", *commands("print x.min().item()", "quit"), "nans.py", case)
+    assert (user_place(result.stops[0]), float(result.values[0][1]) <= 0) == (mark("nans.py", case), True)
+    (condition,) = result.stops[0]["conditions"]
+    (stop,) = project.run("-b", condition, "-x", "quit", "nans.py", case).stops
+    assert (user_place(stop), stop["cuda"]["block"][0]) == (store, block)
+    assert stop["cuda"]["thread"][0] == AT_POISON or case == "triton"
+
+
+def test_the_gpu_reads_each_type_and_layout_as_the_cpu_does(project):
+    on_gpu = assert_layouts_are_read_right(project)
+    project.environment["DEVICE"] = "cpu"
+    on_cpu = assert_layouts_are_read_right(project)
+    assert on_gpu == [(checksum, pytest.approx(sketch, abs=1e-6)) for checksum, sketch in on_cpu]

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import torch
 
 ATEN, POINTWISE, COPY = range(3)  # Of Operation::Kind.
-ALL, FIRST, UNWRITTEN = range(3)  # Of Operator::Outputs.
+ALL, FIRST, UNWRITTEN, NONE = range(4)  # Of Operator::Outputs.
 
 # What their schemas do not say.
 ALLOCATES = re.compile(r"(new_|_)?empty.*|_?resize_.*|_?set_|record_stream|_efficientzerotensor")
-COPIES = re.compile(r"copy_|to|_to_copy|clone|contiguous|type_as|reshape|_foreach_copy_|_copy_from.*|_?pin_memory")
+COPIES = re.compile(r"copy_|to|_to_copy|clone|type_as|_foreach_copy_|_copy_from.*|_?pin_memory")
 IGNORES_FIRST = re.compile(
     r"new_.*|.*_like|(_foreach_)?(copy|zero)_|(fill|normal|uniform|random|bernoulli|exponential|cauchy|geometric|log_normal)_"
 )
@@ -40,10 +40,16 @@ def describe(schema: Any) -> Operator | None:
             unread |= argument.is_out << index
     return Operator(
         COPY if COPIES.fullmatch(name) else POINTWISE if torch.Tag.pointwise in tags else ATEN,
-        outputs_of(name, tags),
+        NONE if not written and gives_nothing_new(schema) else outputs_of(name, tags),
         written,
         unread | bool(IGNORES_FIRST.fullmatch(name)),
     )
+
+
+def gives_nothing_new(schema: Any) -> bool:
+    """A view of another type says what a kernel's pointer is to, and `to` is better known than what it calls."""
+    is_view = all(each.alias_info is not None or "Tensor" not in str(each.type) for each in schema.returns)
+    return is_view and schema.name != "aten::to" and schema.overload_name != "dtype"
 
 
 def outputs_of(name: str, tags: list[Any]) -> int:
