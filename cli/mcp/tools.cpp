@@ -53,8 +53,9 @@ const std::vector<Tool>& tool_table() {
           json_parameter},
          true},
         {"catch",
-         "Use this next if the program crashes, hangs or has a CUDA error. It runs the program as it is installed, at "
-         "full speed, and reports the line, the thread and the Python caller, in workers and kernels too. The report "
+         "Use this next if the program crashes, hangs, has a CUDA error or makes NaNs. It runs the program as it is "
+         "installed, at full speed, and reports the line, the thread and the Python caller, in workers and kernels "
+         "too. The report "
          "names "
          "an evidence folder, which `start` opens for a look at the variables. If the time runs out, `send` it `wait`. "
          "If the extension is not installed, use `start` with `build`, which stops at a crash too.",
@@ -63,6 +64,7 @@ const std::vector<Tool>& tool_table() {
           python_parameter,
           environment_parameter,
           {"hang", Type::number, "--hang", "Also report a program that makes no progress for this many seconds"},
+          {"nan", Type::flag, "--nan", "Also report the first operation or kernel that makes a NaN"},
           {"sanitize", Type::flag, "--sanitize", "Also find a kernel's overrun that does not fault. This is slow"},
           name_parameter,
           timeout_parameter,

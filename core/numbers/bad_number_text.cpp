@@ -118,7 +118,10 @@ std::string describe_causes(const BadNumber& bad, const TextStyle& style) {
 }
 
 std::string describe_origin(const Birth& birth, const Stack& stopped, const TextStyle& style) {
-    if (users_line(birth.place.stack, style) == users_line(stopped, style)) return {};
+    const Frame own = users_frame(birth.place.stack);
+    const auto line = std::ranges::find_if(
+        stopped.frames, [](const Frame& frame) { return frame.user && frame.language == Language::python; });
+    if (line != stopped.frames.end() && line->file == own.file && line->line == own.line) return {};
     return "It has come from here:\n" + format_stack(birth.place.stack, std::nullopt, false, style);
 }
 

@@ -51,7 +51,8 @@ std::optional<FoundBirth> BirthJudge::birth_in(const CheckedOperation& operation
     if (operation.kind == OperationKind::extension && last_special_output_ >= operation.began_at) return std::nullopt;
     for (const Special special : {Special::nan, Special::infinity}) {
         const bool is_sought = (special == Special::nan || options_.finds_infinities) && writes(operation, special);
-        if (const auto output = is_sought ? find_birth(log_, operation, special) : std::nullopt)
+        const auto output = is_sought ? find_birth(log_, operation, special) : std::nullopt;
+        if (output && std::ranges::count(operation.tensors, *output, &CheckedTensor::sequence) > 0)
             return FoundBirth{operation, special, *output,
                               special == Special::nan ? trail_.sources_for(operation) : InfinitySources{}};
     }
@@ -111,7 +112,7 @@ std::optional<FoundBirth> BirthJudge::follow_scaler(const CheckedOperation& oper
     if (!is_scaled_ || !is_in_scaler(site, "update")) return std::nullopt;
     const bool sets_scale =
         site.name == "aten::_amp_update_scale_" || site.name == "aten::fill_" || site.name == "aten::copy_";
-    if (!sets_scale) return std::nullopt;
+    if (!sets_scale || operation.tensors.empty()) return std::nullopt;
     is_scaled_ = false;
     auto overflow = std::exchange(overflow_, std::nullopt);
     if (!overflow) return std::nullopt;

@@ -34,7 +34,7 @@ ChecksumWriter::ChecksumWriter(const Path& path) : file_(open_users_output(path)
 
 template <class Key>
 std::uint64_t ChecksumWriter::declared(std::map<Key, std::uint64_t>& known, const Key& key, const auto& describe) {
-    constexpr std::size_t most_known = 50'000;
+    constexpr std::size_t most_known = 20'000;
     if (known.size() > most_known) known.clear();
     const auto [entry, is_new] = known.try_emplace(key, entries_);
     if (is_new) {

@@ -24,7 +24,7 @@ const OperationPlace& first_place_in(const Difference& difference) {
 
 const char* explain(Difference::Kind kind) {
     switch (kind) {
-        case Difference::Kind::output: return "Its inputs agree, and its output does not.";
+        case Difference::Kind::output: return "The tensors that it reads agree, and its output does not.";
         case Difference::Kind::tolerance:
             return "Its output is the first beyond the tolerance. Its inputs are not identical.";
         case Difference::Kind::rewritten:

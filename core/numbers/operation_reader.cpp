@@ -14,7 +14,7 @@ namespace pycudadbg::core {
 namespace {
 
 // Sizes can change at every step.
-constexpr std::size_t most_remembered = 50'000;
+constexpr std::size_t most_remembered = 20'000;
 
 bool passes_through(const Stack& stack, std::string_view file, std::string_view function) {
     return std::ranges::any_of(stack.frames, [&](const Frame& frame) {

@@ -36,9 +36,11 @@ void tell_launcher(bool is_urgent, OperationLog& log) {
     }
 }
 
-// Python's expressions can be run only at a stop in a thread that has the GIL.
+// Python's expressions can be run only at a stop in a thread that has the GIL. One that is not Python's must
+// not ask for it, as its holder may be waiting for that thread.
 void tell_of_birth(OperationLog& log) {
-    const bool takes_gil = log.waits_for_each && &Py_IsInitialized != nullptr && Py_IsInitialized() != 0;
+    const bool takes_gil = log.waits_for_each && &Py_IsInitialized != nullptr && Py_IsInitialized() != 0 &&
+                           PyGILState_GetThisThreadState() != nullptr;
     const int state = takes_gil ? PyGILState_Ensure() : 0;
     tell_launcher(true, log);
     if (takes_gil) PyGILState_Release(state);

@@ -83,6 +83,13 @@ List<ReplayedRecording> recordings_to_replay(Handle executable) {
     return found;
 }
 
+// Its kernels may now be given other tensors than its scans.
+void void_recordings_in(Handle executable) {
+    List<ReplayedRecording> found = recordings_to_replay(executable);
+    for (const ReplayedRecording& each : found) void_recording(each.recording.number);
+    found.clear();
+}
+
 void log_replayed(const ReplayedRecording& replayed, const call_log::Launch& replay, OperationLog& log) {
     const std::uint64_t first = log.operations.head;
     for (Operation operation : replayed.recording.operations) {
@@ -142,7 +149,7 @@ void void_recordings_that_read(std::uint64_t start, std::uint64_t size) {
 }
 
 void follow_recordings_in_graph(const EntryPoint& entry, const Arguments& arguments) {
-    if (entry.role == Role::change_graph_node) return;
+    if (entry.role == Role::change_graph_node) return void_recordings_in(arguments[0]);
     const Handle executable = entry.role == Role::instantiate_graph ? *arguments.pointer<Handle>(0) : arguments[0];
     const auto numbers = entry.role == Role::destroy_executable ? List<unsigned>{} : recordings_in(arguments[1]);
     const auto all = recordings.lock();

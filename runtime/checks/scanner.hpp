@@ -260,7 +260,11 @@ private:
     float greatest_ = -least_;
 };
 
-inline Word chunk_at(Word turn, Depth depth) { return depth == Depth::sketch ? dealt(turn) : turn; }
+// The plain ones go from the end, as that is still in the cache. The start then is, for the next operation.
+inline Word chunk_at(Word turn, Word plain, Depth depth) {
+    const Word chunk = turn < plain ? (plain - 1 - turn) ^ (sketch_size - 1) : turn;
+    return depth == Depth::sketch ? dealt(chunk) : chunk;
+}
 
 // How many of the first chunks a ChunkScanner can take.
 inline Word count_plain_chunks(const Job& job) {
@@ -273,7 +277,7 @@ inline Word count_plain_chunks(const Job& job) {
 
 // False if one has anything special.
 template <class Bits, Depth depth>
-bool scan_plain_chunks(const Job& job, Share share, Tally& tally) {
+bool scan_plain_chunks(const Job& job, Share share, Word plain, Tally& tally) {
     constexpr unsigned loads_in_flight = sizeof(Bits) <= 2 ? 4 : 8 / sizeof(Bits);
     using Scanner = ChunkScanner<Bits, depth>;
     Scanner scanner(job);
@@ -281,11 +285,11 @@ bool scan_plain_chunks(const Job& job, Share share, Tally& tally) {
         typename Scanner::Chunk loaded[loads_in_flight];  // NOLINT(*-member-init)
         for (unsigned load = 0; load < loads_in_flight; ++load) {
             if (const Word own = turn + load * share.step; own < share.end)
-                loaded[load] = scanner.load(chunk_at(own, depth));
+                loaded[load] = scanner.load(chunk_at(own, plain, depth));
         }
         for (unsigned load = 0; load < loads_in_flight; ++load) {
             if (const Word own = turn + load * share.step; own < share.end)
-                scanner.take(chunk_at(own, depth), loaded[load]);
+                scanner.take(chunk_at(own, plain, depth), loaded[load]);
         }
     }
     if (!scanner.has_met_special()) tally = scanner.tally();
@@ -299,8 +303,8 @@ Tally scan_share(const Job& job, Share share, LeftoverTable leftovers) {
     const Share quick{share.first, share.end < plain ? share.end : plain, share.step};
     Tally tally{};
     const auto scan_as = [&](auto bits) {
-        return job.depth == one ? scan_plain_chunks<decltype(bits), one>(job, quick, tally)
-                                : scan_plain_chunks<decltype(bits), other>(job, quick, tally);
+        return job.depth == one ? scan_plain_chunks<decltype(bits), one>(job, quick, plain, tally)
+                                : scan_plain_chunks<decltype(bits), other>(job, quick, plain, tally);
     };
     const unsigned size = job.format.size;
     const bool were_plain = size == 1   ? scan_as(static_cast<unsigned char>(0))
@@ -313,7 +317,7 @@ Tally scan_share(const Job& job, Share share, LeftoverTable leftovers) {
     rest.tally = tally;
     const Word skipped = were_plain && quick.end > share.first ? (quick.end - share.first - 1) / share.step + 1 : 0;
     for (Word turn = share.first + skipped * share.step; turn < share.end; turn += share.step) {
-        if (const Word chunk = chunk_at(turn, job.depth); chunk < job.chunks()) rest.take(chunk);
+        if (const Word chunk = chunk_at(turn, plain, job.depth); chunk < job.chunks()) rest.take(chunk);
     }
     return rest.tally;
 }

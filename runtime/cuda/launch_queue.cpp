@@ -84,9 +84,10 @@ void end_batch(Queue& queue, std::uint64_t stream, std::uint64_t only_wait) {
 // In small launches.
 unsigned room_to_keep_for(const EntryPoint& entry, const Arguments& arguments, const call_log::Settings& settings) {
     constexpr std::size_t least_for_graph = 4;
+    const unsigned with_scans = settings.checks_operations ? 3 : 1;
     const bool may_attach = settings.debugs_kernels || settings.seconds_out_of_queue != 0;
     if (entry.role != Role::launch_graph)
-        return may_attach && (launches_kernel(entry.role) || entry.role == Role::queue_work) ? 1 : 0;
+        return may_attach && (launches_kernel(entry.role) || entry.role == Role::queue_work) ? with_scans : 0;
     if (may_attach) return calls_in_batch;
     return std::clamp<std::size_t>(count_kernels_in(arguments[0]), least_for_graph, calls_in_batch);
 }

@@ -151,7 +151,8 @@ def test_the_printed_command_captures_the_launch_that_made_it(project, case):
 @pytest.mark.parametrize("case", ["forward", "graph", "backward"])
 def test_a_stop_has_live_frames(project, case):
     project.debugger = tools.program("cuda-gdb")
-    result = project.run("--break-on-nan", *commands("print x[3, 9]", "quit"), "nans.py", case)
+    script = commands(*["up"] * (case == "graph"), "print x[3, 9]", "quit")
+    result = project.run("--break-on-nan", *script, "nans.py", case)
     (stop,) = result.stops
     assert (stop["reason"], user_place(stop["origin"])) == ("bad-number", mark("nans.py", case))
     assert "capture_command" in stop
@@ -166,8 +167,9 @@ def test_a_stop_leads_on_to_the_kernels_line_and_thread(project, case, store, bl
     project.debugger = tools.program("cuda-gdb")
     project.add(builds.PROGRAMS / "numbers.cu")
     assert project.build("--", *builds.nvcc_command("numbers.cu", ["-o", "libnumbers.so"])).status == 0
-    result = project.run("--break-on-nan", *commands("print x.min().item()", "quit"), "nans.py", case)
-    assert (user_place(result.stops[0]), float(result.values[0][1]) <= 0) == (mark("nans.py", case), True)
+    script = commands(*["up"] * (case == "extension"), "print x.min().item()", "quit")
+    result = project.run("--break-on-nan", *script, "nans.py", case)
+    assert (user_place(result.stops[0]["origin"]), float(result.values[0][1]) <= 0) == (mark("nans.py", case), True)
     (condition,) = result.stops[0]["conditions"]
     (stop,) = project.run("-b", condition, "-x", "quit", "nans.py", case).stops
     assert (user_place(stop), stop["cuda"]["block"][0]) == (store, block)

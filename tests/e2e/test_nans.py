@@ -2,6 +2,7 @@
 
 import pytest
 import tools
+from dap_client import Editor, mine, where
 from harness import Background, commands, user_place
 from numbers_kit import by_case, mark, prepare
 
@@ -177,3 +178,27 @@ def test_a_stop_in_a_backward_pass_names_the_line_that_the_gradient_is_for(proje
     file, line = mark("nans.py", "backward")
     assert (user_place(stop), user_place(stop["origin"])) == ((file, line + 1), (file, line))
     assert "It has come from here" in result.stderr
+
+
+def test_the_editor_has_a_filter_for_it(project):
+    project.write("purpose.py", ON_PURPOSE)
+    editor = Editor(project)
+    editor.request("setExceptionBreakpoints", filters=["nan"])
+    editor.launch(program="purpose.py", allowNan=["purpose.py:3"])
+    frame = mine(editor.wait_for_stop())[0]
+    assert where(frame) == ("purpose.py", 7)
+    exception = editor.request("exceptionInfo", threadId=editor.thread)
+    assert (exception["exceptionId"], "has 1 NaN, at [0]" in exception["description"]) == (
+        "NaN made by aten::sqrt",
+        True,
+    )
+    editor.request("setExceptionBreakpoints", filters=[])
+    editor.request("continue", threadId=editor.thread)
+    assert editor.exit_code() == 0
+
+
+def test_a_rank_with_a_catch_of_its_own_says_that_it_has_received_the_infinity(project):
+    each = [tools.PYCUDADBG, "catch", "--nan", "--python", project.python, "ranks.py", "inf"]
+    result = Background(project, [*tools.torchrun(2), "--no-python", *each]).finish()
+    assert result.stderr.count("came from another rank, through c10d::allreduce_") == 1
+    assert result.stderr.count("An infinity in its inputs was made by aten::exp") == 1

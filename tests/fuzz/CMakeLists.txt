@@ -1,5 +1,5 @@
 add_custom_target(fuzzers)
-foreach(name capture command_line core_file dap evidence fat_binary job jsonc mcp mi python_memory text)
+foreach(name capture checksums command_line core_file dap evidence fat_binary job jsonc mcp mi python_memory text)
   add_executable(fuzz-${name} ${name}.cpp)
   target_link_libraries(fuzz-${name} PRIVATE cli)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)

@@ -9,7 +9,7 @@ ATEN, POINTWISE, COPY = range(3)  # Of Operation::Kind.
 ALL, FIRST, UNWRITTEN, NONE = range(4)  # Of Operator::Outputs.
 
 # What their schemas do not say.
-ALLOCATES = re.compile(r"(new_|_)?empty.*|_?resize_.*|_?set_|record_stream|_efficientzerotensor")
+ALLOCATES = re.compile(r"(new_|_)?empty.*|_?resize_.*|_?set_|record_stream|from_file|_efficientzerotensor")
 COPIES = re.compile(r"copy_|to|_to_copy|clone|type_as|_foreach_copy_|_copy_from.*|_?pin_memory")
 IGNORES_FIRST = re.compile(
     r"new_.*|.*_like|(_foreach_)?(copy|zero)_|(fill|normal|uniform|random|bernoulli|exponential|cauchy|geometric|log_normal)_"
