@@ -85,7 +85,7 @@ void ChecksumWriter::append_tensors(const CheckedOperation& operation, CheckedTe
             append_real(scan::value_of_key(~tally.least_flipped), line);
             append_real(scan::value_of_key(tally.greatest), line);
             append_real(std::sqrt(tally.squares), line);
-            for (const double sum : tally.sketch) append_real(sum, line);
+            for (const double sum : tally.sketch) append_real(sum / scan::usual_weight, line);
         }
         line += ']';
     }

@@ -82,8 +82,9 @@ private:
         if (!site.has_stacks) {
             const std::string symbol = log.interned(site.kernel).value_or("");
             kernels_met_.insert(short_symbol_name(symbol));
-            has_met_kernel_ = has_met_kernel_ || options_.selector.matches_kernel(symbol);
-            return options_.selector.matches_kernel(symbol);
+            const bool is_match = options_.selector.matches_kernel(symbol);
+            has_met_kernel_ = has_met_kernel_ || is_match;
+            return is_match;
         }
         const Stack stack = user_code_.marked(
             log.stack_of({.thread = 1, .stack = site.stack, .backward_caller = site.backward_caller}));

@@ -101,10 +101,8 @@ LaunchOptions Replay::prepare_run(Extras extras) const {
     const CapturedLaunch& launch = capture_->launch;
     const bool tells_bounds = extras.sanitizer == "memcheck";
     Json plan = launch_json(launch);
-    plan.update({{"output", extras.output},
-                 {"is_sanitized", !extras.sanitizer.empty()},
-                 {"tells_bounds", tells_bounds},
-                 {"compiles_with_triton", compiles_with_triton()}});
+    plan.update(
+        {{"output", extras.output}, {"sanitizer", extras.sanitizer}, {"compiles_with_triton", compiles_with_triton()}});
     if (todays_.file) plan["kernel"] = todays_.symbol;
     for (std::size_t index = 0; const CapturedBuffer& buffer : launch.buffers) {
         Json& planned = plan["buffers"][index++];

@@ -232,8 +232,9 @@ bool Run::explain(const Exited& exited) {
         return false;
     }
     if (replay_ && !history_.was_cut_short) {
-        publish(as_event(replay_->conclusion()));
-        if (replay_->problem()) return false;
+        const core::BuildEvent conclusion = replay_->conclusion();
+        publish(as_event(conclusion));
+        if (std::holds_alternative<core::Finding>(conclusion)) return false;
     }
     debug_files_.report_unused();
     std::vector<int> absent;

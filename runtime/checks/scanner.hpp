@@ -36,8 +36,13 @@ inline float float_from(unsigned bits) {
 constexpr bool has_range(Depth depth) { return depth == Depth::range || depth == Depth::sketch; }
 constexpr bool has_checksum(Depth depth) { return depth == Depth::checksum || depth == Depth::sketch; }
 
-// The start of a chunk's hash. Its low bits are the signs of its elements in the sketch.
+// The start of a chunk's hash. It also gives the weights of its elements in the sketch.
 inline Word seed_of(Word chunk) { return mix(chunk * 0x9e3779b97f4a7c15ULL >> 29U, chunk + 1); }
+
+// From 1 to 2, with either sign. With signs alone, a swap of two neighbours would often cancel.
+inline double weight_of(Word seed, unsigned index) {
+    return double_from(Word{(static_cast<unsigned>(seed >> 4 * index) & 0x800f0000U) | 0x3ff00000U} << 32U);
+}
 
 // In memory, or in row-major order. `Position` is a type that can hold the job's count.
 template <class Position>
@@ -116,7 +121,7 @@ public:
             }
             const Class now = classify(bits);
             const bool is_counted = job_.is_complex && index % 2 == 1 && now == last;
-            if (now == Class::finite && has_range(job_.depth)) take_value(value_of(bits), (seed >> index & 1U) != 0);
+            if (now == Class::finite && has_range(job_.depth)) take_value(value_of(bits), weight_of(seed, index));
             if (now != Class::finite && !is_counted) take_special(now, first + index, address);
             last = now;
         }
@@ -161,10 +166,10 @@ private:
         }
     }
 
-    void take_value(double value, bool is_negated) {
+    void take_value(double value, double weight) {
         widen_range(tally, value);
         tally.squares += value * value;
-        tally.sketch[0] += is_negated ? -value : value;
+        tally.sketch[0] += value * weight;
     }
 
     void take_special(Class kind, Word position, Word address) {
@@ -243,9 +248,9 @@ private:
             least_ = lesser(least_, value);
             greatest_ = greater(greatest_, value);
             if (depth != Depth::sketch) continue;
-            const double wide = (seed >> index & 1U) != 0 ? -value : value;
+            const double wide = value;
             squares_ += wide * wide;
-            sum_ += wide;
+            sum_ += wide * weight_of(seed, index);
         }
     }
 

@@ -18,6 +18,7 @@ enum class Depth : unsigned char {
 };
 
 inline constexpr unsigned sketch_size = 8;
+inline constexpr double usual_weight = 1.4967;  // The root of their mean square.
 
 // NaNs, or infinities.
 struct Specials {
@@ -34,7 +35,7 @@ struct Tally {
     Word least_flipped;  // The complement of its key.
     Word checksum;
     double squares;
-    // Sums with random signs. Those of two tensors are about as far apart as the tensors are.
+    // Sums with random weights. Over the usual weight, those of two tensors are about as far apart as the tensors are.
     double sketch[sketch_size];  // NOLINT(*-c-arrays)
 };
 

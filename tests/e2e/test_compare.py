@@ -4,7 +4,7 @@ import json
 
 import pytest
 import tools
-from harness import user_place
+from harness import Background, user_place
 from numbers_kit import assert_layouts_are_read_right, mark, prepare, record, record_both
 
 
@@ -100,3 +100,27 @@ def test_a_program_that_is_killed_leaves_what_it_had_done(project):
     result = project.trace("--checksums", "sums", "killed.py")
     assert (result.status, result.of("checksums")[0]["operations"]) == (137, 2)
     assert json.loads((project.folder / "sums").read_text().splitlines()[-1]) == {"type": "end"}
+
+
+CHANGES = """
+    import sys, torch
+    torch.manual_seed(0)
+    x = torch.randn(64, 512)
+    y = x.clone()
+    if sys.argv[1] == "noise": y += torch.randn(64, 512) / 100
+    if sys.argv[1] == "column": y[:, 7] *= -1
+    if sys.argv[1] == "element": y[5, 300] += 0.5
+    if sys.argv[1] == "swaps": y[:, [2, 3]] = y[:, [3, 2]]
+    print((x - y).norm().item())
+    y.numpy().tofile(sys.argv[1])
+"""
+
+
+def test_the_estimated_size_is_near_the_true_one(project):
+    project.write("change.py", CHANGES)
+    project.write("read.py", "import sys, numpy, torch\ntorch.from_numpy(numpy.fromfile(sys.argv[1], 'float32')).neg()")
+    for change in ("none", "noise", "column", "element", "swaps"):
+        true_size = float(Background(project, [project.python, "change.py", change]).finish().stdout)
+        record(project, f"{change}.jsonl", "read.py", change)
+        sizes = [stop["distance"] for stop in compare(project, "none.jsonl", f"{change}.jsonl").stops]
+        assert [true_size / 2 < size < true_size * 2 for size in sizes] == [True] * (change != "none")

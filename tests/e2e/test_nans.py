@@ -1,5 +1,6 @@
 """`catch --nan` and `run --break-on-nan`, on the CPU."""
 
+import fake_cuda
 import pytest
 import tools
 from dap_client import Editor, mine, where
@@ -202,3 +203,14 @@ def test_a_rank_with_a_catch_of_its_own_says_that_it_has_received_the_infinity(p
     result = Background(project, [*tools.torchrun(2), "--no-python", *each]).finish()
     assert result.stderr.count("came from another rank, through c10d::allreduce_") == 1
     assert result.stderr.count("An infinity in its inputs was made by aten::exp") == 1
+
+
+def test_a_gpu_that_cannot_be_checked_is_told_of_and_its_program_runs_on(project):
+    fake_cuda.install(project)
+    program = """
+        runtime.report_block(1 << 40, 4096)
+        print(runtime.launch_scale(1 << 40, 4, 2.0, 0), synchronize())
+    """
+    result = project.catch("--nan", fake_cuda.script(project, program))
+    assert (result.status, result.stdout, result.stops) == (0, "0 0\n", [])
+    assert "nothing on the GPU can be checked" in result.finding("numbers.not-checked")

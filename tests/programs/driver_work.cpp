@@ -121,6 +121,12 @@ int cuMemcpyDtoHAsync_v2(void* to, const void* from, Word bytes, Word /*stream*/
     return 0;
 }
 
+// Only the ordinal of its GPU is asked for.
+int cuPointerGetAttribute(int* value, int /*attribute*/, Word /*address*/) {
+    *value = 0;
+    return 0;
+}
+
 int cuFuncGetParamInfo(const char* function, Word index, Word* offset, Word* size) {
     if (!numbers_grids || !has_parameters(function) || index > 2) return invalid_value;
     *offset = index == 0 ? 0 : 4 + 4 * index;

@@ -40,7 +40,7 @@ def try_in_new_process(plan: Plan) -> None:
     if tries >= MOST_TRIES:
         return
     os.environ[TRIES_VARIABLE] = str(tries + 1)
-    if plan["is_sanitized"]:  # compute-sanitizer hangs at an exec, and a debugger would not follow a child.
+    if plan["sanitizer"]:  # compute-sanitizer hangs at an exec, and a debugger would not follow a child.
         sys.exit(subprocess.call(sys.orig_argv, executable=sys.executable))
     os.execv(sys.executable, sys.orig_argv)
 
@@ -48,7 +48,7 @@ def try_in_new_process(plan: Plan) -> None:
 def replay(plan: Plan, folder: Path) -> int:
     """Gives the driver's result."""
     driver = Driver(plan["architecture"])
-    layout: Layout = BoundedLayout(driver, plan) if plan["tells_bounds"] else CapturedLayout(driver, plan)
+    layout: Layout = BoundedLayout(driver, plan) if plan["sanitizer"] == "memcheck" else CapturedLayout(driver, plan)
     driver.make_context(plan["limits"])
     layout.map()
     memory = Memory(driver, plan)
