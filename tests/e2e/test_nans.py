@@ -208,6 +208,7 @@ def test_a_rank_with_a_catch_of_its_own_says_that_it_has_received_the_infinity(p
 def test_a_gpu_that_cannot_be_checked_is_told_of_and_its_program_runs_on(project):
     fake_cuda.install(project)
     program = """
+        driver.pretend_grids_are_numbered()
         runtime.report_block(1 << 40, 4096)
         print(runtime.launch_scale(1 << 40, 4, 2.0, 0), synchronize())
     """

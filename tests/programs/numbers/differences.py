@@ -1,4 +1,4 @@
-"""Planted differences: CASE VERSION. Some come of the order of threads, and the rest of the version, which is 1 or 2."""
+"""Planted differences: CASE VERSION. Some come of the order of threads, and the rest of the version, 1 or 2."""
 
 import sys
 

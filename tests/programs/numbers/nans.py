@@ -1,4 +1,4 @@
-"""Planted NaNs: CASE... Each is healthy until step 5, when element [3, 9] of its data becomes the value that it names."""
+"""Planted NaNs: CASE... Each is healthy until step 5, when element [3, 9] of its data becomes the value it names."""
 
 import sys
 import threading
