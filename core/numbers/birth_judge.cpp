@@ -35,7 +35,7 @@ std::optional<FoundBirth> BirthJudge::take(const CheckedOperation& operation) {
         birth.reset();
     }
     if (birth && is_expected_overflow(*birth)) {
-        if (!overflow_) overflow_ = std::move(birth);
+        if (!overflow_) overflow_ = birth;
         birth.reset();
     }
     const bool writes_nan = writes(operation, Special::nan);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/numbers/recorded_run.hpp"
+#include "core/numbers/alignment.hpp"
 #include "core/util/text.hpp"
 
 namespace pycudadbg::core {
@@ -13,19 +13,6 @@ namespace {
 
 using Tensors = std::vector<RecordedTensor>;
 using DifferenceKind = Difference::Kind;
-
-bool may_be_identical(const Tensors& some, const Tensors& others) {
-    return std::ranges::equal(some, others,
-                              [](const auto& one, const auto& other) { return are_identical(one, other) != false; });
-}
-
-bool have_same_inputs(const RecordedOperation& one, const RecordedOperation& other) {
-    return one.numbers == other.numbers && may_be_identical(one.inputs, other.inputs);
-}
-
-bool have_same_outputs(const RecordedOperation& one, const RecordedOperation& other) {
-    return may_be_identical(one.outputs, other.outputs);
-}
 
 // What the argument held before, whether or not that had been written.
 Tensors content_before(const RecordedOperation& operation, int argument) {
@@ -95,15 +82,18 @@ private:
         const RecordedOperation* one = runs_[0].peek(lane);
         const RecordedOperation* other = runs_[1].peek(lane);
         if (one == nullptr || other == nullptr) return part(lane);
-        const bool look_alike = one->signature == other->signature;
-        if (look_alike && (!is_exact_so_far_ || have_same_inputs(*one, *other) || have_same_outputs(*one, *other)))
-            return take_pair(lane);
-        // What one run has added may look like what comes next, so the results say best where they meet again.
-        auto meeting = is_exact_so_far_ ? find_meeting(runs_, lane, have_same_outputs) : std::nullopt;
-        const bool is_addition = meeting && std::ranges::count(*meeting, 0U) == 1;
-        if (look_alike && !is_addition) return take_pair(lane);
-        if (!is_addition) meeting = find_meeting(runs_, lane, [](const auto&, const auto&) { return true; });
-        meeting ? skip(lane, *meeting) : part(lane);
+        const auto meeting =
+            do_results_matter(*one, *other) ? likeliest_meeting(runs_, lane) : nearest_meeting(runs_, lane);
+        if (!meeting) return part(lane);
+        *meeting == Meeting{} ? take_pair(lane) : skip(lane, *meeting);
+    }
+
+    // Whether they may show that these two are not counterparts.
+    [[nodiscard]] bool do_results_matter(const RecordedOperation& one, const RecordedOperation& other) const {
+        if (one.signature != other.signature) return is_exact_so_far_;
+        if (have_same_outputs(one, other)) return false;
+        // Random numbers have no inputs to show that a detour has left the runs a round apart.
+        return have_same_inputs(one, other) ? last_detour_ && one.inputs.empty() : is_exact_so_far_;
     }
 
     Difference heads_of(const Lane& lane) {
@@ -122,7 +112,7 @@ private:
         for (RecordedRun& run : runs_) run.close(lane);
     }
 
-    void skip(const Lane& lane, std::array<std::size_t, 2> counts) {
+    void skip(const Lane& lane, Meeting counts) {
         constexpr std::size_t most_kept = 2048;
         last_detour_ = heads_of(lane);
         if (!result_.first_detour) result_.first_detour = last_detour_;

@@ -1,5 +1,6 @@
 #include "core/numbers/distance.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace pycudadbg::core {
@@ -8,6 +9,19 @@ std::optional<bool> are_identical(const RecordedTensor& one, const RecordedTenso
     const TensorSummary& type = one.type->summary;
     if (type.dtype != other.type->summary.dtype || type.shape != other.type->summary.shape) return false;
     return one.type->order == other.type->order ? std::optional(one.checksum == other.checksum) : std::nullopt;
+}
+
+bool may_be_identical(std::span<const RecordedTensor> some, std::span<const RecordedTensor> others) {
+    return std::ranges::equal(
+        some, others, [](const auto& one, const auto& other) { return are_identical(one, other).value_or(true); });
+}
+
+bool have_same_inputs(const RecordedOperation& one, const RecordedOperation& other) {
+    return one.numbers == other.numbers && may_be_identical(one.inputs, other.inputs);
+}
+
+bool have_same_outputs(const RecordedOperation& one, const RecordedOperation& other) {
+    return may_be_identical(one.outputs, other.outputs);
 }
 
 Distance distance_between(const RecordedTensor& one, const RecordedTensor& other) {

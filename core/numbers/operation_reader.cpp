@@ -14,7 +14,7 @@ namespace pycudadbg::core {
 namespace {
 
 // Sizes can change at every step.
-constexpr std::size_t most_remembered = 20'000;
+constexpr std::size_t most_descriptions = 20'000;
 
 bool passes_through(const Stack& stack, std::string_view file, std::string_view function) {
     return std::ranges::any_of(stack.frames, [&](const Frame& frame) {
@@ -114,7 +114,7 @@ CheckedOperation OperationReader::read(const call_log::Operation& operation, std
 }
 
 const OperationReader::KnownSite& OperationReader::site_of(const call_log::Operation& operation) {
-    if (sites_.size() > most_remembered) sites_.clear();
+    if (sites_.size() > most_descriptions) sites_.clear();
     const auto [known, is_new] = sites_.try_emplace({operation.name, operation.stack, operation.backward_caller,
                                                      operation.gradient_function, operation.forward_stack});
     if (!is_new) return known->second;
@@ -138,7 +138,7 @@ const OperationReader::KnownSite& OperationReader::site_of(const call_log::Opera
 }
 
 std::shared_ptr<const TensorType> OperationReader::type_of(call_log::InternId shape) {
-    if (types_.size() > most_remembered) types_.clear();
+    if (types_.size() > most_descriptions) types_.clear();
     std::shared_ptr<const TensorType>& known = types_[shape];
     if (known) return known;
     const auto logged = first_of<call_log::Shape>(process_.log.interned(shape).value_or(""));

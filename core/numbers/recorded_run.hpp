@@ -1,4 +1,4 @@
-// One checksum file as a queue for each of its lanes, and finding where two such queues meet again.
+// One checksum file as a queue for each of its lanes.
 #pragma once
 
 #include <deque>
@@ -32,11 +32,5 @@ private:
 };
 
 using RunPair = std::array<RecordedRun, 2>;
-
-// How many operations of each run come before the nearest place from which the two go on alike. The first
-// two there must also pass the test.
-std::optional<std::array<std::size_t, 2>> find_meeting(
-    RunPair& runs, const Lane& lane,
-    const std::function<bool(const RecordedOperation&, const RecordedOperation&)>& test);
 
 }  // namespace pycudadbg::core

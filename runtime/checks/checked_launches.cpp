@@ -71,11 +71,12 @@ void add_buffer(std::uint64_t address, ParameterUse use, std::size_t argument, P
 }
 
 // Any word of a structure may be a pointer.
-void find_buffers(const KernelLaunch& kernel, const ParameterLayout& layout, Place place, ShortList<Buffer>& buffers) {
+void find_buffers(const KernelLaunch& kernel, const ParameterLayout& signature, Place place,
+                  ShortList<Buffer>& buffers) {
     const ParameterUses uses = parameter_uses_of(kernel_name(kernel.handle));
-    for (std::size_t index = 0; index < layout.parameters().size(); ++index) {
-        if (uses[index].kind == ParameterUse::Kind::number || layout.parameters()[index].offset % 8 != 0) continue;
-        const std::span value = layout.value_in(kernel, index);
+    for (std::size_t index = 0; index < signature.parameters().size(); ++index) {
+        if (uses[index].kind == ParameterUse::Kind::number || signature.parameters()[index].offset % 8 != 0) continue;
+        const std::span value = signature.value_in(kernel, index);
         for (std::size_t at = 0; at + sizeof(std::uint64_t) <= value.size(); at += sizeof(std::uint64_t)) {
             std::uint64_t word = 0;
             std::memcpy(&word, &value[at], sizeof word);
@@ -88,16 +89,16 @@ Outcome launch_and_check(const EntryPoint& entry, const Arguments& arguments, Ca
     using Leftovers = CheckedOperation::Leftovers;
     const KernelLaunch kernel = kernel_launch_in(entry, arguments);
     const InternId name = kernel_name(kernel.handle);
-    const ParameterLayout layout(kernel.handle);
-    if (!layout.can_read(kernel)) {
+    const ParameterLayout signature(kernel.handle);
+    if (!signature.can_read(kernel)) {
         constexpr int first_to_describe_kernels = 12040;
-        if (log.cuda_version < first_to_describe_kernels || !layout.parameters().empty())
+        if (log.cuda_version < first_to_describe_kernels || !signature.parameters().empty())
             ++operations_in(log).unchecked;
         return call_and_log_work(entry, arguments, log);
     }
     const std::uint64_t stream = stream_of(entry, arguments);
     ShortList<Buffer> buffers;
-    find_buffers(kernel, layout, {context_of(stream), stream}, buffers);
+    find_buffers(kernel, signature, {context_of(stream), stream}, buffers);
     const Operation origin =
         operation_here(is_collective(name) ? Operation::Kind::collective : Operation::Kind::kernel, name);
     Scope scope(Scope::Kind::whole, nullptr);

@@ -7,7 +7,7 @@ namespace pycudadbg::runtime {
 namespace {
 
 struct DescribedOperator {
-    std::uint64_t handle;  // A hash of its names.
+    std::uint64_t handle = 0;  // A hash of its names.
     Operator description;
 };
 

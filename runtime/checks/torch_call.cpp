@@ -16,8 +16,8 @@ std::atomic<void*> spare_room;  // For the next call.
 // At most how often each address has been added. An optimiser's operation has thousands.
 class AddressCounts {
 public:
-    explicit AddressCounts(std::size_t addresses)
-        : size_(std::min(std::bit_ceil(32 * addresses + 1), counts_.size())) {  // NOLINT(*-member-init)
+    // NOLINTNEXTLINE(*-member-init): only the counts in use are cleared.
+    explicit AddressCounts(std::size_t addresses) : size_(std::min(std::bit_ceil(32 * addresses + 1), counts_.size())) {
         std::fill_n(counts_.begin(), size_, 0);
     }
 

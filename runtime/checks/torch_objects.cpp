@@ -49,8 +49,9 @@ Torch torch;
 
 template <class T>
 T member_at(const void* object, std::size_t offset) {
-    T value;
-    std::memcpy(&value, static_cast<const std::byte*>(object) + offset, sizeof value);
+    T value{};
+    std::memcpy(&value, static_cast<const std::byte*>(object) + offset,
+                sizeof(T));  // NOLINT(bugprone-sizeof-expression)
     return value;
 }
 
@@ -153,16 +154,15 @@ bool bind(Function& function, const char* symbol) {
 }  // namespace
 
 TorchTensor read_torch_tensor(const TensorImpl* implementation) {
-    using Kind = TorchTensor::Kind;
     const auto geometry = member_at<Geometry>(implementation, torch.offsets.sizes);
     const auto* storage = member_at<const void*>(implementation, torch.offsets.first_member);
-    if (geometry.dispatch_keys == 0) return {Kind::undefined};
+    if (geometry.dispatch_keys == 0) return {TorchTensor::Kind::undefined};
     if ((geometry.dispatch_keys & ~torch.plain_keys) != 0 || storage == nullptr ||
         geometry.dimensions > Shape::most_dimensions || element_size_of(geometry.scalar_type) == 0)
-        return {Kind::other};
+        return {TorchTensor::Kind::other};
 
     TorchTensor read{
-        .kind = Kind::plain,
+        .kind = TorchTensor::Kind::plain,
         .implementation = implementation,
         .storage = member_at<std::uint64_t>(storage, torch.offsets.first_member),
         .storage_size = member_at<std::uint64_t>(storage, torch.offsets.first_member + torch_layout::storage_size_at),
@@ -184,7 +184,9 @@ TorchTensor read_torch_tensor(const TensorImpl* implementation) {
     }
     // FSDP frees a storage and keeps its views.
     const bool is_there = geometry.count == 0 || (read.storage != 0 && offset + extent_of(shape) <= read.storage_size);
-    return is_there && read.tensor.place.is_gpu() == (geometry.device_type != 0) ? read : TorchTensor{Kind::other};
+    return is_there && read.tensor.place.is_gpu() == (geometry.device_type != 0)
+               ? read
+               : TorchTensor{TorchTensor::Kind::other};
 }
 
 const TensorImpl* tensor_in(const BoxedValue& value) {

@@ -43,6 +43,12 @@ def test_runs_that_agree_do_so_across_what_one_has_added(project):
     assert user_place(summary["detour"][1]) == mark("differences.py", "detour")
 
 
+@pytest.mark.parametrize(("case", "kind", "line"), [("moved", "sequence", "moved"), ("repeated", "input", "outside")])
+def test_the_rounds_of_a_loop_are_not_taken_for_each_other(project, case, kind, line):
+    (stop,) = compare(project, *record_both(project, case)).stops
+    assert (stop["kind"], user_place(stop)) == (kind, mark("differences.py", line))
+
+
 def test_the_size_of_a_difference_is_measured_against_the_tolerance(project):
     files = record_both(project, "custom_operator")
     (stop,) = compare(project, *files).stops

@@ -38,6 +38,28 @@ def detour():
 
 
 @case
+def moved():
+    for step in range(12):
+        batch = torch.rand(8, 64, device=DEVICE)
+        if step == 3 + VERSION:
+            batch[5] = 0  # @moved
+        result = batch.exp().sin().cos()
+    return result
+
+
+@case
+def repeated():
+    for step in range(12):
+        if step == 2:
+            outside()
+        if step == 3 and VERSION == 2:
+            for _ in range(3):
+                torch.ones(8, 64, device=DEVICE).exp().sin().cos()
+        result = torch.rand(8, 64, device=DEVICE).exp().sin().cos()
+    return result
+
+
+@case
 def parting():
     x = randn(8, 64)
     for _ in range(6):
