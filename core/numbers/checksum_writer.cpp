@@ -1,6 +1,6 @@
 #include "core/numbers/checksum_writer.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
@@ -23,7 +23,7 @@ std::vector<int> memory_order_of(const TensorType& type) {
 }
 
 void append_real(double value, std::string& line) {
-    std::isfinite(value) ? void(fmt::format_to(std::back_inserter(line), ",{}", value)) : void(line += ",null");
+    line += std::isfinite(value) ? fmt::format(",{}", value) : ",null";
 }
 
 }  // namespace
@@ -78,10 +78,9 @@ void ChecksumWriter::append_tensors(const CheckedOperation& operation, CheckedTe
                         {"order", memory_order_of(*tensor.type)}};
         });
         const scan::Tally& tally = *tensor.tally;
-        fmt::format_to(std::back_inserter(line), R"({}[{},{},"{:x}")", std::exchange(comma, ","), tensor.argument, type,
-                       tally.checksum);
+        line += fmt::format(R"({}[{},{},"{:x}")", std::exchange(comma, ","), tensor.argument, type, tally.checksum);
         if (tensor.is_output()) {
-            fmt::format_to(std::back_inserter(line), ",{},{}", tally.nans.count, tally.infinities.count);
+            line += fmt::format(",{},{}", tally.nans.count, tally.infinities.count);
             append_real(scan::value_of_key(~tally.least_flipped), line);
             append_real(scan::value_of_key(tally.greatest), line);
             append_real(std::sqrt(tally.squares), line);
