@@ -12,7 +12,7 @@ from fake_cuda import script, tables_in
 from harness import commands
 
 # In the core file, the warp of threads 640 to 671 has read values[index], and lost the low half of each address.
-PAGE = 0x7F00_0000_1000
+PAGE = 0x6F00_0000_1000  # Far below where libraries are put at random.
 VALUES = PAGE - 4 * 650
 HELPERS = f'''
 import struct, subprocess, sys
