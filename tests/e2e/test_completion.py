@@ -17,7 +17,15 @@ SHELLS = {
         (["d"], ["doctor", "dap"]),
         (
             ["run", "--b"],
-            ["--break", "--break-on-raise", "--break-on-cuda-error", "--batch", "--background", "--build"],
+            [
+                "--break",
+                "--break-on-raise",
+                "--break-on-cuda-error",
+                "--break-on-nan",
+                "--batch",
+                "--background",
+                "--build",
+            ],
         ),
         (["run", "-b", "a.cpp:1", "--debugger", "c"], ["cuda-gdb"]),
         (["run", "train.py", "--b"], []),
