@@ -12,7 +12,6 @@
 namespace pycudadbg::core {
 namespace {
 
-constexpr std::size_t longest_checksum_line = 16U << 20U;
 constexpr const char* record_again =
     "give a file that `pycudadbg trace --checksums FILE` has written, as it was written";
 
@@ -39,7 +38,7 @@ OperationPlace RecordedOperation::place() const {
 }
 
 ChecksumReader::ChecksumReader(std::unique_ptr<std::istream> stream, Path name)
-    : stream_(std::move(stream)), name_(std::move(name)), buffer_(longest_checksum_line, '\0') {
+    : stream_(std::move(stream)), name_(std::move(name)) {
     const Json header = Json::parse(without_byte_order_mark(next_line().value_or("")), nullptr, false);
     if (!header.contains("type") || header["type"] != "checksums" || !header.contains("format") ||
         !header["format"].is_number_unsigned())
@@ -64,10 +63,10 @@ FatalError ChecksumReader::unreadable(std::string_view why, std::string remedy) 
 
 // Blank ones are passed over.
 std::optional<std::string_view> ChecksumReader::next_line() {
-    while (stream_->getline(buffer_.data(), std::ssize(buffer_))) {
+    while (stream_->getline(buffer_->data(), std::ssize(*buffer_))) {
         ++lines_;
         const std::string_view line =
-            trim({buffer_.data(), static_cast<std::size_t>(stream_->gcount() - (stream_->eof() ? 0 : 1))});
+            trim({buffer_->data(), static_cast<std::size_t>(stream_->gcount() - (stream_->eof() ? 0 : 1))});
         if (!line.empty()) return line;
     }
     if (!stream_->eof())
@@ -107,17 +106,22 @@ void ChecksumReader::declare(const Json& entry) {
     } else if (type == "site") {
         OperationPlace place{entry.at("operation"), entry.at("is_kernel"), stack_from(entry), entry.at("module")};
         if (entry.contains("replayed")) place.graph = {.replayed = stack_from_frames(entry["replayed"])};
-        sites_[id] = std::make_shared<OperationPlace>(std::move(place));
+        const Frame frame = users_frame(place.stack);
+        const std::uint64_t line =
+            std::hash<std::string>{}(fmt::format("{} {}:{}", place.name, frame.file.filename().native(), frame.line));
+        sites_[id] = {std::make_shared<OperationPlace>(std::move(place)), line};
     }
 }
 
 RecordedOperation ChecksumReader::operation_in(const Json& fields) {
+    const Site& site = sites_.at(whole_number(fields.at(1)));
     RecordedOperation operation{.lane = lanes_.at(whole_number(fields.at(0))),
                                 .position = operations_ + 1,
-                                .site = sites_.at(whole_number(fields.at(1))),
+                                .site = site.place,
                                 .number = whole_number(fields.at(2)),
                                 .replay = static_cast<std::uint32_t>(whole_number(fields.at(3))),
                                 .numbers = hash_in(fields.at(4)),
+                                .line = site.line,
                                 .inputs = tensors_in(fields.at(5), false),
                                 .leftovers = tensors_in(fields.at(6), false),
                                 .outputs = tensors_in(fields.at(7), true)};

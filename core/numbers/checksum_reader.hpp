@@ -35,6 +35,7 @@ struct RecordedOperation {
     std::uint32_t replay = 0;
     std::uint64_t numbers = 0;
     std::uint64_t signature = 0;  // A hash of its name and its outputs' shapes.
+    std::uint64_t line = 0;       // A hash of its name and the user's line, by which its number counts.
     std::vector<RecordedTensor> inputs{};
     std::vector<RecordedTensor> leftovers{};
     std::vector<RecordedTensor> outputs{};
@@ -51,10 +52,17 @@ public:
     std::optional<RecordedOperation> next();
 
     [[nodiscard]] const Path& name() const { return name_; }
+    [[nodiscard]] std::uint64_t position() const { return operations_; }  // That of the last one.
     // Known once there is no next.
     [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
 
 private:
+    using LineBuffer = std::array<char, 16U << 20U>;
+    struct Site {
+        std::shared_ptr<const OperationPlace> place;
+        std::uint64_t line = 0;
+    };
+
     std::optional<std::string_view> next_line();
     void declare(const Json& entry);
     RecordedOperation operation_in(const Json& fields);
@@ -63,13 +71,13 @@ private:
 
     std::unique_ptr<std::istream> stream_;
     Path name_;
-    std::string buffer_;
+    std::unique_ptr<LineBuffer> buffer_ = std::make_unique_for_overwrite<LineBuffer>();
     std::uint64_t lines_ = 0;
     std::uint64_t operations_ = 0;
     bool has_ended_ = false;
     bool is_cut_off_ = false;
     std::map<std::uint64_t, Lane> lanes_;
-    std::map<std::uint64_t, std::shared_ptr<const OperationPlace>> sites_;
+    std::map<std::uint64_t, Site> sites_;
     std::map<std::uint64_t, std::shared_ptr<const RecordedType>> types_;
 };
 

@@ -79,21 +79,10 @@ public:
 
 private:
     void step(const Lane& lane) {
-        const RecordedOperation* one = runs_[0].peek(lane);
-        const RecordedOperation* other = runs_[1].peek(lane);
-        if (one == nullptr || other == nullptr) return part(lane);
-        const auto meeting =
-            do_results_matter(*one, *other) ? likeliest_meeting(runs_, lane) : nearest_meeting(runs_, lane);
-        if (!meeting) return part(lane);
-        *meeting == Meeting{} ? take_pair(lane) : skip(lane, *meeting);
-    }
-
-    // Whether they may show that these two are not counterparts.
-    [[nodiscard]] bool do_results_matter(const RecordedOperation& one, const RecordedOperation& other) const {
-        if (one.signature != other.signature) return is_exact_so_far_;
-        if (have_same_outputs(one, other)) return false;
-        // Random numbers have no inputs to show that a detour has left the runs a round apart.
-        return have_same_inputs(one, other) ? last_detour_ && one.inputs.empty() : is_exact_so_far_;
+        const auto detour = aligners_[lane].next_pair(runs_, lane);
+        if (!detour) return part(lane);
+        if (*detour != Detour{}) skip(lane, *detour);
+        take_pair(lane);
     }
 
     Difference heads_of(const Lane& lane) {
@@ -112,7 +101,7 @@ private:
         for (RecordedRun& run : runs_) run.close(lane);
     }
 
-    void skip(const Lane& lane, Meeting counts) {
+    void skip(const Lane& lane, Detour counts) {
         constexpr std::size_t most_kept = 2048;
         last_detour_ = heads_of(lane);
         if (!result_.first_detour) result_.first_detour = last_detour_;
@@ -127,7 +116,6 @@ private:
         const RecordedOperation one = runs_[0].take(lane);
         const RecordedOperation other = runs_[1].take(lane);
         ++result_.compared;
-        is_exact_so_far_ = is_exact_so_far_ && have_same_outputs(one, other);
         for (std::size_t at = 0; at < std::min(one.outputs.size(), other.outputs.size()) && !result_.difference; ++at) {
             if (are_apart(one.outputs[at], other.outputs[at], result_.tolerance))
                 judge({one, one.outputs[at]}, {other, other.outputs[at]});
@@ -196,7 +184,7 @@ private:
 
     RunPair runs_;
     Comparison result_;
-    bool is_exact_so_far_ = true;
+    std::map<Lane, Aligner> aligners_;
     std::array<std::deque<RecordedOperation>, 2> skipped_;
     std::optional<Difference> doubtful_;  // It counts once a result that is wholly new differs too.
     std::optional<Difference> last_detour_;

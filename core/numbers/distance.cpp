@@ -20,10 +20,6 @@ bool have_same_inputs(const RecordedOperation& one, const RecordedOperation& oth
     return one.numbers == other.numbers && may_be_identical(one.inputs, other.inputs);
 }
 
-bool have_same_outputs(const RecordedOperation& one, const RecordedOperation& other) {
-    return may_be_identical(one.outputs, other.outputs);
-}
-
 Distance distance_between(const RecordedTensor& one, const RecordedTensor& other) {
     double distance = 0;
     for (std::size_t at = 0; at < one.sketch.size() && one.type->order == other.type->order; ++at)

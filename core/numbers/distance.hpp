@@ -15,7 +15,6 @@ std::optional<bool> are_identical(const RecordedTensor& one, const RecordedTenso
 bool may_be_identical(std::span<const RecordedTensor> some, std::span<const RecordedTensor> others);
 
 bool have_same_inputs(const RecordedOperation& one, const RecordedOperation& other);
-bool have_same_outputs(const RecordedOperation& one, const RecordedOperation& other);
 
 // The rest are for outputs of one shape.
 Distance distance_between(const RecordedTensor& one, const RecordedTensor& other);

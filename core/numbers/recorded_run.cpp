@@ -22,11 +22,11 @@ std::optional<Lane> RecordedRun::next_lane() {
     return earliest->lane;
 }
 
-const RecordedOperation* RecordedRun::peek(const Lane& lane, std::size_t ahead) {
+const RecordedOperation* RecordedRun::peek(const Lane& lane, std::size_t ahead, std::uint64_t last_position) {
     constexpr std::size_t most_queued = 500'000;
     const std::deque<RecordedOperation>& queue = queues_[lane];
     while (queue.size() <= ahead) {
-        if (queued_ >= most_queued || !read_one()) return nullptr;
+        if (queued_ >= most_queued || reader_.position() >= last_position || !read_one()) return nullptr;
     }
     return &queue[ahead];
 }

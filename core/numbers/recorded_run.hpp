@@ -13,9 +13,9 @@ public:
 
     // That of the earliest operation that is left.
     std::optional<Lane> next_lane();
-    // Null past the lane's end, or too far past the operations of other lanes that are left. It holds until it is
-    // taken.
-    const RecordedOperation* peek(const Lane& lane, std::size_t ahead = 0);
+    // Null past the lane's end, or if the file would have to be read past that position, or too far past the operations
+    // of other lanes that are left. It holds until it is taken.
+    const RecordedOperation* peek(const Lane& lane, std::size_t ahead = 0, std::uint64_t last_position = UINT64_MAX);
     RecordedOperation take(const Lane& lane);
     // Drops what is left of it.
     void close(const Lane& lane);
