@@ -64,6 +64,10 @@ std::vector<std::string> NanStops::conditions_in(const std::string& kernel) cons
     return breakpoints;
 }
 
+void NanStops::conclude() const {
+    if (watch_) watch_->conclude();
+}
+
 StopCause NanStops::take_stop(core::OsThreadId thread) { return std::move(due_[thread]); }
 
 }  // namespace pycudadbg::gdb

@@ -43,6 +43,9 @@ public:
     // For a report that was left so.
     StopCause take_stop(core::OsThreadId thread);
 
+    // Tells of the operations that could not be checked.
+    void conclude() const;
+
 private:
     [[nodiscard]] std::vector<std::string> conditions_in(const std::string& kernel) const;
 

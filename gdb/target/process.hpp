@@ -53,6 +53,7 @@ public:
     void interrupt();
     // Holds it until the next advance().
     void freeze();
+    void conclude_checks() { parts_.kernels.nan_stops().conclude(); }
     void cancel_compiler() { parts_.kernels.conditions().cancel_compiler(); }
 
     // These are for a stop. The first keeps that stop, under a debugger that has the GPU.

@@ -224,6 +224,7 @@ void ProcessTree::forget(Process& process) {
     const ProcessLabel label = process.label();
     const core::ProcessId pid = process.pid();
     add_to(history_, process);
+    process.conclude_checks();
     process.drop_attachment();
     processes_.erase(label.number);
     cleanup_.release(pid);
@@ -393,6 +394,7 @@ void ProcessTree::let_go() {
         if (process.attachment() != nullptr && pid != core::no_process && !core::has_died(pid))
             process.attachment()->detach();
         add_to(history_, process);
+        process.conclude_checks();
         process.drop_attachment();
         processes_.erase(processes_.begin());
         cleanup_.release(pid);

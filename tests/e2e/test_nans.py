@@ -173,6 +173,12 @@ def test_a_stop_comes_after_each_operation_that_makes_one_and_has_live_frames(pr
     assert ([value for _, value in result.values], result.codes) == (["-1", "1", "6"], [])
 
 
+def test_what_could_not_be_checked_is_told_of(project):
+    project.write("strided.py", "import torch\ntorch.zeros([3] * 7)[(slice(2),) * 7].add_(1)\n")
+    results = project.catch("--nan", "strided.py"), project.run("--break-on-nan", "strided.py")
+    assert [result.codes for result in results] == [["numbers.incomplete"]] * 2
+
+
 def test_a_stop_in_a_backward_pass_names_the_line_that_the_gradient_is_for(project):
     result = project.run("--break-on-nan", "-x", "quit", "nans.py", "backward")
     (stop,) = result.stops
