@@ -57,8 +57,7 @@ void wait_until(const auto& is_done, OperationLog& log) {
         if (const std::uint64_t now = progress.lock()->settled; now != std::exchange(settled, now)) since = now_ns();
         const std::uint64_t waited = now_ns() - since;
         if (waited > spinning_ns) nanosleep(&pause, nullptr);
-        if (waited > patience_ns || connection().log->stack_that_met_fault != call_log::InternId{})
-            log.abandoned_until = log.operations.head.load();
+        if (waited > patience_ns || connection().log->has_met_fault) log.abandoned_until = log.operations.head.load();
     }
 }
 

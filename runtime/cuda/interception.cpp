@@ -127,8 +127,10 @@ void follow_device_code(const EntryPoint& entry, const Arguments& arguments, Cal
 void report_error(const EntryPoint& entry, int result, CallLog& log) {
     using Errors = call_log::Settings::Errors;
     const Errors wanted = log.settings.reported_errors;
+    const bool is_fault = call_log::is_gpu_fault(result);
+    if (is_fault) log.has_met_fault = true;
     if (wanted == Errors::none) return;
-    if (call_log::is_gpu_fault(result)) {
+    if (is_fault) {
         // Every later call repeats it. Each thread waits once, so that none ends the process as a GPU core is written.
         static thread_local unsigned reported_on = 0;
         if (std::exchange(reported_on, connection().number) == connection().number) return;

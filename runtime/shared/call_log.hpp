@@ -153,6 +153,7 @@ struct CallLog {  // NOLINT(*.Padding): what two processes write is kept on sepa
     std::array<EntryPoint, most_entry_points> entry_points;
     std::array<Counter, Overrides{}.failures.size()> calls_towards_failure;
     Text override_problem;
+    std::atomic<bool> has_met_fault;
     InternId stack_that_met_fault;
     bool has_unblocked_launches;  // Though the settings say that launches block.
     Counter entry_points_missed;
