@@ -55,10 +55,9 @@ const std::vector<Tool>& tool_table() {
         {"catch",
          "Use this next if the program crashes, hangs, has a CUDA error or makes NaNs. It runs the program as it is "
          "installed, at full speed, and reports the line, the thread and the Python caller, in workers and kernels "
-         "too. The report "
-         "names "
-         "an evidence folder, which `start` opens for a look at the variables. If the time runs out, `send` it `wait`. "
-         "If the extension is not installed, use `start` with `build`, which stops at a crash too.",
+         "too. The report names an evidence folder, which `start` opens for a look at the variables. If the time runs "
+         "out, `send` it `wait`. If the extension is not installed, use `start` with `build`, which stops at a crash "
+         "too.",
          {{"command", Type::texts, "", command_description, true},
           folder_parameter,
           python_parameter,

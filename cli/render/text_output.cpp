@@ -110,8 +110,7 @@ std::string TextOutput::text(const gdb::Stopped& stopped) const {
     if (const auto& bad = stopped.cause.bad_number) {
         return fmt::format("{}, {}\n{}{}", style_.paint(Ink::red, headline(stopped)), whereabouts(view),
                            core::describe_output(bad->birth), text(gdb::StackShown{view})) +
-               source_around(view) + core::describe_origin(bad->birth, view.stack, style_) +
-               core::describe_causes(*bad, style_) + core::describe_next_steps(*bad);
+               source_around(view) + core::explain_stop(*bad, view.stack, style_);
     }
     const bool is_fault = stopped.cause.reason == StopReason::signal || stopped.cause.reason == StopReason::exception ||
                           stopped.cause.reason == StopReason::test_failure ||

@@ -12,7 +12,6 @@
 #include "core/crash/hang_report.hpp"
 #include "core/crash/hang_watch.hpp"
 #include "core/crash/nan_hunt.hpp"
-#include "core/numbers/check_setup.hpp"
 #include "core/process/proc.hpp"
 #include "core/util/text.hpp"
 
@@ -34,7 +33,7 @@ public:
           user_code_(user_code_for(program.launch.target, program.launch.folder, program.user_code)),
           program_(
               program, [this](RuntimeReport report) { on_report(std::move(report)); }, listener_),
-          jit_(user_code_, program_.folder()),
+          jit_(user_code_, program_.folder(), listener_),
           publisher_(options, user_code_, ranks_, jit_, listener_),
           gpu_(program_.folder().path(), options, user_code_, publisher_, listener_) {
         const DebugFileLocator checked(options.symbol_files, {}, listener_);
@@ -74,9 +73,8 @@ private:
         if (report.is<protocol::CrashHandlerOffered>()) return on_python_started(report);
         if (report.is<protocol::PythonStarted>()) return;  // So it gets no agent.
         if (const auto* asks = report.as<protocol::JitAsks>())
-            return on_jit_note(report, report.fields_of(asks->question));
-        if (nans_ && report.is<protocol::JitOffered>()) return report.answer(protocol::Answer::check_operations);
-        if (nans_ && report.is<protocol::KernelToCheck, protocol::OperationsLogged>()) return nans_->take(report);
+            return jit_.take(report, report.fields_of(asks->question));
+        if (nans_ && nans_->answer(report)) return;
         if (report.is<protocol::UncaughtException>()) return on_uncaught_exception(report);
         if (report.is<protocol::CallLogOffered>()) {
             if (auto log = gpu_.on_call_log_offered(report); log && nans_) nans_->watch(std::move(log));
@@ -84,11 +82,6 @@ private:
         if (report.is<protocol::GraphInputFreed>()) gpu_.on_graph_input_freed(report);
         if (report.is<protocol::CudaError>()) return gpu_.on_cuda_error(std::move(report));
         report.answer(protocol::Answer::proceed);
-    }
-
-    void on_jit_note(const RuntimeReport& report, const std::vector<std::string>& fields) {
-        if (const auto finding = unobserved_in(fields)) listener_(*finding);
-        jit_.take(report, fields);
     }
 
     void on_python_started(const RuntimeReport& report) {

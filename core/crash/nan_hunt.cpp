@@ -1,7 +1,5 @@
 #include "core/crash/nan_hunt.hpp"
 
-#include "core/numbers/check_setup.hpp"
-
 namespace pycudadbg::core {
 namespace {
 
@@ -16,37 +14,30 @@ Incident incident_of(Incident incident, BadNumber bad) {
 }  // namespace
 
 void NanHunt::watch(std::shared_ptr<CallLogReader> log) {
-    const ProcessId pid = log->pid();
-    if (auto earlier = processes_.extract(pid)) let_go(earlier.mapped());  // It has become another program.
-    auto watch = std::make_unique<NanWatch>(CheckedProcess{*log, user_code_, jit_, listener_}, *options_.nans,
-                                            options_.invocation, NanWatch::Pace::free);
-    processes_.emplace(pid, Watched{std::move(log), publisher_.incident_in(pid), std::move(watch)});
-}
-
-void NanHunt::take(const RuntimeReport& report) {
-    const auto found = processes_.find(report.pid);
-    if (found == processes_.end()) return;
-    if (report.is<protocol::KernelToCheck>()) return describe_parameters(report, *found->second.log);
-    if (report.as<protocol::OperationsLogged>()->is_urgent) read(found->second, false);
-    report.answer(protocol::Answer::proceed);
+    Watched process{publisher_.incident_in(log->pid()),
+                    std::make_unique<NanWatch>(CheckedProcess{*log, user_code_, jit_, listener_}, *options_.nans,
+                                               options_.invocation, NanWatch::Pace::free)};
+    processes_.add(std::move(log), std::move(process));
 }
 
 void NanHunt::look(bool has_ended) {
-    for (auto each = processes_.begin(); each != processes_.end();) {
-        const bool is_gone = has_ended || !each->second.log->is_in_use();
-        is_gone ? let_go(each->second) : read(each->second, false);
-        each = is_gone ? processes_.erase(each) : std::next(each);
-    }
+    processes_.read_all(has_ended);
     if (has_ended) conclude();
 }
 
 void NanHunt::read(Watched& process, bool has_ended) {
     auto found = process.has_found ? std::nullopt : process.watch->read(process.blank.process.rank, has_ended);
-    if (!found) return;
+    if (found) publish(process, std::move(*found));
+    if (!has_ended) return;
+    if (!process.has_found) process.watch->conclude();
+    add_harmless(process.watch->harmless());
+}
+
+void NanHunt::publish(Watched& process, BadNumber found) {
     process.has_found = true;
     process.watch->stop_checking();
-    const bool was_received = found->was_received();
-    Incident incident = incident_of(process.blank, std::move(*found));
+    const bool was_received = found.was_received();
+    Incident incident = incident_of(process.blank, std::move(found));
     incident.time_ns = nanoseconds_since_1970();
     if (was_received && !first_received_) first_received_ = incident;
     if (was_received) return;
@@ -54,10 +45,7 @@ void NanHunt::read(Watched& process, bool has_ended) {
     publisher_.publish(std::move(incident), {});
 }
 
-void NanHunt::let_go(Watched& process) {
-    read(process, true);
-    if (!process.has_found) process.watch->conclude();
-    const HarmlessNans& own = process.watch->harmless();
+void NanHunt::add_harmless(const HarmlessNans& own) {
     harmless_.operations += own.operations;
     harmless_.allowed += own.allowed;
     harmless_.overflows = std::max(harmless_.overflows, own.overflows);

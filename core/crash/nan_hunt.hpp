@@ -1,9 +1,8 @@
 // The work of `catch --nan`: the first NaN of each process is an incident, unless another rank's has caused it.
 #pragma once
 
-#include <map>
-
 #include "core/crash/publisher.hpp"
+#include "core/numbers/checked_processes.hpp"
 #include "core/numbers/nan_watch.hpp"
 
 namespace pycudadbg::core {
@@ -18,21 +17,21 @@ public:
     // Before the offer of that log is answered.
     void watch(std::shared_ptr<CallLogReader> log);
 
-    // For a KernelToCheck or an OperationsLogged.
-    void take(const RuntimeReport& report);
+    // False if the report is not about checks.
+    bool answer(const RuntimeReport& report) { return processes_.answer(report); }
 
     void look(bool has_ended);
 
 private:
     struct Watched {
-        std::shared_ptr<CallLogReader> log;
         Incident blank;  // Made while the process could be asked who it is.
         std::unique_ptr<NanWatch> watch;
         bool has_found = false;
     };
 
     void read(Watched& process, bool has_ended);
-    void let_go(Watched& process);
+    void publish(Watched& process, BadNumber found);
+    void add_harmless(const HarmlessNans& own);
     void conclude();
 
     const CatchOptions& options_;
@@ -40,7 +39,7 @@ private:
     JitNotes& jit_;
     Publisher& publisher_;
     const CatchListener& listener_;
-    std::map<ProcessId, Watched> processes_;
+    CheckedProcesses<Watched> processes_{std::bind_front(&NanHunt::read, this)};
     std::optional<Incident> first_received_;
     bool has_published_ = false;
     HarmlessNans harmless_;

@@ -1,5 +1,7 @@
 #include "core/jit/jit_notes.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/binary/device_image.hpp"
@@ -11,6 +13,14 @@ namespace {
 
 // A program can compile without end.
 constexpr std::size_t most_recipes_kept = 4096;
+
+// The fields are the part of PyTorch, its version, and the cause.
+Finding cannot_be_checked(std::span<const std::string> fields) {
+    return warning("numbers.not-checked",
+                   fmt::format("the {} of PyTorch {} cannot be checked: {}",
+                               fields[0] == "torch" ? "operations" : "compiled kernels", fields[1], fields[2]),
+                   "use PyTorch 2.7 or later, and please report this with its version");
+}
 
 }  // namespace
 
@@ -26,6 +36,7 @@ void JitNotes::take(const RuntimeReport& report, std::span<const std::string> fi
     const std::string& topic = fields.front();
     const auto rest = fields.subspan(1);
     if (const auto system = JitSystem::in(fields)) systems_[system->name] = *system;
+    if (topic == "not-checked" && rest.size() >= 3) report_(cannot_be_checked(rest));
     if (topic == "kernel") triton_.add(rest);
     if (topic == "generated") fused_.add_file(rest);
     if (topic == "fused") fused_.add_launch(rest);

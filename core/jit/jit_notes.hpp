@@ -30,8 +30,8 @@ struct JitSystem {
 
 class JitNotes {
 public:
-    JitNotes(const UserCode& user_code, PrivateFolder& folder)
-        : user_code_(user_code), folder_(folder), embedded_(user_code) {}
+    JitNotes(const UserCode& user_code, PrivateFolder& folder, FindingSink report)
+        : user_code_(user_code), folder_(folder), report_(std::move(report)), embedded_(user_code) {}
 
     // Of a JitAsks. The topic comes first.
     void take(const RuntimeReport& report, std::span<const std::string> fields);
@@ -64,6 +64,7 @@ private:
 
     const UserCode& user_code_;
     PrivateFolder& folder_;
+    FindingSink report_;
     std::map<std::string, JitSystem> systems_;
     TritonKernels triton_;
     FusedLines fused_;

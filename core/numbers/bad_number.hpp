@@ -66,12 +66,14 @@ std::string headline_of(const Birth& birth);
 std::string describe_output(const Birth& birth);
 std::string describe_causes(const BadNumber& bad, const TextStyle& style);
 std::string describe_next_steps(const BadNumber& bad);
-// Its own stack, unless that has the same line of the user's as where the thread has stopped.
-std::string describe_origin(const Birth& birth, const Stack& stopped, const TextStyle& style);
+// Both of those for a live thread, after the stack of the operation if that is another.
+std::string explain_stop(const BadNumber& bad, const Stack& stopped, const TextStyle& style);
 
 std::string describe_place(const OperationPlace& place, const TextStyle& style);
 // "float32[4, 8]"
 std::string describe_type(const TensorSummary& tensor);
+// "Its result, float32[4, 8]"
+std::string describe_as_output(const TensorSummary& tensor);
 // "2 NaNs, and otherwise from -1 to 3". Empty if nothing is known.
 std::string describe_values(const TensorSummary& tensor);
 

@@ -52,6 +52,15 @@ std::string describe_infinity(const Birth& birth, const TextStyle& style) {
                        is_made ? describe_inputs(birth) : "");
 }
 
+// Its own stack, unless that has the same line of the user's as where the thread has stopped.
+std::string describe_origin(const Birth& birth, const Stack& stopped, const TextStyle& style) {
+    const Frame own = users_frame(birth.place.stack);
+    const auto line = std::ranges::find_if(
+        stopped.frames, [](const Frame& frame) { return frame.user && frame.language == Language::python; });
+    if (line != stopped.frames.end() && line->file == own.file && line->line == own.line) return {};
+    return "It has come from here:\n" + format_stack(birth.place.stack, std::nullopt, false, style);
+}
+
 }  // namespace
 
 bool BadNumber::was_received() const {
@@ -65,6 +74,11 @@ std::string headline_of(const Birth& birth) {
 
 std::string describe_type(const TensorSummary& tensor) {
     return fmt::format("{}[{}]", printable(tensor.dtype), join(tensor.shape, ", "));
+}
+
+std::string describe_as_output(const TensorSummary& tensor) {
+    return fmt::format("Its {}, {}", tensor.argument == 0 ? "result" : fmt::format("argument {}", tensor.argument),
+                       describe_type(tensor));
 }
 
 std::string describe_values(const TensorSummary& tensor) {
@@ -84,10 +98,9 @@ std::string describe_values(const TensorSummary& tensor) {
 
 std::string describe_output(const Birth& birth) {
     const TensorSummary& output = birth.output;
-    std::string text = fmt::format(
-        "Its {}, {} on {}, {} {}", output.argument == 0 ? "result" : fmt::format("argument {}", output.argument),
-        describe_type(output), printable(output.device), output.argument == 0 ? "has" : "now has",
-        count_specials(birth.count(), birth.is_nan));
+    std::string text =
+        fmt::format("{} on {}, {} {}", describe_as_output(output), printable(output.device),
+                    output.argument == 0 ? "has" : "now has", count_specials(birth.count(), birth.is_nan));
     if (!output.shape.empty())
         text += fmt::format(", {}at {}", birth.count() == 1 ? "" : "the first ",
                             describe_index(birth.first_index, output.shape));
@@ -117,14 +130,6 @@ std::string describe_causes(const BadNumber& bad, const TextStyle& style) {
     return text;
 }
 
-std::string describe_origin(const Birth& birth, const Stack& stopped, const TextStyle& style) {
-    const Frame own = users_frame(birth.place.stack);
-    const auto line = std::ranges::find_if(
-        stopped.frames, [](const Frame& frame) { return frame.user && frame.language == Language::python; });
-    if (line != stopped.frames.end() && line->file == own.file && line->line == own.line) return {};
-    return "It has come from here:\n" + format_stack(birth.place.stack, std::nullopt, false, style);
-}
-
 std::string describe_next_steps(const BadNumber& bad) {
     std::string text;
     if (!bad.conditions.empty()) {
@@ -136,6 +141,10 @@ std::string describe_next_steps(const BadNumber& bad) {
     return text + fmt::format("To replay {} alone: {}\n",
                               bad.launches > 1 ? fmt::format("the last of its {} kernels", bad.launches) : "it",
                               printable(bad.capture_command));
+}
+
+std::string explain_stop(const BadNumber& bad, const Stack& stopped, const TextStyle& style) {
+    return describe_origin(bad.birth, stopped, style) + describe_causes(bad, style) + describe_next_steps(bad);
 }
 
 }  // namespace pycudadbg::core

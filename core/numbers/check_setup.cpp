@@ -1,7 +1,5 @@
 #include "core/numbers/check_setup.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "core/array/element.hpp"
@@ -43,14 +41,6 @@ void describe_parameters(const RuntimeReport& report, const CallLogReader& log) 
     call_log::ParameterUses uses{};
     std::ranges::transform(std::span(types).first(std::min(types.size(), uses.size())), uses.begin(), use_of_parameter);
     report.answer({std::string(bytes_of(uses))});
-}
-
-std::optional<Finding> unobserved_in(std::span<const std::string> fields) {
-    if (fields.size() < 4 || fields[0] != "not-checked") return std::nullopt;
-    return warning("numbers.not-checked",
-                   fmt::format("the {} of PyTorch {} cannot be checked: {}",
-                               fields[1] == "torch" ? "operations" : "compiled kernels", fields[2], fields[3]),
-                   "use PyTorch 2.7 or later, and please report this with its version");
 }
 
 }  // namespace pycudadbg::core

@@ -11,7 +11,4 @@ call_log::Settings with_checks(call_log::Settings settings);
 // Answers a KernelToCheck.
 void describe_parameters(const RuntimeReport& report, const CallLogReader& log);
 
-// For the fields of a JitAsks that say that PyTorch cannot be observed.
-std::optional<Finding> unobserved_in(std::span<const std::string> fields);
-
 }  // namespace pycudadbg::core

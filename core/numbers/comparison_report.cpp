@@ -39,10 +39,7 @@ const char* explain(Difference::Kind kind) {
 
 std::string describe_size(const Difference& difference) {
     const auto [absolute, relative] = difference.distance;
-    const std::string what = fmt::format(
-        "Its {}, {},",
-        difference.outputs[0].argument == 0 ? "result" : fmt::format("argument {}", difference.outputs[0].argument),
-        describe_type(difference.outputs[0]));
+    const std::string what = describe_as_output(difference.outputs[0]) + ",";
     if (!std::isfinite(relative) || relative == 0)
         return what + " differs by an amount that its summary does not show.\n";
     return fmt::format("{} differs by about {:.2g} in norm, or {:.2g} of its own.\n", what, absolute, relative);

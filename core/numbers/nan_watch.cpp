@@ -24,8 +24,9 @@ std::optional<BadNumber> NanWatch::read(std::optional<int> rank, bool has_ended)
     return std::nullopt;
 }
 
-Birth NanWatch::describe(const CheckedOperation& operation, const CheckedTensor& output, bool is_nan) const {
-    const auto special = is_nan ? call_log::Special::nan : call_log::Special::infinity;
+Birth NanWatch::describe(const CheckedOperation& operation, const CheckedTensor& output,
+                         call_log::Special special) const {
+    const bool is_nan = special == call_log::Special::nan;
     const scan::Specials specials = specials_in(output.tally.value_or(scan::Tally{}), special);
     Birth birth{.is_nan = is_nan,
                 .place = place_of(operation, reader_),
@@ -45,7 +46,7 @@ BadNumber NanWatch::describe(const FoundBirth& found, std::optional<int> rank) c
     const CheckedOperation& operation = found.operation;
     const CheckedProcess& process = reader_.process();
     const CheckedTensor& output = *std::ranges::find(operation.tensors, found.output, &CheckedTensor::sequence);
-    BadNumber bad{.birth = describe(operation, output, found.special == call_log::Special::nan),
+    BadNumber bad{.birth = describe(operation, output, found.special),
                   .thread = OsThreadId{operation.thread},
                   .has_outlasted_scaling = found.has_outlasted_scaling,
                   .launches = operation.launches,
@@ -53,7 +54,7 @@ BadNumber NanWatch::describe(const FoundBirth& found, std::optional<int> rank) c
                       capture_command_for(operation, {process.log, process.user_code, process.jit, invocation_, rank})};
     for (const auto& source : std::span(found.infinities).first(std::min(found.infinities.size(), most_infinities))) {
         Birth& birth = bad.infinities.emplace_back(
-            describe(source->operation, source->operation.tensors.at(source->output), false));
+            describe(source->operation, source->operation.tensors.at(source->output), call_log::Special::infinity));
         birth.way = source->is_received() ? Birth::Way::received
                     : source->is_given()  ? Birth::Way::given
                                           : Birth::Way::made;

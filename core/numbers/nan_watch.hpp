@@ -23,7 +23,8 @@ public:
     [[nodiscard]] const HarmlessNans& harmless() const { return judge_.harmless(); }
 
 private:
-    [[nodiscard]] Birth describe(const CheckedOperation& operation, const CheckedTensor& output, bool is_nan) const;
+    [[nodiscard]] Birth describe(const CheckedOperation& operation, const CheckedTensor& output,
+                                 call_log::Special special) const;
     [[nodiscard]] BadNumber describe(const FoundBirth& found, std::optional<int> rank) const;
 
     OperationReader reader_;

@@ -51,13 +51,6 @@ Stack stack_of_operation(const call_log::Operation& operation, const CallLogRead
 
 }  // namespace
 
-std::uint64_t TensorType::extent() const {
-    std::uint64_t last = 0;
-    for (std::size_t at = 0; at < sizes.size(); ++at)
-        last += static_cast<std::uint64_t>(sizes[at] - 1) * static_cast<std::uint64_t>(strides[at]);
-    return (last + 1) * std::max<std::size_t>(element.size, 1);
-}
-
 std::uint64_t TensorType::repeats() const {
     std::uint64_t count = 1;
     for (std::size_t at = 0; at < sizes.size(); ++at)
@@ -143,11 +136,13 @@ std::shared_ptr<const TensorType> OperationReader::type_of(call_log::InternId sh
     if (known) return known;
     const auto logged = first_of<call_log::Shape>(process_.log.interned(shape).value_or(""));
     const std::size_t dimensions = std::min<std::size_t>(logged.dimensions, logged.sizes.size());
-    return known = std::make_shared<TensorType>(
-               TensorType{element_type_named(torch_layout::name_of_scalar_type(logged.scalar_type)),
-                          logged.gpu < 0 ? "cpu" : fmt::format("cuda:{}", logged.gpu),
-                          {logged.sizes.begin(), logged.sizes.begin() + dimensions},
-                          {logged.strides.begin(), logged.strides.begin() + dimensions}});
+    const ElementType element = element_type_named(torch_layout::name_of_scalar_type(logged.scalar_type));
+    return known =
+               std::make_shared<TensorType>(TensorType{element,
+                                                       logged.gpu < 0 ? "cpu" : fmt::format("cuda:{}", logged.gpu),
+                                                       {logged.sizes.begin(), logged.sizes.begin() + dimensions},
+                                                       {logged.strides.begin(), logged.strides.begin() + dimensions},
+                                                       logged.extent() * std::max<std::size_t>(element.size, 1)});
 }
 
 struct OperationReader::Modules {

@@ -14,8 +14,8 @@ struct TensorType {
     std::string device;
     std::vector<std::int64_t> sizes;
     std::vector<std::int64_t> strides;  // In elements.
+    std::uint64_t extent = 0;           // In bytes.
 
-    [[nodiscard]] std::uint64_t extent() const;  // In bytes.
     // How often each element that was scanned stands in it, by a stride of 0.
     [[nodiscard]] std::uint64_t repeats() const;
 };
@@ -26,7 +26,7 @@ struct CheckedTensor : call_log::Operand {
     std::optional<scan::Tally> tally;
 
     [[nodiscard]] bool is_output() const { return role == Role::output; }
-    [[nodiscard]] std::uint64_t end() const { return address + type->extent(); }
+    [[nodiscard]] std::uint64_t end() const { return address + type->extent; }
 };
 
 // An operation with one Python stack.

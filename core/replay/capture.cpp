@@ -175,7 +175,7 @@ private:
     UserCode user_code_;
     WrappedProgram program_;
     RankWatch ranks_;
-    JitNotes jit_{user_code_, program_.folder()};
+    JitNotes jit_{user_code_, program_.folder(), listener_};
     TritonNotes triton_;
     std::map<ProcessId, GpuUser> users_;
     std::optional<RuntimeReport> chosen_;

@@ -11,7 +11,8 @@ using FollowedSystems = std::map<std::string, std::vector<std::string>>;
 
 // What the processes of a run share, for what they compile as they go.
 struct JitContext {
-    JitContext(const core::UserCode& user_code, core::PrivateFolder& folder) : notes(user_code, folder) {}
+    JitContext(const core::UserCode& user_code, core::PrivateFolder& folder, core::FindingSink report)
+        : notes(user_code, folder, std::move(report)) {}
 
     core::JitNotes notes;
     bool builds_all = false;  // --build

@@ -116,7 +116,6 @@ void KernelWatch::answer_of_jit(const core::RuntimeReport& report) {
     const auto question = report.fields_of(report.as<protocol::JitAsks>()->question);
     const bool was_timing = orders_.is_timing(report.thread);
     jit_.notes.take(report, question);
-    if (const auto finding = core::unobserved_in(question)) parts_.listener(*finding);
     const auto answer = orders_.answer(report.thread, question);
     if (was_timing != orders_.is_timing(report.thread)) void_verdicts();
     report.answer(answer);

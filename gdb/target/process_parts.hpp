@@ -23,7 +23,7 @@ struct AttachmentContext {
 
     const core::JoiningFolder* joining = nullptr;  // Null unless a process that is attached to is to get the agent.
 
-    std::shared_ptr<JitContext> jit = std::make_shared<JitContext>(user_code, folder);
+    std::shared_ptr<JitContext> jit = std::make_shared<JitContext>(user_code, folder, listener);
     const core::Replay* replay = nullptr;  // Null unless the program is one.
     core::NanOptions nans{};
     core::Invocation invocation{};

@@ -45,7 +45,7 @@ Run::Run(const Context& context, JobOptions options)
     } else {
         prepare_launch(std::get<core::LaunchOptions>(options_.program));
     }
-    const auto jit = std::make_shared<JitContext>(job_.user_code, folder_);
+    const auto jit = std::make_shared<JitContext>(job_.user_code, folder_, listener_);
     if (const auto* launch = std::get_if<core::LaunchOptions>(&options_.program)) {
         jit->builds_all = launch->debug_build == core::DebugBuildUse::build_first;
         jit->prepare_build = [this] { return launch_->prepare_run_time_build(); };

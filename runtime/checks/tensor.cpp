@@ -88,11 +88,7 @@ std::uint64_t count_elements(const Shape& shape) {
     return count;
 }
 
-std::uint64_t extent_of(const Shape& shape) {
-    std::uint64_t last = 0;
-    for (std::size_t at = 0; at < shape.dimensions; ++at) last += (shape.sizes[at] - 1) * shape.strides[at];
-    return count_elements(shape) == 0 ? 0 : (last + 1) * element_size_of(shape.scalar_type);
-}
+std::uint64_t extent_of(const Shape& shape) { return shape.extent() * element_size_of(shape.scalar_type); }
 
 std::optional<scan::Job> job_for(const Tensor& tensor) {
     scan::Job job{.data = tensor.data,

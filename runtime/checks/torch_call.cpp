@@ -46,9 +46,9 @@ void describe_storage_of(const TorchTensor& torch) {
 
 }  // namespace
 
-TorchCall::TorchCall(const Operation& start, std::span<const TorchArgument> arguments, const void* caller,
-                     OperationLog& log)
-    : Scope(start.kind == Operation::Kind::extension ? Kind::extension : Kind::whole, caller) {
+TorchCall::TorchCall(const Operation& start, Operator::Outputs outputs, std::span<const TorchArgument> arguments,
+                     const void* caller, OperationLog& log)
+    : Scope(start.kind == Operation::Kind::extension ? Kind::extension : Kind::whole, caller), outputs_(outputs) {
     for (const TorchArgument& each : arguments) arguments_.add(each);
     decide_on_scans(start.kind != Operation::Kind::kernel);
     operation.emplace(start, log);
@@ -62,11 +62,11 @@ TorchCall::TorchCall(const Operation& start, std::span<const TorchArgument> argu
     operation->scan_before();
 }
 
-void TorchCall::begin(const Operation& start, std::span<const TorchArgument> arguments, const void* caller,
-                      OperationLog& log) {
+void TorchCall::begin(const Operation& start, Operator::Outputs outputs, std::span<const TorchArgument> arguments,
+                      const void* caller, OperationLog& log) {
     void* room = spare_room.exchange(nullptr);
     if (room == nullptr) room = std::malloc(sizeof(TorchCall));
-    if (room != nullptr) new (room) TorchCall(start, arguments, caller, log);
+    if (room != nullptr) new (room) TorchCall(start, outputs, arguments, caller, log);
 }
 
 TorchCall* TorchCall::of(const void* owner) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/checks/operators.hpp"
 #include "runtime/checks/scopes.hpp"
 #include "runtime/checks/torch_objects.hpp"
 
@@ -20,11 +21,13 @@ struct TorchArgument {
 // A call whose tensors are PyTorch's own objects. It is on the heap, as it lasts from one callback to another.
 class TorchCall : public Scope {
 public:
-    static void begin(const Operation& start, std::span<const TorchArgument> arguments, const void* caller,
-                      OperationLog& log);
+    static void begin(const Operation& start, Operator::Outputs outputs, std::span<const TorchArgument> arguments,
+                      const void* caller, OperationLog& log);
     // Null unless the innermost scope is that owner's.
     static TorchCall* of(const void* owner);
 
+    // Which of the values that it returns it has written.
+    [[nodiscard]] Operator::Outputs outputs() const { return outputs_; }
     void add_returned(const TorchTensor& returned);
     // For a tensor that it has allocated or reshaped, and not written.
     void note_unwritten(const TorchTensor& returned) const;
@@ -33,12 +36,14 @@ public:
     void abandon();
 
 private:
-    TorchCall(const Operation& start, std::span<const TorchArgument> arguments, const void* caller, OperationLog& log);
+    TorchCall(const Operation& start, Operator::Outputs outputs, std::span<const TorchArgument> arguments,
+              const void* caller, OperationLog& log);
     ~TorchCall() = default;
 
     void decide_on_scans(bool is_boxed);
     void add_output(const TorchTensor& output, std::size_t position, CheckedOperation::Leftovers leftovers);
 
+    Operator::Outputs outputs_;
     ShortList<TorchArgument> arguments_;
     bool has_gpu_argument_ = false;
 };

@@ -96,7 +96,7 @@ void start_operation(const RecordFunction& function) {
     Operation operation = operation_here(description.kind, intern_text(function.name()));
     ShortList<TorchArgument> arguments;
     if (read_arguments(function, description, operation, arguments))
-        TorchCall::begin(operation, arguments, &function, *log);
+        TorchCall::begin(operation, description.outputs, arguments, &function, *log);
 }
 
 void end_operation(const RecordFunction& function) {
@@ -105,7 +105,7 @@ void end_operation(const RecordFunction& function) {
     const auto outputs = function.outputs();
     if (!outputs) forget_checksums();
     if (!outputs) return call->abandon();
-    const Operator::Outputs which = find_operator(function.name(), function.overload()).outputs;
+    const Operator::Outputs which = call->outputs();
     for (const BoxedValue& output :
          outputs->first(which == Operator::Outputs::first && !outputs->empty() ? 1 : outputs->size())) {
         for (const BoxedValue& item : items_in(output)) {
@@ -168,8 +168,8 @@ extern "C" bool pycudadbg_begin_kernel(const char* name, const TensorImpl* const
         if (tensor.kind == TorchTensor::Kind::plain)
             arguments.add({tensor, index + 1, static_cast<ArgumentUse>(uses[index])});
     }
-    TorchCall::begin(operation_here(Operation::Kind::kernel, intern_text(name)), arguments, &compiled_kernels_owner,
-                     *log);
+    TorchCall::begin(operation_here(Operation::Kind::kernel, intern_text(name)), Operator::Outputs::none, arguments,
+                     &compiled_kernels_owner, *log);
     return true;
 }
 

@@ -5,7 +5,9 @@
 
 namespace pycudadbg::runtime {
 
-inline bool is_choosing(const call_log::CallLog& log) { return log.settings.choice.hit != 0 && !log.choosing.is_over; }
+inline bool is_choosing(const call_log::CallLog& log) {
+    return log.settings.choice.is_given() && !log.choosing.is_over;
+}
 
 // Then allocations are logged without their stacks. What a launch uses was mostly made at the start, or just before it.
 inline bool is_far_from_chosen_launch(const call_log::CallLog& log) {

@@ -27,7 +27,7 @@ thread_local std::uint64_t latest_launch = 0;
 }
 
 [[gnu::noinline]] Outcome call_and_log_launch(const EntryPoint& entry, const Arguments& arguments, CallLog& log) {
-    if (log.settings.choice.hit != 0 && is_nothing_to_capture(entry, arguments, log)) {
+    if (log.settings.choice.is_given() && is_nothing_to_capture(entry, arguments, log)) {
         log.launches.skip();
         return call_driver(entry, arguments, log);
     }
@@ -36,7 +36,7 @@ thread_local std::uint64_t latest_launch = 0;
     const bool is_replay = launch.kind == WorkKind::graph;
     const bool is_work = is_kernel || is_replay;
     // Marks and grid ids are for blame, which `capture` does not need.
-    Context* context = is_work && log.settings.choice.hit == 0 ? context_for_work(launch.context, log) : nullptr;
+    Context* context = is_work && !log.settings.choice.is_given() ? context_for_work(launch.context, log) : nullptr;
     std::optional<DebuggedLaunch> debugged;
     if (log.settings.debugs_kernels && !launch.is_wait()) debugged.emplace(entry, launch, arguments, log);
     const std::uint64_t substitute = debugged ? debugged->substitute() : 0;

@@ -13,6 +13,8 @@ struct LaunchChoice {
     std::uint64_t hit = 0;                 // From 1. At 0 no launch is chosen.
     std::optional<std::uint32_t> graph{};  // Only this graph's kernels match. With 0, only those outside any graph.
     std::uint32_t replay = 0;              // Unless it is 0, only the kernels of such a replay match.
+
+    [[nodiscard]] bool is_given() const { return hit != 0; }
 };
 
 // Addresses and handles are the program's.

@@ -20,6 +20,16 @@ struct Shape {
     std::uint8_t dimensions = 0;
     std::array<std::int64_t, most_dimensions> sizes{};
     std::array<std::int64_t, most_dimensions> strides{};  // In elements.
+
+    // In elements, from the first to the end of the last.
+    [[nodiscard]] std::uint64_t extent() const {
+        std::uint64_t last = 0;
+        for (std::size_t at = 0; at < std::min<std::size_t>(dimensions, most_dimensions); ++at) {
+            if (sizes[at] == 0) return 0;
+            last += static_cast<std::uint64_t>(sizes[at] - 1) * static_cast<std::uint64_t>(strides[at]);
+        }
+        return last + 1;
+    }
 };
 
 // One tensor of an operation, at one moment. Its scan has the result of the same sequence number.

@@ -236,9 +236,8 @@ void Adapter::on_stop(const gdb::Stopped& stopped) {
     }
     if (const auto& bad = stopped.cause.bad_number) {
         const core::TextStyle style{.folder = job()->folder()};
-        const std::string verdict = core::describe_output(bad->birth) +
-                                    core::describe_origin(bad->birth, stopped.view.stack, style) +
-                                    core::describe_causes(*bad, style) + core::describe_next_steps(*bad);
+        const std::string verdict =
+            core::describe_output(bad->birth) + core::explain_stop(*bad, stopped.view.stack, style);
         exception_["description"] = core::trim(verdict);
         editor_.write_to_console(fmt::format("{}\n{}", core::printable(stopped.cause.detail), verdict));
     }
