@@ -7,7 +7,7 @@ namespace pycudadbg::core {
 namespace {
 
 using Window = std::vector<Likeness>;
-using Places = std::array<std::size_t, 2>;  // Of a pair, in the two windows.
+using WindowPair = std::array<std::size_t, 2>;  // An index into each window.
 
 constexpr std::size_t longest_window = 2048;
 constexpr int weight_of_signature = 3;
@@ -52,7 +52,7 @@ int weight_of_pair(const Likeness& one, const Likeness& other) {
 }
 
 // A longest common subsequence, by weight. Of equal ones, it is that with the earliest pairs.
-std::vector<Places> heaviest_pairs(const Window& first, const Window& second) {
+std::vector<WindowPair> heaviest_pairs(const Window& first, const Window& second) {
     const std::size_t width = second.size() + 1;
     std::vector<int> weights((first.size() + 1) * width);
     const auto best_from = [&](std::size_t row, std::size_t column) -> int& { return weights[row * width + column]; };
@@ -62,7 +62,7 @@ std::vector<Places> heaviest_pairs(const Window& first, const Window& second) {
             best_from(row, column) = std::max({paired, best_from(row + 1, column), best_from(row, column + 1)});
         }
     }
-    std::vector<Places> pairs;
+    std::vector<WindowPair> pairs;
     for (std::size_t row = 0, column = 0; best_from(row, column) > 0;) {
         const int weight = weight_of_pair(first[row], second[column]);
         if (weight > 0 && best_from(row, column) == best_from(row + 1, column + 1) + weight) {
@@ -76,18 +76,19 @@ std::vector<Places> heaviest_pairs(const Window& first, const Window& second) {
 
 // Any two programs have an `add` in common. A pair needs others in a row with it, or more than its name and a meeting
 // to come.
-std::vector<Places> without_chance_pairs(std::span<const Places> pairs, const Window& first, const Window& second) {
+std::vector<WindowPair> without_chance_pairs(std::span<const WindowPair> pairs, const Window& first,
+                                             const Window& second) {
     constexpr std::size_t least_in_row = 4;
-    const auto after = [](Places pair) { return Places{pair[0] + 1, pair[1] + 1}; };
-    std::vector<Places> kept;
+    const auto after = [](WindowPair pair) { return WindowPair{pair[0] + 1, pair[1] + 1}; };
+    std::vector<WindowPair> kept;
     std::size_t kept_until_meeting = 0;
     while (!pairs.empty()) {
         std::size_t length = 1;
         while (length < pairs.size() && pairs[length] == after(pairs[length - 1])) ++length;
         const bool is_meeting =
-            length >= least_in_row || after(pairs[length - 1]) == Places{first.size(), second.size()};
-        const bool goes_on = pairs.front() == Places{};  // From the last pair that was taken.
-        std::ranges::copy_if(pairs.first(length), std::back_inserter(kept), [&](Places pair) {
+            length >= least_in_row || after(pairs[length - 1]) == WindowPair{first.size(), second.size()};
+        const bool goes_on = pairs.front() == WindowPair{};  // From the last pair that was taken.
+        std::ranges::copy_if(pairs.first(length), std::back_inserter(kept), [&](WindowPair pair) {
             return is_meeting || goes_on || weight_of_pair(first[pair[0]], second[pair[1]]) >= weight_without_tensors;
         });
         if (is_meeting || goes_on) kept_until_meeting = kept.size();
@@ -134,7 +135,7 @@ void Aligner::plan(RunPair& runs, const Lane& lane) {
     if (expected_for(*runs[0].peek(lane)) == likeness_of(*runs[1].peek(lane))) return planned_.push_back({});
     const Window first = window_of(runs[0], lane, [this](const auto& operation) { return expected_for(operation); });
     const Window second = window_of(runs[1], lane, likeness_of);
-    Places next{};
+    WindowPair next{};
     for (const auto& [row, column] : without_chance_pairs(heaviest_pairs(first, second), first, second)) {
         // Nearer to a window's end, the true counterpart may be past the other's.
         if (!planned_.empty() && (row >= first.size() / 2 || column >= second.size() / 2)) break;
