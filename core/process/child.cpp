@@ -36,6 +36,7 @@ struct Preparation {
     boost::system::error_code on_setup(Launcher& launcher, Ignored&&... /*unused*/) const {
         launcher.env = environment;
         if (setup.kept_descriptor >= 0) launcher.fd_whitelist.push_back(setup.kept_descriptor);
+        for (const auto& [theirs, ours] : setup.streams) launcher.fd_whitelist.push_back(theirs);
         if (!setup.inherit_descriptors) return {};
         // All our own descriptors close on exec, so the rest were given to us.
         for (const Path& entry : list_folder("/proc/self/fd")) {

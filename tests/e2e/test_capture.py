@@ -6,6 +6,7 @@ import shutil
 import signal
 import stat
 import struct
+import zipfile
 
 import builds
 import pytest
@@ -301,6 +302,16 @@ def test_a_read_just_past_a_buffer_replays_and_one_far_past_it_differs(project):
     (difference,) = replay(project, "--check").of("check")[0]["differences"]
     lost = 20_000 - 128 - (64 << 10) // 4
     assert [difference[key] for key in ("count", "not_finite", "captured", "replayed")] == [lost, lost, "12", "nan"]
+
+
+def test_the_wheel_checks_a_replay(project, captured, monkeypatch):
+    """Built for an older glibc, it closes a child's descriptors in another way."""
+    zipfile.ZipFile(tools.wheel()).extractall(project.root / "wheel")
+    (program,) = project.root.glob("wheel/*.data/data/bin/pycudadbg")
+    program.chmod(0o755)
+    monkeypatch.setattr(tools, "PYCUDADBG", program)
+    result = replay(project, "--check")
+    assert (result.status, [check["differences"] for check in result.of("check")]) == (0, [[]])
 
 
 def test_an_edit_is_checked_against_the_captured_output(project, captured):

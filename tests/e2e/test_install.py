@@ -26,7 +26,7 @@ def checkout_is_built():
 
 @pytest.fixture
 def wheel():
-    return next(tools.ROOT.glob("dist/*.whl"), None) or tools.missing("the wheel that scripts/wheel builds")
+    return tools.wheel()
 
 
 def install_with_pip(project, *arguments, python=sys.executable, **environment):

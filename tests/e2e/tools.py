@@ -50,6 +50,10 @@ def program(name):
     return find(name) or missing(name)
 
 
+def wheel():
+    return next(ROOT.glob("dist/*.whl"), None) or missing("the wheel that scripts/wheel builds")
+
+
 def require_modules(*names):
     for name in names:
         if not importlib.util.find_spec(name):
