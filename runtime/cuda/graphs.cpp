@@ -157,10 +157,11 @@ Replay prepare_replay(std::uint64_t graph, std::uint64_t stream, const Arguments
     if (Graph* known = graphs.find(graph)) {
         follow_verdicts(*known, arguments, log);
         replay.needs_debugger = known->needs_debugger;
-        replay.should_block =
-            known->is_stepped_into && std::ranges::none_of(known->kernels, [](const KernelLaunch& kernel) {
-                return is_collective(kernel_name(kernel.handle));
-            });
+        const auto is_a_collective = [](const KernelLaunch& kernel) {
+            return is_collective(kernel_name(kernel.handle));
+        };
+        replay.should_block = (known->is_stepped_into || known->with_copies != 0) &&
+                              std::ranges::none_of(known->kernels, is_a_collective);
         const auto takes_constants = [&](const KernelCopy& copy) {
             return copy.take_constants(stream) == cuda_success;
         };

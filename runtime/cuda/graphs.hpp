@@ -11,7 +11,9 @@ void follow_graph_call(const EntryPoint& entry, const Arguments& arguments, call
 struct Replay {
     std::uint64_t graph = 0;  // The one that was asked for, or one that has copies of its kernels.
     bool needs_debugger = false;
-    bool should_block = false;  // So that a step does not end before its kernel has begun.
+    // So that a step does not end before its kernel has begun, and cuda-gdb does not come for a condition while the
+    // thread is loading its next kernel.
+    bool should_block = false;
 };
 
 // It queues on the stream what the copies need.
